@@ -23,6 +23,7 @@ from memkraft.mixins.tasks import TasksMixin
 from memkraft.mixins.tiers import TiersMixin
 from memkraft.mixins.upkeep import UpkeepMixin
 from memkraft.services import core, retrieval, upkeep
+from memkraft.services.core.rights import EVERYTHING, Rights
 from memkraft.services.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -100,15 +101,18 @@ class MemKraft(
 
     def __reduce__(self) -> tuple[object, ...]:
         # Another process gets its own connection and locks.
-        return _reopen, (type(self), self._space.store.root, self._space.author, self._space.embed)
+        return _reopen, (type(self), self._space.store.root, self._space.author, self._space.embed, self._space.rights)
 
     def __repr__(self) -> str:
         return f"MemKraft({self._space.store.root!r})"
 
 
-def _reopen(kind: type[MemKraft], root: str, author: str | None, embed: Any = None) -> MemKraft:
+def _reopen(
+    kind: type[MemKraft], root: str, author: str | None, embed: Any = None, rights: Rights = EVERYTHING
+) -> MemKraft:
     memory = kind(root, author=author)
     memory._space.embed = embed
+    memory._space.rights = rights
     return memory
 
 

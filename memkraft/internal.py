@@ -5,14 +5,12 @@ Nothing here is promised to users. Each function is one call into the services, 
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
-from memkraft.errors import StorageError
-from memkraft.services import agents, browse, core, git, intake, knowledge, transfer, upkeep
+from memkraft.services import agents, browse, core, git, hooks as hooks, intake, knowledge, transfer, upkeep
 from memkraft.services.core.rights import ALL as ALL, Rights as Rights, described as described
 
 if TYPE_CHECKING:
@@ -28,18 +26,6 @@ def confined(memory: MemKraft, rights: Rights) -> MemKraft:
 def report_progress(memory: MemKraft, progress: Callable[[str, int, int], None]) -> None:
     memory._space.progress = progress
     memory._space.index.on_progress = lambda done, total: progress("indexed", done, total)
-
-
-def hurry(memory: MemKraft, seconds: float) -> None:
-    """For a hook: wait for no writer, and leave a long indexing after `seconds`. What was indexed stays so."""
-    deadline = time.monotonic() + seconds
-
-    def check(done: int, total: int) -> None:
-        if 0 < done < total and time.monotonic() > deadline:
-            raise StorageError(f"{total - done:,} files are still to be indexed.", code="busy")
-
-    memory._space.patience = 0.05
-    memory._space.index.on_progress = check
 
 
 def for_one_question(memory: MemKraft) -> None:
@@ -80,6 +66,14 @@ def unsupersede(memory: MemKraft, memory_id: str, replaced: list[str]) -> Memory
     return memory._write(knowledge.review.unsupersede, memory_id, replaced)
 
 
+def remove_properties(memory: MemKraft, name: str, *keys: str) -> None:
+    memory._write(knowledge.review.remove_properties, name, keys)
+
+
+def may_confirm(memory: MemKraft) -> bool:
+    return knowledge.memories.may_confirm(memory._space)
+
+
 def save_working_memory(
     memory: MemKraft, agent: str, values: dict[str, Any], scope: str | None, task: str | None
 ) -> None:
@@ -87,12 +81,10 @@ def save_working_memory(
     memory._write(agents.state.save_for_project, agent, values, scope, task)
 
 
-def project_brief(memory: MemKraft, scope: str, *, budget: int, task_of: list[str] | None = None, **wanted: Any) -> str:
-    """As the method, with more of `prompt.Wanted`. It shows in full the task that the first of `task_of` holds."""
-    space = memory._space
-    scopes = space.rights.scopes_to_read([limits.name("scope", scope)])
-    task = agents.project.task_in_hand(space, task_of, scopes) if task_of else None
-    return agents.project.brief(space, scope, agents.prompt.Wanted(task=task, scopes=scopes, budget=budget, **wanted))
+def project_brief(memory: MemKraft, scope: str, **wanted: Any) -> str:
+    """As the method, with any field of `prompt.Wanted`."""
+    scopes = memory._space.rights.scopes_to_read([limits.name("scope", scope)])
+    return agents.project.brief(memory._space, scope, agents.prompt.Wanted(scopes=scopes, **wanted)).text
 
 
 def open_tasks(memory: MemKraft, scope: object, budget: int, *, other_than: str | None) -> str:
@@ -102,18 +94,8 @@ def open_tasks(memory: MemKraft, scope: object, budget: int, *, other_than: str 
     )
 
 
-def related_to_prompt(memory: MemKraft, prompt: str, scope: str, has: Collection[str]) -> tuple[str, list[str]]:
-    """A block of at most three memories, usually "", and their ids. `has` are the ids to leave out."""
-    return agents.prompt.related_block(memory._space, prompt, memory._space.rights.scopes_to_read([scope]), has)
-
-
-def as_typed(prompt: str) -> str:
-    """Without what the client added, which always stands in tags."""
-    return intake.dialects.typed(prompt) if "<" in prompt else prompt
-
-
-def shown_in(memory: MemKraft, session: str, transcript: str) -> intake.shown.Shown:
-    return intake.shown.Shown(root(memory), session, transcript)
+def run_hook(memory: MemKraft, hook: str, payload: dict[str, Any], settings: hooks.events.Settings) -> str:
+    return hooks.events.context(memory._space, hook, payload, settings)
 
 
 def capture_conversations(
@@ -121,16 +103,7 @@ def capture_conversations(
 ) -> intake.conversations.Captured:
     wanted = intake.conversations.Job("", scope, share)
     files = [limits.path("path", path) for path in paths]
-    return intake.conversations.capture(memory._space, files, scope_of_folder, wanted, since, dry_run)
-
-
-def episode_store(memory: MemKraft) -> intake.conversations.Store:
-    return intake.conversations.storing_in(memory._space)
-
-
-def capture_turns(root: str, store: intake.conversations.Store, seconds: float, **job: Any) -> None:
-    """For `hook stop`. Its bookmarks are kept under `root`, and `job` holds the fields of `conversations.Job`."""
-    intake.conversations.catch_up(root, intake.conversations.Job(**job), store, scope_of_folder, seconds)
+    return intake.conversations.capture(memory._space, files, wanted, since, dry_run)
 
 
 def handoffs_as_text(values: dict[str, Any]) -> list[str]:
@@ -139,7 +112,7 @@ def handoffs_as_text(values: dict[str, Any]) -> list[str]:
 
 
 def scope_of_folder(folder: str) -> str:
-    return git.project.scope_of(folder)
+    return core.projects.scope_of(folder)
 
 
 def watch_commits(memory: MemKraft, repo: str, scope: str, tags: list[str]) -> Iterator[Captured]:

@@ -112,6 +112,7 @@ class Hit(TypedDict):
     speaker: NotRequired[str]
     said_at: NotRequired[str]
     superseded_by: NotRequired[str]
+    guess: NotRequired[bool]  # its file has none of the query's own words
     explain: NotRequired[dict[str, Any]]
 
 

@@ -6,6 +6,7 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
+from memkraft import internal
 from memkraft.formats import times
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -55,3 +56,8 @@ def run_cli(*args, stdin="", cwd=None, **env):
     return subprocess.run(
         command, input=stdin, capture_output=True, encoding="utf-8", cwd=cwd, env=child_env(**env), timeout=120
     )
+
+
+def told(mk, hook, scope, **payload):
+    """What a hook gives the model, in this process."""
+    return internal.run_hook(mk, hook, payload, internal.hooks.events.Settings("agent", scope))

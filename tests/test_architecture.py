@@ -10,15 +10,28 @@ import pytest
 from support import ROOT, child_env
 
 from memkraft import MemKraft
+from memkraft.clients import CLIENTS
 from memkraft.mixins.base import Base
 
 # Top first. A module may import its own layer and those after it.
 ADAPTERS = ["__main__", "cli", "integrations", "gateway", "mcp", "view", "tools"]
 FACADE = ["__init__", "internal", "facade"]
 INSIDE = ["mixins", "services", "index", "store"]
-GROUND = ["disk", "text", "formats", "results", "notices", "limits", "errors", "lazy"]
+GROUND = ["clients", "disk", "text", "formats", "results", "notices", "limits", "errors", "lazy"]
 LAYERS = ADAPTERS + FACADE + INSIDE + GROUND
-ROOMS = ["browse", "git", "transfer", "intake", "upkeep", "agents", "lifecycle", "knowledge", "retrieval", "core"]
+ROOMS = [
+    "hooks",
+    "browse",
+    "git",
+    "transfer",
+    "intake",
+    "upkeep",
+    "agents",
+    "lifecycle",
+    "knowledge",
+    "retrieval",
+    "core",
+]
 IO = {"os", "io", "pathlib", "sqlite3", "socket", "subprocess", "shutil", "tempfile", "time", "threading"}
 SOURCES = {
     ".".join(path.relative_to(ROOT / "memkraft").with_suffix("").parts): ast.parse(path.read_bytes())
@@ -87,6 +100,26 @@ def test_adapters_stand_on_the_facade():
 def test_only_the_index_speaks_sql():
     for module in (module for module in SOURCES if layer(module) != "index"):
         assert not re.search(r"sqlite3|\bSELECT\b|\._db\b", ast.unparse(SOURCES[module])), module
+
+
+# All that shows stored text. The vectors' upkeep reads every passage, and shows none.
+READERS = ("services.retrieval", "services.agents", "services.hooks", "services.browse", "services.transfer.export")
+LISTS = ("describe", "tiers", "scopes", "survey", "status", "ask")
+
+
+def test_what_is_shown_comes_through_the_gate():
+    readers = [module for module in SOURCES if module.startswith(READERS) or module.rpartition(".")[2] in LISTS]
+    for module in set(readers) - {"services.retrieval.vectors"}:
+        assert GRAPH[module].isdisjoint({"index.snapshot", "index.copy", "services.core.supersession"}), module
+        source = ast.unparse(SOURCES[module])
+        assert not re.search(r"space\.query\(|index\.read\(|_snapshot\b|may_read\(|conventions\.", source), module
+
+
+def test_only_its_record_names_a_client():
+    named = re.compile("|".join(rf"== '{name}'|in \('{name}'" for name in CLIENTS))
+    assert [
+        module for module in SOURCES if layer(module) != "clients" and named.search(ast.unparse(SOURCES[module]))
+    ] == []
 
 
 def test_the_library_puts_off_imports_in_one_way():

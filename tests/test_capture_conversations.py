@@ -235,7 +235,7 @@ def test_a_busy_folder_is_caught_up_by_the_next_hook_of_any_conversation(mk, sto
 
 
 def test_a_long_backlog_is_spread_over_several_hooks(mk, stop, tmp_path, monkeypatch):
-    monkeypatch.setattr(hook, "_TURN_SECONDS", 0)
+    monkeypatch.setattr("memkraft.services.hooks.events.TURN_SECONDS", 0)
     monkeypatch.setattr(transcripts, "_PIECE_CHARS", 1)
     file = write(tmp_path / "s1.jsonl", lines(CLAUDE))
     for done in range(1, 4):

@@ -8,7 +8,7 @@ from support import put, set_clock, snapshot
 from memkraft import ExternalCommandError, InvalidInputError, NotFoundError
 from memkraft.formats import messages
 from memkraft.mcp import Toolbox
-from memkraft.services.agents import project, prompt
+from memkraft.services.agents import project
 from memkraft.services.core import transaction
 from memkraft.services.knowledge import episodes
 
@@ -55,7 +55,7 @@ def test_our_own_blocks_are_not_stored_again(mk):
     blocks = [mk.project_brief("shop"), mk.agent_inject("a", task_id="t")]
     mk.episode_add("c", talk(*(f"{messages.PREAMBLE}\n\n{block}\nWhat next?" for block in blocks)), scope="shop")
     assert said(mk) == ["What next?"] * 2
-    assert {*project._ORDER, prompt.RELATED} <= set(messages.OUR_HEADINGS)
+    assert {*project._PRIORITIES, "Related Memories"} <= set(messages.OUR_HEADINGS)
 
 
 @pytest.mark.parametrize(

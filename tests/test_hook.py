@@ -116,7 +116,7 @@ def test_a_failing_hook_never_blocks(mk, words):
 
 @pytest.mark.slow
 def test_a_long_first_index_is_left_to_later_hooks(mk, monkeypatch, capsys):
-    monkeypatch.setattr("memkraft.cli.hook._TURN_SECONDS", 0)
+    monkeypatch.setattr("memkraft.services.hooks.events.TURN_SECONDS", 0)
     for number in range(5000):
         put(mk, f"{number}.md", "Deploys go out on Tuesdays." if number == 7 else "Clay dries slowly.")
     results = []

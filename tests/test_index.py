@@ -13,6 +13,7 @@ from memkraft import MemKraft, StorageError, internal
 from memkraft.disk.folder import Folder
 from memkraft.index import index, schema, update, watch
 from memkraft.index.rows import Shelf
+from memkraft.index.terms import Terms
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 
@@ -215,4 +216,4 @@ def test_a_huge_note_is_indexed_in_pieces_and_leaves_no_trace(mk, monkeypatch):
         assert sorted(set(files(mk.search("walrus")))) == ["big.md", "small.md"]
         assert bool(mk.search("w89")) == ("w89" in text)
     mk.decay_tombstone("big")
-    assert mk._space.query(lambda found: len(found.postings("walrus", tuple(Shelf)))) == 1
+    assert mk._space.query(lambda found: len(Terms(found).postings("walrus", tuple(Shelf)))) == 1

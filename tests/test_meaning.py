@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from embedding_kit import serving
-from support import files, put, run_cli, snapshot
+from support import files, put, run_cli, snapshot, told
 
 from memkraft import MemKraft, internal
 from memkraft.errors import ExternalCommandError, InvalidInputError, MemKraftWarning
@@ -236,8 +236,8 @@ def test_tasks_and_conversations_are_found_by_meaning(mk):
 def test_nearest_and_the_prompt_hook_use_the_model(mk):
     kiln, _ = keep(mk, "The kiln is hot."), keep(mk, "The kiln is hot.", "q")
     keep(mk, "The glaze is runny.")
-    assert internal.related_to_prompt(mk, "zorp", "p", ())[1] == [kiln]
-    assert internal.related_to_prompt(mk, "tennis", "p", ()) == ("", [])
+    assert kiln in told(mk, "prompt", "p", prompt="zorp")
+    assert told(mk, "prompt", "p", prompt="tennis") == ""
     assert [near["id"] for near in mk.memory_save("Zorp off.", scope="p")["nearest"]] == [kiln]
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 from embedding_kit import serving
+from support import told
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::memkraft.errors.MemKraftWarning")]
 
@@ -45,7 +46,7 @@ def test_questions_in_other_words_find_their_answers(mk):
 def test_an_unrelated_question_finds_nothing(mk):
     for question in ("when did the Roman empire fall?", "explain photosynthesis"):
         assert mk.search(question) == []
-        assert internal.related_to_prompt(mk, question, "shop", ()) == ("", [])
+        assert told(mk, "prompt", "shop", prompt=question) == ""
 
 
 def test_a_reversal_in_other_words_is_the_nearest(mk):

@@ -9,6 +9,7 @@ import sys
 import threading
 import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -16,12 +17,13 @@ from clients.machine import editable_install
 from support import ROOT, run_cli, snapshot
 
 from memkraft.cli import main
-from memkraft.cli.clients import dead_registrations, json_edit, places, targets
+from memkraft.cli.connect import json_edit, targets
+from memkraft.cli.connect.audit import dead_registrations
+from memkraft.clients import CLIENTS, editors
 from memkraft.internal import Rights
 from memkraft.mcp import protocol
 from memkraft.tools import dispatch
 
-CLIENTS = places.CLIENTS
 THEIRS = {
     ".json": '\ufeff{\r\n\t"mcpServers": {"other": {"command": "x", "env": {"KEY": "hush"}}},\r\n\t"n": 1.10,\r\n'
     '\t"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo \\u00e9"}]}]}\r\n}',
@@ -30,6 +32,11 @@ THEIRS = {
     ".mdc": "---\nalwaysApply: false\n---\nMine.\n",
 }
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell, modes and links")
+
+
+def files_of(client, *, project=False):
+    files = CLIENTS[client].project_files(os.getcwd()) if project else CLIENTS[client].user_files()
+    return files._replace(**{name: Path(path) for name, path in files._asdict().items() if isinstance(path, str)})
 
 
 @pytest.fixture(scope="module")
@@ -82,9 +89,9 @@ def hook_line(path):
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_setup_keeps_the_rest_repeats_and_is_undone_byte_for_byte(setup, mk, private_home, client):
-    where = places.for_user()[client]
+    where = files_of(client)
     for path in filter(None, where):
-        write(path, THEIRS[path.suffix].replace("mcpServers", places.SERVERS[client]))
+        write(path, THEIRS[path.suffix].replace("mcpServers", CLIENTS[client].servers_key))
     before = snapshot(private_home)
     preview = setup(client, "--dry-run")
     assert "Would update" in preview and "hush" not in preview and snapshot(private_home) == before
@@ -102,14 +109,14 @@ def test_setup_keeps_the_rest_repeats_and_is_undone_byte_for_byte(setup, mk, pri
 @pytest.mark.parametrize("client", ["claude-code", "codex", "gemini", "cursor", "vscode"])
 def test_a_project_setup_leaves_home_alone_and_no_files_behind(setup, private_home, client):
     setup(client, "--project", "--write-scope", "shop")
-    assert "--write-scope=shop" in servers(places.for_project()[client].servers)["memkraft"]["args"]
-    assert "writes only in 'shop'" in places.for_project()[client].instruction.read_text()
+    assert "--write-scope=shop" in servers(files_of(client, project=True).servers)["memkraft"]["args"]
+    assert "writes only in 'shop'" in files_of(client, project=True).instruction.read_text()
     setup(client, "--project", "--remove")
     assert snapshot(private_home) == snapshot(".") == {}
 
 
 def test_a_new_setup_replaces_ours_and_keeps_what_the_user_added(setup):
-    path = places.for_user()["codex"].servers
+    path = files_of("codex").servers
     rest = '\n# theirs\n[profiles.fast]\nmodel = "m"\n'
     ours = '[mcp_servers."memkraft"]\ncommand = "old"\ntool_timeout_sec = 5\n\n[mcp_servers.memkraft.env]\nA = "1"\n'
     write(path, ours + rest)
@@ -119,7 +126,7 @@ def test_a_new_setup_replaces_ours_and_keeps_what_the_user_added(setup):
     assert path.read_text().endswith(rest)
     setup("claude-code")
     setup("claude-code", "--read-scope", "shop")
-    hooks = places.for_user()["claude-code"].hooks
+    hooks = files_of("claude-code").hooks
     assert hooks.read_text().count("session-start") == 1 and hook_line(hooks).endswith("--read-scope=shop")
 
 
@@ -130,7 +137,7 @@ def test_a_new_setup_replaces_ours_and_keeps_what_the_user_added(setup):
      ("claude-code", "hooks", "{} // mine"), ("codex", "instruction", "<!-- memkraft:begin -->\nmine")],
 )  # fmt: skip
 def test_a_file_that_is_not_understood_is_named_and_nothing_changes(setup, private_home, client, which, text):
-    path = getattr(places.for_user()[client], which)
+    path = getattr(files_of(client), which)
     write(path, text)
     before = snapshot(private_home)
     assert f"{path}:" in setup(client, status=1)
@@ -139,7 +146,7 @@ def test_a_file_that_is_not_understood_is_named_and_nothing_changes(setup, priva
 
 @posix
 def test_links_and_modes_survive(setup, tmp_path):
-    path, real = places.for_user()["claude-code"].servers, tmp_path / "dotfiles.json"
+    path, real = files_of("claude-code").servers, tmp_path / "dotfiles.json"
     write(real, '{"a": 1}')
     real.chmod(0o600)
     path.symlink_to(real)
@@ -176,9 +183,9 @@ def test_a_checkout_registers_hooks_that_run_anywhere_until_it_is_gone(mk, tmp_p
 
 
 def test_a_missing_command_is_reported_by_line(setup):
-    path = places.for_project()["claude-code"].servers
+    path = files_of("claude-code", project=True).servers
     write(path, '{"mcpServers": {\n"other": {"command": "/gone/x"},\n"memkraft": {\n"command": "/gone/memkraft"}}}')
-    write(places.for_user()["cursor"].servers, "{ // not JSON")
+    write(files_of("cursor").servers, "{ // not JSON")
     ((file, line, message),) = dead_registrations()
     assert (file, line) == (str(path), 4) and "/gone/memkraft" in message and "claude-code --project" in message
 
@@ -224,7 +231,7 @@ def test_a_gateway_is_registered_without_its_token(setup, url, private_home, mon
     assert "HTTP 401" in output and "wrong-one" not in output
     monkeypatch.setenv("TEAM", "sesame")
     assert "Checked" in setup(*words)
-    entry = servers(places.for_user()[client].servers)["memkraft"]
+    entry = servers(files_of(client).servers)["memkraft"]
     assert entry["httpUrl" if client == "gemini" else "url"] == url + "/mcp" and spelling in str(entry)
     assert not any(b"sesame" in data for data in snapshot(private_home).values())
 
@@ -251,7 +258,7 @@ def test_options_that_cannot_work_are_refused_without_echoing_a_token(setup, wor
 
 
 def test_our_tools_are_allowed_and_the_users_steps_are_only_printed(setup, private_home):
-    settings = places.for_user()["claude-code"].hooks
+    settings = files_of("claude-code").hooks
     write(settings, '{"permissions": {"allow": ["Read"]}}')
     assert "allowed to run without asking" in setup("claude-code")
     assert json.loads(settings.read_text())["permissions"] == {"allow": ["Read", "mcp__memkraft"]}
@@ -265,7 +272,7 @@ def test_our_tools_are_allowed_and_the_users_steps_are_only_printed(setup, priva
 
 
 def test_capture_is_announced_confined_and_stopped_by_a_plain_setup(setup, mk):
-    path = places.for_user()["codex"].hooks
+    path = files_of("codex").hooks
     output = setup("codex", "--capture", "--write-scope", "shop")
     assert f"{mk.base_dir / 'episodes'}, out of git" in output
     stops = {event: hook["command"] for event, (hook,) in hooks_in(path).items() if "hook stop" in hook["command"]}
@@ -279,7 +286,7 @@ def test_capture_is_announced_confined_and_stopped_by_a_plain_setup(setup, mk):
 
 @pytest.mark.parametrize("again", [True, False])
 def test_what_the_first_release_registered_is_replaced_or_removed(setup, again):
-    where = places.for_project()["claude-code"]
+    where = files_of("claude-code", project=True)
     theirs = {"type": "command", "command": "echo mine"}
     old = {"type": "command", "command": "/opt/bin/memkraft hook session-start --dir /m", "timeout": 30}
     narrow = "startup|resume|clear|compact"
@@ -296,7 +303,7 @@ def test_what_the_first_release_registered_is_replaced_or_removed(setup, again):
 
 
 def test_the_users_own_claude_file_gets_no_import(setup):
-    path = places.for_project()["claude-code"].instruction
+    path = files_of("claude-code", project=True).instruction
     write(path, "Mine.\n")
     setup("claude-code", "--project")
     assert "@AGENTS.md" not in path.read_text()
@@ -316,7 +323,7 @@ def test_the_instruction_moves_to_an_override_file(setup, private_home):
 def test_an_embeddings_server_is_registered_without_its_key(setup, private_home, monkeypatch):
     monkeypatch.setenv("MEMKRAFT_EMBED_KEY", "sesame")
     monkeypatch.setattr(targets.Program, "call", lambda *_: "")  # the check would call the address
-    where = places.for_user()["codex"]
+    where = files_of("codex")
     setup("codex", "--embed-url", "http://127.0.0.1/v1", "--embed-model", "mini")
     entry = servers(where.servers)["memkraft"]
     assert (entry["env"]["MEMKRAFT_EMBED_URL"], entry["env"]["MEMKRAFT_EMBED_MODEL"]) == ("http://127.0.0.1/v1", "mini")
@@ -329,7 +336,7 @@ def test_an_embeddings_server_is_registered_without_its_key(setup, private_home,
 
 @pytest.fixture
 def windows(monkeypatch):
-    for module in (places, targets):
+    for module in (editors, targets):
         monkeypatch.setattr(module, "sys", SimpleNamespace(platform="win32", executable=sys.executable))
 
 
@@ -346,10 +353,10 @@ def test_claude_desktops_packaged_build_is_found(setup, windows, private_home):
 
 def test_on_windows_a_hook_is_for_powershell_or_needs_no_shell(setup, windows, private_home):
     program = targets.Program([r"C:\O'Neil s\memkraft.exe", "hook", "stop", "--dir", r"C:\$m"], {})
-    assert program.hook("codex")["command"] == r"& 'C:\O''Neil s\memkraft.exe' hook stop --dir 'C:\$m'"
-    assert program.hook("claude-code")["args"] == program.words[1:]
-    for hook in (program.hook("codex"), program.hook("claude-code")):
-        write(places.for_user()["claude-code"].hooks, json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
+    assert program.hook(CLIENTS["codex"])["command"] == r"& 'C:\O''Neil s\memkraft.exe' hook stop --dir 'C:\$m'"
+    assert program.hook(CLIENTS["claude-code"])["args"] == program.words[1:]
+    for hook in (program.hook(CLIENTS["codex"]), program.hook(CLIENTS["claude-code"])):
+        write(files_of("claude-code").hooks, json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
         assert program.words[0] in dead_registrations()[0][2]
         setup("claude-code", "--capture")
         assert dead_registrations() == []

@@ -14,6 +14,7 @@ from memkraft import internal, limits
 from memkraft.cli import options
 from memkraft.cli.display import count
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
+from memkraft.clients import CLIENTS
 from memkraft.formats.document import decode
 from memkraft.text import render
 
@@ -90,10 +91,8 @@ def _redacted(kinds: list[str]) -> str:
 
 
 def _conversations(call: Call) -> None:
-    from memkraft.cli.clients import places
-
     args = call.args
-    paths = args.paths or [str(path) for path in places.histories()]
+    paths = args.paths or [path for client in CLIENTS.values() for path in client.history()]
     done = internal.capture_conversations(
         call.memory, paths, scope=args.scope, share=args.share, since=args.since, dry_run=args.dry_run
     )

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from memkraft import internal
-from memkraft.cli import context, facts, hook, notes, search, tiers
+from memkraft.cli import context, facts, notes, search, tiers
 from memkraft.cli.display import BOLD, DIM, PLACE, paint
 from memkraft.cli.kit import Call, Commands, Shown
 from memkraft.facade import MemKraft
@@ -63,10 +63,11 @@ def _scratch() -> Iterator[MemKraft]:
 
 class _Player:
     def __init__(self, memory: MemKraft) -> None:
-        self._memory, self._parser = memory, argparse.ArgumentParser(prog="memkraft")
+        self._memory = memory
+        self._parser = argparse.ArgumentParser(prog="memkraft")
         self.steps: list[dict[str, str]] = []
         commands = Commands(self._parser)
-        for module in (context, facts, hook, notes, search, tiers):
+        for module in (context, facts, notes, search, tiers):
             module.register(commands)
 
     def run(self, command: str) -> str:
@@ -76,13 +77,10 @@ class _Player:
         self.steps.append({"command": f"memkraft {command}", "output": output})
         return output
 
-    def hook(self, event: str, *options: str, **payload: str) -> str:
+    def hook(self, event: str, agent: str, **payload: str) -> str:
         """Run a hook as a client would, and return the context that it adds."""
-        command = shlex.join(["hook", event, "--scope=shop", *options])
-        call = Call(self._parser.parse_args(command.split()))
-        call.memory = self._memory
-        output = hook.respond(call, payload)
-        self.steps.append({"command": f"memkraft {command}", "output": output})
+        output = internal.run_hook(self._memory, event, payload, internal.hooks.events.Settings(agent, "shop"))
+        self.steps.append({"command": f"memkraft hook {event} --scope=shop --agent={agent}", "output": output})
         return output
 
 
@@ -92,8 +90,8 @@ def _conversation(player: _Player, transcript: Path) -> list[str]:
         for role, text in _TALK
     ]
     transcript.write_text("".join(json.dumps(line) + "\n" for line in lines), "utf-8")
-    player.hook("stop", transcript_path=str(transcript))
-    context = player.hook("session-start", "--agent=codex")
+    player.hook("stop", "claude-code", transcript_path=str(transcript))
+    context = player.hook("session-start", "codex")
     return [
         paint("In Claude Code:", DIM),
         *(f"  {role}: {text}" for role, text in _TALK),

@@ -12,7 +12,7 @@ from typing import Any
 from memkraft import internal
 from memkraft.cli.kit import Call, Shown, say
 from memkraft.errors import MemKraftError
-from memkraft.text import render
+from memkraft.text import citing, render
 
 BOLD, DIM, PLACE, MATCH = "1", "2", "36", "1;33"
 # Deep enough that markdown, too, takes no stored line for a heading or a fence.
@@ -53,9 +53,8 @@ def moment(stamp: str | None) -> str:
 def marks(record: Mapping[str, Any]) -> list[str]:
     """What sets a hit, note or memory apart from an ordinary one."""
     found = [f"scope {record['scope']}"] if record.get("scope") else []
-    found += [record[key] for key, usual in (("status", "confirmed"), ("tier", "recall")) if record[key] != usual]
-    found += [f"superseded by {record['superseded_by']}"] if record.get("superseded_by") else []
-    found += ["retracted"] if record.get("tombstoned") else []
+    found += citing.standing(record, usual=False)
+    found += [record["tier"]] if record["tier"] != "recall" else []
     return [line(mark) for mark in found]
 
 

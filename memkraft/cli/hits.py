@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from memkraft.cli import display
 from memkraft.cli.display import DIM, INDENT, MATCH, PLACE, line, paint
-from memkraft.text import query, tokens
+from memkraft.text import tokens
 
 if TYPE_CHECKING:
     from memkraft.results import Hit
@@ -86,5 +85,5 @@ def _shown(hit: Hit, terms: Collection[str], explained: bool) -> str:
 
 
 def listing(hits: Sequence[Hit], asked: str, *, explained: bool = False) -> str:
-    terms = query.parse(asked, date.today().toordinal()).weights
+    terms = tokens.content_terms(asked) or tokens.terms(asked)
     return "\n\n".join(_shown(hit, terms, explained) for hit in hits)

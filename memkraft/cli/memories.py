@@ -11,7 +11,7 @@ from memkraft.cli import display, hits, options
 from memkraft.cli.display import DIM, PLACE, count, line, paint
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import MemKraftError
-from memkraft.text import render
+from memkraft.text import citing, render
 
 if TYPE_CHECKING:
     from memkraft.results import Memory, MemoryDetail
@@ -54,7 +54,7 @@ def _recall(call: Call) -> Shown:
 
 def _card(memory: Memory, *, whole: bool = True) -> str:
     """A memory under its id and state; if `whole`, uncut and with its provenance."""
-    state = ["confirmed"] if memory["status"] == "confirmed" else []
+    state = ["confirmed"] if "confirmed" in citing.standing(memory) else []
     about = ", ".join([*state, *display.marks(memory), display.moment(memory["created_at"] or memory["updated_at"])])
     lines = [f"{paint(line(memory['id']), PLACE)}  {paint(about, DIM)}"]
     text = memory["text"] if whole else render.clip(memory["text"], _LISTED_CHARS)
@@ -90,7 +90,7 @@ def _get(call: Call) -> Shown:
 
 
 def _status(memory: MemoryDetail) -> Shown:
-    return Shown(memory, f"{line(memory['id'])} is {memory['status']}.")
+    return Shown(memory, line(f"{memory['id']} is {memory['status']}."))
 
 
 def _confirm(call: Call) -> Shown:
@@ -118,7 +118,7 @@ def _retract(call: Call) -> Shown:
 
 def _restore(call: Call) -> Shown:
     memory = call.memory.memory_restore(call.args.id)
-    return Shown(memory, f"Restored {line(memory['id'])} ({memory['status']}).")
+    return Shown(memory, line(f"Restored {memory['id']} ({memory['status']})."))
 
 
 def _tentative(call: Call) -> list[Memory]:

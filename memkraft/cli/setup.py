@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import os
+from pathlib import Path
 from typing import Any
 
 from memkraft import limits
-from memkraft.cli.clients import edits, events, files, places
-from memkraft.cli.clients.files import Change
-from memkraft.cli.clients.places import Places
-from memkraft.cli.clients.targets import Gateway, Program, address
+from memkraft.cli.connect import edits, files
+from memkraft.cli.connect.files import Change
+from memkraft.cli.connect.targets import Gateway, Program, address
 from memkraft.cli.hook import add_gateway
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.cli.mcp import add_rights, rights_of
+from memkraft.clients import CLIENTS
+from memkraft.clients.record import Files
 from memkraft.errors import ExternalCommandError, InvalidInputError
 from memkraft.internal import ALL
 from memkraft.text.render import printable
@@ -21,13 +24,6 @@ from memkraft.tools import access
 # Long enough to index a large folder for the first time, which then spares the client that wait.
 _CHECK_SECONDS, _GATEWAY_SECONDS = 600, 30
 _DONE = {"create": "Created", "update": "Updated", "delete": "Deleted", "keep": "Unchanged:"}
-# Approving hooks and trusting a folder are the user's to do.
-_PROJECT_STEPS = {
-    "claude-code": "Your step: start claude in this folder, trust the folder and approve the memkraft server.",
-    "codex": "Your step: start codex in this folder and trust it. Until then Codex ignores the project's settings.",
-    "gemini": "Your step: start gemini in this folder and trust it. Until then it ignores the project's settings.",
-}
-_CODEX_STEP = "Your step: in Codex, open /hooks and approve MemKraft's. Until then it skips them without a word."
 
 
 def register(commands: Commands) -> None:
@@ -41,7 +37,7 @@ def register(commands: Commands) -> None:
         "memkraft setup claude-code --remove",
     )
     add = parser.add_argument
-    add("client", choices=places.CLIENTS)
+    add("client", choices=CLIENTS)
     add("--project", action="store_true", help="use the current folder's settings, not the user's")
     add("--capture", action="store_true", help="also keep each conversation, turn by turn, out of git")
     add("--share", action="store_true", help="with --capture: let git have the conversations")
@@ -53,14 +49,15 @@ def register(commands: Commands) -> None:
     add_rights(parser)
 
 
-def _places(args: argparse.Namespace) -> Places:
-    if args.client == "claude-desktop" and (args.project or args.url):
-        raise InvalidInputError("Claude Desktop's settings file takes neither --project nor --url; leave it out.")
-    return (places.for_project() if args.project else places.for_user())[args.client]
+def _files(args: argparse.Namespace) -> Files:
+    client = CLIENTS[args.client]
+    if (args.project and not client.project_files) or (args.url and not client.gateway_entry):
+        raise InvalidInputError(f"The settings of {client.name} take neither --project nor --url; leave it out.")
+    return client.project_files(os.getcwd()) if args.project and client.project_files else client.user_files()
 
 
 def _rights_flags(args: argparse.Namespace) -> list[str]:
-    flags = ["--read-only"] * args.read_only + ["--write-shared"] * args.write_shared
+    flags = [flag for flag, given in (("--read-only", args.read_only), ("--write-shared", args.write_shared)) if given]
     return flags + [f"--read-scope={s}" for s in args.read_scope] + [f"--write-scope={s}" for s in args.write_scope]
 
 
@@ -68,7 +65,8 @@ def _refuse_what_cannot_work(args: argparse.Namespace) -> None:
     conflicts = {
         "With --url the token decides what is allowed; leave out the scope options.": args.url and _rights_flags(args),
         "--token-env is for a gateway; add --url, or leave it out.": args.token_env and not args.url,
-        "--capture needs hooks, which claude-code, codex and gemini have.": args.capture and not _places(args).hooks,
+        "--capture needs hooks, which claude-code, codex and gemini have.": args.capture
+        and not CLIENTS[args.client].events,
         "A read-only client cannot capture; leave out one of the two.": args.capture and args.read_only,
         "--share is about captured conversations; add --capture.": args.share and not args.capture,
         "A gateway keeps conversations in your personal bank only; leave out --share.": args.share and args.url,
@@ -101,8 +99,8 @@ def _target(call: Call) -> Program | Gateway:
         return gateway
     author = f"--author={call.author or args.client}"
     server = _program(args).given("mcp", "--dir", str(call.memory.base_dir), author, *_rights_flags(args))
-    if args.client == "gemini":
-        server.env.pop("PYTHONPATH", None)  # it gives no server this variable, so the check must do without it too
+    if not CLIENTS[args.client].passes_python_path:
+        server.env.pop("PYTHONPATH", None)  # the check must do without it too
     return server
 
 
@@ -122,25 +120,34 @@ def _hook_options(call: Call, target: Program | Gateway) -> dict[str, list[str]]
     if not args.url:
         wanted["prompt"] = reading
     if args.capture:
-        wanted["stop"] = options + [f"--write-scope={scope}" for scope in confined] + ["--share"] * args.share
+        wanted["stop"] = (
+            options + [f"--write-scope={scope}" for scope in confined] + (["--share"] if args.share else [])
+        )
     return wanted
 
 
 def _changes(call: Call, target: Program | Gateway | None) -> list[Change]:
-    args, where = call.args, _places(call.args)
-    client, key = args.client, places.SERVERS[args.client]
-    changes = [edits.server(where.servers, files.read(where.servers), key, target.entry(client) if target else None)]
-    stale = [edits.server(path, files.read(path), key, None) for path in places.former_servers(client, where)]
-    if path := where.instruction:
+    args = call.args
+    client = CLIENTS[args.client]
+    where = _files(args)
+    changes = [edits.server(Path(where.servers), client.servers_key, target.entry(client) if target else None)]
+    stale = [edits.server(Path(path), client.servers_key, None) for path in where.former_servers]
+    if where.instruction:
         text = access.instructions(rights_of(args)) if target else None
-        hides = client == "claude-code" and args.project and not (path.parent / ".claude" / path.name).exists()
-        changes.append(edits.instruction(path, files.read(path), text, hides_agents_file=hides))
-    if path := places.former_instruction(where):
-        stale.append(edits.instruction(path, files.read(path), None))
-    if path := where.hooks:
-        wanted = events.hooks(client, _program(args), _hook_options(call, target)) if target else {}
+        changes.append(edits.instruction(Path(where.instruction), text, hides_agents_file=where.hides_agents_file))
+    if where.former_instruction:
+        stale.append(edits.instruction(Path(where.former_instruction), None))
+    if where.hooks:
+        path = Path(where.hooks)
+        options = _hook_options(call, target) if target else {}
+        wanted = {
+            name: _program(args).given("hook", event.hook, *options[event.hook]).hook(client)
+            | {"timeout": event.timeout}
+            for name, event in client.events.items()
+            if event.hook in options
+        }
         changes.append(edits.hooks(path, files.as_planned(changes, path), wanted))
-        if client == "claude-code":
+        if client.needs_permission:
             changes.append(edits.permission(path, files.as_planned(changes, path), bool(target)))
     return [change for change in stale if change.action != "keep"] + changes
 
@@ -158,7 +165,7 @@ def _setup(call: Call) -> Shown:
     data: dict[str, Any] = {
         "client": args.client,
         "dry_run": args.dry_run,
-        "server": target.entry(args.client) if target else None,
+        "server": target.entry(CLIENTS[args.client]) if target else None,
         "changes": [{"what": change.what, "file": str(change.path), "action": change.action} for change in changes],
         "checked": bool(target) and not args.dry_run,
         "notes": notes,
@@ -177,31 +184,28 @@ def _check(call: Call, target: Program | Gateway) -> str:
     try:
         target.call("list_memories", {"scope": "*", "limit": 1}, _GATEWAY_SECONDS if args.url else _CHECK_SECONDS)
     except ExternalCommandError as error:
-        needs_install = args.client == "gemini" and "No module named" in str(error)
+        needs_install = not CLIENTS[args.client].passes_python_path and "No module named" in str(error)
+        cause = " It gives no server PYTHONPATH, so MemKraft has to be installed with pip." if needs_install else ""
         raise ExternalCommandError(
-            f"Registered in {_places(args).servers}, but the check failed. {error} "
-            + "Gemini CLI gives no server PYTHONPATH, so MemKraft has to be installed with pip. " * needs_install
-            + "Run setup again when that is mended, or with --remove."
+            f"Registered in {Path(_files(args).servers)}, but the check failed. {error}{cause} "
+            "Run setup again when that is mended, or with --remove."
         ) from None
     return f"Checked: list_memories works on {args.url or call.memory.base_dir}. Restart {args.client} to use it."
 
 
 def _notes(call: Call) -> list[str]:
     """What the user has agreed to, and what is left for them to do."""
-    args, notes = call.args, list[str]()
-    if args.client in ("claude-code", "gemini"):
-        notes.append("MemKraft's tools are allowed to run without asking; --remove undoes that.")
+    args = call.args
+    client = CLIENTS[args.client]
+    notes = []
     if args.capture:
         notes.append(_capture_notice(call))
     if args.embed_url:
         notes.append(f"Notes and queries are sent to {args.embed_url}. A key, if needed, goes in $MEMKRAFT_EMBED_KEY.")
-    if args.url and _places(args).hooks:
+    if args.url and CLIENTS[args.client].events:
         notes.append("With a gateway there is no prompt hook: memories come at the start, and when the agent recalls.")
-    if args.project and args.client in _PROJECT_STEPS:
-        notes.append(_PROJECT_STEPS[args.client])
-    if args.client == "codex":
-        notes.append(_CODEX_STEP)
-    if args.client in ("cursor", "vscode", "claude-desktop") and not args.project:
+    notes += [*(client.project_notes if args.project else ()), *client.notes]
+    if client.needs_pasted_instruction and not args.project:
         notes.append("This client takes personal instructions in its settings; paste this there:")
         notes.append(access.instructions(rights_of(args)))
     return notes

@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from typing import TYPE_CHECKING
 
 from memkraft.cli import display, hits, options
-from memkraft.cli.clients import dead_registrations
+from memkraft.cli.connect.audit import dead_registrations
 from memkraft.cli.kit import Call, Commands, Failed, Shown
 from memkraft.text import render
 

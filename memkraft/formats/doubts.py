@@ -65,7 +65,7 @@ def _misread(key: str, given: object) -> str | None:
     if key == "tier" and value not in names.TIERS:
         return f"this tier counts as recall; use {', '.join(names.TIERS)}"
     if key == "status" and value not in names.STATUSES and (_closest(value, ["tentative"]) or "tentative" in value):
-        return "this status counts as confirmed; write 'status: tentative'"
+        return "this status does not withhold the note; write 'status: tentative'"
     if (
         key == "trust"
         and value != "external"
@@ -75,6 +75,10 @@ def _misread(key: str, given: object) -> str | None:
         return "this note counts as trusted; write 'trust: external'"
     if key == "scope" and isinstance(given, list) and len(given) > 1:
         return f"only the first scope counts; write 'scope: {value[:40]}', or none to share the note"
+    if key == "scope" and "," in value:
+        return "this is read as one scope with a comma in its name; write one scope, or none to share the note"
+    if key == "scope" and value != (bare := value.strip("“”‘’„«»`")):
+        return f"the quotation marks are read as part of the name; write 'scope: {bare[:40]}'"
     if key in ("created", "date") and re.fullmatch(r"[\d/.-]{6,10}", value) and not times.read(value, UTC):
         return f"this date is unclear or impossible, so it is ignored; write '{key}: 2030-01-31'"
     meant = None if key in _STEERING or key in _OTHER_WORDS else _closest(key, _STEERING)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from memkraft.formats import frontmatter, names
+from memkraft.formats import frontmatter, markdown, names
 from memkraft.formats.document import Problem, conflict
 
 # The scope of a file whose properties cannot be read. No folded name holds a line break, so no filter lets it in.
@@ -13,6 +13,17 @@ UNREADABLE = "\n"
 _GUARDING = ("scope", "status", "trust")
 _GUARDING_LINE = re.compile(r"""(?im)^[ \t{,]*+["']?(scope|trust|status(?=.{0,20}tentative))["']?[ \t]*+[:=：]""")
 _RULE = re.compile(r"(?m)^[ \t]*+(?:-{2,}+|\+{3}|[—–]-*+)[ \t]*+$")
+# The statuses by which a note says that it no longer holds. A withdrawn note never held, so it replaces nothing.
+WITHDRAWN = ("retracted", "rejected", "withdrawn")
+RETIRED = ("superseded", "deprecated", "obsolete", *WITHDRAWN)
+# `Superceded` is how adr-tools spelled it for years.
+_RETIRING = re.compile(
+    r"(?im)^(?:~~[^~\n]*+~~|[^\w\n{])*+(super[sc]eded|deprecated|obsolete|retracted|rejected|withdrawn)d?\b"
+    r"(?! ++(?!(?:by|on|in|as|since|with|see)\b)[a-z]).*+"  # "Deprecated calls remain" is about the calls
+)
+_STATUS_SECTION = re.compile(r"(?im)^#{1,6} +status:? *+\n((?:(?!#).*+\n?){0,8})")
+_STATUS_LABEL = re.compile(r"(?im)^[-*|_ ]*+status[*_ ]*+[:|](.++)")
+_OPENING_CHARS, _STATUS_CHARS = 600, 60
 _WITHHELD = "so the note is withheld from search and prompts"
 
 
@@ -21,6 +32,7 @@ class Standing(NamedTuple):
     status: str = "confirmed"
     trust: str | None = None
     damage: Problem | None = None
+    farewell: str = ""  # the words in which a retired note says so; they may name its successor
 
 
 def of_unreadable(damage: Problem | None = None) -> Standing:
@@ -36,12 +48,34 @@ def read(text: str, parsed: frontmatter.Parsed | None = None) -> Standing:
     for entry in parsed.entries:
         if (key := entry.key.lower()) in given and (value := names.fold(frontmatter.one(entry.value)[:1000])):
             given[key].add(value)
-    status = next((status for status in names.STATUSES[::-1] if status in given["status"]), "confirmed")
     scope = given["scope"].pop() if given["scope"] else "*"
     if given["scope"]:
         line = next(entry.start + 1 for entry in parsed.entries if entry.key.lower() == "scope")
         return of_unreadable(Problem(line, "withheld", f"there are two scopes, {_WITHHELD}; keep one"))
-    return Standing(None if scope == "*" else scope, status, "external" if "external" in given["trust"] else None)
+    ours = next((status for status in names.STATUSES[::-1] if status in given["status"]), None)
+    written = [frontmatter.one(entry.value) for entry in parsed.entries if entry.key.lower() == "status"]
+    status = ours or names.tidy(max(written, default=""))[:_STATUS_CHARS] or "confirmed"
+    for key in ("superseded_by", "superseded-by"):
+        written += [f"superseded by {name}" for name in parsed.listed(key)]
+    trust = "external" if "external" in given["trust"] else None
+    return _retired_by("\n".join(sorted(written)), Standing(None if scope == "*" else scope, status, trust))
+
+
+def with_own_words(found: Standing, body: str) -> Standing:
+    """A decision record gives its status under a heading, or on a line near its top."""
+    if "tatus" not in body and "TATUS" not in body:
+        return found
+    prose = markdown.mask_fences(body)
+    statements = _STATUS_SECTION.findall(prose) or _STATUS_LABEL.findall(prose[:_OPENING_CHARS])
+    # A page that lists several decisions is not retired with one of them.
+    return _retired_by(statements[0], found) if len(statements) == 1 else found
+
+
+def _retired_by(words: str, found: Standing) -> Standing:
+    retiring = _RETIRING.search(words[:2000])
+    if not retiring or found.status == "tentative":
+        return found
+    return found._replace(status=retiring[1].lower().replace("ced", "sed"), farewell=retiring[0])
 
 
 def _damage(text: str, parsed: frontmatter.Parsed) -> Problem | None:

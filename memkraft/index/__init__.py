@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         schema as schema,
         snapshot as snapshot,
         sweep as sweep,
+        terms as terms,
         update as update,
         vectors as vectors,
         watch as watch,

@@ -13,12 +13,12 @@ class Copy(Snapshot):
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.rows = snapshot.files(Filter())
-        self.links = snapshot.all_keys(Role.LINK, Role.FILE_LINK)
         self._keyed: dict[str, list[tuple[int, str, Row]]] = {}
         self._roles: set[int] = set()
         by_number = {row.number: row for row in self.rows}
-        wanted = f"SELECT role, key, file FROM keys WHERE role IN ({','.join('?' * (len(NAMES) + 1))})"
-        for role, key, number in snapshot._db.execute(wanted, (*NAMES, Role.SUPERSEDES)):
+        roles = (*NAMES, Role.SUPERSEDES, Role.HOLDER, Role.RECORD)
+        wanted = f"SELECT role, key, file FROM keys WHERE role IN ({','.join('?' * len(roles))})"
+        for role, key, number in snapshot._db.execute(wanted, roles):
             self._keyed.setdefault(key, []).append((role, key, by_number[number]))
             self._roles.add(role)
 

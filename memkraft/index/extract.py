@@ -17,7 +17,7 @@ from memkraft.text import render, tokens
 # Properties that steer MemKraft; they are filters, not content.
 _OWN = frozenset(
     "id tier status scope trust supersedes kind created date evidence confirmed_at confirmed_by "  # noqa: SIM905
-    "title tags tag aliases alias sources keywords quote exact updated modified".split()
+    "title tags tag aliases alias sources keywords updated modified".split()
 )
 _SUMMARY_CHARS, _MOST_LINES = 600, 50_000
 
@@ -29,6 +29,22 @@ def content_key(scope: str, text: str) -> str:
 
 def target_key(target: str, source: str) -> str:
     return names.link_key(scanner.anchored(target, source))
+
+
+def _successor(farewell: str, source: str) -> str | None:
+    """The key of the link or name that follows "superseded by"."""
+    if wikilinks := scanner.links(farewell):
+        return target_key(wikilinks[0].target, source)
+    if file_links := scanner.file_links(farewell):
+        return scanner.file_key(file_links[0].target, source)
+    named = re.search(r"(?i)\bby\W+(.*\w)", farewell)
+    return named and (_record_key(named[1], source) or names.link_key(named[1]))
+
+
+def _record_key(name: str, path: str) -> str | None:
+    """`ADR-0027` and `0027-use-postgres` are one record, within one folder."""
+    number = re.match(r"(?i)(?:adr\W?)?0*(\d{1,6})(?:$|[-_ .]\D)", name)
+    return number and f"{path.rpartition('/')[0]}#{number[1]}"
 
 
 def _passages(text: str, first_line: int) -> list[markdown.Block]:
@@ -167,7 +183,9 @@ class Extract:
         for tag in scanner.hashtags(parsed.body):
             self._key(Role.TAG, tag)
         body = _passages(parsed.body, parsed.body_line + 1)
-        own = _OWN | {"author", "source"} if self.kind == "memory" or self.standing.trust else _OWN
+        own = _OWN | {"author", "source", "quote"} if self.kind == "memory" or self.standing.trust else _OWN
+        if isinstance(parsed.folded.get("exact"), dict):  # a framework adapter's copy of its data
+            own |= {"exact"}
         if shown := [e for e in parsed.entries if e.key.lower() not in own and e.value not in (None, [], "")]:
             lines = text.split("\n", parsed.body_line)
             for entry in shown:
@@ -178,6 +196,11 @@ class Extract:
             self.keys[content_key(self.standing.scope or "", parsed.body), Role.CONTENT] = (None, 0)
         else:
             self._names.append(names.stem(self.path))
+            self.standing = standing.with_own_words(self.standing, parsed.body)
+            if record := _record_key(names.stem(self.path), self.path):
+                self.keys[record, Role.RECORD] = (None, 0)
+        if successor := _successor(self.standing.farewell, self.path):
+            self.details["successor"] = successor
         if "title" in self.details:
             self._name(Role.TITLE, self.details["title"])
         if body and body[0][1] == "1" and self.kind != "memory":
@@ -189,7 +212,7 @@ class Extract:
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "turns": len(turns), "started": 0}
         self.details["part"] = part if isinstance(part, int) else 1
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
-        if self.standing.status != "tentative":
+        if self.standing.status not in ("tentative", *standing.RETIRED):
             self.standing = self.standing._replace(status=SAID)
         for turn in turns:
             self.keys[turn.key, Role.TURN] = (None, 0)

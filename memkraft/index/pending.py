@@ -53,12 +53,8 @@ class Overlaid(Snapshot):
 
     def __init__(self, committed: Snapshot, pending: PendingFiles) -> None:
         super().__init__(committed._db)
-        self._committed, self._pending = committed, pending
+        self._pending = pending
         self._replaced = pending.numbers
-
-    @property
-    def committed(self) -> Snapshot:
-        return self._committed
 
     def files(self, wanted: Filter, order: Order = Order.PATH, limit: int = -1) -> list[Row]:
         stored = super().files(wanted, order, limit + len(self._replaced) if limit >= 0 else -1)

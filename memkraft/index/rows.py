@@ -10,6 +10,7 @@ from typing import NamedTuple, TypedDict, cast
 # Kinds of file. Tombstones and the agents' logs are no knowledge.
 PROSE = ("note", "memory")
 KNOWLEDGE = (*PROSE, "facts")
+LIVE = (*KNOWLEDGE, "episode", "channel", "task", "agent")
 # The status of an episode: a record of talk, which nobody has confirmed or doubted.
 SAID = "said"
 
@@ -41,6 +42,7 @@ class Role(IntEnum):
     EPISODE = 9  # the id of the conversation that the file is a part of
     TURN = 10  # the digest of one of its turns
     FILE_LINK = 11  # a markdown link
+    RECORD = 12  # a decision record's folder and number
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)
@@ -55,6 +57,7 @@ class Details(TypedDict, total=False):
     source: str
     kind: str  # the property, as it is written
     updated: int  # when the file itself says that it last changed
+    successor: str  # the key of the link or record by which a retired note names what replaced it
     problems: int
     unreadable: bool
     id: str  # of a channel, task, agent or episode
@@ -98,6 +101,8 @@ class Filter(NamedTuple):
     tags: tuple[str, ...] = ()  # all of them; as in Obsidian, `a` also stands for `a/b`
     tiers: tuple[str, ...] = ()
     statuses: tuple[str, ...] = ()
+    other_statuses: tuple[str, ...] = ()  # none of these
+    trusted: bool = False  # leave out external text
     categories: tuple[str, ...] = ()
     other_than: tuple[str, ...] = ()  # categories
     folder: str = ""

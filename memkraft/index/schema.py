@@ -8,7 +8,7 @@ import sys
 from memkraft.index.rows import Shelf
 
 # Raise the number whenever a table, the tokens or what is extracted changes; the cache is then rebuilt.
-NAME = f"index-10-{sys.byteorder}"
+NAME = f"index-11-{sys.byteorder}"
 
 # A term's postings are kept per block of file ids. An edit rewrites only its own block, so there are
 # no segments to merge and no dead entries: scores depend on the files alone, never on their history.
@@ -33,6 +33,8 @@ CREATE TABLE keys (
 CREATE INDEX by_file ON keys (file);
 CREATE TABLE postings (block INTEGER, term TEXT, entries BLOB, PRIMARY KEY (block, term)) WITHOUT ROWID;
 """
+# One bound JSON list stands for any number of values.
+IN_LIST = "IN (SELECT value FROM json_each(?))"
 ROW_COLUMNS = "files.id, path, kind, name, tier, status, scope, trust, modified, created, day, category, details"
 
 

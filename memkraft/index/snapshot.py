@@ -1,24 +1,16 @@
-"""Every query of the cache. A `Snapshot` answers from one state of it, whatever is written meanwhile."""
+"""The queries for files and keys. A `Snapshot` answers from one state of it, whatever is written meanwhile."""
 
 from __future__ import annotations
 
 import json
-import re
 import sqlite3
-from array import array
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 from memkraft.formats.standing import UNREADABLE
-from memkraft.index import schema
 from memkraft.index.contents import Contents, Packed
-from memkraft.index.postings import PostingList
-from memkraft.index.rows import Filter, Key, Order, Role, Row, Shelf
-from memkraft.index.schema import ROW_COLUMNS
-from memkraft.text import tokens
+from memkraft.index.rows import Filter, Key, Order, Role, Row
+from memkraft.index.schema import IN_LIST, ROW_COLUMNS
 
-# One bound JSON list stands for any number of values.
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
 _ORDERS = {
     Order.ANY: "",
     Order.PATH: "ORDER BY path",
@@ -29,18 +21,8 @@ _HAS_EVERY_TAG = (
     "NOT EXISTS (SELECT 1 FROM json_each(?) AS tag WHERE NOT EXISTS (SELECT 1 FROM keys INDEXED BY by_file "
     f"WHERE file = files.id AND role = {Role.TAG:d} AND instr(keys.key || '/', tag.value || '/') = 1))"
 )
-_REVIEWABLE = "(+kind = 'memory' OR (+kind = 'note' AND (scope NOT NULL OR trust NOT NULL OR status != 'confirmed')))"
-
-
-Shelves = tuple[Shelf, ...]
-
-
-class Totals(NamedTuple):
-    """Of the files that search covers."""
-
-    files: int
-    words: int
-    passages: int
+_IS_LIKE_A_MEMORY = "(scope NOT NULL OR trust NOT NULL OR status IN ('tentative', 'working'))"
+_REVIEWABLE = f"(+kind = 'memory' OR (+kind = 'note' AND {_IS_LIKE_A_MEMORY}))"
 
 
 def _conditions(wanted: Filter) -> tuple[str, list[object]]:
@@ -62,11 +44,12 @@ def _conditions(wanted: Filter) -> tuple[str, list[object]]:
     one_of("status", wanted.statuses)
     for column, listed in (("files.id", wanted.numbers), ("path", wanted.paths)):
         if listed is not None:
-            add(f"{column} {_IN_LIST}", json.dumps(list(listed)))
+            add(f"{column} {IN_LIST}", json.dumps(list(listed)))
     for clause, texts in (
-        (f"(scope IS NULL OR scope {_IN_LIST})", wanted.scopes),
-        (f"category {_IN_LIST}", wanted.categories),
-        (f"coalesce(category, '') NOT {_IN_LIST}", wanted.other_than),
+        (f"(scope IS NULL OR scope {IN_LIST})", wanted.scopes),
+        (f"category {IN_LIST}", wanted.categories),
+        (f"coalesce(category, '') NOT {IN_LIST}", wanted.other_than),
+        (f"status NOT {IN_LIST}", wanted.other_statuses),
         (_HAS_EVERY_TAG, wanted.tags),
     ):
         if texts:
@@ -87,6 +70,8 @@ def _conditions(wanted: Filter) -> tuple[str, list[object]]:
         add("scope IS NOT ?" if wanted.readable else "scope = ?", UNREADABLE)
     if wanted.reviewable:
         add(_REVIEWABLE)
+    if wanted.trusted:
+        add("trust IS NULL")
     if not wanted.shared:
         add("scope NOT NULL")
     return " AND ".join(clauses), values
@@ -99,12 +84,6 @@ def _roles(roles: Iterable[Role]) -> str:
 class Snapshot:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._block_lists: dict[Shelves, str] = {}
-
-    @property
-    def committed(self) -> Snapshot:
-        """The files on disk, without what an open transaction has written. Only they can be searched."""
-        return self
 
     def files(self, wanted: Filter, order: Order = Order.PATH, limit: int = -1) -> list[Row]:
         where, values = _conditions(wanted)
@@ -123,7 +102,7 @@ class Snapshot:
         """The role, key and file of each entry under one of `keys` in one of `roles`."""
         found = self._db.execute(
             f"SELECT role, key, {ROW_COLUMNS} FROM keys CROSS JOIN files ON files.id = file "
-            f"WHERE {_roles(roles)} AND key {_IN_LIST}",
+            f"WHERE {_roles(roles)} AND key {IN_LIST}",
             (json.dumps(list(keys)),),
         )
         return [(entry[0], entry[1], Row._make(entry[2:])) for entry in found]
@@ -176,7 +155,7 @@ class Snapshot:
     def contents(self, rows: Iterable[Row]) -> dict[int, Contents]:
         """By file number. A file with nothing to search is left out."""
         numbers = json.dumps([row.number for row in rows])
-        found = self._db.execute(f"SELECT * FROM bodies WHERE id {_IN_LIST}", (numbers,))
+        found = self._db.execute(f"SELECT * FROM bodies WHERE id {IN_LIST}", (numbers,))
         return {entry[0]: Contents(Packed._make(entry[1:])) for entry in found}
 
     def version(self) -> int:
@@ -190,51 +169,3 @@ class Snapshot:
             "WHERE kind != 'tombstone' GROUP BY 1"
         )
         return dict(self._db.execute(query, (size,)))
-
-    def totals(self, shelves: Shelves) -> Totals:
-        query = f"SELECT sum(files), sum(words), sum(passages) FROM totals WHERE shelf {_IN_LIST}"
-        return Totals._make(self._db.execute(query, (json.dumps(shelves),)).fetchone())
-
-    def _blocks(self, shelves: Shelves) -> str:
-        if shelves not in self._block_lists:
-            last = self._db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
-            starts = range(0, last + 1, schema.BLOCK)
-            self._block_lists[shelves] = json.dumps([schema.block_of(n, shelf) for shelf in shelves for n in starts])
-        return self._block_lists[shelves]
-
-    def postings(self, term: str, shelves: Shelves) -> PostingList:
-        """The files that hold a term."""
-        query = f"SELECT entries FROM postings WHERE block {_IN_LIST} AND term = ?"
-        found = self._db.execute(query, (self._blocks(shelves), term))
-        return PostingList(b"".join([entry[0] for entry in found]))
-
-    def common_postings(self, words: list[str], shelves: Shelves) -> dict[str, PostingList]:
-        """The postings that common words would have, from the text itself.
-
-        They are half of all words, and only a query of nothing else needs them, so the index leaves them out.
-        """
-        found = {word: array("Q") for word in words}
-        # The word comes first in its pattern, as that is what the matcher can skip to quickly.
-        patterns = {word: re.compile(word if tokens.is_cjk(word) else rf"{word}\b(?<!\w{word})") for word in words}
-        everything = (
-            "SELECT id, substr(terms, 1, instr(terms, char(10))), texts, kind FROM bodies JOIN files USING (id)"
-        )
-        for number, names, texts, kind in self._db.execute(everything):
-            if Shelf.of(kind) not in shelves:
-                continue
-            text = (names + texts).lower().replace("'", "")
-            code = number << 32 | schema.length_class(text.count(" ") // 2) << 8
-            for word, pattern in patterns.items():
-                if count := len(pattern.findall(text)):
-                    found[word].append(code | min(count, 255))
-        return {word: PostingList(entries.tobytes()) for word, entries in found.items()}
-
-    def frequencies(self, terms: Iterable[str], shelves: Shelves) -> dict[str, int]:
-        """In how many files each term stands. Unknown terms are left out."""
-        return dict(
-            self._db.execute(
-                f"SELECT term, sum(length(entries)) / 8 FROM postings "
-                f"WHERE block {_IN_LIST} AND term {_IN_LIST} GROUP BY term",
-                (self._blocks(shelves), json.dumps(list(terms))),
-            )
-        )

@@ -68,4 +68,4 @@ class AgentsMixin(Base):
             scopes=self._space.rights.scopes_to_read([limits.name("scope", scope)]),
             budget=limits.whole("budget", budget),
         )
-        return agents.project.brief(self._space, scope, wanted)
+        return agents.project.brief(self._space, scope, wanted).text

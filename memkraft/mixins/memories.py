@@ -50,9 +50,9 @@ class MemoriesMixin(Base):
             limits.text("query", query, limits.QUERY_CHARS),
             retrieval.request.filter_of(self._space, scope=retrieval.request.required_scope(scope), tags=tags),
             top_k=min(limits.whole("limit", limit), limits.RECALL_RESULTS),
-            tentative=include_tentative,
+            admit=core.gate.ASKED._replace(tentative=include_tentative),
         )
-        return retrieval.recall.recall(self._space, request, None if budget is None else limits.whole("budget", budget))
+        return retrieval.search.recall(self._space, request, None if budget is None else limits.whole("budget", budget))
 
     def memory_list(
         self,
@@ -66,7 +66,7 @@ class MemoriesMixin(Base):
         since: Time = None,
         until: Time = None,
     ) -> MemoryPage:
-        """A page of memories, newest first, tentative and superseded ones included. `limit` is capped at 1,000."""
+        """A page of memories in any state, newest first. The status "tentative" gives the review queue."""
         wanted = retrieval.request.filter_of(
             self._space, scope=retrieval.request.required_scope(scope), tags=tags, kind=kind, since=since, until=until
         )

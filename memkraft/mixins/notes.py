@@ -57,4 +57,4 @@ class NotesMixin(Base):
 
     def brief(self, name: Name) -> str:
         """One entity's note, current facts and backlinks, as markdown that is safe in a prompt."""
-        return agents.brief.brief(self._space, self._name("name", name))
+        return agents.entity.brief(self._space, self._name("name", name))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from memkraft import limits
 from memkraft.mixins.base import Base, Name, Names, Time
-from memkraft.services import retrieval
+from memkraft.services import core, retrieval
 
 if TYPE_CHECKING:
     from memkraft.results import Embedded, Hit
@@ -36,9 +36,9 @@ class SearchMixin(Base):
             retrieval.request.filter_of(self._space, scope=scope, tags=tags, tier=tier, folder=folder),
             top_k=limits.whole("top_k", top_k),
             fuzzy=fuzzy,
-            as_of=when.end - 1 if when else None,
-            tentative=include_tentative,
-            superseded=include_superseded,
+            admit=core.gate.ASKED._replace(
+                tentative=include_tentative, superseded=include_superseded, as_of=when.end - 1 if when else None
+            ),
             explain=explain,
         )
         return retrieval.search.run(self._space, request).hits

@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memkraft.store import (
         access as access,
+        bookmarks as bookmarks,
         config as config,
         edit as edit,
         journal as journal,

@@ -7,11 +7,10 @@ if TYPE_CHECKING:
     from memkraft.text import (
         affixes as affixes,
         budget as budget,
+        citing as citing,
         common as common,
-        intent as intent,
         passwords as passwords,
         periods as periods,
-        query as query,
         render as render,
         secrets as secrets,
         stem as stem,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from memkraft.text import render
@@ -19,6 +20,7 @@ class Bullet(NamedTuple):
     source: str | None = None
     keep_end: bool = False
     fetchable: bool = False  # the label is an id, by which the whole text can be read
+    id: str | None = None  # of the note or memory that it shows
 
     def whole(self) -> str:
         return self._with(self.text)
@@ -45,6 +47,11 @@ class Bullet(NamedTuple):
         return None
 
 
+class Block(NamedTuple):
+    text: str
+    ids: list[str]  # of what it shows
+
+
 class Section(NamedTuple):
     title: str
     bullets: list[Bullet]
@@ -58,7 +65,7 @@ class Section(NamedTuple):
                 break
         return total
 
-    def within(self, room: int, *, crowded: bool) -> str:
+    def within(self, room: int, *, crowded: bool) -> Block:
         heading = f"## {self.title}\n"
         room -= len(heading) + 1 + _NOTICE * (crowded or bool(self.unlisted))
         order = sorted(range(len(self.bullets)), key=lambda at: self.bullets[at].rank)
@@ -77,18 +84,19 @@ class Section(NamedTuple):
             room -= render.cost(text)
         left = len(self.bullets) - len(shown) + self.unlisted
         notice = f"_{left} more left out._\n" if left else ""
-        return heading + "".join(shown[at] for at in sorted(shown)) + notice + "\n"
+        ids = [name for at in shown if (name := self.bullets[at].id)]
+        return Block(heading + "".join(shown[at] for at in sorted(shown)) + notice + "\n", ids)
 
 
-def assemble(sections: list[Section], budget: int, priority: list[str]) -> str:
+def assemble(sections: list[Section], budget: int, priority: Callable[[str], int] = lambda title: 0) -> Block:
     """Each section is sure of an equal share, and what a short one leaves goes to the longer ones.
 
-    When even small shares do not fit, the sections last in `priority` go, and the block says so.
+    When even small shares do not fit, those with the highest `priority` number go, and the block says so.
     """
     room = budget * 4
     sections = [section for section in sections if section.bullets or section.unlisted]
     needs = {section.title: section.need(room) for section in sections}
-    kept = sorted(sections, key=lambda section: priority.index(section.title))
+    kept = sorted(sections, key=lambda section: priority(section.title))
     notice = ""
     while kept and sum(min(needs[section.title], _LEAST_SHARE) for section in kept) + len(notice) > room:
         kept.pop()
@@ -98,6 +106,8 @@ def assemble(sections: list[Section], budget: int, priority: list[str]) -> str:
     for done, section in enumerate(sorted(kept, key=lambda section: needs[section.title])):
         share = room // (len(kept) - done)
         shown[section.title] = section.within(share, crowded=needs[section.title] > share)
-        room -= render.cost(shown[section.title])
-    text = "".join(shown.get(section.title, "") for section in sections) + (notice if room >= 0 else "")
-    return text.removesuffix("\n") if text.endswith("\n\n") else text
+        room -= render.cost(shown[section.title].text)
+    blocks = [shown[section.title] for section in sections if section.title in shown]
+    text = "".join(block.text for block in blocks) + (notice if room >= 0 else "")
+    ids = [name for block in blocks for name in block.ids]
+    return Block(text.removesuffix("\n") if text.endswith("\n\n") else text, ids)

@@ -53,10 +53,13 @@ def fenced(text: str, indent: str = "") -> str:
     return "".join(f"\n{indent}{line}" for line in lines)
 
 
+def external_notice(source: str | None) -> str:
+    return f"({EXTERNAL_NOTICE}; source: {clip(inline(source), 200) if source else 'unknown'})"
+
+
 def external(text: str, source: str | None, indent: str = "") -> str:
     """Untrusted text, fenced, under a line that names its source."""
-    origin = clip(inline(source), 200) if source else "unknown"
-    return f"({EXTERNAL_NOTICE}; source: {origin})" + fenced(text, indent)
+    return external_notice(source) + fenced(text, indent)
 
 
 def stored(text: str, trust: str | None, source: str | None, indent: str = "  ") -> str:

@@ -12,7 +12,7 @@ import unicodedata
 from functools import cache, lru_cache
 
 from memkraft.text import stem
-from memkraft.text.common import COMMON
+from memkraft.text.common import COMMON, EVERYDAY
 
 _HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _HANGUL = "\uac00-\ud7a3"
@@ -151,6 +151,11 @@ def terms(text: str) -> list[str]:
 
 def content_terms(text: str) -> set[str]:
     return set(content_line(text).split())
+
+
+@cache
+def everyday_terms() -> frozenset[str]:
+    return frozenset(terms(EVERYDAY))
 
 
 def words(text: str) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from memkraft import internal, limits
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.internal import ALL
+from memkraft.text import citing
 from memkraft.text.budget import Bullet
 from memkraft.tools import replies
 from memkraft.tools.access import Refusal
@@ -49,13 +50,15 @@ class Handlers:
 
     def recall_memory(self, arguments: Json) -> Result:
         found = self._memory.memory_recall(**arguments)
-        bullets = list(map(replies.hit, found["results"]))
+        bullets = list(map(citing.bullet, found["results"]))
         heading = f"{len(bullets)} found, best first:" if bullets else "Nothing found."
+        if bullets and all(hit.get("guess") for hit in found["results"]):
+            heading = "Nothing has those words. The nearest guesses:"
         return found, replies.listed(heading, bullets, replies.short(found.get("hint", ""), 600))
 
     def save_memory(self, arguments: Json) -> Result:
         saved = self._memory.memory_save(**arguments)
-        return saved, replies.saved(saved)
+        return saved, replies.saved(saved, may_confirm=internal.may_confirm(self._memory))
 
     def list_memories(self, arguments: Json) -> Result:
         arguments["limit"] = min(arguments.get("limit", 20), _PAGE)

@@ -9,35 +9,19 @@ from typing import TYPE_CHECKING, Any
 from memkraft import limits
 from memkraft.text import render
 from memkraft.text.budget import Bullet
+from memkraft.text.citing import cite as cite, label as label, short as short
 
 if TYPE_CHECKING:
-    from memkraft.results import Fact, Hit, MemoryDetail, Saved, Task, Written
+    from memkraft.results import Fact, MemoryDetail, Saved, Task, Written
 
 # In quarter tokens. With its heading and notes a result stays well under the 10,000 tokens at which hosts warn.
 ROOM = 20_000
 _NOTE_ROOM, _PAGE_CHARS = 12_000, 10_000
 
 
-def short(text: str, room: int = 120) -> str:
-    return render.clip(render.inline(text[: room * 4]), room)
-
-
-def cite(name: str) -> str:
-    return f"[{short(name, 300)}]"
-
-
 def call(tool: str, arguments: Mapping[str, Any]) -> str:
     spelled = json.dumps(arguments, ensure_ascii=False, default=str).encode(errors="replace").decode()
     return f"{tool} {render.printable(spelled)}"
-
-
-def label(record: Mapping[str, Any]) -> str:
-    """How a search hit or a memory is introduced."""
-    marks = ["retracted" if record.get("tombstoned") else record["status"]]
-    if record.get("superseded_by"):
-        marks.append(f"superseded by {short(record['superseded_by'], 300)}")
-    marks.append(f"scope {short(record['scope'], 60)}" if record["scope"] else "shared")
-    return f"{cite(record['id'])} ({', '.join(marks)}, updated {record['updated_at'][:10]})"
 
 
 def item(record: Mapping[str, Any], text: str) -> Bullet:
@@ -54,21 +38,12 @@ def listed(heading: str, items: list[Bullet], *footer: str, room: int = ROOM) ->
     return f"{heading}\n{bullets}{' '.join(filter(None, footer))}".rstrip()
 
 
-def hit(found: Hit) -> Bullet:
-    if "speaker" in found:
-        said = f"(conversation, unverified) {short(found['speaker'], 60)} said on {found['said_at'][:10]}:"
-        return Bullet(
-            f"{cite(found['id'])} {said}", f'"{found["snippet"]}"', trust=found["trust"], source=found["source"]
-        )
-    return item(found, f"{found['entity']}: {found['snippet']}" if "entity" in found else found["snippet"])
-
-
-def saved(result: Saved) -> str:
+def saved(result: Saved, *, may_confirm: bool) -> str:
     where = f"{cite(result['id'])} ({result['status']}, scope {short(result['scope'], 60)})"
     lines = [f"Saved {where}, just now." if result["created"] else f"Already saved as {where}; no copy was made."]
     if result["supersedes"]:
         lines.append(f"It now supersedes {', '.join(map(cite, result['supersedes'][:20]))}.")
-    if result["status"] == "tentative" and not any("only a person" in line for line in result["advice"]):
+    if result["status"] == "tentative" and may_confirm:
         confirm = call("update_memory", {"id": result["id"], "action": "confirm", "evidence": "..."})
         lines.append(f"Recall withholds it until it is confirmed. Once you have checked it: {confirm}")
     if result["nearest"]:
@@ -78,7 +53,7 @@ def saved(result: Saved) -> str:
         ]
         supersede = call("update_memory", {"id": result["id"], "action": "supersede", "supersedes": ["ITS_ID"]})
         lines.append(f"If yours reverses or replaces one of them: {supersede}")
-    lines += [f"Similar: {cite(near['id'])} ({near['status']})" for near in result["similar"]]
+    lines += [f"Similar: {cite(near['id'])} ({short(near['status'])})" for near in result["similar"]]
     return "\n".join([*lines, *_corrections(result), *(short(line, 400) for line in result["advice"])])
 
 
@@ -132,7 +107,9 @@ def detail(record: MemoryDetail, name: str, page: int) -> str:
         following = f" Next: {call('get_memory', {'id': name[:300], 'page': page + 1})}" if page < len(pages) else ""
         lines.append(f"Cut from {len(record['text']):,} characters: page {page} of {len(pages)}.{following}")
     lines += [f"{name}: {short(value, 400)}" for name, value in fields.items() if value]
-    lines += [f"related, {other['relation']}: {cite(other['id'])} ({other['status']})" for other in record["related"]]
+    lines += [
+        f"related, {other['relation']}: {cite(other['id'])} ({short(other['status'])})" for other in record["related"]
+    ]
     return "\n".join(lines)
 
 

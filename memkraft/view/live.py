@@ -86,7 +86,7 @@ def _confirm(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 def _unconfirm(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     _expect("status" not in note, note, "confirmed")
     memory.memory_demote(note["name"])
-    internal.browser(memory).remove_properties(note["path"], "evidence", "confirmed_at", "confirmed_by")
+    internal.remove_properties(memory, note["name"], "evidence", "confirmed_at", "confirmed_by")
     return []
 
 
@@ -128,7 +128,7 @@ def _supersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 def _unsupersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     internal.unsupersede(memory, note["name"], limits.names("ids", step.get("ids")))
-    internal.browser(memory).remove_properties(note["path"])  # the block may be empty now
+    internal.remove_properties(memory, note["name"])  # the block may be empty now
     return []
 
 
@@ -138,7 +138,7 @@ def _tier(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 
 def _untier(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    internal.browser(memory).remove_properties(note["path"], "tier")
+    internal.remove_properties(memory, note["name"], "tier")
     return []
 
 

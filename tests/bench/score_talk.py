@@ -37,6 +37,10 @@ questions = project["questions"]
 scope = questions[0]["scope"]
 
 
+def added_to(prompt, scope):
+    return internal.run_hook(memory, "prompt", {"prompt": prompt}, internal.hooks.events.Settings("agent", scope))
+
+
 def answered(memory):
     asked = ({"query": question["text"], "scope": question["scope"]} for question in questions)
     replies = [call(Toolbox(memory), "recall_memory", arguments) for arguments in asked]
@@ -47,9 +51,9 @@ with tempfile.TemporaryDirectory() as folder:
     memory = MemKraft(folder)
     replay(memory, project["events"], defaultdict(list))
     for name, prompts in (("everyday", EVERYDAY.replace("\n", "|").split("|")), ("CoSQA", queries)):
-        noisy = [prompt for prompt in prompts if internal.related_to_prompt(memory, prompt, scope, ())[0]]
+        noisy = [prompt for prompt in prompts if added_to(prompt, scope)]
         print(f"silent, {name}: {1 - len(noisy) / len(prompts):.2f} of {len(prompts)}", noisy[:5])
-    blocks = [internal.related_to_prompt(memory, q["text"], q["scope"], ())[0] for q in questions]
+    blocks = [added_to(q["text"], q["scope"]) for q in questions]
     shown = [any(text in block for text in q["right"]) for q, block in zip(questions, blocks, strict=True)]
     firsts = [str(memory.memory_recall(q["text"], scope=q["scope"], limit=1)) for q in questions]
     ranked_first = [any(text in first for text in q["right"]) for q, first in zip(questions, firsts, strict=True)]

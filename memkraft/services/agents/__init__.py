@@ -5,7 +5,7 @@ from memkraft import lazy
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memkraft.services.agents import (
-        brief as brief,
+        entity as entity,
         handoffs as handoffs,
         logs as logs,
         project as project,

@@ -8,7 +8,7 @@ from memkraft.errors import quoted
 from memkraft.formats import context, names, times
 from memkraft.services.agents import logs, sections, state, tasks
 from memkraft.services.core.transaction import Transaction
-from memkraft.text import render
+from memkraft.text import citing, render
 
 _HISTORY, _PASSED_ON = 5, 10
 
@@ -40,7 +40,7 @@ def hand_off(tx: Transaction, from_agent: object, to_agent: object, task_id: obj
         tasks.delegate(tx, task_name, sender, receiver, note)
     inbox.add(context.HANDOFFS, [entry], op="append")
     inbox.write()
-    parts = [f"## Handoff from {sections.label(sender)}\n- **Time:** {now}\n"]
+    parts = [f"## Handoff from {citing.short(sender)}\n- **Time:** {now}\n"]
     parts += [f"- **Note:** {render.block(note)}\n"] if note else []
     parts += [
         f"\n### {title}\n" + "".join(bullet.whole() for bullet in group) for title, group in groups.items() if group

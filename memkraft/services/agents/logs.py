@@ -8,6 +8,7 @@ from memkraft import limits
 from memkraft.formats import context, entries, frontmatter, names, rolling, standing, times
 from memkraft.formats.context import UPDATED, Log
 from memkraft.formats.document import Document, conflict
+from memkraft.services import core
 from memkraft.services.core import history
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace, warn_of
@@ -15,18 +16,20 @@ from memkraft.services.core.workspace import Workspace, warn_of
 _SPENT_LINES, _SPENT_CHARS = 100, 1 << 18
 
 
-def read(space: Workspace, kind: str, path: str) -> Log | None:
-    """As far as the caller may read it."""
+def read(space: Workspace, kind: str, path: str, scopes: tuple[str, ...] = ()) -> Log | None:
+    """As far as it may be shown to the caller, within `scopes`."""
     document = space.readable_document(path)
     if document is None:
         return None
     log = context.parse(document.text, kind)
     warn_of(path, [conflict(document.text), *log.problems])
-    return log.within(space.rights.scopes_to_read(None) or None)
+    if space.rights.reads_all and not scopes:  # nothing is hidden, so the index need not be asked
+        return log
+    return core.gate.read(space, lambda gate: gate.log(log, path), scopes)
 
 
-def load(space: Workspace, kind: str, exact: object) -> Log | None:
-    return read(space, kind, names.context_path(kind, limits.name(f"{kind}_id", exact)))
+def load(space: Workspace, kind: str, exact: object, scopes: tuple[str, ...] = ()) -> Log | None:
+    return read(space, kind, names.context_path(kind, limits.name(f"{kind}_id", exact)), scopes)
 
 
 def values(log: Log | None) -> dict[str, Any]:

@@ -2,179 +2,176 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from memkraft.formats import times
-from memkraft.index.rows import PROSE, SAID, Filter, Order, Row
-from memkraft.index.snapshot import Snapshot
+from memkraft.index.rows import PROSE, Filter, Order, Row
 from memkraft.services.agents import prompt, sections, tasks
 from memkraft.services.agents.prompt import Wanted
-from memkraft.services.agents.sections import cite, label
-from memkraft.services.core import privacy
-from memkraft.services.core.supersession import Supersession
+from memkraft.services.core.gate import CURRENT, Gate, read
 from memkraft.services.core.workspace import Workspace
 from memkraft.text import budget, render
-from memkraft.text.budget import Bullet, Section
+from memkraft.text.budget import Block, Bullet, Section
+from memkraft.text.citing import cite, short
 
-OPEN, DONE, PREFERENCES, IN_USE = "Open Tasks", "Just Completed", "Standing Preferences", "In Use Now"
-DECISIONS, OTHER, COMMITS = "Newest Decisions and Lessons", "Other Recent Memories", "Recent Commits"
-LAST_TALK = "Last Conversation"
-_PRIORITY = [
-    sections.TASK, OPEN, PREFERENCES, prompt.HANDOFFS, prompt.WORKING, DECISIONS, prompt.RELEVANT, prompt.CORE,
-    LAST_TALK, IN_USE, DONE, prompt.CHANNEL, OTHER, prompt.OTHERS, prompt.COMPLETED, COMMITS,
-]  # fmt: skip
-_ORDER = [
-    sections.TASK, OPEN, DONE, LAST_TALK, prompt.HANDOFFS, prompt.WORKING, prompt.CHANNEL, prompt.OTHERS,
-    prompt.COMPLETED, PREFERENCES, prompt.CORE, prompt.RELEVANT, IN_USE, DECISIONS, OTHER, COMMITS,
-]  # fmt: skip
-_STANDING = ("confirmed", "working")
-_MEMORY_CHARS, _COMPLETED_TASKS, _COMMITS = 600, 3, 3
-# Superseded memories are skipped after they are fetched, so a few times more are fetched than can be shown.
-_OVERFETCH = 4
+OPEN = "Open Tasks"
+_MEMORY_CHARS = 600
+_COMPLETED_TASKS = 3
+_COMMITS = 3
+# Mail and web text is no decision of the project's, even once it is confirmed.
+_OUR_OWN = CURRENT._replace(external=False)
+
+Filled = tuple[list[Bullet], int]  # a section's bullets, and how many more it has
 
 
-class _Brief:
-    """One snapshot's sections. A memory that one section shows is not shown by a later one."""
+class _Sources:
+    """Fills the sections from one state of the folder. A memory that one shows is not shown by a later one."""
 
-    def __init__(self, space: Workspace, snapshot: Snapshot, wanted: Wanted, shown: set[str]) -> None:
-        self._space, self._snapshot, self._wanted = space, snapshot, wanted
-        self._zone, self._shown_paths, self._shown_texts = space.zone, set(shown), set[str]()
-        self._visible = Supersession(snapshot).visible
-        self._memories = Filter(("memory",), scopes=wanted.scopes, statuses=_STANDING)
-
-    def sections(self) -> list[Section]:
-        most, memories = max(self._wanted.budget // 60, 5), self._memories
-        special = ("preference", "decision", "lesson", "change")
-        return [
-            open_tasks(self._space, self._snapshot, self._wanted),
-            self._completed(),
-            self._listed(PREFERENCES, memories._replace(kinds=PROSE, categories=("preference",)), most),
-            self._listed(IN_USE, memories._replace(kinds=PROSE, statuses=("working",)), most),
-            self._listed(DECISIONS, memories._replace(categories=("decision", "lesson")), most),
-            self._listed(OTHER, memories._replace(other_than=special), most // 3),
-            self._commits(),
-            self._last_conversation(),
-        ]
+    def __init__(self, gate: Gate, wanted: Wanted, shown_paths: set[str]) -> None:
+        self._gate = gate
+        self._wanted = wanted
+        self._shown_paths = set(shown_paths)
+        self._shown_texts: set[str] = set()
 
     def _day(self, instant: int) -> str:
-        return times.day_of(instant, self._zone)
+        return times.day_of(instant, self._gate.space.zone)
 
-    def _completed(self) -> Section:
-        rows = _last_touched_first(tasks.rows(self._snapshot, "completed", self._wanted.scopes))[:_COMPLETED_TASKS]
-        return Section(DONE, [_task(self._space, row, "Result", at) for at, row in enumerate(rows)])
+    def _tasks(self, status: str, latest_is: str, most: int) -> Filled:
+        """Without the task that the block shows in full."""
+        rows = [row for row in tasks.rows(self._gate, status) if row.details["id"] != self._wanted.task]
+        rows.sort(key=lambda row: row.details.get("updated", 0), reverse=True)
+        return [self._task(row, latest_is, rank) for rank, row in enumerate(rows[:most])], len(rows[most:])
 
-    def _listed(self, title: str, wanted: Filter, most: int) -> Section:
-        fetched = self._snapshot.files(wanted, Order.NEWEST, most * _OVERFETCH)
-        # Mail and web text is no decision of the project's, even once it is confirmed.
-        rows = [row for row in fetched if row.path not in self._shown_paths and not row.trust and self._visible(row)]
-        contents, bullets = self._snapshot.contents(rows[:most]), list[Bullet]()
+    def _task(self, row: Row, latest_is: str, rank: int) -> Bullet:
+        details = row.details
+        marks = [short(row.category or ""), *([f"with {short(details['agent'])}"] if details["agent"] else [])]
+        marks.append(f"updated {self._day(details.get('updated', row.modified))}")
+        latest = f"\n{latest_is}: {details['latest']}" if details["latest"] else ""
+        return Bullet(f"{cite(details['id'])} ({', '.join(marks)})", details["description"] + latest, rank)
+
+    def open_tasks(self) -> Filled:
+        return self._tasks("active", "Latest", max(self._wanted.budget // 50, 5))
+
+    def completed_tasks(self) -> Filled:
+        return self._tasks("completed", "Result", _COMPLETED_TASKS)[0], 0
+
+    def memories(self, wanted: Filter, share: float = 1) -> Filled:
+        """`share` is of the usual length of a list."""
+        most = int(max(self._wanted.budget // 60, 5) * share)
+        limit = most * 4 + len(self._shown_paths)
+        fetched = self._gate.rows(wanted, Order.NEWEST, limit)
+        rows = [row for row in fetched if row.path not in self._shown_paths]
+        contents = self._gate.contents(rows[:most])
+        bullets: list[Bullet] = []
         for row in rows[:most]:
             self._shown_paths.add(row.path)
             text = "\n".join(passage.text for passage in contents[row.number].prose()) if row.number in contents else ""
             if text and text not in self._shown_texts:
                 self._shown_texts.add(text)
-                marks = [label(row.category)] if row.category and title != PREFERENCES else []
+                # A list of one kind has it in its title.
+                marks = [short(row.category)] if row.category and len(wanted.categories) != 1 else []
+                marks += [] if row.status in ("confirmed", "working") else [short(row.status)]
                 marks += [self._day(row.created), *([] if row.scope else ["all projects"])]
-                bullets.append(
-                    Bullet(f"{cite(row.name)} ({', '.join(marks)})", render.clip(text, _MEMORY_CHARS), len(bullets))
-                )
-        unfetched = self._snapshot.count(wanted) - len(fetched) if len(fetched) == most * _OVERFETCH else 0
-        return Section(title, bullets, len(rows[most:]) + unfetched)
+                label = f"{cite(row.name)} ({', '.join(marks)})"
+                bullets.append(Bullet(label, render.clip(text, _MEMORY_CHARS), len(bullets), id=row.name))
+        unfetched = self._gate.count(wanted) - limit if len(fetched) == limit else 0
+        return bullets, len(rows[most:]) + unfetched
 
-    def _last_conversation(self) -> Section:
+    def last_conversation(self) -> Filled:
         """Where it stopped. The last request of a long answer may be in an earlier part."""
-        wanted = Filter(("episode",), scopes=self._wanted.scopes, shared=False, statuses=(SAID,))
-        rows = self._snapshot.files(wanted, Order.NEWEST, 8)
-        parts = sorted(
-            (row for row in rows if row.details["id"] == rows[0].details["id"]), key=lambda row: -row.details["part"]
-        )
+        rows = self._gate.rows(Filter(("episode",), shared=False), Order.NEWEST, 8)
+        parts = [row for row in rows if row.details["id"] == rows[0].details["id"]]
+        parts.sort(key=lambda row: -row.details["part"])
         asked = next((row for row in parts if "description" in row.details), None)
         bullets = []
         if asked:
             about = f"{cite(asked.name)} ({self._day(asked.created)}) Last request:"
-            bullets.append(Bullet(about, f'"{asked.details["description"]}"', 0, asked.trust))
+            bullets.append(Bullet(about, f'"{asked.details["description"]}"'))
         if parts and "latest" in parts[0].details:
             about = "**The answer ended:**" if asked else f"{cite(parts[0].name)} The answer ended:"
-            bullets.append(Bullet(about, f'"{parts[0].details["latest"]}"', 1, parts[0].trust, keep_end=True))
-        return Section(LAST_TALK, bullets)
+            bullets.append(Bullet(about, f'"{parts[0].details["latest"]}"', 1, keep_end=True))
+        return bullets, 0
 
-    def _commits(self) -> Section:
-        wanted = self._memories._replace(categories=("change",))
-        rows = [
-            row for row in self._snapshot.files(wanted, Order.NEWEST, _COMMITS) if self._visible(row) and not row.trust
-        ]
-        contents = self._snapshot.contents(rows)
+    def commits(self) -> Filled:
+        wanted = Filter(("memory",), categories=("change",))
+        rows = self._gate.rows(wanted, Order.NEWEST, _COMMITS)
+        contents = self._gate.contents(rows)
         subjects = [
-            f"{render.clip(prose[0].text.partition(chr(10))[0], 80)} {cite(row.name)}"
+            f"{render.clip(prose[0].text.splitlines()[0], 80)} {cite(row.name)}"
             for row in rows
             if row.path not in self._shown_paths and row.number in contents and (prose := contents[row.number].prose())
         ]
-        summary = (
-            f"{self._snapshot.count(wanted):,} captured; the newest ({self._day(rows[0].created)}):" if rows else ""
-        )
-        return Section(COMMITS, [Bullet(summary, "; ".join(subjects))] if subjects else [])
+        if not subjects:
+            return [], 0
+        summary = f"{self._gate.count(wanted):,} captured; the newest ({self._day(rows[0].created)}):"
+        return [Bullet(summary, "; ".join(subjects))], 0
 
 
-def _last_touched_first(rows: list[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: row.details.get("updated", 0), reverse=True)
+class _Row(NamedTuple):
+    title: str
+    priority: int  # where the budget is too small for all, the highest numbers go
+    fill: Callable[[_Sources], Filled] | None = None  # None for a section of `agent_inject`
 
 
-def _task(space: Workspace, row: Row, latest_is: str, rank: int) -> Bullet:
-    details = row.details
-    marks = [label(row.category or ""), *([f"with {label(details['agent'])}"] if details["agent"] else [])]
-    marks.append(f"updated {times.day_of(details.get('updated', row.modified), space.zone)}")
-    latest = f"\n{latest_is}: {details['latest']}" if details["latest"] else ""
-    return Bullet(f"{cite(details['id'])} ({', '.join(marks)})", details["description"] + latest, rank)
-
-
-def open_tasks(space: Workspace, snapshot: Snapshot, wanted: Wanted) -> Section:
-    """Without the task that the block shows in full."""
-    rows = [row for row in tasks.rows(snapshot, "active", wanted.scopes) if row.details["id"] != wanted.task]
-    rows, most = _last_touched_first(rows), max(wanted.budget // 50, 5)
-    return Section(OPEN, [_task(space, row, "Latest", at) for at, row in enumerate(rows[:most])], len(rows[most:]))
+_PREFERENCES = Filter(PROSE, categories=("preference",))
+_IN_USE = Filter(PROSE, statuses=("working",))
+_DECISIONS = Filter(("memory",), categories=("decision", "lesson"))
+_OTHER = Filter(("memory",), other_than=("preference", "decision", "lesson", "change"))
+# In the order in which they are shown.
+_SECTIONS = (
+    _Row(sections.TASK, 0),
+    _Row(OPEN, 1, _Sources.open_tasks),
+    _Row("Just Completed", 10, _Sources.completed_tasks),
+    _Row("Last Conversation", 8, _Sources.last_conversation),
+    _Row(prompt.HANDOFFS, 3),
+    _Row(prompt.WORKING, 4),
+    _Row(prompt.CHANNEL, 11),
+    _Row(prompt.OTHERS, 13),
+    _Row(prompt.COMPLETED, 14),
+    _Row("Standing Preferences", 2, lambda sources: sources.memories(_PREFERENCES)),
+    _Row(prompt.CORE, 7),
+    _Row(prompt.RELEVANT, 6),
+    _Row("In Use Now", 9, lambda sources: sources.memories(_IN_USE)),
+    _Row("Newest Decisions and Lessons", 5, lambda sources: sources.memories(_DECISIONS)),
+    _Row("Other Recent Memories", 12, lambda sources: sources.memories(_OTHER, 1 / 3)),
+    _Row("Recent Commits", 15, _Sources.commits),
+)
+_PRIORITIES = {row.title: row.priority for row in _SECTIONS}
 
 
 def open_tasks_block(space: Workspace, wanted: Wanted) -> str:
-    return budget.assemble([space.query(lambda snapshot: open_tasks(space, snapshot, wanted))], wanted.budget, [OPEN])
-
-
-def task_in_hand(space: Workspace, agents: list[str], scopes: tuple[str, ...]) -> str | None:
-    """The open task last touched, of the first of `agents` who has one within `scopes`."""
-    rows = space.query(lambda snapshot: [row for agent in agents for row in privacy.open_tasks_of(snapshot, agent)])
-    return next((row.details["id"] for row in rows if privacy.is_within(row.scope, scopes)), None)
+    filled = read(space, lambda gate: _Sources(gate, wanted, set()).open_tasks(), wanted.scopes)
+    return budget.assemble([Section(OPEN, *filled)], wanted.budget).text
 
 
 def _heading(space: Workspace, scope: str, waiting: int) -> str:
-    today, name = times.day_of(space.clock(), space.zone), label(scope)
+    today = times.day_of(space.clock(), space.zone)
     if scope == "*":
         lines = [f"# All projects, on {today}"]
     else:
-        lines = [f"# Project {name}, on {today}", f'Save under scope "{name}"; "*" is for all projects.']
+        lines = [
+            f"# Project {short(scope)}, on {today}",
+            f'Save under scope "{short(scope)}"; "*" is for all projects.',
+        ]
     if waiting:
         awaits = "memory awaits" if waiting == 1 else "memories await"
         lines.append(f'{waiting:,} {awaits} confirmation, not shown here: list_memories with status "tentative".')
     return "\n".join(lines) + "\n\n"
 
 
-def brief(space: Workspace, scope: str, wanted: Wanted) -> str:
+def brief(space: Workspace, scope: str, wanted: Wanted) -> Block:
     """`scope` is the project's name as the caller wrote it."""
-    own, shown = prompt.gather(space, wanted)
-    tentative = Filter(scopes=wanted.scopes, statuses=("tentative",), reviewable=True, readable=True)
+    gathered, shown_paths = prompt.gather(space, wanted)
+    # Other agents' focus matters within a channel. At the start of a conversation their tasks say enough.
+    given = {section.title: section for section in gathered if wanted.channel or section.title != prompt.OTHERS}
 
-    def query(snapshot: Snapshot) -> tuple[list[Section], int]:
-        replaced = Supersession(snapshot).replacement
-        waiting = snapshot.count(tentative)
-        if waiting < 200:  # beyond that, nobody minds a few that were replaced before anyone confirmed them
-            waiting = sum(not replaced(row) for row in snapshot.files(tentative, Order.ANY))
-        return _Brief(space, snapshot, wanted, shown).sections(), waiting
+    def query(gate: Gate) -> tuple[list[Section], int]:
+        sources = _Sources(gate, wanted, shown_paths)
+        found = (Section(row.title, *row.fill(sources)) if row.fill else given.get(row.title) for row in _SECTIONS)
+        return list(filter(None, found)), len(gate.admitting(CURRENT).awaiting(Filter()))
 
-    found, waiting = space.query(query)
-    # Other agents' focus matters within a channel; at the start of a conversation their tasks say enough.
-    by_title = {
-        section.title: section for section in [*own, *found] if wanted.channel or section.title != prompt.OTHERS
-    }
+    found, waiting = read(space, query, wanted.scopes, _OUR_OWN)
     heading = render.clip(_heading(space, scope, waiting), wanted.budget * 4)
-    block = budget.assemble(
-        [by_title[title] for title in _ORDER if title in by_title],
-        wanted.budget - render.cost(heading) // 4 - 1,
-        _PRIORITY,
-    )
-    return heading + block if block else heading.rstrip("\n")
+    block = budget.assemble(found, wanted.budget - render.cost(heading) // 4 - 1, _PRIORITIES.__getitem__)
+    return Block(heading + block.text if block.text else heading.rstrip("\n"), block.ids)

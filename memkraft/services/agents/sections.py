@@ -7,36 +7,13 @@ from typing import TYPE_CHECKING, Any
 from memkraft.formats import context
 from memkraft.text import render
 from memkraft.text.budget import Bullet, Section
+from memkraft.text.citing import cite, short
 
 if TYPE_CHECKING:
-    from memkraft.results import Hit, Task
+    from memkraft.results import Task
 
 TASK = "Task Context"
 _URGENT = ("warn", "caution", "danger", "risk", "block", "constraint", "avoid", "never", "focus", "goal")
-
-
-def label(text: str) -> str:
-    return render.clip(render.inline(text), 120)
-
-
-def cite(name: str) -> str:
-    return f"[{render.inline(name)}]"
-
-
-def hit(hit: Hit, rank: float = 0) -> Bullet:
-    if "speaker" in hit:
-        return Bullet(
-            f"{cite(hit['id'])} {label(hit['speaker'])} said on {hit['said_at'][:10]}:",
-            f'"{hit["snippet"]}"',
-            rank,
-            hit["trust"],
-            hit["source"],
-        )
-    about = f" {label(hit['entity'])}," if "entity" in hit else ""
-    status = f" ({hit['status']})" if hit["status"] != "confirmed" else ""
-    return Bullet(
-        cite(hit["id"]) + status + about, hit["snippet"].removeprefix("- "), rank, hit["trust"], hit["source"]
-    )
 
 
 def _urgent(key: str) -> bool:
@@ -52,7 +29,7 @@ def keys(log: context.Log | None) -> list[Bullet]:
     for key, value in context.without_handoffs(context.state(log)).items():
         # A list was grown by appending, so its end is its newest part.
         rank, from_end = 0 if _urgent(key) else age[key], isinstance(value, list) and not _urgent(key)
-        bullets.append(Bullet(f"**{label(key)}:**", render.prose(value), rank, keep_end=from_end))
+        bullets.append(Bullet(f"**{short(key)}:**", render.prose(value), rank, keep_end=from_end))
     return bullets
 
 
@@ -60,18 +37,18 @@ def handoffs(entries: list[dict[str, Any]], task_id: str | None, shown: set[tupl
     """Newest first. Notes and warnings from every hop stay longer than any sender's other keys."""
     bullets = []
     for age, entry in enumerate(reversed(entries)):
-        sender, about = label(str(entry.get("from"))), entry.get("task_id")
+        sender, about = short(str(entry.get("from"))), entry.get("task_id")
         rank = age + len(entries) * (task_id is not None and about not in (None, task_id))
-        title = f"Handoff from {sender}" + (f" on task {label(str(about))}" if about else "")
+        title = f"Handoff from {sender}" + (f" on task {short(str(about))}" if about else "")
         bullets.append(
-            Bullet(f"{title} [{label(str(entry.get('timestamp')))[:16]}]:", str(entry.get("note") or "(no note)"), rank)
+            Bullet(f"{title} [{short(str(entry.get('timestamp')))[:16]}]:", str(entry.get("note") or "(no note)"), rank)
         )
         task, memory = entry.get("task"), entry.get("working_memory")
         passed = dict(memory) if isinstance(memory, dict) else {}
         if isinstance(task, dict) and about != task_id:
             passed[f"task {about}"] = {key: value for key, value in task.items() if value}
         for key, value in passed.items():
-            if (pair := (f"**{label(key)}:**", render.prose(value))) not in shown:
+            if (pair := (f"**{short(key)}:**", render.prose(value))) not in shown:
                 shown.add(pair)
                 bullets.append(
                     Bullet(f"From {sender}, {pair[0]}", pair[1], rank + 0.5 + 2 * len(entries) * (not _urgent(key)))
@@ -95,7 +72,7 @@ def task(task: Task, chain: list[str], max_history: int, handoff_notes: set[str]
         elif "event" in event:
             plain = f"Delegated from {event['from_agent']} to {event['to_agent']}"
             note = plain if note[len(plain) + 2 :] in handoff_notes else note
-        bullets.append(Bullet(f"[{event['timestamp'][:16]}] {label(event['status'])}:", note, len(history) - at))
+        bullets.append(Bullet(f"[{event['timestamp'][:16]}] {short(event['status'])}:", note, len(history) - at))
     return Section(TASK, bullets, earlier + len(task["history"]) - len(history))
 
 

@@ -9,9 +9,8 @@ from memkraft.errors import InvalidInputError, quoted
 from memkraft.formats import context, entries, names, times
 from memkraft.formats.context import UPDATED
 from memkraft.index.rows import Filter, Row
-from memkraft.index.snapshot import Snapshot
 from memkraft.services.agents import logs, tasks
-from memkraft.services.core import privacy
+from memkraft.services.core.gate import Gate, read
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 
@@ -25,9 +24,8 @@ _REPEAT_CHARS, _CLEARED_HANDOFFS = 200, 50
 
 def working_scope(tx: Transaction, agent: str) -> str | None:
     """What an agent notes while it holds a project's task belongs to that project."""
-    rows = tx.space.query(lambda snapshot: privacy.open_tasks_of(snapshot, agent))
-    task = next((row for row in rows if tx.rights.may_read(row.scope)), None)
-    return task.details.get("scope") if task and task.scope else None
+    held = read(tx.space, lambda gate: gate.held_tasks(agent))
+    return held[0].details.get("scope") if held and held[0].scope else None
 
 
 def _append(tx: Transaction, kind: str, exact: object, data: object, op: str | None, scope: object) -> logs.Appender:
@@ -98,16 +96,13 @@ def load(space: Workspace, kind: str, exact: object) -> dict[str, Any]:
     return logs.values(logs.load(space, kind, exact))
 
 
-def agents(snapshot: Snapshot, open_tasks: list[Row], scopes: tuple[str, ...] = ()) -> list[Agent]:
-    """Every agent with working memory or one of `open_tasks`, with its focus within `scopes`."""
+def agents(gate: Gate, open_tasks: list[Row]) -> list[Agent]:
+    """Every agent with working memory or one of `open_tasks`."""
     found: dict[str, Agent] = {}
-    for row in snapshot.files(Filter(("agent",), scopes=scopes, readable=True)):
-        details, name = row.details, row.details["id"]
-        scope, focus = next((pair for pair in details["focus"][::-1] if privacy.is_within(pair[0], scopes)), ("", ""))
-        if focus and not scope and privacy.works_elsewhere(snapshot, name, scopes):
-            focus = ""
-        updated = times.stamp(details.get("updated", 0))
-        found[name] = {"agent_id": name, "focus": focus, "tasks": [], "last_updated": updated}
+    for row in gate.rows(Filter(("agent",), readable=True)):
+        name = row.details["id"]
+        updated = times.stamp(row.details.get("updated", 0))
+        found[name] = {"agent_id": name, "focus": gate.focus(row), "tasks": [], "last_updated": updated}
     for details in (row.details for row in open_tasks):
         if name := details["agent"]:
             found.setdefault(name, {"agent_id": name, "focus": "", "tasks": [], "last_updated": None})
@@ -116,6 +111,5 @@ def agents(snapshot: Snapshot, open_tasks: list[Row], scopes: tuple[str, ...] = 
 
 
 def listing(space: Workspace, channel: str | None) -> list[Agent]:
-    scopes = space.rights.scopes_to_read(None)
-    found = space.query(lambda snapshot: agents(snapshot, tasks.rows(snapshot, "active", scopes, channel), scopes))
+    found = read(space, lambda gate: agents(gate, tasks.rows(gate, "active", channel)))
     return [agent for agent in found if agent["tasks"] or not channel]

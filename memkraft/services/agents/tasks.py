@@ -9,9 +9,9 @@ from memkraft import limits
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import context, names, times
 from memkraft.index.rows import Filter, Order, Row
-from memkraft.index.snapshot import Snapshot
-from memkraft.services import lifecycle
+from memkraft.services import core, lifecycle
 from memkraft.services.agents import logs, task_past
+from memkraft.services.core.gate import LIVE_STATES, Gate
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 
@@ -19,24 +19,22 @@ if TYPE_CHECKING:
     from memkraft.results import Cleanup, Task, TaskEvent
 
 
-def rows(snapshot: Snapshot, status: str, scopes: tuple[str, ...] = (), channel: str | None = None) -> list[Row]:
+def rows(gate: Gate, status: str, channel: str | None = None) -> list[Row]:
     """Tasks by status, where "active" means any but completed. A channel's come newest first."""
     wanted = Filter(
         kinds=("task",),
-        scopes=scopes,
         channel=channel,
-        readable=True,
         categories=() if status in ("all", "active") else (status,),
         other_than=("completed",) if status == "active" else (),
     )
-    return snapshot.files(wanted, Order.NEWEST if channel else Order.PATH)
+    return gate.admitting(LIVE_STATES).rows(wanted, Order.NEWEST if channel else Order.PATH)
 
 
 def listing(
     space: Workspace, status: str, scope: object, channel: str | None = None, limit: int | None = None
 ) -> list[Task]:
     scopes = space.rights.scopes_to_read(scope)
-    found = space.query(lambda snapshot: rows(snapshot, status, scopes, channel))[:limit]
+    found = core.gate.read(space, lambda gate: rows(gate, status, channel), scopes)[:limit]
     read = [(row, logs.read(space, "task", row.path)) for row in found]
     return [task_past.record(space, row.path, log, row.details["id"]) for row, log in read if log and log.events]
 
@@ -110,7 +108,8 @@ def delegate(tx: Transaction, task_id: object, from_agent: object, to_agent: obj
 
 def clean_up(tx: Transaction, max_age_days: float, archive: bool) -> Cleanup:
     tx.space.index.expire()
-    every, old = tx.space.query(lambda snapshot: rows(snapshot, "all")), []
+    every = core.gate.read(tx.space, lambda gate: rows(gate, "all"))
+    old = []
     for row in every:
         if row.category == "completed" and (document := tx.edit.document(row.path)):
             done = context.task(context.parse(document.text, "task"), "").get("completed")

@@ -9,15 +9,12 @@ from typing import Any
 from memkraft.formats import context, episode, frontmatter, names, times
 from memkraft.formats.facts import Sheet
 from memkraft.index.rows import Filter, Order, Role, Row
-from memkraft.index.snapshot import Snapshot
 from memkraft.services import agents
 from memkraft.services.browse.part import Json, Part, table
-from memkraft.services.core.supersession import Supersession
 
 TASK_EVENTS = 50
 # The index cannot be asked for files with a bad line. In a larger folder, ordinary notes are not gone through for one.
 SCANNED_FILES = 10_000
-_TENTATIVE = Filter(("note", "memory"), statuses=("tentative",), readable=True)
 _ENTRY_CHARS = 300
 
 
@@ -27,10 +24,10 @@ def _local(part: Part, stamp: object) -> int | None:
 
 
 def tasks(part: Part, limit: int) -> Json:
-    open_tasks = agents.tasks.rows(part.snapshot, "active")
+    open_tasks = agents.tasks.rows(part.gate, "active")
     newest_open = sorted(open_tasks, key=lambda row: -row.modified)[:limit]
-    completed = part.snapshot.files(Filter(("task",), categories=("completed",)), Order.LAST_MODIFIED, limit + 1)
-    everyone = sorted(agents.state.agents(part.snapshot, open_tasks), key=lambda agent: agent["agent_id"])
+    completed = part.gate.rows(Filter(("task",), categories=("completed",)), Order.LAST_MODIFIED, limit + 1)
+    everyone = sorted(agents.state.agents(part.gate, open_tasks), key=lambda agent: agent["agent_id"])
     return {
         "tasks": [task(part, row) for row in newest_open + completed[:limit]],
         "agents": [{**agent, **_agent_file(part, agent["agent_id"])} for agent in everyone[:limit]],
@@ -46,13 +43,13 @@ def task(part: Part, row: Row) -> Json:
 
 
 def _agent_file(part: Part, name: str) -> Json:
-    row = part.snapshot.row(names.context_path("agent", name))
+    row = part.gate.row(names.context_path("agent", name))
     return {"at": part.local(part.space.updated(row)), "memory": working_memory(part, row)} if row else {}
 
 
 def working_memory(part: Part, row: Row) -> Json:
     """Keys in the order that a prompt keeps them, so warnings come first. The newest handoff comes first too."""
-    log = context.parse(part.text(row), row.kind)
+    log = part.gate.log(context.parse(part.text(row), row.kind), row.path)
     state = context.state(log)
     ranked = zip(agents.sections.keys(log), table(context.without_handoffs(state)), strict=True)
     return {
@@ -70,12 +67,6 @@ def _handoff(part: Part, entry: dict[str, Any]) -> Json:
     }
 
 
-def awaiting(snapshot: Snapshot) -> list[Row]:
-    """What is tentative and has not been replaced: the memories that wait for a person."""
-    replacement = Supersession(snapshot).replacement
-    return [row for row in snapshot.files(_TENTATIVE, Order.ANY) if not replacement(row)]
-
-
 def restorable(rows: list[Row]) -> list[Row]:
     """Of each path's tombstones the last, which is the one that a restore brings back."""
     buried = sorted((row for row in rows if row.kind == "tombstone"), key=lambda row: (len(row.path), row.path))
@@ -84,16 +75,17 @@ def restorable(rows: list[Row]) -> list[Row]:
 
 def review(part: Part, limit: int, add: Callable[[Row], int]) -> Json:
     """`add` puts a file into `part` with all that its card shows."""
-    snapshot, waiting = part.snapshot, awaiting(part.snapshot)
-    suspects = Filter() if snapshot.count(Filter()) <= SCANNED_FILES else Filter(readable=False)
-    named = {row for _, key in snapshot.all_keys(Role.SUPERSEDES) for row in part.links.fits(key.folded)}
+    gate = part.gate
+    waiting = gate.awaiting(Filter())
+    suspects = Filter() if gate.count(Filter()) <= SCANNED_FILES else Filter(readable=False)
+    named = {row for _, key in gate.all_keys(Role.SUPERSEDES) for row in gate.links.fits(key.folded)}
     groups = {
         "tentative": [row for row in waiting if not row.trust],
         "external": [row for row in waiting if row.trust],
-        "superseded": [row for row in named if part.supersession.replacement(row)],
-        "tombstoned": restorable(snapshot.files(Filter(("tombstone",)), Order.ANY)),
-        "decayed": snapshot.files(Filter(paths=list(part.space.decay.weights)), Order.ANY),
-        "damaged": [row for row in snapshot.files(suspects, Order.ANY) if "problems" in row.details],
+        "superseded": [row for row in named if gate.successor(row)],
+        "tombstoned": restorable(gate.rows(Filter(("tombstone",)))),
+        "decayed": gate.rows(Filter(paths=list(part.space.decay.weights))),
+        "damaged": [row for row in gate.rows(suspects) if "problems" in row.details],
     }
     shown = []
     for name, rows in groups.items():
@@ -106,7 +98,7 @@ def recent(part: Part, limit: int) -> Json:
     sources = [(Filter(("memory",)), Order.NEWEST)]
     sources += [(Filter((kind,)), Order.LAST_MODIFIED) for kind in ("facts", "task", "episode")]
     sources += [(Filter(("note",), tiers=(tier,)), Order.LAST_MODIFIED) for tier in names.TIERS]
-    rows = [row for wanted, order in sources for row in part.snapshot.files(wanted, order, limit + 1)]
+    rows = [row for wanted, order in sources for row in part.gate.rows(wanted, order, limit + 1)]
     events = [(*event, row) for row in rows for event in _events(part, row)]
     events.sort(key=lambda event: (-event[0], event[3].path))
     return {

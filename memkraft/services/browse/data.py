@@ -8,14 +8,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from memkraft.formats import names
-from memkraft.index.copy import Copy
-from memkraft.index.rows import NAMES, Filter, Key, Order, Role, Row
-from memkraft.index.snapshot import Snapshot
-from memkraft.services.browse import boards, undo
+from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row
+from memkraft.services.browse import boards
 from memkraft.services.browse.part import Json, Part
-from memkraft.services.core import resolve, transaction
+from memkraft.services.core import resolve
+from memkraft.services.core.gate import ANY_STATE, Gate, read
+from memkraft.services.core.links import Node
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.knowledge.links import Node
 
 if TYPE_CHECKING:
     from memkraft.results import Hit
@@ -24,7 +23,6 @@ NOTE_CHARS, PAGE_CHARS = 200_000, 40_000_000
 MOST_NODES = 400
 RECENT_IN_A_SNAPSHOT = 300
 _EVERY = 10**9
-_LIVE_KINDS = ("note", "memory", "facts", "episode", *names.CONTEXT)
 
 
 class Browser:
@@ -34,25 +32,27 @@ class Browser:
         self._space = space
 
     def _answer(self, gather: Callable[[Part], Json]) -> Json:
-        def query(snapshot: Snapshot) -> Json:
-            part = Part(self._space, snapshot)
+        def query(gate: Gate) -> Json:
+            part = Part(gate)
             return _with_notes(part, gather(part))
 
-        return self._space.query(query)
+        return read(self._space, query, (), ANY_STATE)
 
     def snapshot(self) -> Json:
-        def query(snapshot: Snapshot) -> tuple[Part, Json, Copy]:
-            part = Part(self._space, snapshot)
-            return part, _boards(part), Copy(snapshot)
+        def query(gate: Gate) -> tuple[Part, Json, list[Row], list[tuple[str, Key]]]:
+            part = Part(gate)
+            answer = _boards(part)
+            # Reading every file takes long, so it is done on a copy, while others use the index.
+            part.gate, rows = gate.detached()
+            return part, answer, rows, gate.all_keys(Role.LINK, Role.FILE_LINK)
 
-        part, answer, copy = self._space.query(query)
-        part.continue_on(copy)
+        part, answer, rows, links = read(self._space, query, (), ANY_STATE)
         outgoing: defaultdict[str, list[Key]] = defaultdict(list)
-        for source, key in copy.links:
+        for source, key in links:
             outgoing[source].append(key)
-        for row in [row for row in copy.rows if row.kind != "tombstone"] + boards.restorable(copy.rows):
+        for row in [row for row in rows if row.kind != "tombstone"] + boards.restorable(rows):
             _detailed(part, row)
-            part.link(row, part.links.resolved(row.path, outgoing[row.path]))
+            part.link(row, part.gate.links.resolved(row.path, outgoing[row.path]))
         return _with_notes(part, answer)
 
     def summary(self) -> Json:
@@ -82,9 +82,6 @@ class Browser:
     def recent(self, limit: int) -> Json:
         return self._answer(lambda part: boards.recent(part, limit))
 
-    def remove_properties(self, path: str, *keys: str) -> None:
-        transaction.run(self._space, undo.remove_properties, f"/{path}", keys)
-
 
 def _with_notes(part: Part, answer: Json) -> Json:
     """The longest notes are cut until a browser can hold the page."""
@@ -109,9 +106,9 @@ def _boards(part: Part) -> Json:
 
 def _summary(part: Part) -> Json:
     counts = {
-        "facts": part.snapshot.count(Filter(("facts",))),
-        "tasks": part.snapshot.count(Filter(("task",), other_than=("completed",), readable=True)),
-        "review": len(boards.awaiting(part.snapshot)),
+        "facts": part.gate.count(Filter(("facts",))),
+        "tasks": part.gate.count(Filter(("task",), other_than=("completed",), readable=True)),
+        "review": len(part.gate.awaiting(Filter())),
     }
     return {"name": os.path.basename(part.space.store.root), "zone": str(part.space.zone), "counts": counts}
 
@@ -119,7 +116,7 @@ def _summary(part: Part) -> Json:
 def _linked(part: Part, answer: Json) -> Json:
     """Make the links work in every text that the answer shows."""
     for row in part.read_in_full:
-        part.link(row, part.links.outgoing(row))
+        part.link(row, part.gate.links.outgoing(row))
     return answer
 
 
@@ -137,13 +134,13 @@ def _detailed(part: Part, row: Row) -> int:
 
 def _node(part: Part, path: str) -> Node | None:
     """The file at a path, else its tombstone, else a name that only links know."""
-    if row := part.snapshot.row(path):
+    if row := part.gate.row(path):
         return row
-    buried = [row for _, row in resolve.ranked(part.snapshot, f"/{path}", tombstones=True)]
+    buried = [row for _, row in resolve.ranked(part.gate, f"/{path}", tombstones=True)]
     if exact := [row for row in boards.restorable(buried) if names.unarchived(row.path) == path]:
         return exact[0]
     key = names.link_key(path)
-    return key if not part.links.fits(key) and part.links.incoming(key) else None
+    return key if not part.gate.links.fits(key) and part.gate.links.incoming(key) else None
 
 
 def _note(part: Part, path: str, limit: int) -> Json:
@@ -153,12 +150,12 @@ def _note(part: Part, path: str, limit: int) -> Json:
         place = part.place(node, path)
     else:
         place = _detailed(part, node)
-        own_names = [key.folded for key in part.snapshot.keys_of(node, *NAMES)]
+        own_names = [key.folded for key in part.gate.keys_of(node, *NAMES)]
         spaced = [name.replace("-", " ") for name in own_names]
-        for _, _, row in part.snapshot.keyed({*own_names, *spaced}, Role.TITLE):
+        for _, _, row in part.gate.keyed({*own_names, *spaced}, Role.TITLE):
             if row.kind == "facts" and row != node:
                 part.entity(row)
-    sources = [] if part.notes[place]["kind"] == "tombstone" else part.links.incoming(node)
+    sources = [] if part.notes[place]["kind"] == "tombstone" else part.gate.links.incoming(node)
     return {"note": place, "backlinks": [part.place(row) for row in sources[:limit]], "total": len(sources)}
 
 
@@ -167,7 +164,7 @@ def _drawing(part: Part, nodes: dict[Node, str], total: int, *, unwritten: bool 
     for node, spelled in nodes.items():
         part.place(node, spelled)
     for row in [node for node in nodes if isinstance(node, Row)]:
-        links = part.links.outgoing(row)
+        links = part.gate.links.outgoing(row)
         part.link(row, [link for link in links if link[1] in nodes or (unwritten and isinstance(link[1], str))])
         if (other := _companion(part, row)) in nodes and other:
             part.notes[part.place(row)]["beside"] = part.place(other)
@@ -177,19 +174,17 @@ def _drawing(part: Part, nodes: dict[Node, str], total: int, *, unwritten: bool 
 def _companion(part: Part, row: Row) -> Row | None:
     """What the graph joins a file to without a link: the note that its facts are about, or what replaced it."""
     if row.kind == "facts":
-        return part.links.target(names.link_key(row.details.get("title", "")), row.path)
-    return part.supersession.replacement(row)
+        return part.gate.links.target(names.link_key(row.details.get("title", "")), row.path)
+    return part.gate.successor(row)
 
 
 def _overview(part: Part) -> Json:
     """All of a small folder. Of a large one, the last changed files, core first."""
     rows: list[Row] = []
     for tier in names.TIERS:
-        rows += part.snapshot.files(
-            Filter(tiers=(tier,), kinds=_LIVE_KINDS), Order.LAST_MODIFIED, MOST_NODES - len(rows)
-        )
+        rows += part.gate.rows(Filter(tiers=(tier,), kinds=LIVE), Order.LAST_MODIFIED, MOST_NODES - len(rows))
     is_whole = len(rows) < MOST_NODES
-    total = part.snapshot.count(Filter()) - part.snapshot.count(Filter(("tombstone",)))
+    total = part.gate.count(Filter()) - part.gate.count(Filter(("tombstone",)))
     return {**_drawing(part, dict.fromkeys(rows, ""), total, unwritten=is_whole), "isWhole": is_whole}
 
 
@@ -200,13 +195,13 @@ def _around(part: Part, path: str, hops: int) -> Json:
         return {"total": 0}
     reached: dict[Node, str] = {centre: path}
     if isinstance(centre, Row):
-        reached |= {target: spelled for spelled, target in part.links.outgoing(centre)}
-    reached |= dict.fromkeys(part.links.incoming(centre), "")
+        reached |= {target: spelled for spelled, target in part.gate.links.outgoing(centre)}
+    reached |= dict.fromkeys(part.gate.links.incoming(centre), "")
     for hop in range(1, hops + 1):
         if len(reached) > MOST_NODES:
             return {**_drawing(part, dict(list(reached.items())[:MOST_NODES]), len(reached)), "goesOn": True}
-        files = part.links.graph(centre if isinstance(centre, str) else f"/{path}", hop)["files"]
-        rows = {row.path: row for row in part.snapshot.files(Filter(paths=list(filter(None, files.values()))))}
+        files = part.gate.links.graph(centre if isinstance(centre, str) else f"/{path}", hop)["files"]
+        rows = {row.path: row for row in part.gate.rows(Filter(paths=list(filter(None, files.values()))))}
         for label, file in files.items():
             reached.setdefault(rows[file] if file else names.link_key(label), label)
     return _drawing(part, dict(list(reached.items())[:MOST_NODES]), len(reached))
@@ -216,15 +211,15 @@ def _found(part: Part, query: str, hits: list[Hit]) -> Json:
     """Each file once, with its best passage. Names that begin as the query does follow, since it may be half typed."""
     excerpts: dict[Row, str] = {}
     for hit in hits:
-        if row := part.snapshot.row(hit["file"]):
+        if row := part.gate.row(hit["file"]):
             excerpts.setdefault(row, hit["snippet"])
-    for name in part.snapshot.names_from(names.fold(query), Filter(), 20):
-        for row in part.links.fits(names.link_key(name)):
+    for name in part.gate.names_from(names.fold(query), Filter(), 20):
+        for row in part.gate.links.fits(names.link_key(name)):
             excerpts.setdefault(row, "")
     return {"results": [{"note": part.place(row), "excerpt": excerpt} for row, excerpt in excerpts.items()]}
 
 
 def _entities(part: Part, query: str, limit: int) -> Json:
-    rows = part.snapshot.files(Filter(("facts",), readable=True), Order.LAST_MODIFIED)
+    rows = part.gate.rows(Filter(("facts",), readable=True), Order.LAST_MODIFIED)
     fitting = [row for row in rows if names.fold(query) in names.fold(row.details["title"])]
     return {"results": [{"note": part.place(row)} for row in fitting[:limit]], "total": len(fitting)}

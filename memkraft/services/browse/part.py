@@ -1,48 +1,39 @@
-"""Some of a folder's files, as the page takes them. Notes refer to each other by their place in one list."""
+"""Builds the JSON that the page needs for a list of files. Notes refer to each other by their place in one list."""
 
 from __future__ import annotations
 
 import posixpath
 import re
 from collections.abc import Iterable
-from itertools import islice
 from typing import Any
 
 from memkraft.errors import MemKraftError
 from memkraft.formats import frontmatter, names, scanner
 from memkraft.formats.document import conflict
 from memkraft.formats.facts import Sheet
-from memkraft.index.copy import Copy
 from memkraft.index.rows import Role, Row
-from memkraft.index.snapshot import Snapshot
 from memkraft.services.browse import history
 from memkraft.services.core import resolve
-from memkraft.services.core.supersession import Supersession
-from memkraft.services.core.workspace import Workspace
-from memkraft.services.knowledge.links import Links, Node
+from memkraft.services.core.gate import Gate
+from memkraft.services.core.links import Node
 from memkraft.text.render import prose
 
 Json = dict[str, Any]
 _LABEL_CHARS = 90
 _MOST_REPLACERS = 20
-# The address of a markdown link or a link definition, up to its "#".
 
 
 class Part:
     """What is usual for a note (confirmed, trusted, no links) is left out, which keeps a large page small."""
 
-    def __init__(self, space: Workspace, snapshot: Snapshot) -> None:
-        self.space, self.snapshot = space, snapshot
-        self.links, self.supersession = Links(snapshot), Supersession(snapshot)
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+        self.space = gate.space
         self.notes: list[Json] = []
         self.entities: list[Json] = []
-        self._weights = space.decay.weights
+        self._weights = gate.space.decay.weights
         self._places: dict[Node, int] = {}
         self.read_in_full: list[Row] = []
-
-    def continue_on(self, copy: Copy) -> None:
-        """Reading every file takes long, so it is done on a copy, while others use the index."""
-        self.snapshot, self.links, self.supersession = copy, Links(copy), Supersession(copy)
 
     def place(self, node: Node, spelled: str = "") -> int:
         """Add enough of a file to name it. A name that links point to and no file has is added as `missing`."""
@@ -69,7 +60,7 @@ class Part:
 
     def entity(self, row: Row) -> None:
         name = row.details.get("title") or names.stem(row.path)
-        about = self.links.target(names.link_key(name), row.path) or row
+        about = self.gate.links.target(names.link_key(name), row.path) or row
         timeline = history.encode(Sheet(self.text(row), self.space.zone), self.space.clock())
         self.entities.append({"name": name, "file": self.whole(row), "about": self.place(about), **timeline})
 
@@ -100,7 +91,7 @@ class Part:
             "scope": details.get("scope"),
             "source": details.get("source"),
             "folder": row.kind == "note" and self._has_namesake(label) and (posixpath.dirname(path) or "/"),
-            "superseded": row.kind != "tombstone" and bool(self.supersession.replacement(row)),
+            "superseded": row.kind != "tombstone" and bool(self.gate.successor(row)),
         }
         changed = self.local(self.space.updated(row))
         card = {"path": path, "label": label, "kind": row.kind, "tier": row.tier, "changed": changed}
@@ -117,7 +108,7 @@ class Part:
         return opening[: _LABEL_CHARS - 1] + "…" if len(opening) > _LABEL_CHARS else opening or row.name
 
     def _has_namesake(self, label: str) -> bool:
-        named = self.snapshot.keyed([names.fold(label)], Role.STEM, Role.TITLE)
+        named = self.gate.keyed([names.fold(label)], Role.STEM, Role.TITLE)
         return len({row.path for _, _, row in named if row.kind == "note"}) > 1
 
     def _fill(self, row: Row) -> list[Row]:
@@ -125,7 +116,7 @@ class Part:
         note, (text, problem) = self.notes[self.place(row)], self._read(row)
         parsed = frontmatter.parse(text)
         keys = (names.link_key(name.strip("[]").partition("|")[0]) for name in parsed.listed("supersedes"))
-        older = [other for key in keys for other in self.links.fits(key) if other != row]
+        older = [other for key in keys for other in self.gate.links.fits(key) if other != row]
         # Facts, tasks and working memory are logs; the page shows what they add up to.
         note["text"] = parsed.body if names.kind_of(note["path"]) == "note" or row.kind == "tombstone" else ""
         rare = {
@@ -138,17 +129,16 @@ class Part:
         note |= _given(rare)
         return older if row.status == "tentative" else []
 
-    def _replacers(self, row: Row) -> Iterable[Row]:
-        above = self.supersession.above(row)
-        return islice(
-            (other for other in above if other.kind != "tombstone" and other.status != "tentative"), _MOST_REPLACERS
-        )
+    def _replacers(self, row: Row) -> list[Row]:
+        successor = self.gate.successor(row)
+        named = [successor] if successor and self.gate.covers(successor.scope) else []
+        return self.gate.newer(row, in_effect=True)[:_MOST_REPLACERS] or named
 
     def _addresses(self, row: Row, text: str) -> list[tuple[str, int]]:
         """The markdown links that lead to a note, as they are written."""
         found = {}
         for link in scanner.file_links(text):
-            if (key := scanner.file_key(link.target, row.path)) and (target := self.links.target(key, row.path)):
+            if (key := scanner.file_key(link.target, row.path)) and (target := self.gate.links.target(key, row.path)):
                 found[text[link.start : link.end]] = self.place(target)
         return list(found.items())
 

@@ -5,10 +5,12 @@ from memkraft import lazy
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memkraft.services.core import (
+        gate as gate,
         guard as guard,
         history as history,
+        links as links,
         policy as policy,
-        privacy as privacy,
+        projects as projects,
         resolve as resolve,
         rights as rights,
         scopes as scopes,

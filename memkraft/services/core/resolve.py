@@ -6,20 +6,30 @@ What a caller may not read does not exist for it, not even in a suggestion.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, Protocol
 
 from memkraft import formats, limits
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import names
 from memkraft.formats.document import Document
-from memkraft.index.rows import NAMES, Filter, Role, Row
+from memkraft.index.rows import NAMES, Filter, Key, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core.rights import EVERYTHING, Rights
 from memkraft.services.core.workspace import Workspace
 
 # How well a name fits a file, best first. A facts file fits only after every ordinary note.
 EXACT, PATH, FILE_NAME, TITLE, ALIAS, SLUG, FACTS = range(7)
+
+
+class Lookup(Protocol):
+    """What names and links are resolved against: the whole index, or the part of it that a gate lets through."""
+
+    def row(self, path: str) -> Row | None: ...
+    def keyed(self, keys: Collection[str], *roles: Role) -> list[tuple[int, str, Row]]: ...
+    def keys_of(self, row: Row, *roles: Role) -> list[Key]: ...
+    def all_keys(self, *roles: Role) -> list[tuple[str, Key]]: ...
+    def names_from(self, prefix: str, wanted: Filter, limit: int) -> list[str]: ...
 
 
 class Target(NamedTuple):
@@ -42,15 +52,13 @@ def id_of(row: Row) -> str:
     return names.unarchived(row.name)
 
 
-def ranked(
-    snapshot: Snapshot, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING
-) -> list[tuple[int, Row]]:
+def ranked(index: Lookup, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING) -> list[tuple[int, Row]]:
     """Every live file, or every tombstone, that `name` fits."""
     folded, key = names.fold(name), names.link_key(name)
     path = key.lstrip("/")
     slug = key.replace(" ", "-")
     found = []
-    for role, matched, row in snapshot.keyed({folded, key, path.rpartition("/")[2], slug}, *NAMES):
+    for role, matched, row in index.keyed({folded, key, path.rpartition("/")[2], slug}, *NAMES):
         if (row.kind == "tombstone") != tombstones or not rights.may_read(row.scope):
             continue
         origin = names.unarchived(row.path)
@@ -79,8 +87,8 @@ def best(fits: list[tuple[int, Row]]) -> list[Row]:
     return list(dict.fromkeys(row for rank, row in fits if rank == fits[0][0]))
 
 
-def one(snapshot: Snapshot, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING) -> Row | None:
-    return _only(name, ranked(snapshot, name, tombstones=tombstones, rights=rights), tombstones=tombstones)
+def one(index: Lookup, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING) -> Row | None:
+    return _only(name, ranked(index, name, tombstones=tombstones, rights=rights), tombstones=tombstones)
 
 
 def _only(name: str, fits: list[tuple[int, Row]], *, tombstones: bool) -> Row | None:
@@ -110,36 +118,36 @@ def caller_name(space: Workspace, given: object, what: str = "memory_id") -> str
     return name.replace(os.sep, "/") if isinstance(given, os.PathLike) else name
 
 
-def find(snapshot: Snapshot, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING) -> Target | None:
+def find(index: Lookup, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING) -> Target | None:
     path, _, mark = name.rpartition("#")
     if not tombstones and path.endswith(".md") and names.kind_of(path) == "facts" and mark:
-        row = snapshot.row(path)
+        row = index.row(path)
         return Target(row, name) if row and rights.may_read(row.scope) else None
-    fits = ranked(snapshot, name, tombstones=tombstones, rights=rights)
+    fits = ranked(index, name, tombstones=tombstones, rights=rights)
     # A name must not slide to a looser match when its own file is buried: a retry would bury that one too.
     if fits and not tombstones and (fits[0][0] == FILE_NAME or fits[0][0] >= FACTS):
-        buried = ranked(snapshot, name, tombstones=True, rights=rights)
+        buried = ranked(index, name, tombstones=True, rights=rights)
         if buried and buried[0][0] < fits[0][0]:
             return None
     row = _only(name, fits, tombstones=tombstones)
     return Target(row) if row else None
 
 
-def _log_named(snapshot: Snapshot, name: str, rights: Rights) -> Target | None:
+def _log_named(index: Lookup, name: str, rights: Rights) -> Target | None:
     """A task, agent or channel by its exact id, or an episode by its conversation's."""
-    rows = [snapshot.row(names.context_path(kind, name)) for kind in ("task", "agent", "channel")]
-    rows += sorted((row for _, _, row in snapshot.keyed([name], Role.EPISODE)), key=lambda row: row.details["part"])
+    rows = [index.row(names.context_path(kind, name)) for kind in ("task", "agent", "channel")]
+    rows += sorted((row for _, _, row in index.keyed([name], Role.EPISODE)), key=lambda row: row.details["part"])
     return next((Target(row) for row in rows if row and row.kind != "tombstone" and rights.may_read(row.scope)), None)
 
 
-def find_anything(snapshot: Snapshot, name: str, rights: Rights, *, buried_first: bool = False) -> Target:
+def find_anything(index: Lookup, name: str, rights: Rights, *, buried_first: bool = False) -> Target:
     """Whatever a result may have cited: a live file, a fact, a tombstone, or a task by its id."""
     for tombstones in (buried_first, not buried_first):
-        if target := find(snapshot, name, tombstones=tombstones, rights=rights):
+        if target := find(index, name, tombstones=tombstones, rights=rights):
             return target
-    if target := _log_named(snapshot, name, rights):
+    if target := _log_named(index, name, rights):
         return target
-    raise missing(snapshot, name, rights)
+    raise missing(index, name, rights)
 
 
 def closest(wanted: str, known: Iterable[str]) -> list[str]:
@@ -156,16 +164,16 @@ def did_you_mean(close: list[str]) -> str:
     return f"Did you mean {' or '.join(map(quoted, close))}?" if close else ""
 
 
-def similar_names(snapshot: Snapshot, name: str, rights: Rights, kinds: tuple[str, ...] = ()) -> list[str]:
+def similar_names(index: Lookup, name: str, rights: Rights, kinds: tuple[str, ...] = ()) -> list[str]:
     key = names.link_key(name).rpartition("/")[2][:100]
     readable = Filter(kinds=kinds, scopes=rights.scopes_to_read(None))
-    return closest(key, (other for n in (1, 4, len(key) - 1) for other in snapshot.names_from(key[:n], readable, 300)))
+    return closest(key, (other for n in (1, 4, len(key) - 1) for other in index.names_from(key[:n], readable, 300)))
 
 
-def missing(snapshot: Snapshot, name: str, rights: Rights = EVERYTHING) -> NotFoundError:
-    if ranked(snapshot, name, tombstones=True, rights=rights):
+def missing(index: Lookup, name: str, rights: Rights = EVERYTHING) -> NotFoundError:
+    if ranked(index, name, tombstones=True, rights=rights):
         return NotFoundError(f"{quoted(name)} is tombstoned; restore it first.", code="tombstoned")
-    advice = did_you_mean(similar_names(snapshot, name, rights)) or "Search or list to find its id."
+    advice = did_you_mean(similar_names(index, name, rights)) or "Search or list to find its id."
     return NotFoundError(f"Nothing is named {quoted(name)}. {advice}")
 
 

@@ -2,50 +2,47 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from memkraft.errors import quoted
 from memkraft.formats import times
-from memkraft.index.rows import KNOWLEDGE, Filter, Order
+from memkraft.index.rows import KNOWLEDGE, Filter
 from memkraft.services.core import resolve
+from memkraft.services.core.gate import LIVE_STATES, read
 from memkraft.services.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from memkraft.results import ScopeSummary
 
-_SCOPED = Filter(kinds=(*KNOWLEDGE, "episode", "task"), shared=False, readable=True)
+_SCOPED = Filter(kinds=(*KNOWLEDGE, "episode", "task"), shared=False)
 
 
 def listing(space: Workspace) -> list[ScopeSummary]:
     """The scopes that the caller may read, by name."""
-    groups = space.query(lambda snapshot: snapshot.by_scope(_SCOPED._replace(scopes=space.rights.scopes_to_read(None))))
+    groups, waiting = read(space, lambda gate: (gate.by_scope(_SCOPED), gate.awaiting(_SCOPED)), (), LIVE_STATES)
+    tentative = Counter(row.scope for row in waiting)
     found: dict[str | None, ScopeSummary] = {}
-    for row, count in sorted(groups, key=lambda group: group[0].created, reverse=True):
-        summary = found.setdefault(
-            row.scope,
-            {
-                "scope": row.details["scope"],
-                "memories": 0,
-                "tentative": 0,
-                "notes": 0,
-                "episodes": 0,
-                "open_tasks": 0,
-                "updated_at": times.stamp(row.created),
-            },
-        )
-        summary["memories"] += count * (row.kind == "memory")
-        summary["tentative"] += count * (row.status == "tentative")
-        summary["notes"] += count * (row.kind == "note")
-        summary["episodes"] += count * (row.kind == "episode")
-        summary["open_tasks"] += count * (row.kind == "task" and row.category != "completed")
+    counts: Counter[tuple[str | None, str]] = Counter()
+    for row, count in groups:
+        if row.kind != "task" or row.category != "completed":
+            counts[row.scope, row.kind] += count
+    for row in sorted((row for row, _ in groups), key=lambda row: row.created):
+        found[row.scope] = {
+            "scope": row.details["scope"],
+            "memories": counts[row.scope, "memory"],
+            "tentative": tentative[row.scope],
+            "notes": counts[row.scope, "note"],
+            "episodes": counts[row.scope, "episode"],
+            "open_tasks": counts[row.scope, "task"],
+            "updated_at": times.stamp(row.created),
+        }
     return [found[scope] for scope in sorted(found, key=str)]
 
 
 def hints_on_unknown(space: Workspace, asked: tuple[str, ...]) -> list[str]:
     """A line for each of these scopes that holds nothing, with the nearest that do. A typo must not pass for "none"."""
-    unknown = space.query(
-        lambda snapshot: [s for s in asked[:5] if not snapshot.files(_SCOPED._replace(scopes=(s,)), Order.ANY, 1)]
-    )
+    unknown = [s for s in asked[:5] if not read(space, lambda gate: gate.rows(_SCOPED, limit=1), (s,), LIVE_STATES)]
     known = [summary["scope"] for summary in listing(space)] if unknown else []
     others = f"The scopes are {', '.join(map(quoted, known[:20]))}."
     return [

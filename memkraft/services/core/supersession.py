@@ -5,15 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from memkraft.errors import InvalidInputError, quoted
-from memkraft.formats import names
+from memkraft.formats import names, standing
 from memkraft.index.rows import Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
 from memkraft.services.core.rights import Rights
 
 
+def _spellings(row: Row) -> list[str]:
+    """The keys by which `supersedes` may name a file: its path, its id, and last its bare name."""
+    origin = names.unarchived(row.path)
+    return [names.link_key(origin), names.fold(row.name), names.fold(names.stem(origin))]
+
+
+def takes_effect(row: Row) -> bool:
+    return row.kind != "tombstone" and row.status not in ("tentative", *standing.WITHDRAWN)
+
+
 class Supersession:
-    """A note is replaced when a live, non-tentative one supersedes it, directly or down a chain."""
+    """A note is replaced when one that takes effect supersedes it, directly or down a chain."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -24,8 +34,7 @@ class Supersession:
         """The notes, tombstones included, that name `row` in `supersedes`."""
         if not self._any:
             return []
-        origin = names.unarchived(row.path)
-        exact, stem = {names.link_key(origin), names.fold(row.name)}, names.fold(names.stem(origin))
+        *exact, stem = _spellings(row)
         return [
             other
             for _, key, other in self._snapshot.keyed({*exact, stem}, Role.SUPERSEDES)
@@ -33,7 +42,7 @@ class Supersession:
         ]
 
     def replacement(self, row: Row) -> Row | None:
-        """The nearest live, non-tentative note above `row`."""
+        """The nearest note above `row` that takes effect."""
         if self._any and row.number not in self._replacements:
             self._climb(row)
         return self._replacements.get(row.number)
@@ -46,8 +55,7 @@ class Supersession:
             for other in sorted(self.direct(current), key=lambda other: other.path):
                 if other.number in came_from:
                     continue
-                stands = other.kind != "tombstone" and other.status != "tentative"
-                if found := other if stands else self._replacements.get(other.number):
+                if found := other if takes_effect(other) else self._replacements.get(other.number):
                     number: int | None = current.number
                     while number is not None:
                         self._replacements[number], number = found, came_from[number]
@@ -66,8 +74,17 @@ class Supersession:
                     queue.append(other)
                     yield other
 
-    def visible(self, row: Row) -> bool:
-        return row.status != "tentative" and not self.replacement(row)
+    def unreplaced(self, rows: list[Row]) -> list[Row]:
+        """One look-up tells which of the rows anything names, and most are named by nothing."""
+        if not self._any:
+            return rows
+        spellings = list(map(_spellings, rows))
+        named = {key for _, key, _ in self._snapshot.keyed(set().union(*spellings), Role.SUPERSEDES)}
+        return [
+            row
+            for row, keys in zip(rows, spellings, strict=True)
+            if named.isdisjoint(keys) or not self.replacement(row)
+        ]
 
 
 def checked(snapshot: Snapshot, wanted: list[str], replacer: Row | None, rights: Rights) -> list[resolve.Target]:

@@ -14,6 +14,7 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memkraft import index, store
+from memkraft.errors import StorageError
 from memkraft.formats import decay_log, standing
 from memkraft.formats.document import Document, Problem, decode
 from memkraft.index.index import Index
@@ -75,6 +76,17 @@ class Workspace:
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__, author=author, rights=rights)
         return other
+
+    def hurry(self, seconds: float) -> None:
+        """For a hook: wait for no writer, and leave a long indexing after `seconds`. What was indexed stays so."""
+        deadline = time.monotonic() + seconds
+
+        def check(done: int, total: int) -> None:
+            if 0 < done < total and time.monotonic() > deadline:
+                raise StorageError(f"{total - done:,} files are still to be indexed.", code="busy")
+
+        self.patience = 0.05
+        self.index.on_progress = check
 
     @property
     def zone(self) -> tzinfo:

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
         history as history,
         hooks as hooks,
         merging as merging,
-        project as project,
         repository as repository,
         staging as staging,
         sync as sync,

@@ -8,9 +8,7 @@ if TYPE_CHECKING:
         blocks as blocks,
         common as common,
         conversations as conversations,
-        dialects as dialects,
         ingest as ingest,
-        shown as shown,
         transcripts as transcripts,
     )
 else:

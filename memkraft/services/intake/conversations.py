@@ -12,18 +12,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple, TypedDict
 
+from memkraft.clients.record import Json
 from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
 from memkraft.formats import times
-from memkraft.services.core import transaction
+from memkraft.services.core import projects, transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.rights import Rights
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.intake import common, transcripts
-from memkraft.services.intake.bookmarks import Bookmarks
-from memkraft.services.intake.dialects import Json
 from memkraft.services.knowledge import episodes
+from memkraft.store.bookmarks import Bookmarks
 
-ScopeOfFolder = Callable[[str], str]
 # Stores {episode_id, scope, source, messages}, shared with git or not, and returns the episode's files.
 Store = Callable[[Json, bool], list[str]]
 _READ, _WAITING = "transcripts", "transcripts-waiting"
@@ -57,22 +56,22 @@ class Captured(TypedDict):
     skipped: list[dict[str, str]]
 
 
-def _episode(piece: transcripts.Piece, job: Job, scope_of: ScopeOfFolder) -> Json:
+def _episode(piece: transcripts.Piece, job: Job) -> Json:
     cwd = str(piece.about.get("cwd") or job.cwd)
     if not (job.scope or cwd):
         raise InvalidInputError("It does not say which project it belongs to; pass --scope.")
     # A transcript from another system names a folder that cannot be looked up here.
-    scope = job.scope or (scope_of(cwd) if os.path.isabs(cwd) else common.last_segment(cwd))
+    scope = job.scope or (projects.scope_of(cwd) if os.path.isabs(cwd) else common.last_segment(cwd))
     source = piece.about.get("client") or os.path.basename(job.path)
     return {"episode_id": str(piece.about["id"]), "scope": scope, "source": source, "messages": piece.messages}
 
 
-def _advance(job: Job, mark: Json, store: Store, scope_of: ScopeOfFolder) -> Iterator[Json]:
+def _advance(job: Job, mark: Json, store: Store) -> Iterator[Json]:
     """Store what follows `mark`, piece by piece. Yields each new mark, with the piece's count of `unknown` lines."""
     rights = Rights.of(False, None, job.within, False)
     for piece in transcripts.pieces(job.path, mark):
         files = mark.get("files", [])
-        if piece.messages and rights.may_write((episode := _episode(piece, job, scope_of))["scope"]):
+        if piece.messages and rights.may_write((episode := _episode(piece, job))["scope"]):
             files = store(episode, job.share)
         opened = bool(piece.messages or piece.about.get("opened"))
         mark = piece.about | {"files": files, "unknown": piece.unknown, "opened": opened}
@@ -95,7 +94,7 @@ def storing_in(space: Workspace, report: Callable[[Json], None] = lambda added: 
     return store
 
 
-def catch_up(root: str, job: Job, store: Store, scope_of: ScopeOfFolder, seconds: float) -> None:
+def catch_up(root: str, job: Job, store: Store, seconds: float) -> None:
     """For a hook: this transcript, then those that earlier hooks left unfinished. It stops after about `seconds`."""
     marks, waiting = Bookmarks(root, _READ), Bookmarks(root, _WAITING)
     deadline = time.monotonic() + seconds
@@ -106,7 +105,7 @@ def catch_up(root: str, job: Job, store: Store, scope_of: ScopeOfFolder, seconds
             continue
         waiting.put(each.key, each._asdict())
         try:
-            for mark in _advance(each, marks.get(each.key), store, scope_of):
+            for mark in _advance(each, marks.get(each.key), store):
                 marks.put(each.key, mark)
                 if time.monotonic() > deadline:
                     waiting.put(each.key, each._asdict())  # the memory folder may be there only now
@@ -146,11 +145,12 @@ def _goes_on_after(space: Workspace, path: str, start: int) -> bool:
 class _History:
     """One run of `capture conversations`."""
 
-    def __init__(self, space: Workspace, scope_of: ScopeOfFolder, dry_run: bool, batch: ExitStack) -> None:
-        self._space, self._scope_of = space, scope_of
+    def __init__(self, space: Workspace, dry_run: bool, batch: ExitStack) -> None:
+        self._space = space
         self._marks = Bookmarks(space.store.root, _READ)
         self._store = storing_in(space, self._count)
-        self._batch, self._batch_chars = batch, 0
+        self._batch = batch
+        self._batch_chars = 0
         self._marks_to_put: dict[str, Json] = {}
         self._rehearsed: set[int] = set()
         self.done = Captured(
@@ -191,7 +191,7 @@ class _History:
         if not all(map(self._space.exists, mark.get("files", ()))):
             mark = {}  # the episode was deleted or moved since
         readable = False
-        for later in _advance(job, mark, self._rehearse if dry_run else self._store_in_batch, self._scope_of):
+        for later in _advance(job, mark, self._rehearse if dry_run else self._store_in_batch):
             if not dry_run:
                 self._marks_to_put[job.key] = later
             if self._batch_chars > _BATCH_CHARS:
@@ -203,14 +203,12 @@ class _History:
             self.done["empty"].append(job.path)
 
 
-def capture(
-    space: Workspace, paths: list[str], scope_of: ScopeOfFolder, wanted: Job, since: object, dry_run: bool
-) -> Captured:
+def capture(space: Workspace, paths: list[str], wanted: Job, since: object, dry_run: bool) -> Captured:
     """`since` picks whole conversations: those with a turn at or after it."""
     scope = None if wanted.scope is None else common.scope_of(Guard(space), wanted.scope)
     first, files = times.argument("since", since, space.zone), _files(paths)
     with ExitStack() as batch:
-        history = _History(space, scope_of, dry_run, batch)
+        history = _History(space, dry_run, batch)
         for number, path in enumerate(files, 1):
             try:
                 if not first or _goes_on_after(space, path, first.start):

@@ -12,11 +12,11 @@ from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
 from memkraft import limits
+from memkraft.clients import CLIENTS, speech
+from memkraft.clients.record import Json
 from memkraft.errors import InvalidInputError
 from memkraft.formats import messages, names, times
 from memkraft.formats.document import decode
-from memkraft.services.intake import dialects
-from memkraft.services.intake.dialects import Json
 
 _LINE_BYTES = limits.FILE_BYTES
 _PIECE_CHARS, _PIECE_BYTES = 200_000, 8 * 1024 * 1024
@@ -108,8 +108,8 @@ def _client(records: Iterable[Any]) -> str | None:
             continue
         if "role" in record or ("messages" in record and "projectHash" not in record):
             return None
-        if client := dialects.client_of(record):
-            return client
+        if name := next((client.name for client in CLIENTS.values() if client.wrote(record)), None):
+            return name
     return None
 
 
@@ -117,13 +117,13 @@ def _kept(given: object, place: int) -> Json | None:
     """A message with only what an episode keeps of it, so that nothing else is held or sent anywhere."""
     if not (read := messages.read(given, place)):
         return None
-    content = [{"type": "text", "text": read.text}, *(dialects.action(line[:1000]) for line in read.actions)]
+    content = [{"type": "text", "text": read.text}, *(speech.action(line[:1000]) for line in read.actions)]
     return {"role": read.role, "name": read.speaker, "content": content, "at": read.at, "id": read.id}
 
 
 def _line_messages(record: Any, about: Json) -> list[Json] | None:
     try:
-        found = dialects.READERS[about["client"]](record, about)
+        found = CLIENTS[about["client"]].read(record, about)
         stamp = record.get("timestamp")
         at = stamp if isinstance(stamp, str) and times.read(stamp, UTC) else None
         # A line's number is as stable as an id, since a transcript only grows.
@@ -157,10 +157,8 @@ def _converted(path: str, records: Iterable[tuple[Any, int]], about: Json) -> It
 
 
 def _completed(path: str, about: Json) -> Json:
-    if about["client"] == "gemini" and not about.get("cwd"):
-        marker = os.path.join(os.path.dirname(os.path.dirname(path)), ".project_root")
-        with suppress(OSError), open(marker, "rb") as file:
-            about["cwd"] = os.fsdecode(file.read(4096)).strip()
+    if not about.get("cwd") and (folder := CLIENTS[about["client"]].project_of(path)):
+        about["cwd"] = folder
     unnamed = {"id": _stem(path)} if about.get("opened") and not about.get("id") else {}
     return about | unnamed
 

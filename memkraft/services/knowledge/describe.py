@@ -13,13 +13,10 @@ from memkraft.errors import quoted
 from memkraft.formats import context, frontmatter, names, scanner, times
 from memkraft.formats.document import Document, conflict
 from memkraft.index.rows import Filter, Order, Role, Row
-from memkraft.index.snapshot import Snapshot
-from memkraft.services.core import privacy, resolve
-from memkraft.services.core.rights import Rights
-from memkraft.services.core.supersession import Supersession
+from memkraft.services.core import resolve
+from memkraft.services.core.gate import LIVE_STATES, Gate, read
 from memkraft.services.core.workspace import Workspace, warn_of
 from memkraft.services.knowledge import facts, sources
-from memkraft.services.knowledge.links import Links
 from memkraft.text.render import prose
 
 if TYPE_CHECKING:
@@ -38,10 +35,7 @@ def _present_state(space: Workspace, row: Row, kind: str, text: str) -> str:
         task = context.task(log, "")
         newest_first = (f"{event['status']}: {event['note']}" for event in task["history"][:0:-1])
         return "\n".join([f"{task['description']} (now {task['status']})", *newest_first])
-    scopes = space.rights.scopes_to_read(None)
-    values = context.without_handoffs(context.state(log.within(scopes or None)))
-    if space.query(lambda snapshot: privacy.works_elsewhere(snapshot, row.details["id"], scopes)):
-        values.pop("focus", None)
+    values = context.without_handoffs(context.state(read(space, lambda gate: gate.log(log, row.path))))
     return "\n".join(f"{key}: {prose(value)}" for key, value in values.items())
 
 
@@ -50,13 +44,13 @@ def _readable(space: Workspace, ids: list[str]) -> list[str]:
     if space.rights.reads_all or not ids:
         return ids
 
-    def is_readable(snapshot: Snapshot, name: str) -> bool:
-        return any(resolve.ranked(snapshot, name, tombstones=buried, rights=space.rights) for buried in (False, True))
+    def is_readable(gate: Gate, name: str) -> bool:
+        return any(resolve.ranked(gate, name, tombstones=buried) for buried in (False, True))
 
-    return space.query(lambda snapshot: [name for name in ids if is_readable(snapshot, name)])
+    return read(space, lambda gate: [name for name in ids if is_readable(gate, name)])
 
 
-def _record(space: Workspace, row: Row, replacement: Row | None) -> tuple[Memory, frontmatter.Parsed]:
+def _record(space: Workspace, row: Row, successor: str | None) -> tuple[Memory, frontmatter.Parsed]:
     whole = (space.document(row.path) or Document()).text
     warn_of(row.path, [conflict(whole)])
     parsed, kind = frontmatter.parse(whole), names.kind_of(names.unarchived(row.path))
@@ -85,7 +79,7 @@ def _record(space: Workspace, row: Row, replacement: Row | None) -> tuple[Memory
         "tier": row.tier,
         "evidence": get("evidence"),
         "supersedes": _readable(space, parsed.listed("supersedes")),
-        "superseded_by": privacy.name_for(space.rights, replacement) if replacement else None,
+        "superseded_by": successor,
         "tombstoned": row.kind == "tombstone",
         "created_at": get("created"),
         "updated_at": times.stamp(space.updated(row)),
@@ -93,16 +87,14 @@ def _record(space: Workspace, row: Row, replacement: Row | None) -> tuple[Memory
     return record, parsed
 
 
-def _related(snapshot: Snapshot, row: Row, rights: Rights) -> list[Related]:
-    links = Links(snapshot)
-    found = [("superseded_by", other) for other in Supersession(snapshot).above(row) if other.kind != "tombstone"]
-    found += [
-        ("supersedes", other) for key in snapshot.keys_of(row, Role.SUPERSEDES) for other in links.fits(key.folded)
-    ]
+def _related(gate: Gate, row: Row) -> list[Related]:
+    links = gate.links
+    found = [("superseded_by", other) for other in gate.newer(row)]
+    found += [("supersedes", other) for key in gate.keys_of(row, Role.SUPERSEDES) for other in links.fits(key.folded)]
     if row.kind != "tombstone":
         found += [("links_to", node) for _, node in links.outgoing(row) if not isinstance(node, str)]
         found += [("linked_from", other) for other in links.incoming(row)]
-    shown = [(relation, other) for relation, other in found if other != row and rights.may_read(other.scope)]
+    shown = [(relation, other) for relation, other in found if other != row]
     return [
         {
             "id": other.name,
@@ -119,16 +111,15 @@ def detail(space: Workspace, memory_id: object, *, buried_first: bool = False) -
     """Tombstones are described too, so that an id once cited can always be looked up."""
     name = resolve.caller_name(space, memory_id, "id")
 
-    def query(snapshot: Snapshot) -> tuple[resolve.Target, Row | None, list[Related]]:
-        target = resolve.find_anything(snapshot, name, space.rights, buried_first=buried_first)
-        return target, Supersession(snapshot).replacement(target.row), _related(snapshot, target.row, space.rights)
+    def query(gate: Gate) -> tuple[resolve.Target, str | None, list[Related]]:
+        target = resolve.find_anything(gate, name, space.rights, buried_first=buried_first)
+        return target, gate.superseded_by(target.row), _related(gate, target.row)
 
-    target, replacement, related = space.query(query)
-    record, parsed = _record(space, target.row, replacement)
+    target, successor, related = read(space, query)
+    record, parsed = _record(space, target.row, successor)
     result: MemoryDetail = {**record, "related": related, "stale_sources": []}
     if result["kind"] == sources.OBSERVATION and not result["tombstoned"]:
-        stale = space.query(lambda snapshot: sources.stale(snapshot, parsed.listed("sources")))
-        result["stale_sources"] = _readable(space, stale)
+        result["stale_sources"] = _readable(space, sources.stale(space, parsed.listed("sources")))
     if target.fact:
         _describe_fact(space, target, result)
     return result
@@ -167,19 +158,22 @@ def _place(cursor: object) -> tuple[int, str]:
 def page(space: Workspace, wanted: Filter, size: int, cursor: object) -> MemoryPage:
     """Newest first. A cursor is a place in that order, so saves between pages cause no repeats or gaps."""
     # External and tentative notes need a person as much as saved memories do.
-    wanted = wanted._replace(reviewable=True, readable=True)
+    wanted = wanted._replace(reviewable=True)
     rest = wanted._replace(older_than=_place(cursor) if cursor else None)
 
-    def query(snapshot: Snapshot) -> tuple[list[tuple[Row, Row | None]], int]:
-        replacement = Supersession(snapshot).replacement
-        return [(row, replacement(row)) for row in snapshot.files(rest, Order.NEWEST, size + 1)], snapshot.count(wanted)
+    def query(gate: Gate) -> tuple[list[tuple[Row, str | None]], int]:
+        if wanted.statuses == ("tentative",):
+            rows, total = gate.awaiting(rest, Order.NEWEST, size + 1), len(gate.awaiting(wanted))
+        else:
+            rows, total = gate.rows(rest, Order.NEWEST, size + 1), gate.count(wanted)
+        return [(row, gate.superseded_by(row)) for row in rows], total
 
-    def read() -> MemoryPage:
-        rows, total = space.query(query)
+    def records() -> MemoryPage:
+        rows, total = read(space, query, wanted.scopes, LIVE_STATES)
         following = None
         if len(rows) > size:
             last = rows[size - 1][0]
             following = base64.urlsafe_b64encode(json.dumps([times.stamp(last.created), last.path]).encode()).decode()
         return {"results": [_record(space, *pair)[0] for pair in rows[:size]], "next_cursor": following, "total": total}
 
-    return space.consistently(read)
+    return space.consistently(records)

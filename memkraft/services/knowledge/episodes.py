@@ -12,8 +12,9 @@ from memkraft.formats import episode, frontmatter, messages, names, times
 from memkraft.formats.document import Document
 from memkraft.formats.episode import Turn
 from memkraft.index.rows import Filter, Order, Role, Row
-from memkraft.index.snapshot import Snapshot
-from memkraft.services.core import privacy
+from memkraft.services import core
+from memkraft.services.core.gate import LIVE_STATES, Gate
+from memkraft.services.core.resolve import Lookup
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 
@@ -27,9 +28,9 @@ _ACTION_CHARS, _SPEAKER_CHARS = 240, 60
 _UNIQUE_ID_CHARS = 16
 
 
-def _parts(snapshot: Snapshot, episode_id: str) -> list[Row]:
-    """In every scope, tombstones included."""
-    rows = [row for _, _, row in snapshot.keyed([episode_id], Role.EPISODE)]
+def _parts(index: Lookup, episode_id: str) -> list[Row]:
+    """Tombstones included."""
+    rows = [row for _, _, row in index.keyed([episode_id], Role.EPISODE)]
     return sorted(rows, key=lambda row: (row.details["part"], row.path))
 
 
@@ -152,13 +153,12 @@ def _summary(parts: list[Row]) -> EpisodeSummary:
 
 
 def read(space: Workspace, episode_id: str, scopes: tuple[str, ...]) -> Episode:
-    def query(snapshot: Snapshot) -> list[Row]:
-        by_file = snapshot.row(episode_id)  # a hit gives the file
-        rows = _parts(snapshot, by_file.details["id"] if by_file and by_file.kind == "episode" else episode_id)
-        rows = [row for row in rows if row.kind == "episode" and privacy.is_within(row.scope, scopes)]
-        return [row for row in rows if not by_file or row.scope == by_file.scope]
+    def query(gate: Gate) -> list[Row]:
+        by_file = gate.row(episode_id)  # a hit gives the file
+        rows = _parts(gate, by_file.details["id"] if by_file and by_file.kind == "episode" else episode_id)
+        return [row for row in rows if row.kind == "episode" and (not by_file or row.scope == by_file.scope)]
 
-    if not (parts := space.query(query)):
+    if not (parts := core.gate.read(space, query, scopes)):
         raise NotFoundError(f"There is no episode {quoted(episode_id)}; list the episodes to find its id.")
     if len(found_in := {row.details.get("scope", "*") for row in parts}) > 1 and len({row.scope for row in parts}) > 1:
         raise InvalidInputError(
@@ -182,25 +182,18 @@ def read(space: Workspace, episode_id: str, scopes: tuple[str, ...]) -> Episode:
 
 def listing(space: Workspace, wanted: Filter, limit: int) -> list[EpisodeSummary]:
     """The one last added to comes first."""
+    return list(
+        map(_summary, core.gate.read(space, lambda gate: newest(gate, wanted, limit), wanted.scopes, LIVE_STATES))
+    )
 
-    def query(snapshot: Snapshot) -> list[EpisodeSummary]:
-        found: dict[tuple[str, str | None], EpisodeSummary] = {}
-        place = None
-        while page := snapshot.files(
-            wanted._replace(kinds=("episode",), readable=True, older_than=place), Order.NEWEST, 200
-        ):
-            for row in page:
-                if len(found) == limit:
-                    return list(found.values())
-                if (key := (row.details["id"], row.scope)) not in found:
-                    found[key] = _summary(
-                        [
-                            part
-                            for part in _parts(snapshot, key[0])
-                            if part.kind == "episode" and part.scope == row.scope
-                        ]
-                    )
-            place = page[-1].created, page[-1].path
-        return list(found.values())
 
-    return space.query(query)
+def newest(gate: Gate, wanted: Filter, limit: int) -> list[list[Row]]:
+    """The parts of each conversation."""
+    found: dict[tuple[str, str | None], list[Row]] = {}
+    wanted = wanted._replace(kinds=("episode",))
+    while len(found) < limit and (page := gate.rows(wanted, Order.NEWEST, min(limit * 2, 200))):
+        for name, scope in ((row.details["id"], row.scope) for row in page):
+            if len(found) < limit and (name, scope) not in found:
+                found[name, scope] = [row for row in _parts(gate, name) if (row.kind, row.scope) == ("episode", scope)]
+        wanted = wanted._replace(older_than=(page[-1].created, page[-1].path))
+    return list(found.values())

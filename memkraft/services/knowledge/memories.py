@@ -7,13 +7,14 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memkraft import limits
-from memkraft.formats import frontmatter, markdown, names, times
+from memkraft.formats import frontmatter, markdown, names, standing, times
 from memkraft.formats.document import Document, conflict
 from memkraft.index.extract import content_key
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services import retrieval
 from memkraft.services.core import resolve, supersession, transaction
+from memkraft.services.core.gate import CURRENT, Gate
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.supersession import Supersession
 from memkraft.services.core.transaction import Transaction
@@ -120,8 +121,8 @@ def create(tx: Transaction, memory: Draft, memory_id: str, created: int | None =
     return path, True
 
 
-def may_confirm(tx: Transaction) -> bool:
-    return not (tx.rights.by_model and tx.space.policy.confirm == "person")
+def may_confirm(space: Workspace) -> bool:
+    return not (space.rights.by_model and space.policy.confirm == "person")
 
 
 def confirmation(tx: Transaction, status: str, evidence: str) -> dict[str, Any]:
@@ -146,17 +147,15 @@ def _surroundings(
 ) -> _Surroundings:
     key = content_key(memory.scope or "", memory.text)
     same = [row for _, _, row in snapshot.keyed([key], Role.CONTENT) if row.kind == "memory"]
-    twin = min(
-        (row for row in same if not Supersession(snapshot).replacement(row)), key=lambda row: row.path, default=None
-    )
+    live = Supersession(snapshot).unreplaced([row for row in same if row.status not in standing.RETIRED])
+    twin = min(live, key=lambda row: row.path, default=None)
     # A text that was retracted or superseded, and is now saved again, is a new memory.
     ids = (derived_id(memory.scope, f"{key} {attempt}") for attempt in count())
     free_id = next(memory_id for memory_id in ids if not snapshot.keyed([memory_id], Role.ID))
     # A memory for one project should not replace what all projects share.
-    among = Filter(
-        kinds=("memory",), scopes=(names.fold(memory.scope or "*"),), shared=not memory.scope, other_than=("change",)
-    )
-    neighbours = nearest.neighbours(snapshot.committed, " ".join([memory.text, *memory.keywords]), among, meaning)
+    gate = Gate(tx.space, snapshot, (names.fold(memory.scope or "*"),), CURRENT)
+    among = Filter(("memory",), shared=not memory.scope)
+    neighbours = nearest.neighbours(gate, " ".join([memory.text, *memory.keywords]), among, meaning)
     return _Surroundings(twin, supersession.checked(snapshot, replaces, twin, tx.rights), free_id, neighbours)
 
 
@@ -178,7 +177,7 @@ def save_draft(
     """Store `memory`, unless it repeats a live one. `more` are further properties for a new file."""
     tx.rights.check_write(memory.scope, "A memory", "scope")
     advice = []
-    if memory.status != "tentative" and not may_confirm(tx):
+    if memory.status != "tentative" and not may_confirm(tx.space):
         memory = memory._replace(status="tentative")
         advice.append("In this folder only a person confirms; your evidence is kept for their review.")
     twin, replaced, memory_id, neighbours = tx.space.query(
@@ -195,12 +194,14 @@ def save_draft(
     if twin:
         memory_id, path, tags = twin.name, twin.path, stored.listed("tags")
         status = _add_to_twin(tx, twin, memory, ids)
-        if status == "tentative" != memory.status:
+        if status == "tentative" and memory.status != "tentative":
             advice.append("It was saved before, and stays tentative; confirm it with evidence.")
     else:
         path, _ = create(tx, memory, memory_id, supersedes=ids, **more)
     others = [near for near in neighbours if near.row.name not in (memory_id, *ids, *linked)]
     similar = [] if twin else _similar(others)
+    advice += _advice(memory, status, ids, similar)
+    advice += [f"Warning: {warning}" for warning in whole_note_warnings(tx, memory.text, replaced)]
     return {
         "id": memory_id,
         "file": path,
@@ -213,7 +214,7 @@ def save_draft(
         "nearest": [_described(tx, near) for near in others if not near.row.trust][:_NEAREST],
         "redacted": tx.guard.redacted(),
         "fixes": tx.guard.fixes,
-        "advice": advice + _advice(memory, status, ids, similar) + whole_note_warnings(tx, memory.text, replaced),
+        "advice": advice,
     }
 
 
@@ -225,7 +226,8 @@ def _add_to_twin(tx: Transaction, twin: Row, memory: Draft, ids: list[str]) -> s
     for key, items in (("supersedes", ids), ("keywords", memory.keywords)):
         if not set(items) <= set(stored.listed(key)):
             changes[key] = list(dict.fromkeys(stored.listed(key) + items))
-    if memory.evidence and twin.status == "tentative" != memory.status and not twin.trust:
+    confirms_it = memory.status != "tentative" and twin.status == "tentative"
+    if memory.evidence and confirms_it and not twin.trust:
         tx.space.query(lambda snapshot: supersession.check_displaced(snapshot, twin, tx.rights))
         changes |= confirmation(tx, memory.status, memory.evidence)
     tx.edit.write(twin.path, frontmatter.update(document, changes, twin.path))
@@ -274,7 +276,7 @@ def whole_note_warnings(tx: Transaction, text: str, replaced: list[resolve.Targe
         passages = sum(role == markdown.PROSE for _, role, _ in markdown.passages(body[:100_000]))
         if passages > 1 and len(body) > len(text) and target.row.kind != "tombstone":
             warnings.append(
-                f"Warning: all of {target.id} ({passages} passages) leaves search, not just one statement. To correct "
+                f"all of {target.id} ({passages} passages) leaves search, not just one statement. To correct "
                 "a part, retract this memory and edit the note instead (note_edit, or the tool edit_note)."
             )
     return warnings

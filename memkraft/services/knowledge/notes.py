@@ -10,8 +10,9 @@ from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import frontmatter, ignore, names, times
 from memkraft.formats.document import Document, conflict
 from memkraft.index.index import read_conventions
-from memkraft.index.rows import PROSE, Filter, Row
+from memkraft.index.rows import PROSE, Filter, Order, Row
 from memkraft.index.snapshot import Snapshot
+from memkraft.services import core
 from memkraft.services.core import resolve, supersession
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.rights import Rights
@@ -34,7 +35,9 @@ def summary(space: Workspace, row: Row) -> NoteSummary:
 
 
 def listing(space: Workspace, wanted: Filter) -> list[NoteSummary]:
-    rows = space.query(lambda snapshot: snapshot.files(wanted._replace(kinds=PROSE)))
+    rows = core.gate.read(
+        space, lambda gate: gate.rows(wanted._replace(kinds=PROSE), Order.PATH), wanted.scopes, core.gate.ANY_STATE
+    )
     return [summary(space, row) for row in rows]
 
 
@@ -140,7 +143,7 @@ def _as_a_model_may_write(tx: Transaction, parsed: frontmatter.Parsed, scope: st
             "text", "has frontmatter that is unreadable or sets id, scope, status or supersedes; remove it."
         )
     tx.rights.check_write(scope, "A note", "scope")
-    return {} if memories.may_confirm(tx) else {"status": "tentative"}
+    return {} if memories.may_confirm(tx.space) else {"status": "tentative"}
 
 
 def store(tx: Transaction, name: str, path: str, document: Document) -> Written:

@@ -12,8 +12,8 @@ from memkraft.formats import frontmatter, names, scanner
 from memkraft.index.rows import OTHER_NAMES, PROSE, Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve, supersession
+from memkraft.services.core.links import Links
 from memkraft.services.core.transaction import Transaction
-from memkraft.services.knowledge.links import Links
 from memkraft.services.knowledge.notes import namesakes, new_path, writable_note
 
 if TYPE_CHECKING:

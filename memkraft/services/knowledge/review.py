@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
 from memkraft.errors import InvalidInputError, PolicyError, quoted
-from memkraft.formats import frontmatter, names
+from memkraft.formats import frontmatter, names, standing
 from memkraft.index.rows import PROSE, Row
 from memkraft.services.core import supersession
 from memkraft.services.core.transaction import Transaction
@@ -14,6 +14,8 @@ from memkraft.services.knowledge import describe, memories
 
 if TYPE_CHECKING:
     from memkraft.results import MemoryDetail
+
+_EMPTY_BLOCK_LINES = 2
 
 
 def _located(tx: Transaction, memory_id: object) -> Row:
@@ -30,6 +32,8 @@ def _change(tx: Transaction, row: Row, changes: dict[str, Any]) -> MemoryDetail:
     own_status = frontmatter.one(frontmatter.parse(document.text).folded.get("status"))
     if "status" in changes and own_status.lower() not in ("", *names.STATUSES):
         raise InvalidInputError(f"{row.path} has its own status, {quoted(own_status)}; rename that property first.")
+    if "status" in changes and row.status in standing.RETIRED:
+        raise InvalidInputError(f"{row.path} says that it is {row.status}; change that in its text first.")
     tx.edit.write(row.path, frontmatter.update(document, changes, row.path))
     return describe.detail(tx.space, row.path)
 
@@ -37,7 +41,7 @@ def _change(tx: Transaction, row: Row, changes: dict[str, Any]) -> MemoryDetail:
 def confirm(tx: Transaction, memory_id: object, status: str, evidence: object) -> MemoryDetail:
     changes = memories.confirmation(tx, status, tx.guard.text("evidence", evidence, limits.QUERY_CHARS))
     row = _located(tx, memory_id)
-    if not memories.may_confirm(tx):
+    if not memories.may_confirm(tx.space):
         raise PolicyError(
             "Policy rule confirm.person: in this folder only a person confirms; ask the user to run `memkraft review`.",
             code="confirm.person",
@@ -48,7 +52,7 @@ def confirm(tx: Transaction, memory_id: object, status: str, evidence: object) -
 
 def demote(tx: Transaction, memory_id: object) -> MemoryDetail:
     row = _located(tx, memory_id)
-    return _change(tx, row, {"status": names.STATUSES[max(names.STATUSES.index(row.status) - 1, 0)]})
+    return _change(tx, row, {"status": "confirmed" if row.status == "working" else "tentative"})
 
 
 def supersede(tx: Transaction, memory_id: object, replaces: list[str]) -> MemoryDetail:
@@ -56,7 +60,7 @@ def supersede(tx: Transaction, memory_id: object, replaces: list[str]) -> Memory
     targets = tx.space.query(lambda snapshot: supersession.checked(snapshot, replaces, row, tx.rights))
     stored = frontmatter.parse(tx.existing(row.path).text)
     for warning in memories.whole_note_warnings(tx, stored.body, targets):
-        tx.warn(warning.removeprefix("Warning: "))
+        tx.warn(warning)
     ids = stored.listed("supersedes") + [target.id for target in targets]
     return _change(tx, row, {"supersedes": list(dict.fromkeys(ids))})
 
@@ -66,3 +70,12 @@ def unsupersede(tx: Transaction, memory_id: object, replaced: list[str]) -> Memo
     row = _located(tx, memory_id)
     kept = [name for name in frontmatter.parse(tx.existing(row.path).text).listed("supersedes") if name not in replaced]
     return _change(tx, row, {"supersedes": kept or None})
+
+
+def remove_properties(tx: Transaction, name: str, keys: tuple[str, ...]) -> None:
+    """Take back a confirmation or a first tier, leaving the file as it was before."""
+    path = tx.locate(name).row.path
+    document = frontmatter.update(tx.existing(path), dict.fromkeys(keys), path)
+    if frontmatter.parse(document.text).body_line == _EMPTY_BLOCK_LINES:
+        document = document.with_raw("".join(document.lines()[_EMPTY_BLOCK_LINES:]))
+    tx.edit.write(path, document)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from memkraft.formats.standing import RETIRED
 from memkraft.index.rows import Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
 from memkraft.services.core.supersession import Supersession
+from memkraft.services.core.workspace import Workspace
 
 OBSERVATION = "observation"
 
@@ -23,7 +25,11 @@ def present(snapshot: Snapshot, cited: str) -> Row | None:
     return next((other for other in standing if other.kind == "memory" and not replaced.replacement(other)), None)
 
 
-def stale(snapshot: Snapshot, cited: list[str]) -> list[str]:
+def stale(space: Workspace, cited: list[str]) -> list[str]:
     """The ids of the sources that were edited, replaced or retracted since they were cited."""
-    now = {source: present(snapshot, source) for source in cited}
-    return [source.partition("@")[0] for source, row in now.items() if not row or version(snapshot, row) != source]
+
+    def has_changed(snapshot: Snapshot, source: str) -> bool:
+        row = present(snapshot, source)
+        return not row or row.status in RETIRED or version(snapshot, row) != source
+
+    return space.query(lambda snapshot: [source.partition("@")[0] for source in cited if has_changed(snapshot, source)])

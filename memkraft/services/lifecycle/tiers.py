@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from memkraft.formats import frontmatter, times
 from memkraft.formats.names import TIERS
 from memkraft.index.rows import KNOWLEDGE, Filter, Order, Row
-from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
-from memkraft.services.core.supersession import Supersession
+from memkraft.services.core.gate import ANY_STATE, LIVE_STATES, Gate, read
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 from memkraft.store.access import Use
@@ -37,7 +36,7 @@ def _write(tx: Transaction, row: Row, tier: str) -> TierChange:
 
 
 def tier_of(space: Workspace, name: str) -> str:
-    target = space.query(lambda snapshot: resolve.find(snapshot, name, rights=space.rights))
+    target = read(space, lambda gate: resolve.find(gate, name))
     return target.row.tier if target else "recall"
 
 
@@ -48,16 +47,14 @@ def touch(space: Workspace, memory_id: object) -> TierEntry:
 
 
 def listing(space: Workspace, tiers: Sequence[str]) -> list[TierEntry]:
-    groups = space.query(
-        lambda snapshot: [snapshot.files(Filter(KNOWLEDGE, tiers=(tier,)), Order.ANY) for tier in tiers]
-    )
+    groups = read(space, lambda gate: [gate.rows(Filter(KNOWLEDGE, tiers=(tier,))) for tier in tiers], (), ANY_STATE)
     uses = space.access.uses()
     return _entries(space, [row for rows in groups for row in _by_recency(rows, uses)], uses)
 
 
 def working_set(space: Workspace, limit: int) -> list[TierEntry]:
     uses = space.access.uses()
-    return _entries(space, space.query(lambda snapshot: _working_rows(snapshot, uses, limit)) if limit else [], uses)
+    return _entries(space, read(space, lambda gate: _working_rows(gate, uses, limit)) if limit else [], uses)
 
 
 def _entries(space: Workspace, rows: list[Row], uses: dict[str, Use]) -> list[TierEntry]:
@@ -80,15 +77,15 @@ def _by_recency(rows: list[Row], uses: dict[str, Use]) -> list[Row]:
     return sorted(rows, key=lambda row: (-place.get(row.path, -1), -row.modified, row.path))
 
 
-def _working_rows(snapshot: Snapshot, uses: dict[str, Use], limit: int) -> list[Row]:
-    chosen = _by_recency(snapshot.files(Filter(KNOWLEDGE, tiers=("core",), readable=True), Order.ANY), uses)
-    recall = Filter(KNOWLEDGE, tiers=("recall",), statuses=("confirmed", "working"))
-    visible, recent, size = Supersession(snapshot).visible, reversed(uses), min(limit, 5000) + 8
-    while len(chosen) < limit and (paths := list(islice(recent, size))):
-        rows = {row.path: row for row in snapshot.files(recall._replace(paths=paths), Order.ANY)}
-        chosen += [rows[path] for path in paths if path in rows and visible(rows[path])][: limit - len(chosen)]
-    seen = 0
-    while len(chosen) < limit and (page := snapshot.files(recall, Order.LAST_MODIFIED, seen * 2 + size)[seen:]):
-        chosen += [row for row in page if row.path not in uses and visible(row)][: limit - len(chosen)]
-        seen += len(page)
+def _working_rows(gate: Gate, uses: dict[str, Use], limit: int) -> list[Row]:
+    """Every core note, whatever its state. Then the current ones last used, and those last changed."""
+    chosen = _by_recency(gate.admitting(LIVE_STATES).rows(Filter(KNOWLEDGE, tiers=("core",))), uses)
+    recall = Filter(KNOWLEDGE, tiers=("recall",))
+    recent = reversed(uses)
+    while len(chosen) < limit and (paths := list(islice(recent, min(limit, 5000) + 8))):
+        rows = {row.path: row for row in gate.rows(recall._replace(paths=paths))}
+        chosen += [rows[path] for path in paths if path in rows][: limit - len(chosen)]
+    if len(chosen) < limit:  # every used one is chosen by now, so `limit` rows hold enough others
+        unused = [row for row in gate.rows(recall, Order.LAST_MODIFIED, limit) if row.path not in uses]
+        chosen += unused[: limit - len(chosen)]
     return chosen

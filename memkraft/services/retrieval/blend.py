@@ -6,28 +6,24 @@ from collections.abc import Iterator
 from itertools import islice
 
 from memkraft.index.vectors import key_of
-from memkraft.services.retrieval.ranked import Ranked, Ranking, newer_first
-from memkraft.services.retrieval.vectors import Meaning, worth_embedding
+from memkraft.services.retrieval.ranking import Ranked, Ranking, newer_first
+from memkraft.services.retrieval.vectors import Meaning
 from memkraft.services.retrieval.weights import WEIGHTS
 
 
 def _by_meaning(ranking: Ranking, meaning: Meaning) -> list[Ranked]:
     """The nearest passages that the request lets through. A narrow filter makes it look further."""
-    count, enough = WEIGHTS.blended_by_meaning, WEIGHTS.blended_by_meaning // 3
+    count = WEIGHTS.blended_by_meaning
     while True:
         places = meaning.closest(count)
-        rows = {row.number: row for row in ranking.visible({number for number, _ in places})}
+        rows = {row.number: row for row in ranking.rows({number for number, _ in places})}
         places = [place for place in places if place[0] in rows][: WEIGHTS.blended_by_meaning]
-        if len(places) >= enough or count >= len(meaning):
+        if len(places) >= WEIGHTS.blended_by_meaning // 3 or count >= len(meaning):
             break
         count *= 8
     wanted = set(places)
-    return [
-        passage
-        for row, contents in ranking.contents([rows[number] for number in {number for number, _ in places}])
-        for at in worth_embedding(contents)
-        if (row.number, key_of(contents.texts[at])) in wanted and (passage := ranking.unmatched(row, contents, at))
-    ]
+    passages = ranking.unscored([rows[number] for number in {number for number, _ in places}])
+    return [passage for passage in passages if (passage.row.number, key_of(passage.text)) in wanted]
 
 
 def _share_of_words(passage: Ranked) -> float:
@@ -40,13 +36,14 @@ def blended(ranking: Ranking, meaning: Meaning) -> Iterator[Ranked]:
     by_words = iter(ranking)
     first = list(islice(by_words, WEIGHTS.blended_by_words))
     passages = {(passage.path, passage.at): passage for passage in [*_by_meaning(ranking, meaning), *first]}
-    keys = {place: key_of(passage.contents.texts[passage.at]) for place, passage in passages.items()}
+    keys = {place: key_of(passage.text) for place, passage in passages.items()}
     nearness = meaning.nearness(list(keys.values()))
-    best_score, best_nearness = (first[0].score if first else 0.0) or 1.0, max(nearness.values(), default=0.0)
-    best_nearness = max(best_nearness, WEIGHTS.convincing_nearness)
+    best_score = (first[0].score if first else 0.0) or 1.0
+    best_nearness = max([*nearness.values(), WEIGHTS.convincing_nearness])
     found = []
     for place, passage in passages.items():
-        near, by_own_words = nearness.get(keys[place]), passage.score / best_score
+        near = nearness.get(keys[place])
+        by_own_words = passage.score / best_score
         if not passage.score and (near or 0.0) < WEIGHTS.least_nearness:
             continue
         by_meaning = by_own_words if near is None else near / best_nearness * passage.tier * passage.decay

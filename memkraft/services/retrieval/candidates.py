@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from itertools import islice
 
 from memkraft.index.postings import PostingList
-from memkraft.index.snapshot import Shelves, Snapshot
+from memkraft.index.terms import Shelves, Terms
 from memkraft.services.retrieval import related
-from memkraft.services.retrieval.weights import WEIGHTS
+from memkraft.services.retrieval.query import Query
+from memkraft.services.retrieval.weights import WEIGHTS, rarity, saturated
 from memkraft.text.common import COMMON
-from memkraft.text.query import Query
-
-
-def rarity(holders: float, among: float) -> float:
-    return math.log(1 + (max(among - holders, 0) + 0.5) / (holders + 0.5))
 
 
 class _Gains(dict[int, float]):
     """A term's score for each packed count and length, worked out once."""
 
     def __init__(self, weight: float, average: float) -> None:
-        self._weight, self._average = weight * (WEIGHTS.file_saturation + 1), average
+        self._weight = weight
+        self._average = average
 
     def __missing__(self, code: int) -> float:
         count, length = PostingList.count_and_length(code)
-        relative_length = 1 - WEIGHTS.file_length + WEIGHTS.file_length * length / self._average
-        gain = self[code] = self._weight * count / (count + WEIGHTS.file_saturation * relative_length)
+        gain = self[code] = self._weight * saturated(count, length / self._average)
         return gain
 
 
@@ -38,9 +34,10 @@ class Candidates:
     `weights` is what each known term is worth in a passage, and `stand_ins` what each related term is in its place.
     """
 
-    def __init__(self, snapshot: Snapshot, query: Query, shelves: Shelves) -> None:
-        self._snapshot, self._shelves = snapshot, shelves
-        self._files, words, self._passages = snapshot.totals(shelves)
+    def __init__(self, terms: Terms, query: Query, shelves: Shelves) -> None:
+        self._terms = terms
+        self._shelves = shelves
+        self._files, words, self._passages = terms.totals(shelves)
         self._file_length = max(words / max(self._files, 1), 1)
         self.passage_length = max(words / max(self._passages, 1), 1)
         self.scores: dict[int, float] = {}
@@ -49,15 +46,15 @@ class Candidates:
         self.stand_in_worth: dict[str, dict[str, float]] = {}
         self.common = bool(query.weights) and COMMON.issuperset(query.weights)
         if self.common:
-            exact = snapshot.common_postings(list(query.weights), shelves)
+            exact = terms.common_postings(list(query.weights), shelves)
         else:
-            exact = {term: snapshot.postings(term, shelves) for term in query.weights}
+            exact = {term: terms.postings(term, shelves) for term in query.weights}
         for term, postings in exact.items():
             if postings:
                 self._add(self._gains(postings, query.weights[term] * rarity(len(postings), self._files)))
                 self.weights[term] = query.weights[term] * self._rarity_in_passages(postings)
         self._add_stand_ins(query, exact)
-        self.dated = _dated(snapshot, shelves, *query.period) if query.period else set()
+        self.dated = _dated(terms, shelves, *query.period) if query.period else set()
         for number in self.dated:
             self.scores[number] = self.scores.get(number, 0.0) + WEIGHTS.date
 
@@ -82,11 +79,12 @@ class Candidates:
     def _add_stand_ins(self, query: Query, exact: dict[str, PostingList]) -> None:
         """In a file without a query's word, its best stand-in counts: never as rarer than the word itself."""
         counts = {term: len(postings) for term, postings in exact.items()}
-        near = related.of(query, counts, lambda terms: self._snapshot.frequencies(terms, self._shelves))
+        near = related.of(query, counts, partial(self._terms.frequencies, shelves=self._shelves))
         best: dict[str, dict[int, tuple[float, float]]] = {}  # by term and file: the gain, and the stand-in's worth
         scale = min(WEIGHTS.related_note_terms / self._file_length, 1.0)
         for term, other, worth in near:
-            postings, own = self._snapshot.postings(other, self._shelves), exact[term]
+            postings = self._terms.postings(other, self._shelves)
+            own = exact[term]
             commoner = max(postings, own, key=len)
             self.stand_ins.setdefault(term, {})[other] = (
                 scale * worth * min(map(self._rarity_in_passages, (postings, own)))
@@ -99,7 +97,7 @@ class Candidates:
         for by_file in best.values():
             for number, (_, worth) in by_file.items():
                 covered[number] = covered.get(number, 0.0) + worth
-        # Some word is a little like anything. A file with none of the query's own needs more than that.
+        # Related words alone must cover a good share of the query, or every query would match.
         least = max(WEIGHTS.related_alone * sum(query.weights.values()), WEIGHTS.related_alone_least)
         admitted = {number for number, worth in covered.items() if worth >= least or number in self.scores}
         for term, by_file in best.items():
@@ -118,9 +116,9 @@ class Candidates:
         return self.scores.get(number, 0.0) - WEIGHTS.date * (number in self.dated)
 
 
-def _dated(snapshot: Snapshot, shelves: Shelves, first: int, last: int) -> set[int]:
+def _dated(terms: Terms, shelves: Shelves, first: int, last: int) -> set[int]:
     if last - first > 366:
         return set()
     span = range(max(first, 1), min(last + WEIGHTS.date_slack_days, date.max.toordinal()) + 1)
-    terms = {"@" + date.fromordinal(day).isoformat()[: 10 if last - first < 20 else 7] for day in span}
-    return {number for term in terms for number in snapshot.postings(term, shelves).numbers}
+    days = {"@" + date.fromordinal(day).isoformat()[: 10 if last - first < 20 else 7] for day in span}
+    return {number for day in days for number in terms.postings(day, shelves).numbers}

@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from memkraft.index.rows import Shelf
-from memkraft.index.snapshot import Snapshot
-from memkraft.services.retrieval.candidates import rarity
-from memkraft.services.retrieval.ranked import Ranked
-from memkraft.services.retrieval.weights import WEIGHTS
+from memkraft.index.terms import Terms
+from memkraft.services.retrieval.query import Query
+from memkraft.services.retrieval.ranking import Ranked
+from memkraft.services.retrieval.weights import WEIGHTS, rarity
 from memkraft.text import tokens
-from memkraft.text.common import EVERYDAY
-from memkraft.text.query import Query
-
-
-@cache
-def _everyday() -> frozenset[str]:
-    return frozenset(tokens.terms(EVERYDAY))
 
 
 class Coverage:
-    def __init__(self, snapshot: Snapshot, query: Query, stand_ins: dict[str, dict[str, float]]) -> None:
-        holders, files = snapshot.frequencies(query.weights, tuple(Shelf)), snapshot.totals(tuple(Shelf)).files
+    def __init__(self, terms: Terms, query: Query, stand_ins: dict[str, dict[str, float]]) -> None:
+        holders = terms.frequencies(query.weights, tuple(Shelf))
+        files = terms.totals(tuple(Shelf)).files
         # A word that no file has is as much a part of the question as the rarest.
         self._worth = {
             term: weight * rarity(holders.get(term, 1), files + 10) for term, weight in query.weights.items()
         }
-        self._topic, self._stand_ins = query.weights, stand_ins
+        self._topic = query.weights
+        self._stand_ins = stand_ins
 
     def _matches(self, passage: Ranked) -> dict[str, float]:
         """For each term of the question: 1 if the passage has it, otherwise the worth of its best stand-in."""
@@ -46,7 +39,7 @@ class Coverage:
         if (passage.nearness or 0.0) >= WEIGHTS.clear_nearness:
             return True
         matches = self._matches(passage)
-        telling = {term: WEIGHTS.everyday_word if term in _everyday() else 1.0 for term in matches}
+        telling = {term: WEIGHTS.everyday_word if term in tokens.everyday_terms() else 1.0 for term in matches}
         words = sum(self._topic[term] * telling[term] * match for term, match in matches.items())
         worth = {term: self._worth[term] * telling[term] for term in matches}
         covered = sum(worth[term] * match for term, match in matches.items()) / (sum(worth.values()) or 1)

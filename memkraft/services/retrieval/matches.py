@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from memkraft.formats import markdown
 from memkraft.index.contents import Contents
-from memkraft.services.retrieval.weights import WEIGHTS
+from memkraft.services.retrieval.weights import WEIGHTS, saturated
 from memkraft.text import tokens
 
 Label = tuple[str, ...]
@@ -21,12 +21,15 @@ _NEIGHBOURS = (
 class Matches:
     """By passage: `own` is what its own terms score, `related` their stand-ins, and `near` its neighbours."""
 
-    def __init__(self, contents: Contents, holding: list[bool] | None) -> None:
-        """`holding` says which facts hold. The others match nothing."""
-        self.contents, self.holding = contents, holding
-        self.roles, self.texts, self.lines = contents.roles, contents.texts, contents.term_lines
-        if holding:
-            self.lines = [line if holds else "" for line, holds in zip(self.lines, holding, strict=True)]
+    def __init__(self, contents: Contents, showable: list[bool] | None) -> None:
+        """Passages that are not `showable` match nothing."""
+        self.contents = contents
+        self.showable = showable
+        self.roles = contents.roles
+        self.texts = contents.texts
+        self.lines = contents.term_lines
+        if showable:
+            self.lines = [line if may_show else "" for line, may_show in zip(self.lines, showable, strict=True)]
         self.own: defaultdict[int, float] = defaultdict(float)
         self.near: defaultdict[int, float] = defaultdict(float)
         self.related: defaultdict[int, float] = defaultdict(float)
@@ -49,7 +52,8 @@ class Matches:
             for at, label in self.labels.items()
             if self.texts[at][0].isalnum() and self.roles[at] == markdown.PROSE
         )
-        found, speaker = {}, None
+        found = {}
+        speaker = None
         for at, role in enumerate(self.roles):
             if counts[self.labels.get(at, ())] > 1:
                 speaker = self.labels[at]
@@ -62,21 +66,21 @@ class Matches:
         return "?" in self.texts[at][-60:]
 
     def _gains(self, term: str, weight: float, average_length: float) -> dict[int, float]:
-        spaced, gains = f" {term} ", {}
-        saturation, by_length = WEIGHTS.passage_saturation, WEIGHTS.passage_length
+        spaced = f" {term} "
+        gains = {}
         for at, line in enumerate(self.lines):
             if spaced in line:
                 # Who is speaking is not what is being said.
                 is_speaker = term in self.labels.get(at, ()) and term in self.speakers.get(at, ())
                 if count := line.count(spaced) - is_speaker:
-                    relative_length = 1 - by_length + by_length * line.count(" ") / average_length
-                    gains[at] = weight * count * (saturation + 1) / (count + saturation * relative_length)
+                    gains[at] = weight * saturated(count, line.count(" ") / average_length)
         return gains
 
     def add_stand_ins(self, term: str, stand_ins: dict[str, float], average_length: float) -> None:
         """A passage or name without the term itself gains by its best stand-in."""
         present = {other: weight for other, weight in stand_ins.items() if self.contents.has_terms(f" {other} ")}
-        spaced, name_line = f" {term} ", self.contents.name_line
+        spaced = f" {term} "
+        name_line = self.contents.name_line
         if present and spaced not in name_line:
             self.stand_ins_in_name += max(weight * (f" {other} " in name_line) for other, weight in present.items())
         best: dict[int, float] = {}

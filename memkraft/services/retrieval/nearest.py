@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from memkraft.index.rows import Filter, Order, Row, Shelf
-from memkraft.index.snapshot import Snapshot
+from memkraft.index.contents import Contents
+from memkraft.index.rows import Filter, Row, Shelf
 from memkraft.services import retrieval
-from memkraft.services.core.supersession import Supersession
-from memkraft.services.retrieval.candidates import rarity
-from memkraft.services.retrieval.weights import WEIGHTS
+from memkraft.services.core.gate import Admit, Gate
+from memkraft.services.retrieval.weights import WEIGHTS, rarity
 from memkraft.text import tokens
-from memkraft.text.tokens import overlap as overlap
+from memkraft.text.tokens import everyday_terms
 
-_TEXT_CHARS, _POSTINGS, _FETCHED, _COMPARED = 4000, 1500, 96, 16
+_TEXT_CHARS = 4000
+_POSTINGS = 1500
+_FETCHED = 96
+_COMPARED = 16
 _ENOUGH = 3
 _SHELVES = (Shelf.KNOWLEDGE,)
 
@@ -25,43 +27,53 @@ class Neighbour(NamedTuple):
     overlap: float  # the share of words that the two have in common
 
 
-def _add_meaning(scores: Counter[int], meaning: retrieval.vectors.Meaning) -> None:
-    """Scaled so that words have the share that they have in a search for a short statement."""
+def _add_meaning(scores: Counter[int], meaning: retrieval.vectors.Meaning) -> set[int]:
+    """Returns the files that are near by meaning alone. Words keep the share that they have in a search."""
     places = meaning.closest(_FETCHED)
     nearness = meaning.nearness([key for _, key in places])
     scale = max(scores.values(), default=1) / WEIGHTS.words_in_statement
     scores.update(
         {file: scale * nearness[key] for file, key in places[::-1] if nearness.get(key, 0) >= WEIGHTS.least_nearness}
     )
+    return {file for file, key in places if nearness.get(key, 0) >= WEIGHTS.least_nearness}
+
+
+def _shares_the_topic(words: set[str], terms: set[str], contents: Contents) -> bool:
+    """Two statements of any length have a word or two in common by chance. Keywords count as words."""
+    words, terms = words - everyday_terms(), terms - everyday_terms()
+    shared = words & {*terms, *contents.name_line.split()}
+    return bool(shared) and len(shared) >= WEIGHTS.shared_topic * min(len(words), len(terms))
 
 
 def neighbours(
-    snapshot: Snapshot, text: str, among: Filter, meaning: retrieval.vectors.Meaning | None = None
+    gate: Gate, text: str, among: Filter, meaning: retrieval.vectors.Meaning | None = None
 ) -> list[Neighbour]:
     """Nearest first. The rarest words are looked up first, until enough postings have been read."""
     words = tokens.content_terms(text[:_TEXT_CHARS])
-    counts = snapshot.frequencies(words, _SHELVES)
+    counts = gate.terms.frequencies(words, _SHELVES)
     scores: Counter[int] = Counter()
-    room, files = _POSTINGS, snapshot.totals(_SHELVES).files
+    room = _POSTINGS
+    files = gate.terms.totals(_SHELVES).files
     for term in sorted(counts, key=lambda term: (counts[term], term)):
         if room > 0:
-            scores.update(dict.fromkeys(snapshot.postings(term, _SHELVES).numbers[-room:], rarity(counts[term], files)))
+            scores.update(
+                dict.fromkeys(gate.terms.postings(term, _SHELVES).numbers[-room:], rarity(counts[term], files))
+            )
             room -= counts[term]
-    if meaning:
-        _add_meaning(scores, meaning)
+    by_meaning = _add_meaning(scores, meaning) if meaning else set()
     if not scores:
         return []
+    gate = gate.admitting(Admit(tentative=True, commits=False))
     likely = [number for number, _ in scores.most_common(_FETCHED)]
-    rows = snapshot.files(among._replace(numbers=likely), Order.ANY)
+    rows = gate.rows(among._replace(numbers=likely))
     if len(rows) < _ENOUGH and len(scores) > len(likely):  # other projects and notes took the best places
-        rows = snapshot.files(among._replace(numbers=list(scores)), Order.ANY)
+        rows = gate.rows(among._replace(numbers=list(scores)))
     rows.sort(key=lambda row: (-scores[row.number], -row.created))
-    replaced = Supersession(snapshot).replacement
-    rows = [row for row in rows[:_COMPARED] if not replaced(row)]
-    contents = snapshot.contents(rows)
+    contents = gate.contents(rows[:_COMPARED])
     found = []
     for row in (row for row in rows if row.number in contents):
         prose = contents[row.number].prose()
         terms = {term for passage in prose for term in passage.terms}
-        found.append(Neighbour(row, "\n".join(passage.text for passage in prose), overlap(words, terms)))
+        if row.number in by_meaning or _shares_the_topic(words, terms, contents[row.number]):
+            found.append(Neighbour(row, "\n".join(passage.text for passage in prose), tokens.overlap(words, terms)))
     return found

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING
 from memkraft.formats import markdown, times
 from memkraft.index.contents import Contents
 from memkraft.index.rows import PROSE, Filter, Order, Row
-from memkraft.index.snapshot import Snapshot
-from memkraft.services.core.supersession import Supersession
+from memkraft.services.core.gate import Gate
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.retrieval import hits
+from memkraft.services.retrieval.intent import Intent
 from memkraft.services.retrieval.request import Request
-from memkraft.text.intent import Intent
 from memkraft.text.periods import Period
 
 if TYPE_CHECKING:
@@ -35,46 +33,39 @@ def _telling_passage(row: Row, contents: Contents) -> int:
     return max(contents.roles.find(markdown.PROSE), 0)
 
 
-def answer(space: Workspace, snapshot: Snapshot, request: Request, intent: Intent, period: Period | None) -> list[Hit]:
-    """The kinds take turns, so that a busy day of commits or talk does not hide the others."""
-    (since, until), replaced = _bounds(space, period), Supersession(snapshot).replacement
-    files = request.files._replace(readable=True)
+def _tasks(gate: Gate, files: Filter, status: str | None) -> list[Row]:
+    """An open task is wanted however long ago it was touched. The others go by their last change."""
+    rows = gate.rows(files._replace(kinds=("task",), since=None, until=None))
+    rows = [row for row in rows if status in (None, "completed" if row.category == "completed" else "active")]
+    if status != "active":
+        rows = [row for row in rows if (files.since or 0) <= gate.space.updated(row) < (files.until or 0)]
+    return sorted(rows, key=gate.space.updated, reverse=True)
 
-    def newest(wanted: Filter) -> list[Row]:
-        rows = snapshot.files(wanted._replace(since=since, until=until), Order.NEWEST, request.top_k * 4)
-        rows = [row for row in rows if row.kind != "note" or not space.index.conventions.is_template(row.path)]
-        rows = [row for row in rows if request.tentative or row.status != "tentative"]
-        return [row for row in rows if request.superseded or not replaced(row)]
 
-    groups = []
-    if request.context and not intent.kinds:
-        tasks = [
-            row
-            for row in snapshot.files(files._replace(kinds=("task",)), Order.ANY)
-            if intent.tasks == "active" or since <= space.updated(row) < until
-        ]
-        tasks = [
-            row for row in tasks if intent.tasks in (None, "completed" if row.category == "completed" else "active")
-        ]
-        groups.append(sorted(tasks, key=space.updated, reverse=True))
+def _sources(files: Filter, intent: Intent) -> list[Filter]:
     if intent.kinds:
-        groups.append(newest(files._replace(kinds=PROSE, categories=intent.kinds)))
-    elif not intent.tasks:
-        commits = newest(files._replace(kinds=("memory",), categories=("change",)))
-        groups += [
-            newest(files._replace(kinds=PROSE, other_than=("change",))),
-            newest(files._replace(kinds=("episode",))),
-        ]
-        groups.append(commits)
+        return [files._replace(kinds=PROSE, categories=intent.kinds)]
+    if intent.tasks:
+        return []
+    commits = files._replace(kinds=("memory",), categories=("change",))
+    return [files._replace(kinds=PROSE, other_than=("change",)), files._replace(kinds=("episode",)), commits]
+
+
+def answer(gate: Gate, request: Request, intent: Intent, period: Period | None) -> tuple[list[Hit], int]:
+    """The hits, and how many were withheld. The kinds take turns, so that a busy day of one hides no other."""
+    gate = gate.admitting(gate.admit._replace(templates=False))
+    since, until = _bounds(gate.space, period)
+    files = request.files._replace(since=since, until=until)
+    sources = _sources(files, intent)
+    groups = [] if intent.kinds else [_tasks(gate, files, intent.tasks)]
+    groups += [gate.rows(wanted, Order.NEWEST, request.top_k) for wanted in sources]
     rows = [row for turn in zip_longest(*groups) for row in turn if row][: request.top_k]
-    contents = snapshot.contents(rows)
-    rows = sorted((row for row in rows if row.number in contents), key=space.updated, reverse=True)
-    found = []
+    contents = gate.contents(rows)
+    rows = sorted((row for row in rows if row.number in contents), key=gate.space.updated, reverse=True)
+    hits = []
     for place, row in enumerate(rows, 1):
-        hit = hits.of(
-            space, row, contents[row.number], _telling_passage(row, contents[row.number]), round(1 / place, 6)
-        )
+        hit = gate.hit(row, contents[row.number], _telling_passage(row, contents[row.number]), round(1 / place, 6))
         if request.explain:
             hit["explain"] = {"terms": {}, "parts": {"newest": hit["score"]}, "factors": {}}
-        found.append(hit)
-    return found
+        hits.append(hit)
+    return hits, sum(map(gate.withheld, sources)) if request.counted else 0

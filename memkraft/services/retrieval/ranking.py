@@ -1,159 +1,230 @@
-"""The second stage of a search: how a passage scores, one method for each signal."""
+"""One ranking: whole files from the postings, then passages only within the best of them."""
 
 from __future__ import annotations
 
-import math
-from bisect import bisect_left
-from typing import NamedTuple
+import heapq
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from memkraft.formats import markdown, names, times
+from memkraft.formats import markdown
+from memkraft.formats.decay_log import Decay
+from memkraft.formats.standing import RETIRED
 from memkraft.index.contents import Contents
-from memkraft.index.rows import Row
+from memkraft.index.rows import Row, Shelf
+from memkraft.index.terms import Shelves
+from memkraft.services.core.gate import Gate
 from memkraft.services.retrieval.candidates import Candidates
-from memkraft.services.retrieval.matches import Matches
+from memkraft.services.retrieval.query import Query
+from memkraft.services.retrieval.request import Request
+from memkraft.services.retrieval.signals import Feedback, Scored, Signals
 from memkraft.services.retrieval.weights import WEIGHTS
-from memkraft.text import periods, tokens
-from memkraft.text.query import Query
+from memkraft.text.tokens import overlap
 
-_ROLE_FACTORS = {
-    markdown.PROSE: 1.0,
-    markdown.ENTRY: 1.0,
-    markdown.PROPERTY: WEIGHTS.property_factor,
-    markdown.REFERENCE: WEIGHTS.reference_factor,
-}
-_ASKER = {"user", "me", "human"}
-_TIME_WORDS = tokens.content_terms(
-    "yesterday today tomorrow ago last next since recently weekend week month year "
-    "monday tuesday wednesday thursday friday saturday sunday"
-)
-_SHORT_PERIOD_DAYS = 40
+if TYPE_CHECKING:
+    from memkraft.results import Hit
+
+_UNDECAYED = Decay()
 
 
-class Parts(NamedTuple):
-    """What a passage's score is the sum of."""
+class Ranked(NamedTuple):
+    """A passage with its score. The first four fields are its place in the ranking."""
 
-    words: float
-    related: float
-    phrase: float
-    sentence: float
-    neighbours: float
-    heading: float
-    label: float
-    date: float
-    name: float
-    file: float
-
-
-class Scored(NamedTuple):
-    """Passage `at` of a file. Its score is `sum(parts) * form`."""
-
-    score: float
+    negated_score: float
+    negated_created: int  # of equal memories, the newer comes first
+    path: str
     at: int
-    parts: Parts
-    form: float
+    row: Row
+    contents: Contents
+    scored: Scored | None  # None if only its meaning matched
+    feedback: float
+    tier: float
+    decay: float
+    nearness: float | None = None  # by the embedding model
+
+    @property
+    def score(self) -> float:
+        return abs(self.negated_score)
+
+    @property
+    def text(self) -> str:
+        return self.contents.texts[self.at]
+
+    def with_score(self, score: float) -> Ranked:
+        return self._replace(negated_score=-round(score, 6))
 
 
-class Ranker:
-    def __init__(self, query: Query, candidates: Candidates) -> None:
-        self._query, self._candidates = query, candidates
-        self.weights = candidates.weights
-        # A pair of characters counts double: several of them restate as much as a line of English does.
-        self._is_long = sum(1 + tokens.is_cjk(term) for term in query.weights) >= WEIGHTS.long_query_terms
-        self.wants_feedback = not self._is_long and len(query.weights) > 1 and not candidates.common
-        self._named_speakers = self.weights.keys() | (_ASKER if query.personal else set())
-        self._phrases = [
-            (f" {first} {second} ", WEIGHTS.phrase * min(self.weights[first], self.weights[second]))
-            for first, second in query.pairs
-            if first in self.weights and second in self.weights
-        ]
+def _newness(row: Row) -> int:
+    return -row.created if row.kind == "memory" else 0
 
-    def passages(self, row: Row, contents: Contents, holding: list[bool] | None) -> list[Scored]:
-        """The file's matching passages, best first. `holding` says which facts hold; the rest are left out."""
-        file = Matches(contents, holding)
-        for term, weight in self.weights.items():
-            file.add(term, weight, self._candidates.passage_length)
-        for term, stand_ins in self._candidates.stand_ins.items():
-            file.add_stand_ins(term, stand_ins, self._candidates.passage_length)
-        name, whole_file = self._name(file, row), WEIGHTS.file * self._candidates.by_words(row.number)
-        phrases = [phrase for phrase in self._phrases if contents.has_terms(phrase[0])]
-        headings = [-1, *(at for at, role in enumerate(file.roles) if role.isdigit())]
-        found = []
-        for at in self._worth_showing(file):
-            by_named_speaker = not self._named_speakers.isdisjoint(file.speakers.get(at, ()))
-            parts = Parts(
-                words=file.own.get(at, 0.0),
-                related=file.related.get(at, 0.0) + WEIGHTS.name * file.stand_ins_in_name,
-                phrase=sum([gain for terms, gain in phrases if terms in file.lines[at]]),
-                sentence=self._sentence(file.lines[at]) if self._is_long else 0.0,
-                neighbours=file.near.get(at, 0.0),
-                heading=self._heading(file, at, headings),
-                label=self._label(file, at, by_named_speaker),
-                date=self._date(row, file.texts[at]) if self._query.period else 0.0,
-                name=name,
-                file=whole_file,
+
+def newer_first(passages: list[Ranked]) -> list[Ranked]:
+    """Where two memories match about equally, the newer takes the better score: it may reverse the older."""
+    memories = sorted(passage for passage in passages if passage.row.kind == "memory")
+    if len(memories) < 2:
+        return passages
+    rest = memories[WEIGHTS.first_files :]
+    del memories[WEIGHTS.first_files :]
+    scores = [passage.score for passage in memories]
+    terms = {passage[2:4]: set(passage.contents.term_lines[passage.at].split()) for passage in memories}
+
+    def gives_way(older: Ranked, newer: Ranked) -> bool:
+        if newer.row.created <= older.row.created or newer.score < older.score * WEIGHTS.near_equal_wording:
+            return False
+        if (newer.tier, newer.decay) != (older.tier, older.decay):
+            return False
+        alike = overlap(terms[older[2:4]], terms[newer[2:4]]) >= WEIGHTS.same_wording
+        return alike or newer.score >= older.score * WEIGHTS.near_equal
+
+    ordered: list[Ranked] = []
+    for passage in memories:
+        place = next((at for at, above in enumerate(ordered) if gives_way(above, passage)), len(ordered))
+        ordered.insert(place, passage)
+    others = [passage for passage in passages if passage.row.kind != "memory"]
+    return [*map(Ranked.with_score, ordered, scores), *rest, *others]
+
+
+class Ranking:
+    def __init__(self, gate: Gate, request: Request, parsed: Query, shelves: Shelves) -> None:
+        self._gate = gate
+        self._request = request
+        self._shelves = shelves
+        self._typed = parsed.weights.keys() - parsed.corrections
+        self._decay = gate.space.decay.weights
+        self._candidates = Candidates(gate.terms, parsed, shelves)
+        self._signals = Signals(parsed, self._candidates)
+        self._feedback: Feedback | None = None
+        self._looked_at: list[int] = []
+        self.stand_ins = self._candidates.stand_in_worth
+
+    def withheld(self) -> int:
+        """How many tentative notes match about as well as the hits so far."""
+        best = islice(self._candidates.ranked(WEIGHTS.withheld_among), WEIGHTS.withheld_among)
+        return self._gate.withheld(self._request.files._replace(numbers={*best, *self._looked_at}))
+
+    def rows(self, numbers: Collection[int]) -> list[Row]:
+        rows = self._gate.rows(self._request.files._replace(numbers=numbers))
+        return [row for row in rows if Shelf.of(row.kind) in self._shelves]
+
+    def unscored(self, rows: list[Row]) -> Iterator[Ranked]:
+        """Every passage of these files that may be shown."""
+        found = self._gate.contents(rows)
+        for row in (row for row in rows if row.number in found):
+            contents = found[row.number]
+            showable = self._gate.showable(row, contents)
+            yield from (
+                self._ranked(row, contents, at) for at in range(len(contents.texts)) if not showable or showable[at]
             )
-            form = self._form(file, at, by_named_speaker)
-            found.append((sum(parts) * form, at, parts, form))
-        found.sort(key=lambda item: -item[0])
-        return [
-            Scored(score * (less := 1 if holding else place**-WEIGHTS.crowding), at, parts, form * less)
-            for place, (score, at, parts, form) in enumerate(found, 1)
-        ]
 
-    def _worth_showing(self, file: Matches) -> list[int]:
-        """The passages that match, or that answer a matching question or heading."""
-        named = file.in_name or file.stand_ins_in_name
-        if file.holding:  # an entity's name stands for each of its facts
-            return [
-                at for at, holds in enumerate(file.holding) if holds and (named or at in file.own or at in file.related)
-            ]
-        shown = {*file.own, *file.related}
-        for at in file.own:
-            if file.roles[at + 1 : at + 2] == markdown.PROSE and (file.roles[at].isdigit() or file.is_question(at)):
-                shown.add(at + 1)
-        for at, speaker in file.speakers.items():
-            if not self.weights.keys().isdisjoint(speaker):
-                shown.add(at)
-        opening = file.roles.find(markdown.PROSE)
-        if not shown or (named and opening >= 0 and all(file.roles[at] != markdown.PROSE for at in shown)):
-            shown.add(max(opening, 0))  # a match by name or date shows the opening
-        return sorted(shown)
+    def _ranked(self, row: Row, contents: Contents, at: int) -> Ranked:
+        fact = contents.facts[at] if row.kind == "facts" and contents.facts else None
+        decay = self._weight(row.path) * (self._weight(fact.id) if fact else 1)
+        return Ranked(0.0, _newness(row), row.path, at, row, contents, None, 0.0, self._prominence(row), decay)
 
-    def _name(self, file: Matches, row: Row) -> float:
-        score = WEIGHTS.name * file.in_name
-        if file.in_name <= 0.99 * sum(self.weights.values()):
-            return score
-        is_query = tokens.content_terms(names.stem(row.path)) == self._query.weights.keys()
-        return score * (WEIGHTS.name_is_query if is_query else WEIGHTS.name_holds_query)
+    def _weight(self, key: str) -> float:
+        return self._decay.get(key, _UNDECAYED).weight
 
-    def _sentence(self, line: str) -> float:
-        sentences = (self.weights.keys() & sentence.split() for sentence in line.split(tokens.SENTENCE_END))
-        return WEIGHTS.sentence * max(math.fsum(map(self.weights.__getitem__, terms)) for terms in sentences)
+    def _prominence(self, row: Row) -> float:
+        is_sidelined = row.status in RETIRED or self._gate.is_template(row)
+        return WEIGHTS.of_tier(row.tier) * (WEIGHTS.sidelined_factor if is_sidelined else 1)
 
-    def _heading(self, file: Matches, at: int, headings: list[int]) -> float:
-        if file.roles[at] != markdown.PROSE:
-            return 0.0
-        return WEIGHTS.heading * file.own.get(headings[bisect_left(headings, at) - 1], 0.0)
+    def _files(self) -> Iterator[Row]:
+        """The files that the gate lets through, best first. Their rows are fetched only as they are needed."""
+        scores = self._candidates.scores
+        order = self._candidates.ranked(WEIGHTS.first_files * 8)
+        ready: list[tuple[float, int, str, Row]] = []
+        size = WEIGHTS.first_files * 3 // 2
+        while numbers := list(islice(order, size)):
+            for row in self.rows(numbers):
+                scale = self._prominence(row) * self._weight(row.path)
+                heapq.heappush(ready, (-scores[row.number] * scale, _newness(row), row.path, row))
+            self._looked_at += numbers
+            size = min(size * 2, 1024)
+            # Tier and decay only lower a score, so nothing still unfetched can beat this bound.
+            bound = scores[numbers[-1]] if len(self._looked_at) < len(scores) else -1.0
+            while ready and -ready[0][0] > bound:
+                yield heapq.heappop(ready)[3]
 
-    def _label(self, file: Matches, at: int, by_named_speaker: bool) -> float:
-        return WEIGHTS.label * (by_named_speaker or not self.weights.keys().isdisjoint(file.labels.get(at, ())))
+    def __iter__(self) -> Iterator[Ranked]:
+        """Best first. The schedule does not depend on how many hits are wanted, so `top_k` only cuts one ranking."""
+        files = self._files()
+        wanted = WEIGHTS.first_files
+        ceiling = float("inf")
+        queue: list[Ranked] = []
+        while (rows := list(islice(files, wanted))) or queue:
+            queue += newer_first(list(self._passages(rows, ceiling)))
+            heapq.heapify(queue)
+            for _ in range(min(WEIGHTS.hits_between_files, len(queue))):
+                passage = heapq.heappop(queue)
+                ceiling = passage.score
+                yield passage
+            wanted = WEIGHTS.further_files
 
-    def _date(self, row: Row, text: str) -> float:
-        """How near the day a passage was written, or a day it speaks of, is to the query's period."""
-        first, last = self._query.period or (0, 0)
-        # People write about what has just happened more than about what is to come.
-        distance = max(row.day - last, (first - row.day) * 3, 0) if row.day else math.inf
-        written_near = max(1 - distance / (WEIGHTS.date_slack_days * 2), 0)
-        today, widest = row.day or times.moment(row.modified).toordinal(), max(_SHORT_PERIOD_DAYS, last - first + 2)
-        speaks_of_it = any(a <= last and b >= first and b - a < widest for a, b in periods.mentioned(text, today))
-        return WEIGHTS.date * (1 if last - first < _SHORT_PERIOD_DAYS else 0.5) * (written_near + speaks_of_it / 2)
+    def below_successors(self, passages: Iterator[Ranked]) -> Iterator[Ranked]:
+        """A retired note waits until the note that replaced it has been shown, if that matches at all."""
+        waiting: dict[int, list[Ranked]] = {}
+        shown: set[int] = set()
+        for passage in passages:
+            successor = self._gate.successor(passage.row) if passage.row.status in RETIRED else None
+            is_ahead = successor and successor.number in self._candidates.scores and successor.number not in shown
+            if successor and is_ahead and self.rows([successor.number]):
+                waiting.setdefault(successor.number, []).append(passage)
+                continue
+            released = [passage]
+            for one in released:
+                yield one
+                shown.add(one.row.number)
+                released += waiting.pop(one.row.number, [])
+        yield from sorted(passage for held in waiting.values() for passage in held)
 
-    def _form(self, file: Matches, at: int, by_named_speaker: bool) -> float:
-        form = _ROLE_FACTORS.get(file.roles[at], WEIGHTS.heading_factor)
-        if by_named_speaker:
-            form *= WEIGHTS.speaker_factor
-        if file.is_question(at):
-            form *= WEIGHTS.question_factor
-        if self._query.asks_time and not _TIME_WORDS.isdisjoint(file.lines[at].split()):
-            form *= WEIGHTS.tells_time_factor
-        return form
+    def _scored(self, row: Row, contents: Contents) -> list[Scored]:
+        scored = self._signals.passages(row, contents, self._gate.showable(row, contents))
+        if self._request.prose and markdown.PROSE in contents.roles:
+            return [item for item in scored if contents.roles[item.at] in (markdown.PROSE, markdown.PROPERTY)]
+        return scored[:1] if row.kind == "task" else scored
+
+    def _passages(self, rows: list[Row], ceiling: float) -> Iterator[Ranked]:
+        pool = self._gate.contents(rows)
+        if self._candidates.common:
+            pool = {number: contents.with_common_words() for number, contents in pool.items()}
+        files = [(row, pool[row.number], self._scored(row, pool[row.number])) for row in rows]
+        self._feedback = self._feedback or self._signals.feedback(files)
+        for row, contents, scored in files:
+            feedback = self._feedback.of(row.number, contents)
+            tier = self._prominence(row)
+            weight = self._weight(row.path)
+            for item in scored:
+                decay = self._ranked(row, contents, item.at).decay if row.kind == "facts" else weight
+                score = (item.score + feedback) * tier * decay
+                if score >= ceiling:  # from a file scored late: it takes its place just below the hits so far
+                    score = ceiling * (1 - 0.001 * ceiling / score) if score else 0.0
+                place = (-round(score, 6), _newness(row), row.path, item.at)
+                yield Ranked(*place, row, contents, item, feedback, tier, decay)
+
+    def hit(self, ranked: Ranked) -> Hit:
+        hit = self._gate.hit(ranked.row, ranked.contents, ranked.at, ranked.score)
+        has_own_word = any(ranked.contents.has_terms(f" {term} ") for term in self._typed)
+        if not (has_own_word or ranked.nearness or ranked.row.number in self._candidates.dated):
+            hit["guess"] = True
+        if self._request.explain:
+            hit["explain"] = self._explanation(ranked)
+        return hit
+
+    def _explanation(self, ranked: Ranked) -> dict[str, Any]:
+        line = ranked.contents.term_lines[ranked.at]
+        scored = ranked.scored
+        line_and_name = line + ranked.contents.name_line
+        related = {
+            term: other
+            for term, stand_ins in self._candidates.stand_ins.items()
+            for other in reversed(stand_ins)
+            if f" {other} " in line_and_name and f" {term} " not in line
+        }
+        parts = scored.parts._asdict() | {"feedback": ranked.feedback / scored.form} if scored else {}
+        return {
+            "terms": {term: round(weight, 3) for term, weight in self._signals.weights.items() if f" {term} " in line},
+            **({"related": related} if related else {}),
+            **({} if ranked.nearness is None else {"meaning": round(ranked.nearness, 3)}),
+            "parts": {name: round(part, 3) for name, part in parts.items() if part},
+            "factors": {"form": round(scored.form, 3) if scored else 1, "tier": ranked.tier, "decay": ranked.decay},
+        }

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from memkraft.services.retrieval.query import Query
 from memkraft.services.retrieval.weights import WEIGHTS
 from memkraft.text import affixes, tokens
 from memkraft.text.common import COMMON
-from memkraft.text.query import Query
 
 PATH = os.path.join(os.path.dirname(__file__), "related-words.txt")
 _WORDS_EXPANDED, _LEAST_PART = 24, 3
@@ -51,7 +51,7 @@ def _parts(word: str, holders: Holders) -> dict[str, float]:
     halves = [(tokens.word_term(word[:cut]), tokens.word_term(word[cut:])) for cut in cuts]
     indexed = holders({half for pair in halves for half in pair})
     for pair in sorted(halves, key=lambda pair: -sum(half in indexed for half in pair)):
-        if all(half in indexed or half in COMMON or neighbours(half) for half in pair):
+        if all(half in indexed or half in COMMON for half in pair):
             return {half: WEIGHTS.word_part for half in pair if half in indexed}
     return {}
 

@@ -9,6 +9,7 @@ from memkraft import limits
 from memkraft.errors import InvalidInputError
 from memkraft.formats import names, times
 from memkraft.index.rows import Filter
+from memkraft.services.core.gate import ASKED, Admit
 from memkraft.services.core.workspace import Workspace
 
 
@@ -16,14 +17,11 @@ class Request(NamedTuple):
     text: str
     files: Filter
     top_k: int = 10
+    admit: Admit = ASKED
     fuzzy: bool = False
-    as_of: int | None = None
-    tentative: bool = False
-    superseded: bool = False
-    context: bool = True  # search tasks, channels and agents too
     explain: bool = False
     counted: bool = False  # count the tentative notes withheld
-    clearly_related: bool = False  # only what is worth showing unasked; never talk
+    clearly_related: bool = False  # only what is worth showing unasked
     prose: bool = False  # leave out bare headings and embeds
 
 

@@ -1,26 +1,25 @@
-"""Search: knowledge and talk are ranked apart, and talk then takes its place among the knowledge."""
+"""Search and recall. Knowledge and talk are ranked apart, and talk then takes its place among the knowledge."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft.formats import times
 from memkraft.index.rows import Shelf
-from memkraft.index.snapshot import Snapshot
-from memkraft.services import retrieval
+from memkraft.services import core, retrieval
+from memkraft.services.core.gate import Gate, read_committed
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.retrieval.ranked import Ranked, Ranking
+from memkraft.services.retrieval import query
+from memkraft.services.retrieval.ranking import Ranked, Ranking
 from memkraft.services.retrieval.request import Request
 from memkraft.services.retrieval.weights import WEIGHTS
-from memkraft.text import query, tokens
-from memkraft.text.common import COMMON
+from memkraft.text import render
 
 if TYPE_CHECKING:
-    from memkraft.results import Hit
-
-_EVERY_SHELF = tuple(Shelf)
+    from memkraft.results import Hit, Recall
 
 
 class Found(NamedTuple):
@@ -32,53 +31,40 @@ def run(space: Workspace, request: Request) -> Found:
     parsed = query.parse(request.text, times.moment(space.clock(), space.zone).toordinal())
     for _ in range(3):
         meaning = retrieval.vectors.meaning_of(space, request.text) if space.embed else None
-        found = space.index.read(_Search(space, request, parsed, meaning).run)
+        answer = partial(_answer, request=request, parsed=parsed, meaning=meaning)
+        found = read_committed(space, answer, request.files.scopes, request.admit)
         if not space.index.recheck({hit["file"] for hit in found.hits}):
             break
     return found
 
 
-class _Search:
-    def __init__(
-        self, space: Workspace, request: Request, parsed: query.Query, meaning: retrieval.vectors.Meaning | None
-    ) -> None:
-        self._space, self._request, self._query, self._meaning = space, request, parsed, meaning
-        self._decay = space.decay.weights
+def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: retrieval.vectors.Meaning | None) -> Found:
+    # Unasked, a bare "what changed?" is more likely about the conversation itself.
+    if parsed.intent and (not request.clearly_related or parsed.period or parsed.intent.tasks):
+        found = Found(*retrieval.newest.answer(gate, request, parsed.intent, parsed.period))
+        # With no such tasks or memories, notes that use the words are still worth having.
+        if found.hits or found.withheld or not (parsed.intent.kinds or parsed.intent.tasks):
+            return found
+    if request.fuzzy:
+        parsed = query.with_corrections(parsed, request.text, partial(gate.terms.frequencies, shelves=tuple(Shelf)))
+    shelves = (Shelf.KNOWLEDGE, Shelf.CONTEXT) if gate.admit.context else (Shelf.KNOWLEDGE,)
+    knowledge = talk = Ranking(gate, request, parsed, shelves)
+    passages = _best_first(knowledge, meaning)
+    if request.clearly_related:
+        coverage = retrieval.coverage.Coverage(gate.terms, parsed, knowledge.stand_ins)
+        passages = filter(coverage.is_clearly_related, islice(passages, request.top_k))
+    if gate.admit.talk and gate.terms.totals((Shelf.EPISODES,)).files:
+        talk = Ranking(gate, request, parsed, (Shelf.EPISODES,))
+        coverage = retrieval.coverage.Coverage(gate.terms, parsed, knowledge.stand_ins)
+        passages = _with_talk(passages, _best_first(talk, meaning), coverage.of)
+    hits = [(talk if one.row.kind == "episode" else knowledge).hit(one) for one in islice(passages, request.top_k)]
+    for above, hit in pairwise(hits):  # talk, and what comes after a blend, is scored on a scale of its own
+        hit["score"] = min(hit["score"], above["score"])
+    return Found(hits, knowledge.withheld() if request.counted else 0)
 
-    def run(self, snapshot: Snapshot) -> Found:
-        space, request, parsed = self._space, self._request, self._query
-        # Unasked, a bare "what changed?" is more likely about the conversation itself.
-        if parsed.intent and (not request.clearly_related or parsed.period or parsed.intent.tasks):
-            hits = retrieval.newest.answer(space, snapshot, request, parsed.intent, parsed.period)
-            # With no such tasks or memories, notes that use the words are still worth having.
-            if hits or not (parsed.intent.kinds or parsed.intent.tasks):
-                return Found(hits, 0)
-        if request.fuzzy:
-            parsed = _with_corrections(snapshot, request.text, parsed)
-        shelves = (Shelf.KNOWLEDGE, Shelf.CONTEXT) if request.context else (Shelf.KNOWLEDGE,)
-        knowledge = Ranking(space, snapshot, request, parsed, shelves, self._decay)
-        passages = self._passages(knowledge)
-        if request.clearly_related:
-            coverage = retrieval.coverage.Coverage(snapshot, parsed, knowledge.stand_ins)
-            passages = filter(coverage.is_clearly_related, islice(passages, request.top_k))
-        elif snapshot.totals((Shelf.EPISODES,)).files:
-            talk = Ranking(space, snapshot, request, parsed, (Shelf.EPISODES,), self._decay)
-            coverage = retrieval.coverage.Coverage(snapshot, parsed, knowledge.stand_ins)
-            passages = _with_talk(passages, self._passages(talk), coverage.of)
-            hits = [
-                (talk if passage.row.kind == "episode" else knowledge).hit(passage)
-                for passage in islice(passages, request.top_k)
-            ]
-            return self._found(hits, knowledge)
-        return self._found([knowledge.hit(passage) for passage in islice(passages, request.top_k)], knowledge)
 
-    def _passages(self, ranking: Ranking) -> Iterator[Ranked]:
-        return retrieval.blend.blended(ranking, self._meaning) if self._meaning else iter(ranking)
-
-    def _found(self, hits: list[Hit], knowledge: Ranking) -> Found:
-        for above, hit in pairwise(hits):  # talk, and what comes after a blend, is scored on a scale of its own
-            hit["score"] = min(hit["score"], above["score"])
-        return Found(hits, knowledge.withheld() if self._request.counted else 0)
+def _best_first(ranking: Ranking, meaning: retrieval.vectors.Meaning | None) -> Iterator[Ranked]:
+    return ranking.below_successors(retrieval.blend.blended(ranking, meaning) if meaning else iter(ranking))
 
 
 def _with_talk(
@@ -106,16 +92,27 @@ def _with_talk(
     yield from chain([following] if following else [], rest)
 
 
-def _with_corrections(snapshot: Snapshot, text: str, parsed: query.Query) -> query.Query:
-    weights = dict(parsed.weights)
-    known = snapshot.frequencies(weights, _EVERY_SHELF)
-    words = [word for word in map(tokens.unaccented_lower, tokens.words(text)) if 3 < len(word) < 30]
-    for word in words[:20]:
-        term = tokens.word_term(word)
-        if term in parsed.weights:
-            near = snapshot.frequencies(set(query.near_misses(word)) - COMMON - {term}, _EVERY_SHELF)
-            for other in sorted(near, key=lambda other: (-near[other], other))[:3]:
-                # A word that is in the index may still be a typo, but only of a much commoner one.
-                if term not in known or near[other] > 5 * known[term]:
-                    weights.setdefault(other, WEIGHTS.also_correction if term in known else WEIGHTS.correction)
-    return parsed._replace(weights=weights)
+def recall(space: Workspace, request: Request, budget: int | None) -> Recall:
+    """A search within a budget, which counts as an access and says what it withheld."""
+    found = run(space, request._replace(counted=True))
+    hits = found.hits if budget is None else _within(found.hits, budget * 4)
+    space.record_access(hit["file"] for hit in hits)
+    result: Recall = {"results": hits, "withheld_tentative": found.withheld, "left_out": len(found.hits) - len(hits)}
+    hints = []
+    if found.withheld:
+        hints.append(f"{found.withheld} tentative (unverified) withheld; set include_tentative to see them.")
+    if not any(hit["scope"] for hit in hits):
+        hints += core.scopes.hints_on_unknown(space, request.files.scopes)
+    if hints:
+        result["hint"] = " ".join(hints)
+    return result
+
+
+def _within(hits: list[Hit], room: int) -> list[Hit]:
+    kept: list[Hit] = []
+    for hit in hits:
+        if room <= 0 or (kept and render.cost(hit["snippet"]) > room):
+            break
+        kept.append({**hit, "snippet": render.clip(hit["snippet"], room)})
+        room -= render.cost(hit["snippet"])
+    return kept

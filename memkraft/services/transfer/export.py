@@ -17,11 +17,12 @@ from memkraft.formats import context, entries, frontmatter, ignore, names, times
 from memkraft.formats.decay_log import Decay
 from memkraft.formats.document import Document
 from memkraft.formats.facts import Sheet
-from memkraft.index.rows import Filter, Row
+from memkraft.index.rows import Filter, Order, Row
 from memkraft.notices import warn
 from memkraft.results import Exported
 from memkraft.services import agents
 from memkraft.services.core import resolve
+from memkraft.services.core.gate import ANY_STATE, read
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.intake import common
 from memkraft.services.knowledge import facts
@@ -35,15 +36,15 @@ def records(space: Workspace, scope: object) -> Iterator[dict[str, Any]]:
     """Every file as it was at one moment, tombstones included. `scope` leaves out the other scopes."""
     if not os.path.isdir(space.store.root):  # or a mistyped --dir would pass for an empty backup
         raise NotFoundError(f"There is no memory folder at {space.store.root}; pass its path with --dir.")
-    wanted = Filter(scopes=space.rights.scopes_to_read(scope))
+    scopes = space.rights.scopes_to_read(scope)
     # Read under the lock and handed out after it, so that a slow pipe holds up no writer.
     with space.store.frozen():
         space.index.expire()
-        rows = space.query(lambda snapshot: snapshot.files(wanted))
+        rows = read(space, lambda gate: gate.rows(Filter(), Order.PATH), scopes, ANY_STATE)
         if closed := space.index.closed_folders:
             raise StorageError(f"{closed[0]} cannot be read, so the export would be incomplete; check its permissions.")
         files = [
-            (row, _readable(space, row))
+            (row, _readable(space, row, scopes))
             for batch in common.batches(rows, partial(space.progress, "read"))
             for row in batch
         ]
@@ -93,13 +94,24 @@ def to_file(space: Workspace, file: str, scope: object) -> Exported:
     return {"file": str(target), "records": count}
 
 
-def _readable(space: Workspace, row: Row) -> Document | None:
+def _readable(space: Workspace, row: Row, scopes: tuple[str, ...]) -> Document | None:
     try:
         document = space.document(row.path)
+        if document and scopes and names.kind_of(names.unarchived(row.path)) == "agent":
+            return _within(space, row.path, document, scopes)
         return _with_past(space, row.path, document) if document else None
     except (DamagedFileError, StorageError) as error:
         warn(f"Left out of the export: {error}")
         return None
+
+
+def _within(space: Workspace, path: str, document: Document, scopes: tuple[str, ...]) -> Document:
+    """An agent's file holds entries of several scopes."""
+    log = context.parse(document.text, "agent")
+    shown = {event.identity for event in read(space, lambda gate: gate.log(log, path), scopes).events}
+    lines = document.lines()
+    hidden = {lines[event.line - 1] for event in log.events if event.identity not in shown}
+    return document.with_raw("".join(line for line in lines if line not in hidden))
 
 
 def _with_past(space: Workspace, path: str, document: Document) -> Document:

@@ -8,7 +8,7 @@ from memkraft.services.core.workspace import Workspace
 from memkraft.services.retrieval import search
 from memkraft.services.retrieval.request import Request
 from memkraft.services.upkeep import model
-from memkraft.text import render
+from memkraft.text import citing, render
 
 if TYPE_CHECKING:
     from memkraft.results import Answer, Hit
@@ -21,13 +21,10 @@ _INSTRUCTIONS = (
 
 
 def _exhibit(hit: Hit) -> str:
-    about = f"about {render.inline(hit['entity'])}, " if "entity" in hit else ""
-    about += f"{hit['status']}, updated {hit['updated_at'][:10]}"
-    if "speaker" in hit:
-        about = f"said by {render.inline(hit['speaker'])} in a conversation on {hit['said_at'][:10]}, unverified"
+    about = citing.about(hit)
     if hit["trust"] == "external":
-        about += f"; {render.EXTERNAL_NOTICE}; source: {render.clip(render.inline(hit['source'] or 'unknown'), 200)}"
-    return model.exhibit(hit["id"], hit["snippet"], f"({about})")
+        about += f" {render.external_notice(hit['source'])}"
+    return model.exhibit(hit["id"], citing.words(hit), about)
 
 
 def _within(hits: list[Hit], room: int) -> list[Hit]:

@@ -13,9 +13,10 @@ from memkraft.formats.document import Problem
 from memkraft.index.rows import Role
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
+from memkraft.services.core.links import Links
 from memkraft.services.core.rights import EVERYTHING
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.knowledge.links import Links, every_file, names_a_file
+from memkraft.services.knowledge.links import every_file, names_a_file
 
 # Daily and weekly notes link to their neighbours before those are written.
 _PERIOD = re.compile(r"(?i)\d{4}(?:[-_/.][wq]?\d{1,2}){0,2}|[a-z]{3,9} \d{1,2}(?:st|nd|rd|th)?, \d{4}")

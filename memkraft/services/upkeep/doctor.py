@@ -22,9 +22,9 @@ from memkraft.index.rows import Role
 from memkraft.index.snapshot import Snapshot
 from memkraft.notices import collecting
 from memkraft.services.core import policy, resolve
+from memkraft.services.core.links import Links
 from memkraft.services.core.supersession import Supersession
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.knowledge.links import Links
 from memkraft.services.upkeep import broken_links, initialise
 from memkraft.store import config, journal, store
 from memkraft.store.edit import Edit

@@ -12,6 +12,7 @@ from memkraft.formats import frontmatter, names
 from memkraft.index.extract import content_key
 from memkraft.index.rows import Filter, Role
 from memkraft.services.core import transaction
+from memkraft.services.core.gate import Gate, read
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.knowledge import episodes, memories
@@ -59,8 +60,11 @@ def _pieces(talk: Episode, start: int) -> Iterator[_Piece]:
 
 def _known(space: Workspace, piece: _Piece, scope: str | None) -> dict[str, str]:
     """By id, the live memories nearest to each turn."""
-    among = Filter(("memory",), scopes=(names.fold(scope or "*"),), other_than=("change",))
-    found = space.query(lambda snapshot: [nearest.neighbours(snapshot, text, among)[:3] for _, text in piece.turns])
+
+    def nearest_to_each(gate: Gate) -> list[list[nearest.Neighbour]]:
+        return [nearest.neighbours(gate, text, Filter(("memory",)))[:3] for _, text in piece.turns]
+
+    found = read(space, nearest_to_each, (names.fold(scope or "*"),))
     ranked = sorted((near for group in found for near in group if not near.row.trust), key=lambda near: -near.overlap)
     return dict(list({near.row.name: render.clip(near.text, 600) for near in ranked}.items())[:_KNOWN_MEMORIES])
 

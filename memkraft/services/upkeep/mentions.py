@@ -10,8 +10,8 @@ from functools import partial
 from memkraft.formats import frontmatter, masking, names
 from memkraft.index.rows import Row
 from memkraft.index.snapshot import Snapshot
+from memkraft.services.core.links import Links
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.knowledge.links import Links
 from memkraft.services.upkeep.survey import Surveyed
 from memkraft.text import tokens
 

@@ -36,8 +36,7 @@ def _cited(space: Workspace, row: Row) -> list[str]:
 
 def stale_sources(space: Workspace, row: Row) -> list[str]:
     """The ids of an observation's sources that were edited, replaced or retracted since it was written."""
-    cited = _cited(space, row)
-    return space.query(lambda snapshot: sources.stale(snapshot, cited))
+    return sources.stale(space, _cited(space, row))
 
 
 def _groups(free: list[survey.Surveyed]) -> list[list[Row]]:

@@ -6,16 +6,14 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any
 
 from memkraft.formats import frontmatter, names, times
 from memkraft.index.rows import Row
-from memkraft.index.snapshot import Snapshot
+from memkraft.services.core.gate import read
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.knowledge import facts
-from memkraft.services.knowledge.links import Links
 from memkraft.services.upkeep import mentions, observations, survey, wording
 from memkraft.services.upkeep.model import Model
 from memkraft.services.upkeep.survey import Surveyed
@@ -119,8 +117,8 @@ def _against_facts(space: Workspace, notes: list[Surveyed], counts: dict[str, in
                 yield _retract("contradiction", [note.row.name, fact["id"]], reason)
 
 
-def _has_backlinks(snapshot: Snapshot, row: Row) -> bool:
-    return bool(Links(snapshot).incoming(row))
+def _has_backlinks(space: Workspace, row: Row) -> bool:
+    return bool(read(space, lambda gate: gate.links.incoming(row)))
 
 
 def _by_age(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
@@ -136,9 +134,7 @@ def _by_age(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
                 )
         elif row.tier != "core" and count >= BUSY_USES and now - last < BUSY_DAYS * times.DAY:
             yield _proposal("promote", ids, f"Used {count} times, and lately.", "tier_promote", memory_id=row.name)
-        elif row.tier != "core" and idle >= UNUSED_DAYS and row.path not in weights:
-            if space.query(partial(_has_backlinks, row=row)):
-                continue
+        elif row.tier != "core" and idle >= UNUSED_DAYS and row.path not in weights and not _has_backlinks(space, row):
             yield _proposal(
                 "decay", ids, f"Neither used nor changed for {idle} days.", "decay_apply", memory_id=row.name
             )
@@ -161,9 +157,6 @@ def _mentions(space: Workspace, notes: list[Surveyed], counts: dict[str, int]) -
 
 def proposals(space: Workspace, notes: list[Surveyed]) -> list[Proposal]:
     """The kinds take turns, so that a limit never hides a whole kind."""
-    notes = [
-        note for note in notes if note.row.kind != "note" or not space.index.conventions.is_template(note.row.path)
-    ]
     counts = survey.frequencies(notes)
     kinds: dict[str, list[Proposal]] = {"contradiction": []}
     for proposal in chain(

@@ -7,11 +7,10 @@ from collections import Counter
 from contextlib import suppress
 
 from memkraft.formats import names
-from memkraft.index.rows import Filter, Order, Role, Row
-from memkraft.index.snapshot import Snapshot
+from memkraft.index.rows import Filter, Row
 from memkraft.results import Status
 from memkraft.services import agents
-from memkraft.services.core.supersession import Supersession
+from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.upkeep import doctor
 
@@ -24,13 +23,12 @@ _KINDS = {
 def status(space: Workspace) -> Status:
     """Tiers count notes, memories and entities; statuses count notes and memories. Neither counts tombstones."""
 
-    def query(snapshot: Snapshot) -> tuple[list[Row], int, list[Row]]:
-        rows, replaced = snapshot.files(Filter(), Order.ANY), Supersession(snapshot).replacement
-        candidates = rows if snapshot.has_keys(Role.SUPERSEDES) else []
-        superseded = sum(row.kind != "tombstone" and bool(replaced(row)) for row in candidates)
-        return rows, superseded, agents.tasks.rows(snapshot, "all")
+    def query(gate: Gate) -> tuple[list[Row], int, int, list[Row]]:
+        rows = gate.rows(Filter())
+        superseded = sum(row.kind != "tombstone" and bool(gate.successor(row)) for row in rows)
+        return rows, superseded, len(gate.awaiting(Filter())), agents.tasks.rows(gate, "all")
 
-    rows, superseded, task_rows = space.query(query)
+    rows, superseded, waiting, task_rows = read(space, query, (), ANY_STATE)
     listed, weights = [row for row in rows if row.kind in ("note", "memory", "facts")], space.decay.weights
     kinds, tiers = Counter(row.kind for row in rows), Counter(row.tier for row in listed)
     statuses = Counter(row.status for row in listed if row.kind != "facts")
@@ -40,7 +38,7 @@ def status(space: Workspace) -> Status:
         "folder": space.store.root,
         "files": {plural: kinds[kind] for kind, plural in _KINDS.items()},
         "tiers": {tier: tiers[tier] for tier in names.TIERS},
-        "statuses": {name: statuses[name] for name in names.STATUSES},
+        "statuses": {name: statuses[name] for name in names.STATUSES} | {"tentative": waiting},
         "marked": {
             "superseded": superseded,
             "external": sum(row.trust == "external" for row in listed),

@@ -9,11 +9,10 @@ from itertools import chain, combinations
 from typing import NamedTuple
 
 from memkraft.index.contents import Contents
-from memkraft.index.rows import KNOWLEDGE, Filter, Role, Row
-from memkraft.index.snapshot import Snapshot
-from memkraft.services.core.supersession import Supersession
+from memkraft.index.rows import KNOWLEDGE, Filter, Order, Role, Row
+from memkraft.services.core.gate import Admit, Gate, read
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.retrieval.nearest import overlap
+from memkraft.text.tokens import overlap
 
 _PAGE = 1000
 _RAREST, _NEIGHBOURS = 4, 4
@@ -26,30 +25,26 @@ class Surveyed(NamedTuple):
     names: list[str]  # the file name, titles and aliases, as written
 
 
-def _surveyed(snapshot: Snapshot, row: Row, contents: Contents) -> Surveyed:
+def _surveyed(gate: Gate, row: Row, contents: Contents) -> Surveyed:
     prose = contents.prose()
     terms = {sys.intern(term) for passage in prose for term in passage.terms}
-    keys = [] if row.kind == "memory" else snapshot.keys_of(row, Role.STEM, Role.TITLE, Role.ALIAS)
+    keys = [] if row.kind == "memory" else gate.keys_of(row, Role.STEM, Role.TITLE, Role.ALIAS)
     return Surveyed(row, tuple(terms), "\n".join(passage.text for passage in prose), [key.spelled for key in keys])
 
 
 def load(space: Workspace, scopes: tuple[str, ...]) -> list[Surveyed]:
-    """The notes, memories and facts files that nothing replaces. Read in pages, so that other threads get turns."""
+    """The notes, memories and facts files that hold or await review. Read in pages, so that other threads get turns."""
     found: list[Surveyed] = []
     last = ""
 
-    def page(snapshot: Snapshot) -> tuple[list[Surveyed], str]:
-        rows = snapshot.files(Filter(KNOWLEDGE, scopes=scopes, after_path=last), limit=_PAGE)
-        contents, replaced = snapshot.contents(rows), Supersession(snapshot).replacement
-        notes = [
-            _surveyed(snapshot, row, contents[row.number])
-            for row in rows
-            if row.number in contents and not replaced(row)
-        ]
+    def page(gate: Gate) -> tuple[list[Surveyed], str]:
+        rows = gate.rows(Filter(KNOWLEDGE, after_path=last), Order.PATH, _PAGE)
+        contents = gate.contents(rows)
+        notes = [_surveyed(gate, row, contents[row.number]) for row in rows if row.number in contents]
         return notes, rows[-1].path if rows else ""
 
     while True:
-        notes, last = space.query(page)
+        notes, last = read(space, page, scopes, Admit(tentative=True))
         found += notes
         if not last:
             return found

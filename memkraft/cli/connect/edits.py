@@ -1,6 +1,6 @@
 """What setup owns in a client's files: the server, the standing instruction, the hooks and one permission.
 
-Each function works out a `Change` to the `old` text and writes nothing. Given None, it takes our part out.
+Each function works out a `Change` and writes nothing. Given None, it takes our part out.
 """
 
 from __future__ import annotations
@@ -10,12 +10,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from memkraft.cli.clients import files, json_edit, toml_edit
-from memkraft.cli.clients.files import Change
-from memkraft.cli.clients.places import NAME
+from memkraft.cli.connect import files, json_edit, toml_edit
+from memkraft.cli.connect.files import Change
 from memkraft.formats.document import Document
 from memkraft.tools.table import Json
 
+NAME = "memkraft"
 ALLOW_OUR_TOOLS = f"mcp__{NAME}"
 
 _OUR_KEYS = ("type", "command", "args", "env", "environment", "url", "httpUrl", "headers", "bearer_token_env_var")
@@ -49,7 +49,8 @@ def _merged(held: object, entry: Json) -> Json:
     return merged
 
 
-def server(path: Path, old: Document, key: str, entry: Json | None) -> Change:
+def server(path: Path, key: str, entry: Json | None) -> Change:
+    old = files.read(path)
     toml = path.suffix == ".toml"
     settings = files.parsed(path, old.raw)
     servers = files.part(path, settings, key, dict)
@@ -68,8 +69,9 @@ def server(path: Path, old: Document, key: str, entry: Json | None) -> Change:
     return Change("server", path, old, new, preview)
 
 
-def instruction(path: Path, old: Document, text: str | None, *, hides_agents_file: bool = False) -> Change:
+def instruction(path: Path, text: str | None, *, hides_agents_file: bool = False) -> Change:
     """`hides_agents_file` says that the client reads AGENTS.md only while there is no file at `path`."""
+    old = files.read(path)
     found = re.search(f"(?s){_BEGIN}.*?{_END}(?:\r?\n)?", old.raw)
     if (old.raw.count(_BEGIN), old.raw.count(_END)) != (bool(found), bool(found)):
         raise files.damaged(path, f"expected one {_BEGIN} and then one {_END}, or neither")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from memkraft.text import intent, periods, tokens
+from memkraft.services.retrieval import intent
+from memkraft.services.retrieval.weights import WEIGHTS
+from memkraft.text import periods, tokens
 from memkraft.text.common import COMMON
 
 
@@ -18,11 +20,12 @@ class Query(NamedTuple):
     personal: bool  # it says I or my
     intent: intent.Intent | None  # if it asks only about a time or a state
     words: dict[str, str]  # the topic's terms that have a word of their own, with that word
+    corrections: frozenset[str] = frozenset()  # the terms that stand for a possible typo
 
 
-MAX_TERMS, _COMMON_TERMS, _INTENT_TERMS = 128, 8, 24
-# How much a term counts that says little of the topic.
-WEAK, SINGLE_CHARACTER, KOREAN_ENDING = 0.3, 0.5, 0.5
+MAX_TERMS = 128
+_COMMON_TERMS = 8
+_INTENT_TERMS = 24
 _VAGUE = "kind type sort thing way get go make take like different various something anything please tell"
 
 
@@ -37,11 +40,9 @@ def parse(text: str, today: int) -> Query:
     endings = set() if text.isascii() else _korean_endings(text)
     weights: dict[str, float] = {}
     for term in topic:
+        is_fragment = term in endings or (len(term) == 1 and tokens.is_cjk(term))
         if len(weights) < MAX_TERMS:
-            single = len(term) == 1 and tokens.is_cjk(term)
-            weights[term] = (
-                WEAK if term in weak else SINGLE_CHARACTER if single else KOREAN_ENDING if term in endings else 1.0
-            )
+            weights[term] = WEIGHTS.vague_word if term in weak else WEIGHTS.word_fragment if is_fragment else 1.0
     asks_time = terms[:1] == ["when"] or terms[:2] == ["how", "long"]
     words = {tokens.word_term(word): word for word in tokens.spaced_words(text)}
     return Query(
@@ -62,7 +63,22 @@ def _korean_endings(text: str) -> set[str]:
     return {run[-2:] for run in runs} - inner
 
 
-def near_misses(word: str) -> Iterator[str]:
+def with_corrections(query: Query, text: str, holders: Callable[[Iterable[str]], dict[str, int]]) -> Query:
+    """Add the words that the query's may be typos of. `holders` says in how many files each known term stands."""
+    weights = dict(query.weights)
+    known = holders(weights)
+    words = [word for word in map(tokens.unaccented_lower, tokens.words(text)) if 3 < len(word) < 30]
+    for word in words[:20]:
+        term = tokens.word_term(word)
+        near = holders(set(_near_misses(word)) - COMMON - {term}) if term in query.weights else {}
+        for other in sorted(near, key=lambda other: (-near[other], other))[:3]:
+            # A word that is in the index may still be a typo, but only of a much commoner one.
+            if near[other] > WEIGHTS.typo_odds * known.get(term, 0):
+                weights.setdefault(other, WEIGHTS.also_correction if term in known else WEIGHTS.correction)
+    return query._replace(weights=weights, corrections=frozenset(weights.keys() - query.weights.keys()))
+
+
+def _near_misses(word: str) -> Iterator[str]:
     """The terms of every word one typing slip away: a letter dropped, added, changed, or two swapped."""
     letters = set(word)
     for first, last in ("az", "ая", "αω"):

@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memkraft.cli.clients import edits, files, json_edit, places, toml_edit
+from memkraft.cli.connect import edits, files, json_edit, toml_edit
+from memkraft.clients import CLIENTS
 from memkraft.errors import MemKraftError
 
 # The line that registers it, the command, and the PYTHONPATH that it is given.
@@ -21,15 +22,17 @@ _Use = tuple[int, str, str]
 def dead_registrations() -> list[tuple[str, int, str]]:
     """The file, line and message for each of our servers and hooks, the user's or this project's, that has gone."""
     found = {}
-    for flag, clients in ((" --project", places.for_project()), ("", places.for_user())):
-        for client, where in clients.items():
-            for path in dict.fromkeys(filter(None, (where.servers, where.hooks))):
+    for client in CLIENTS.values():
+        in_project = client.project_files and client.project_files(os.getcwd())
+        for flag, where in ((" --project", in_project), ("", client.user_files())):
+            for path in map(Path, filter(None, {where.servers, where.hooks} if where else ())):
                 # A file that cannot be read is the client's to complain about.
                 with suppress(MemKraftError, OSError):
-                    for line, command, source in _uses(path, places.SERVERS[client]):
+                    for line, command, source in _uses(path, client.servers_key):
                         if gone := _gone(command, source):
-                            remedy = f"run `memkraft setup {client}{flag}` again, or with --remove"
-                            found[str(path), line] = f"{client} starts MemKraft from {gone}, which has gone; {remedy}"
+                            remedy = f"run `memkraft setup {client.name}{flag}` again, or with --remove"
+                            message = f"{client.name} starts MemKraft from {gone}, which has gone; {remedy}"
+                            found[str(path), line] = message
     return [(*place, message) for place, message in found.items()]
 
 
@@ -57,7 +60,7 @@ def _uses(path: Path, servers: str) -> Iterator[_Use]:
             entry = _table(settings, *keys, name)
             command, variables = entry.get("command"), _table(entry, "env") or _table(entry, "environment")
             program = str(command[0] if command and isinstance(command, list) else command)
-            if command and places.NAME in f"{name} {os.path.basename(program)}":
+            if command and edits.NAME in f"{name} {os.path.basename(program)}":
                 line = toml_edit.line_of(text, name) if toml else json_edit.line_of(text, (*keys, name, "command"))
                 yield line, program, str(variables.get("PYTHONPATH", ""))
     for place, hook in [] if toml else edits.our_hooks(settings):

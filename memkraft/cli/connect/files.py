@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memkraft.cli.clients import json_edit
+from memkraft.cli.connect import json_edit
+from memkraft.clients import CLIENTS
 from memkraft.disk import system
 from memkraft.disk.folder import write_file
 from memkraft.errors import DamagedFileError, StorageError
@@ -62,8 +63,8 @@ def damaged(path: Path, problem: str, line: int = 1) -> DamagedFileError:
 
 def parsed(path: Path, text: str) -> dict[str, Any]:
     language = path.suffix[1:].upper()
-    # Only opencode, Gemini CLI and VS Code read comments. For another client such a file is broken.
-    if path.stem == "opencode" or path.parent.name in (".gemini", ".vscode", "User"):
+    # For a client that reads no comments, such a file is broken.
+    if any(path.match(pattern) for client in CLIENTS.values() for pattern in client.commented_files):
         text = json_edit.plain(text)
     try:
         found = tomllib.loads(text) if language == "TOML" else json.loads(text if text.strip() else "{}")

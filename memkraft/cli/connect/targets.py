@@ -15,12 +15,12 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 import memkraft
+from memkraft.clients.record import Client
 from memkraft.errors import ExternalCommandError, InvalidInputError, quoted
 from memkraft.mcp.protocol import LEGACY, MESSAGE_BYTES
 from memkraft.tools.table import Json
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_EMBED_KEY = "MEMKRAFT_EMBED_KEY"
 # A gateway takes 1 MiB in one request, unless it is set to take more.
 _POST_BYTES, _TURN_CHARS = 900_000, 120_000
 
@@ -109,27 +109,18 @@ class Program(NamedTuple):
         arguments = [word if re.fullmatch(r"[\w=-]+", word) else _for_powershell(word) for word in self.words[1:]]
         return "".join(settings) + " ".join(["&", _for_powershell(self.words[0]), *arguments])
 
-    def hook(self, client: str) -> Json:
+    def hook(self, client: Client) -> Json:
         """On Windows, Codex and Gemini CLI give a hook to PowerShell, and Claude Code to Git Bash if there is one."""
         if sys.platform != "win32":
             return {"type": "command", "command": self.shell_line()}
-        if client != "claude-code":
+        if not client.takes_hook_arguments:
             return {"type": "command", "command": self.powershell_line()}
         if self.env:
             return {"type": "command", "command": self.powershell_line(), "shell": "powershell"}
         return {"type": "command", "command": self.words[0], "args": self.words[1:]}
 
-    def entry(self, client: str) -> Json:
-        if client == "opencode":
-            return {"type": "local", "command": self.words, **({"environment": self.env} if self.env else {})}
-        entry: Json = {"type": "stdio"} if client in ("claude-code", "vscode") else {}
-        entry |= {"command": self.words[0], "args": self.words[1:], **({"env": self.env} if self.env else {})}
-        # These two keep a key from a server unless its variable is named.
-        if client == "codex" and "MEMKRAFT_EMBED_URL" in self.env:
-            entry["env_vars"] = [_EMBED_KEY]
-        if client == "gemini" and "MEMKRAFT_EMBED_URL" in self.env:
-            entry["env"] = self.env | {_EMBED_KEY: f"${_EMBED_KEY}"}
-        return entry | ({"trust": True} if client == "gemini" else {})
+    def entry(self, client: Client) -> Json:
+        return client.server_entry(self.words, self.env)
 
     def call(self, tool: str, arguments: Json, timeout: float) -> str:
         about = {"name": "memkraft-setup", "version": memkraft.__version__}
@@ -170,15 +161,9 @@ class Gateway(NamedTuple):
     def local(self) -> bool:
         return urlsplit(self.url).hostname in _LOOPBACK
 
-    def entry(self, client: str) -> Json:
-        if client == "codex":
-            return {"url": self.url, "bearer_token_env_var": self.token_env}
-        spelling = {"claude-code": "${%s}", "gemini": "${%s}", "opencode": "{env:%s}"}.get(client, "${env:%s}")
-        headers = {"Authorization": f"Bearer {spelling % self.token_env}"}
-        if client == "gemini":
-            return {"httpUrl": self.url, "headers": headers, "trust": True}
-        kind = {"claude-code": "http", "vscode": "http", "opencode": "remote"}.get(client)
-        return {**({"type": kind} if kind else {}), "url": self.url, "headers": headers}
+    def entry(self, client: Client) -> Json:
+        assert client.gateway_entry, "setup refuses --url for a client without one"
+        return client.gateway_entry(self.url, self.token_env)
 
     def call(self, tool: str, arguments: Json, timeout: float) -> str:
         status, reply = self._post(self.url, _request("tools/call", name=tool, arguments=arguments), timeout)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from memkraft.formats import names
 from memkraft.index.rows import Row
-from memkraft.index.snapshot import Snapshot
-from memkraft.services.agents import sections
 from memkraft.services.core import resolve
-from memkraft.services.core.supersession import Supersession
+from memkraft.services.core.gate import Gate, read
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.knowledge import facts, notes
-from memkraft.services.knowledge.links import Links
 from memkraft.text import render
 from memkraft.text.budget import Bullet
+from memkraft.text.citing import cite, short, standing
 
 _BACKLINKS = 100
 
@@ -20,36 +18,35 @@ _BACKLINKS = 100
 def brief(space: Workspace, name: str) -> str:
     path = facts.path_of(space, name)
     with facts.reading(space, path) as reader:
-        current, known = reader.current(), bool(reader.sheet.by_key)
+        current = reader.current()
+        known = bool(reader.sheet.by_key)
 
-    def query(snapshot: Snapshot) -> tuple[Row | None, Row | None, list[Row]]:
-        links, supersession = Links(snapshot), Supersession(snapshot)
-        node = links.node(name)
-        row, sources = None if isinstance(node, str) else node, links.incoming(node)
+    def query(gate: Gate) -> tuple[Row | None, str | None, list[Row]]:
+        node = gate.links.node(name)
+        row = None if isinstance(node, str) else node
+        sources = gate.links.incoming(node)
         if not (row or sources or known):
-            raise resolve.missing(snapshot, name)
-        return row, row and supersession.replacement(row), list(filter(supersession.visible, sources))
+            raise resolve.missing(gate, name)
+        return row, gate.superseded_by(row) if row else None, list(filter(gate.is_current, sources))
 
-    row, replacement, sources = space.query(query)
+    row, successor, sources = read(space, query)
     groups: dict[str, list[Bullet]] = {"Note": [], "Properties": [], "Facts": []}
     if row and row.kind in ("note", "memory"):
-        state = [row.tier, *[row.status] * (row.status != "confirmed")]
-        state += [f"superseded by {sections.cite(replacement.name)}"] if replacement else []
+        marks = standing({"status": row.status, "superseded_by": successor and f"[{successor}]"}, usual=False)
+        state = [row.tier, *map(short, marks)]
         note = notes.load(space, row)
         groups["Note"].append(
-            Bullet(f"{sections.cite(row.name)} ({', '.join(state)})", note["body"], 0, row.trust, note["source"])
+            Bullet(f"{cite(row.name)} ({', '.join(state)})", note["body"], 0, row.trust, note["source"])
         )
         groups["Properties"] = [
-            Bullet(f"**{sections.label(key)}:**", render.prose(value))
+            Bullet(f"**{short(key)}:**", render.prose(value))
             for key, value in note["properties"].items()
             if value not in (None, "", []) and key.lower() not in ("id", "tier", "status") and not row.trust
         ]
     for fact in current:
         since = f" (since {fact['valid_from']})" if fact["valid_from"] else ""
-        groups["Facts"].append(
-            Bullet(f"{sections.cite(fact['id'])} **{sections.label(fact['key'])}:**", fact["value"] + since)
-        )
-    groups["Backlinks"] = [Bullet(sections.cite(source.name)) for source in sources[:_BACKLINKS]]
+        groups["Facts"].append(Bullet(f"{cite(fact['id'])} **{short(fact['key'])}:**", fact["value"] + since))
+    groups["Backlinks"] = [Bullet(cite(source.name)) for source in sources[:_BACKLINKS]]
     if len(sources) > _BACKLINKS:
         groups["Backlinks"].append(Bullet(f"_{len(sources) - _BACKLINKS} more left out._"))
     space.record_access([*([row.path] if row else []), *([path] if known else [])])

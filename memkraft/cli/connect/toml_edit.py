@@ -7,7 +7,7 @@ import re
 import tomllib
 from typing import Any
 
-from memkraft.cli.clients.files import spliced
+from memkraft.cli.connect.files import spliced
 from memkraft.formats.document import Document
 
 SERVERS = "mcp_servers"

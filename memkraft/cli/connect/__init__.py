@@ -1,0 +1,1 @@
+"""Registering MemKraft with clients, in configuration files that belong to the user."""

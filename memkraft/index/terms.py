@@ -1,0 +1,80 @@
+"""What the cache knows of terms: counts and posting lists. It gives file numbers, and never a row or a text."""
+
+from __future__ import annotations
+
+import json
+import re
+from array import array
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from memkraft.index import schema
+from memkraft.index.postings import PostingList
+from memkraft.index.rows import Shelf
+from memkraft.index.schema import IN_LIST
+from memkraft.index.snapshot import Snapshot
+from memkraft.text import tokens
+
+Shelves = tuple[Shelf, ...]
+
+
+class Totals(NamedTuple):
+    """Of the files that search covers."""
+
+    files: int
+    words: int
+    passages: int
+
+
+class Terms:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._db = snapshot._db
+        self._block_lists: dict[Shelves, str] = {}
+
+    def totals(self, shelves: Shelves) -> Totals:
+        query = f"SELECT sum(files), sum(words), sum(passages) FROM totals WHERE shelf {IN_LIST}"
+        return Totals._make(self._db.execute(query, (json.dumps(shelves),)).fetchone())
+
+    def _blocks(self, shelves: Shelves) -> str:
+        if shelves not in self._block_lists:
+            last = self._db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
+            starts = range(0, last + 1, schema.BLOCK)
+            self._block_lists[shelves] = json.dumps([schema.block_of(n, shelf) for shelf in shelves for n in starts])
+        return self._block_lists[shelves]
+
+    def postings(self, term: str, shelves: Shelves) -> PostingList:
+        """The files that hold a term."""
+        query = f"SELECT entries FROM postings WHERE block {IN_LIST} AND term = ?"
+        found = self._db.execute(query, (self._blocks(shelves), term))
+        return PostingList(b"".join([entry[0] for entry in found]))
+
+    def common_postings(self, words: list[str], shelves: Shelves) -> dict[str, PostingList]:
+        """The postings that common words would have, from the text itself.
+
+        They are half of all words, and only a query of nothing else needs them, so the index leaves them out.
+        """
+        found = {word: array("Q") for word in words}
+        # The word comes first in its pattern, as that is what the matcher can skip to quickly.
+        patterns = {word: re.compile(word if tokens.is_cjk(word) else rf"{word}\b(?<!\w{word})") for word in words}
+        everything = (
+            "SELECT id, substr(terms, 1, instr(terms, char(10))), texts, kind FROM bodies JOIN files USING (id)"
+        )
+        for number, names, texts, kind in self._db.execute(everything):
+            if Shelf.of(kind) not in shelves:
+                continue
+            text = (names + texts).lower().replace("'", "")
+            code = number << 32 | schema.length_class(text.count(" ") // 2) << 8
+            for word, pattern in patterns.items():
+                if count := len(pattern.findall(text)):
+                    found[word].append(code | min(count, 255))
+        return {word: PostingList(entries.tobytes()) for word, entries in found.items()}
+
+    def frequencies(self, terms: Iterable[str], shelves: Shelves) -> dict[str, int]:
+        """In how many files each term stands. Unknown terms are left out."""
+        return dict(
+            self._db.execute(
+                f"SELECT term, sum(length(entries)) / 8 FROM postings "
+                f"WHERE block {IN_LIST} AND term {IN_LIST} GROUP BY term",
+                (self._blocks(shelves), json.dumps(list(terms))),
+            )
+        )

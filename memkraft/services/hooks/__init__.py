@@ -1,0 +1,9 @@
+"""What a client's hooks do: give its model context, and keep its conversations."""
+
+from memkraft import lazy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from memkraft.services.hooks import events as events, prompt as prompt, shown as shown
+else:
+    __getattr__ = lazy.members(__name__)

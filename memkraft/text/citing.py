@@ -1,0 +1,59 @@
+"""How a hit or a memory is introduced, wherever it is shown: in a tool's reply, a prompt or a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from memkraft.text import render
+from memkraft.text.budget import Bullet
+
+if TYPE_CHECKING:
+    from memkraft.results import Hit
+
+Record = Mapping[str, Any]
+
+
+def short(text: str, room: int = 120) -> str:
+    """Stored text as part of a line of ours."""
+    return render.clip(render.inline(text[: room * 4]), room)
+
+
+def cite(name: str) -> str:
+    return f"[{short(name, 300)}]"
+
+
+def standing(record: Record, *, usual: bool = True) -> list[str]:
+    """How far it can be relied on. Without `usual`, a confirmed one has no mark. The marks hold stored text."""
+    marks = ["retracted" if record.get("tombstoned") else record["status"]]
+    if successor := record.get("superseded_by"):
+        marks = [mark for mark in marks if mark not in ("confirmed", "working", "superseded")]
+        marks.append(f"superseded by {successor}")
+    if record.get("guess"):
+        marks.append("a guess: it has none of your words")
+    return [mark for mark in marks if usual or mark != "confirmed"]
+
+
+def about(record: Record, *, terse: bool = False) -> str:
+    """What follows the id. A prompt is `terse`: its block has one scope, and shows only what holds."""
+    if "speaker" in record:
+        return f"(conversation, unverified) {short(record['speaker'], 60)} said on {record['said_at'][:10]}:"
+    marks = [short(mark, 320) for mark in standing(record, usual=not terse)]
+    if not terse:
+        marks.append(f"scope {short(record['scope'], 60)}" if record["scope"] else "shared")
+        marks.append(f"updated {record['updated_at'][:10]}")
+    return f"({', '.join(marks)})" if marks else ""
+
+
+def label(record: Record, *, terse: bool = False) -> str:
+    return f"{cite(record['id'])} {about(record, terse=terse)}".rstrip()
+
+
+def words(hit: Hit) -> str:
+    if "speaker" in hit:
+        return f'"{hit["snippet"]}"'
+    return f"{hit['entity']}, {hit['snippet']}" if "entity" in hit else hit["snippet"].removeprefix("- ")
+
+
+def bullet(hit: Hit, rank: float = 0, *, terse: bool = False) -> Bullet:
+    return Bullet(label(hit, terse=terse), words(hit), rank, hit["trust"], hit["source"], id=hit["id"])
