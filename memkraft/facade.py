@@ -9,18 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 from memkraft import limits
 from memkraft.errors import InvalidInputError, quoted
 from memkraft.mixins.agents import AgentsMixin
-from memkraft.mixins.channels import ChannelsMixin
-from memkraft.mixins.decay import DecayMixin
-from memkraft.mixins.episodes import EpisodesMixin
 from memkraft.mixins.facts import FactsMixin
-from memkraft.mixins.git import GitMixin
 from memkraft.mixins.intake import IntakeMixin
-from memkraft.mixins.links import LinksMixin
+from memkraft.mixins.lifecycle import LifecycleMixin
 from memkraft.mixins.memories import MemoriesMixin
 from memkraft.mixins.notes import NotesMixin
 from memkraft.mixins.search import SearchMixin
-from memkraft.mixins.tasks import TasksMixin
-from memkraft.mixins.tiers import TiersMixin
 from memkraft.mixins.upkeep import UpkeepMixin
 from memkraft.services import core, retrieval, upkeep
 from memkraft.services.core.rights import EVERYTHING, Rights
@@ -32,20 +26,7 @@ if TYPE_CHECKING:
 
 
 class MemKraft(
-    NotesMixin,
-    FactsMixin,
-    TiersMixin,
-    DecayMixin,
-    LinksMixin,
-    SearchMixin,
-    ChannelsMixin,
-    TasksMixin,
-    AgentsMixin,
-    MemoriesMixin,
-    EpisodesMixin,
-    UpkeepMixin,
-    GitMixin,
-    IntakeMixin,
+    NotesMixin, FactsMixin, LifecycleMixin, SearchMixin, AgentsMixin, MemoriesMixin, UpkeepMixin, IntakeMixin
 ):
     """A memory folder: `base_dir`, else `$MEMKRAFT_DIR`, else `./memory`. `author` signs what is written.
 

@@ -50,7 +50,7 @@ def file_text(memory: MemKraft, path: str) -> str | None:
 
 def check_name(memory: MemKraft, name: str) -> None:
     """Raise, with suggestions, unless something live has that name."""
-    core.resolve.locate(memory._space, name)
+    core.gate.locate(memory._space, name)
 
 
 def similar_entities(memory: MemKraft, entity: str) -> str:
@@ -133,7 +133,7 @@ def browser(memory: MemKraft) -> browse.data.Browser:
 
 def private_folder(memory: MemKraft) -> str:
     """A folder inside the memory for this machine's own files, which git ignores."""
-    return upkeep.hosting.private_folder(memory._space)
+    return upkeep.initialise.private_folder(memory._space)
 
 
 def frozen(memory: MemKraft) -> AbstractContextManager[None]:
@@ -142,9 +142,9 @@ def frozen(memory: MemKraft) -> AbstractContextManager[None]:
 
 
 def adopt_template_policy(memory: MemKraft) -> None:
-    upkeep.hosting.adopt_template_policy(memory._space)
+    upkeep.initialise.adopt_template_policy(memory._space)
 
 
 def probe(memory: MemKraft) -> None:
     """Raise unless the folder can be read and written. It takes no lock, so a slow write is no failure."""
-    upkeep.hosting.probe(memory._space)
+    upkeep.initialise.probe(memory._space)

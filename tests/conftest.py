@@ -1,4 +1,6 @@
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -25,10 +27,25 @@ def shared_bytecode(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def flushes_only_when_slow(request):
+    """A flush changes nothing that a test can see, and costs most of a write. `--slow` makes them all."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.config.getoption("--slow"):
+            patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def private_home(tmp_path_factory, monkeypatch):
+def private_home(homes, monkeypatch):
     """No test may see the real home folder, git settings or memory."""
-    home = tmp_path_factory.mktemp("home")
+    # Numbering a folder lists all the others, which thousands of tests would wait for.
+    home = Path(tempfile.mkdtemp(dir=homes))
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(home))
     for name in (

@@ -37,6 +37,7 @@ SOURCES = {
     ".".join(path.relative_to(ROOT / "memkraft").with_suffix("").parts): ast.parse(path.read_bytes())
     for path in (ROOT / "memkraft").rglob("*.py")
 }
+CODE = {module: ast.unparse(tree) for module, tree in SOURCES.items()}  # without comments
 
 
 def imported(node):
@@ -99,7 +100,7 @@ def test_adapters_stand_on_the_facade():
 
 def test_only_the_index_speaks_sql():
     for module in (module for module in SOURCES if layer(module) != "index"):
-        assert not re.search(r"sqlite3|\bSELECT\b|\._db\b", ast.unparse(SOURCES[module])), module
+        assert not re.search(r"sqlite3|\bSELECT\b|\._db\b", CODE[module]), module
 
 
 # All that shows stored text. The vectors' upkeep reads every passage, and shows none.
@@ -110,15 +111,15 @@ LISTS = ("describe", "tiers", "scopes", "survey", "status", "ask")
 def test_what_is_shown_comes_through_the_gate():
     readers = [module for module in SOURCES if module.startswith(READERS) or module.rpartition(".")[2] in LISTS]
     for module in set(readers) - {"services.retrieval.vectors"}:
-        assert GRAPH[module].isdisjoint({"index.snapshot", "index.copy", "services.core.supersession"}), module
-        source = ast.unparse(SOURCES[module])
+        assert GRAPH[module].isdisjoint({"index.snapshot", "index.views", "services.core.supersession"}), module
+        source = CODE[module]
         assert not re.search(r"space\.query\(|index\.read\(|_snapshot\b|may_read\(|conventions\.", source), module
 
 
 def test_only_its_record_names_a_client():
     named = re.compile("|".join(rf"== '{name}'|in \('{name}'" for name in CLIENTS))
     assert [
-        module for module in SOURCES if layer(module) != "clients" and named.search(ast.unparse(SOURCES[module]))
+        module for module in SOURCES if layer(module) != "clients" and named.search(CODE[module])
     ] == []
 
 
@@ -157,3 +158,8 @@ def test_a_mixin_holds_no_state_and_calls_no_sibling(mixin):
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
             assert isinstance(node.ctx, ast.Load)
             assert node.attr in {*vars(mixin), *vars(Base), *Base.__annotations__}
+
+
+def test_nothing_else_imports_an_adapter():
+    importers = {layer(module) for module, targets in GRAPH.items() if "integrations" in map(layer, targets)}
+    assert importers == {"integrations"}

@@ -4,11 +4,11 @@ import inspect
 import json
 import shutil
 
-from support import ROOT, snapshot
-from test_cli_help import COMMANDS
+from support import ROOT, commands_of, snapshot
 
 import memkraft
 from memkraft import MemKraft, results
+from memkraft.cli.app import build_parser
 from memkraft.gateway import create_app
 from memkraft.mcp import Toolbox
 from memkraft.tools import table
@@ -39,7 +39,7 @@ def surface():
         yield from (f"results.{name} {key}" for key in shape.__annotations__)
     for tool in table.listing(list(table.TOOLS.values())):
         yield from (f"tool {tool['name']} {argument}" for argument in tool["inputSchema"]["properties"])
-    for words, parser in COMMANDS.items():
+    for words, parser in commands_of(build_parser()):
         flags = [flag for action in parser._actions for flag in action.option_strings]
         shared = {"-h", "--help", "--dir", "--author", "--json"} if words else set()
         yield from (" ".join(f"memkraft {words} {flag}".split()) for flag in ["", *flags] if flag not in shared)

@@ -45,6 +45,7 @@ def run_example(tmp_path, private_home):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES, ids=lambda page: page.stem)
 def test_examples_run(page, run_example):
     run_example("bash", "-ec", "\n".join(blocks(page, "sh")))

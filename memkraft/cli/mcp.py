@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from memkraft import tools
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.internal import Rights
-from memkraft.mcp import protocol, stdio
+from memkraft.mcp import protocol
 from memkraft.tools import access, table
 
 if TYPE_CHECKING:
@@ -54,4 +54,4 @@ def _serve(call: Call) -> None:
     if sys.stdin.isatty():
         say("waiting for MCP messages; `memkraft setup --help` shows how to connect a client. Ctrl-C ends it.")
     server = protocol.Server(table.listing(access.offered(rights)), run, access.instructions(rights))
-    stdio.serve(server, sys.stdin.buffer, sys.stdout.buffer)
+    protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)

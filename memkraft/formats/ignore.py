@@ -1,11 +1,13 @@
-"""What is left out of the index: `.memkraftignore`, written like `.gitignore`, over a few defaults."""
+"""Which files are notes: `.memkraftignore`, written like `.gitignore`, over defaults and editors' settings."""
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from typing import Any
 
 from memkraft.formats.names import ARCHIVE, MANAGED
 
@@ -85,3 +87,37 @@ def _matches(pattern: list[str], parts: list[str]) -> bool:
         else:
             reached = {at + 1 for at in reached if at < len(parts) and fnmatchcase(parts[at], piece)}
     return len(parts) in reached
+
+
+_OBSIDIAN, _TEMPLATES = (
+    ".obsidian/app.json",
+    (".obsidian/templates.json", ".obsidian/plugins/templater-obsidian/data.json"),
+)
+SETTINGS = (PATH, _OBSIDIAN, *_TEMPLATES)
+_TEMPLATE_FOLDER = re.compile(r"(?i)(?:^|/)[\W\d_]*+templates?/")
+
+
+def _settings(text: str) -> dict[str, Any]:
+    """An editor's damaged settings are the editor's to complain about."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(text), dict):
+            return found
+    return {}
+
+
+class Conventions:
+    def __init__(self, read: Callable[[str], str] = lambda path: "") -> None:
+        """`read` gives the text of one of SETTINGS, or "" if there is none."""
+        excluded = _settings(read(_OBSIDIAN)).get("userIgnoreFilters")
+        filters = [item for item in excluded if isinstance(item, str) and item] if isinstance(excluded, list) else []
+        self.ignore = Ignore(read(PATH), filters)
+        named = (
+            _settings(read(path)).get(key) for path, key in zip(_TEMPLATES, ("folder", "templates_folder"), strict=True)
+        )
+        self._templates = tuple(
+            f"{folder.strip('/')}/" for folder in named if isinstance(folder, str) and folder.strip("/")
+        )
+
+    def is_template(self, path: str) -> bool:
+        """In the folder that Obsidian names for templates, or in one that is called so."""
+        return path.startswith(self._templates) or bool(_TEMPLATE_FOLDER.search(path))

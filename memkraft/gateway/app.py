@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from memkraft.errors import MemKraftError
-from memkraft.gateway import health, live, pages, rate, rest, sessions, settings, streamable, tokens
+from memkraft.gateway import health, lanes, live, pages, rest, sessions, settings, streamable, tokens
 from memkraft.gateway.caller import Caller
 from memkraft.gateway.home import KINDS, Home
 from memkraft.gateway.lanes import Lanes
@@ -37,7 +37,7 @@ class Gateway:
         self._lanes = Lanes(threads)
         own = f"[{address}]" if ":" in address else address
         self._names = {*LOOPBACK, own.lower()} - {"", "0.0.0.0", "[::]"}
-        self._limiter = rate.Limiter(home)
+        self._limiter = lanes.Limiter(home)
         self._health = health.Health(home)
         # Beside a thread that computes, each system call of another waits this long to go on, and a recall makes many.
         sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
@@ -138,7 +138,7 @@ class Gateway:
 
     def _refused(self, caller: Caller, request: HttpRequest, error: MemKraftError) -> Response:
         # Strangers share one allowance of log lines, or anyone could fill the disk.
-        if caller.token or not self._limiter.wait(rate.STRANGERS, settings.STRANGERS_LOGGED_PER_MINUTE):
+        if caller.token or not self._limiter.wait(lanes.STRANGERS, settings.STRANGERS_LOGGED_PER_MINUTE):
             caller.record(error)
         if request.path == streamable.PATH:
             return streamable.refused(caller, request, error)

@@ -68,9 +68,6 @@ class Contents:
         """About how many terms it has."""
         return self._packed.terms.count(" ")
 
-    def all_terms(self) -> list[str]:
-        return self._packed.terms.split()
-
     def with_common_words(self) -> Contents:
         """The index leaves them out, so they are worked out again from the text."""
         terms = "\n".join([self.name_line, *map(tokens.term_line, self.texts)])

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, TypeVar
 from memkraft import index
 from memkraft.errors import MemKraftError, StorageError
 from memkraft.formats import ignore
-from memkraft.formats.conventions import Conventions
+from memkraft.formats.ignore import Conventions
 from memkraft.index import schema, sweep
 from memkraft.index.database import Database
 from memkraft.index.snapshot import Snapshot

@@ -8,7 +8,7 @@ import os
 import struct
 import weakref
 
-from memkraft.formats.conventions import SETTINGS
+from memkraft.formats.ignore import SETTINGS
 from memkraft.formats.names import ARCHIVE
 
 # From <sys/inotify.h>.

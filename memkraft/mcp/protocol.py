@@ -1,10 +1,10 @@
-"""MCP without a transport: one message in, one reply out. The era is decided per request."""
+"""MCP: one message in, one reply out, and the stdio transport. The era is decided per request."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, NoReturn
 
 from memkraft import __version__
 from memkraft.errors import quoted
@@ -12,6 +12,7 @@ from memkraft.tools.table import INSTRUCTIONS, TOOLS, Json
 
 if TYPE_CHECKING:
     from memkraft.tools.dispatch import Outcome
+
 
 MODERN = "2026-07-28"
 LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
@@ -202,3 +203,17 @@ def _header(headers: Headers, name: str) -> str | None:
         except ValueError:
             return None
     return value
+
+
+def serve(server: Server, source: BinaryIO, sink: BinaryIO) -> None:
+    """Answer one message a line until `source` ends. They stay bytes, so that no locale can touch the text."""
+    while line := source.readline(MESSAGE_BYTES + 1):
+        if len(line) > MESSAGE_BYTES:
+            while line and not line.endswith(b"\n"):  # the rest is dropped piece by piece, never held
+                line = source.readline(MESSAGE_BYTES)
+            body = too_large().body
+        else:
+            body = b"" if line.isspace() else server.respond(line).body
+        if body:
+            sink.write(body + b"\n")
+            sink.flush()

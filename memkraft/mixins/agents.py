@@ -9,7 +9,7 @@ from memkraft.services import agents
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from memkraft.results import Agent
+    from memkraft.results import Agent, Cleanup, Task, TaskEvent
 
 
 class AgentsMixin(Base):
@@ -69,3 +69,65 @@ class AgentsMixin(Base):
             budget=limits.whole("budget", budget),
         )
         return agents.project.brief(self._space, scope, wanted).text
+
+    def channel_save(self, channel_id: str, context_data: dict[str, Any]) -> Path:
+        """Set these keys, and leave the channel's others as they are. Values are any JSON."""
+        return self._write(agents.state.save, "channel", channel_id, context_data)
+
+    def channel_load(self, channel_id: str) -> dict[str, Any]:
+        """The channel's keys and `last_updated`; `{}` for an unknown channel."""
+        return agents.state.load(self._space, "channel", channel_id)
+
+    def channel_update(self, channel_id: str, key: str, value: Any, mode: str = "set") -> dict[str, Any]:
+        """Set one key, `append` to its list, or `merge` into its dict. Returns all keys."""
+        return self._write(agents.state.update, channel_id, limits.text("key", key, blank=True), value, mode)
+
+    def channel_unset(self, channel_id: str, key: str) -> bool:
+        """Remove a key. False if it was not there."""
+        return self._write(agents.state.unset, "channel", channel_id, key)
+
+    def channel_tasks(self, channel_id: str, status: str = "all", limit: int = 5) -> list[Task]:
+        """The channel's tasks, newest first."""
+        channel, wanted = limits.name("channel_id", channel_id), limits.name("status", status)
+        return agents.tasks.listing(self._space, wanted, None, channel, limits.whole("limit", limit))
+
+    def task_start(
+        self,
+        task_id: str,
+        description: str,
+        channel_id: str | None = None,
+        agent: str | None = None,
+        delegated_by: str | None = None,
+        *,
+        scope: str | None = None,
+    ) -> Task:
+        """Open a task. Starting one that exists is an error. Without a `scope`, all projects share it."""
+        return self._write(agents.tasks.start, task_id, description, channel_id, agent, delegated_by, scope)
+
+    def task_update(self, task_id: str, status: str, progress_note: str = "") -> Task:
+        """Set the status, which may be any text, and add an entry to the history."""
+        return self._write(agents.tasks.update, task_id, status, progress_note)
+
+    def task_complete(self, task_id: str, result_summary: str = "") -> Task:
+        """Set the status to `completed`, with the result."""
+        return self.task_update(task_id, "completed", result_summary)
+
+    def task_delegate(self, task_id: str, from_agent: str, to_agent: str, context_note: str = "") -> Task:
+        """Give the task to another agent."""
+        return self._write(agents.tasks.delegate, task_id, from_agent, to_agent, context_note)
+
+    def task_history(self, task_id: str) -> list[TaskEvent]:
+        """Oldest first; `[]` for an unknown or archived task."""
+        return agents.tasks.history(self._space, task_id)
+
+    def task_chain(self, task_id: str) -> list[str]:
+        """Who has held the task, from its first delegator to its present agent."""
+        return agents.tasks.chain(self._space, task_id)
+
+    def task_list(self, status: str = "active", *, scope: Names = None) -> list[Task]:
+        """Tasks with that status. `active` means not completed, and `all` means all."""
+        return agents.tasks.listing(self._space, limits.name("status", status), scope)
+
+    def task_cleanup(self, max_age_days: int = 30, archive: bool = True) -> Cleanup:
+        """Tombstone the tasks completed at least that many days ago. `archive=False` deletes them for good."""
+        return self._write(agents.tasks.clean_up, limits.number("max_age_days", max_age_days), archive)

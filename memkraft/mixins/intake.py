@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, overload
 
 from memkraft import limits
 from memkraft.mixins.base import Base, Name, Names
-from memkraft.services import intake, transfer
+from memkraft.services import git, intake, transfer
 
 if TYPE_CHECKING:
-    from memkraft.results import CapturedText, Exported, Imported, Ingestion
+    from memkraft.results import Captured, CapturedText, Exported, History, Imported, Ingestion, Synced
 
 
 def _path_or_content(what: str, given: object) -> str | bytes:
@@ -48,3 +48,17 @@ class IntakeMixin(Base):
         if file is None:
             return list(transfer.export.records(self._space, scope))
         return transfer.export.to_file(self._space, limits.path("file", file), scope)
+
+    def sync(self, message: str | None = None) -> Synced:
+        """Commit the memory folder, merge what the remote has, and push."""
+        return git.sync.sync(self._space, message)
+
+    def log(self, id: Name, *, patch: bool = False, limit: int | None = None) -> History:
+        """A file's commits, newest first, through renames and tombstones."""
+        return git.history.history(self._space, id, None if limit is None else limits.whole("limit", limit, 1), patch)
+
+    def capture_git(self, repo: Name = ".", *, scope: str, tags: Names = None, install_hook: bool = False) -> Captured:
+        """Record a repository's new commits as `change` memories. `install_hook` has git do so from now on."""
+        return git.commits.capture(
+            self._space, limits.path("repo", repo), scope, limits.words("tags", tags), install_hook=install_hook
+        )

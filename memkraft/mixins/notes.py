@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from memkraft import limits
 from memkraft.mixins.base import Base, Name, Names
 from memkraft.services import agents, knowledge, retrieval
 
 if TYPE_CHECKING:
-    from memkraft.results import Note, NoteSummary, Renamed, Written
+    from memkraft.results import Graph, LinkScan, Note, NoteSummary, Renamed, Written
 
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -58,3 +59,25 @@ class NotesMixin(Base):
     def brief(self, name: Name) -> str:
         """One entity's note, current facts and backlinks, as markdown that is safe in a prompt."""
         return agents.entity.brief(self._space, self._name("name", name))
+
+    def link_backlinks(self, entity: Name) -> list[str]:
+        """The files that link to the entity, under any of its names."""
+        return knowledge.links.backlinks(self._space, self._name("entity", entity))
+
+    def link_forward(self, source: Name) -> list[str]:
+        """The targets that a note links to, as it spells them, without headings or labels."""
+        return knowledge.links.forward(self._space, self._name("source", source))
+
+    def link_graph(self, entity: Name, *, hops: int = 1) -> Graph:
+        """The neighbourhood: a hop goes along links both ways, and to what is named in the same note."""
+        return knowledge.links.graph(
+            self._space, self._name("entity", entity), limits.whole("hops", hops, 1, limits.HOPS)
+        )
+
+    def link_orphans(self) -> list[str]:
+        """Link targets that no note or facts file has as a name."""
+        return knowledge.links.orphans(self._space)
+
+    def link_scan(self, path: Name | None = None) -> LinkScan:
+        """Count the files that hold links, and their distinct targets. No other call needs this first."""
+        return knowledge.links.scan(self._space, count_files=path is None)

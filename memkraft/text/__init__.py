@@ -4,17 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.text import (
-        affixes as affixes,
-        budget as budget,
-        citing as citing,
-        common as common,
-        passwords as passwords,
-        periods as periods,
-        render as render,
-        secrets as secrets,
-        stem as stem,
-        tokens as tokens,
-    )
+    from memkraft.text import render
 else:
     __getattr__ = lazy.members(__name__)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from memkraft.text.common import COMMON
+from memkraft.text.tokens import COMMON
 
 # What a value must be to count: like noise, letters mixed with digits or signs, or anything but a placeholder.
 _RANDOM, _MIXED, _ANY = range(3)

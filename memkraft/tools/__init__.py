@@ -4,14 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.tools import (
-        access as access,
-        arguments as arguments,
-        dispatch as dispatch,
-        handlers as handlers,
-        replies as replies,
-        table as table,
-        toolbox as toolbox,
-    )
+    from memkraft.tools import dispatch
 else:
     __getattr__ = lazy.members(__name__)

@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from corpus import ROOT
 
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests/kit"))
 
 import torture
 

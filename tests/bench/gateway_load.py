@@ -17,7 +17,7 @@ from pathlib import Path
 
 import corpus
 
-sys.path.insert(0, str(corpus.ROOT / "tests"))
+sys.path.insert(0, str(corpus.ROOT / "tests/kit"))
 
 from gateway_kit import Hub, in_process, under_gunicorn
 

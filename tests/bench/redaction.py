@@ -3,7 +3,7 @@
     PYTHONPATH=. python3 tests/bench/redaction.py [--show] [FOLDER_OF_VAULTS]
 
 The clean text is this Python's standard library, without its tests, and the markdown under the folder. The secrets
-are made up, and stand in the model-labelled places of tests/secret_samples.py. Speed is a ratio to finding words.
+are made up, and stand in the model-labelled places of tests/kit/secret_samples.py. Speed is a ratio to finding words.
 """
 
 import re
@@ -12,7 +12,7 @@ import sysconfig
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "kit"))
 
 from secret_samples import CHOSEN, LIKELY, ORDINARY, SURE, random_values
 

@@ -17,7 +17,7 @@ import corpus
 from memkraft import MemKraft
 from memkraft.view.page import render
 
-sys.path.insert(0, str(corpus.ROOT / "tests"))
+sys.path.insert(0, str(corpus.ROOT / "tests/kit"))
 
 # Milliseconds from an input event until its result has been painted.
 _REACT = """async ([selector, value, event]) => {

@@ -19,7 +19,7 @@ import score_recall
 from memkraft import MemKraft
 from memkraft.services.retrieval.weights import WEIGHTS
 
-sys.path.append(str(Path(__file__).parent.parent))
+sys.path.append(str(Path(__file__).parent.parent / "kit"))
 from signals import SWITCHED_OFF
 
 # The files, the step between questions, and enough hits for five distinct notes and 4,000 characters.

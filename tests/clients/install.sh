@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the coding clients that tests/test_real_clients.py drives: install.sh FOLDER [--all]
+# Installs the coding clients that tests/clients/test_real_clients.py drives: install.sh FOLDER [--all]
 # Then set MEMKRAFT_TEST_CLIENTS=FOLDER. With --all, Gemini CLI and opencode come too.
 set -euo pipefail
 folder=${1:?name the folder to install into}

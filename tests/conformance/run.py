@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path[:0] = [str(HERE.parent), str(HERE.parent.parent)]
+sys.path[:0] = [str(HERE.parent / "kit"), str(HERE.parent.parent)]
 
 from gateway_kit import Hub, in_thread  # noqa: E402
 

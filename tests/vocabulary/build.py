@@ -20,7 +20,7 @@ from huggingface_hub import hf_hub_download
 from memkraft.formats.times import MONTHS
 from memkraft.services.retrieval import related
 from memkraft.text import tokens
-from memkraft.text.common import COMMON
+from memkraft.text.tokens import COMMON
 
 # The table must stay under 2 MB, and agents' questions are mostly about software.
 GENERAL_NEIGHBOURS, TECHNICAL_NEIGHBOURS = 13, 36

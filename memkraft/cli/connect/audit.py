@@ -25,7 +25,7 @@ def dead_registrations() -> list[tuple[str, int, str]]:
     for client in CLIENTS.values():
         in_project = client.project_files and client.project_files(os.getcwd())
         for flag, where in ((" --project", in_project), ("", client.user_files())):
-            for path in map(Path, filter(None, {where.servers, where.hooks} if where else ())):
+            for path in map(Path, filter(None, dict.fromkeys([where.servers, where.hooks]) if where else ())):
                 # A file that cannot be read is the client's to complain about.
                 with suppress(MemKraftError, OSError):
                     for line, command, source in _uses(path, client.servers_key):

@@ -17,7 +17,8 @@ from memkraft.formats.standing import RETIRED
 from memkraft.index.contents import Contents
 from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Role, Row
 from memkraft.index.snapshot import Snapshot
-from memkraft.services import core
+from memkraft.services.core import resolve
+from memkraft.services.core.links import Links
 from memkraft.services.core.supersession import Supersession, takes_effect
 from memkraft.services.core.workspace import Workspace
 
@@ -61,6 +62,23 @@ def read_committed(space: Workspace, query: Callable[[Gate], T], scopes: tuple[s
     return space.index.read(lambda snapshot: query(Gate(space, snapshot, scopes, admit)))
 
 
+def locate(space: Workspace, given: object, what: str = "memory_id") -> resolve.Target:
+    """The live file or fact that a caller means, or an error that suggests names."""
+    name = resolve.caller_name(space, given, what)
+
+    def query(gate: Gate) -> resolve.Target:
+        if target := resolve.find(gate, name):
+            return target
+        raise resolve.missing(gate, name)
+
+    target = read(space, query)
+    if target.fact:
+        document = space.document(target.row.path) or formats.document.Document()
+        if formats.facts.Sheet(document.text, space.zone).by_id(target.row.path, target.id) is None:
+            raise resolve.unknown_fact(target.fact)
+    return target
+
+
 class Gate:
     def __init__(self, space: Workspace, snapshot: Snapshot, scopes: tuple[str, ...], admit: Admit) -> None:
         """`scopes` are folded. None at all stands for every scope that the caller's rights cover."""
@@ -78,7 +96,7 @@ class Gate:
 
     def detached(self) -> tuple[Gate, list[Row]]:
         """A gate on a copy of the files and names, which does not hold the index; and all its rows."""
-        copied = index.copy.Copy(self._snapshot)
+        copied = index.views.Copy(self._snapshot)
         rows = [row for row in copied.rows if self.covers(row.scope)]
         return Gate(self.space, copied, self.scopes, self.admit), rows
 
@@ -160,8 +178,8 @@ class Gate:
         return index.terms.Terms(self._snapshot)
 
     @cached_property
-    def links(self) -> core.links.Links:
-        return core.links.Links(self)
+    def links(self) -> Links:
+        return Links(self)
 
     def is_current(self, row: Row) -> bool:
         return row.status not in ("tentative", *RETIRED) and not self._supersession.replacement(row)

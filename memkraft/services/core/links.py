@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from memkraft.formats import names, scanner
+from memkraft import formats
+from memkraft.formats import names
 from memkraft.index.rows import NAMES, Key, Role, Row
 from memkraft.services.core import resolve
 
@@ -30,14 +31,14 @@ class Links:
         return self._fits[key]
 
     def target(self, key: str, source: str) -> Row | None:
-        if key.startswith(scanner.BY_PATH):
+        if key.startswith(formats.scanner.BY_PATH):
             return self._by_path(key[1:], source)
         rows = self.fits(key)
         return rows[0] if len(rows) == 1 else resolve.nearest(rows, source)
 
     def _by_path(self, key: str, source: str) -> Row | None:
         """A markdown link names a file, never a title or an alias. A bare path may also be the end of one."""
-        path = names.fold(scanner.beside(key, source))
+        path = names.fold(formats.scanner.beside(key, source))
         if exact := [row for row in self.fits(f"/{path}") if names.link_key(row.path) == path]:
             return exact[0]
         rows = [] if key.startswith("/") else self.fits(key)
@@ -45,7 +46,7 @@ class Links:
 
     def written(self, text: str, source: str) -> Row | None:
         """Where the link `[[text]]` in the file `source` leads."""
-        return self.target(names.link_key(scanner.anchored(text, source)), source)
+        return self.target(names.link_key(formats.scanner.anchored(text, source)), source)
 
     def node(self, name: str) -> Node:
         return resolve.one(self._index, name) or names.link_key(name)
@@ -56,9 +57,9 @@ class Links:
 
     def resolved(self, source: str, keys: list[Key]) -> list[tuple[str, Node]]:
         """A markdown link counts only if it leads to a note that no wikilink names, and goes by that note's path."""
-        wikilinks = [key for key in keys if not key.folded.startswith(scanner.BY_PATH)]
+        wikilinks = [key for key in keys if not key.folded.startswith(formats.scanner.BY_PATH)]
         found = [(key.spelled, self.target(key.folded, source) or key.folded) for key in wikilinks]
-        files = [self.target(key.folded, source) for key in keys if key.folded.startswith(scanner.BY_PATH)]
+        files = [self.target(key.folded, source) for key in keys if key.folded.startswith(formats.scanner.BY_PATH)]
         named = {node for _, node in found}
         return found + [(row.path[:-3], row) for row in dict.fromkeys(files) if row and row not in named]
 
@@ -67,7 +68,7 @@ class Links:
             return _sorted(row for _, _, row in self._index.keyed([node], Role.LINK))
         parts = names.link_key(node.path).split("/")
         keys = {"/".join(parts[at:]) for at in range(len(parts))} | {"/" + "/".join(parts)}
-        found = self._index.keyed({scanner.BY_PATH + key for key in keys}, Role.FILE_LINK)
+        found = self._index.keyed({formats.scanner.BY_PATH + key for key in keys}, Role.FILE_LINK)
         keys |= {names.link_key(key.folded) for key in self._index.keys_of(node, *NAMES)}
         found += self._index.keyed(keys | {parts[-1].replace("-", " ")}, Role.LINK)
         return _sorted(row for _, key, row in found if self.target(key, row.path) == node)

@@ -1,6 +1,6 @@
 """From a name or id to a file. Matching is exact after folding, never fuzzy.
 
-What a caller may not read does not exist for it, not even in a suggestion.
+Through a gate, what a caller may not read does not exist for it, not even in a suggestion.
 """
 
 from __future__ import annotations
@@ -9,13 +9,10 @@ import os
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, Protocol
 
-from memkraft import formats, limits
+from memkraft import limits
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import names
-from memkraft.formats.document import Document
 from memkraft.index.rows import NAMES, Filter, Key, Role, Row
-from memkraft.index.snapshot import Snapshot
-from memkraft.services.core.rights import EVERYTHING, Rights
 from memkraft.services.core.workspace import Workspace
 
 # How well a name fits a file, best first. A facts file fits only after every ordinary note.
@@ -52,14 +49,14 @@ def id_of(row: Row) -> str:
     return names.unarchived(row.name)
 
 
-def ranked(index: Lookup, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING) -> list[tuple[int, Row]]:
+def ranked(index: Lookup, name: str, *, tombstones: bool = False) -> list[tuple[int, Row]]:
     """Every live file, or every tombstone, that `name` fits."""
     folded, key = names.fold(name), names.link_key(name)
     path = key.lstrip("/")
     slug = key.replace(" ", "-")
     found = []
     for role, matched, row in index.keyed({folded, key, path.rpartition("/")[2], slug}, *NAMES):
-        if (row.kind == "tombstone") != tombstones or not rights.may_read(row.scope):
+        if (row.kind == "tombstone") != tombstones:
             continue
         origin = names.unarchived(row.path)
         own = names.link_key(origin)
@@ -87,8 +84,8 @@ def best(fits: list[tuple[int, Row]]) -> list[Row]:
     return list(dict.fromkeys(row for rank, row in fits if rank == fits[0][0]))
 
 
-def one(index: Lookup, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING) -> Row | None:
-    return _only(name, ranked(index, name, tombstones=tombstones, rights=rights), tombstones=tombstones)
+def one(index: Lookup, name: str, *, tombstones: bool = False) -> Row | None:
+    return _only(name, ranked(index, name, tombstones=tombstones), tombstones=tombstones)
 
 
 def _only(name: str, fits: list[tuple[int, Row]], *, tombstones: bool) -> Row | None:
@@ -118,36 +115,36 @@ def caller_name(space: Workspace, given: object, what: str = "memory_id") -> str
     return name.replace(os.sep, "/") if isinstance(given, os.PathLike) else name
 
 
-def find(index: Lookup, name: str, *, tombstones: bool = False, rights: Rights = EVERYTHING) -> Target | None:
+def find(index: Lookup, name: str, *, tombstones: bool = False) -> Target | None:
     path, _, mark = name.rpartition("#")
     if not tombstones and path.endswith(".md") and names.kind_of(path) == "facts" and mark:
         row = index.row(path)
-        return Target(row, name) if row and rights.may_read(row.scope) else None
-    fits = ranked(index, name, tombstones=tombstones, rights=rights)
+        return Target(row, name) if row else None
+    fits = ranked(index, name, tombstones=tombstones)
     # A name must not slide to a looser match when its own file is buried: a retry would bury that one too.
     if fits and not tombstones and (fits[0][0] == FILE_NAME or fits[0][0] >= FACTS):
-        buried = ranked(index, name, tombstones=True, rights=rights)
+        buried = ranked(index, name, tombstones=True)
         if buried and buried[0][0] < fits[0][0]:
             return None
     row = _only(name, fits, tombstones=tombstones)
     return Target(row) if row else None
 
 
-def _log_named(index: Lookup, name: str, rights: Rights) -> Target | None:
+def _log_named(index: Lookup, name: str) -> Target | None:
     """A task, agent or channel by its exact id, or an episode by its conversation's."""
     rows = [index.row(names.context_path(kind, name)) for kind in ("task", "agent", "channel")]
     rows += sorted((row for _, _, row in index.keyed([name], Role.EPISODE)), key=lambda row: row.details["part"])
-    return next((Target(row) for row in rows if row and row.kind != "tombstone" and rights.may_read(row.scope)), None)
+    return next((Target(row) for row in rows if row and row.kind != "tombstone"), None)
 
 
-def find_anything(index: Lookup, name: str, rights: Rights, *, buried_first: bool = False) -> Target:
+def find_anything(index: Lookup, name: str, *, buried_first: bool = False) -> Target:
     """Whatever a result may have cited: a live file, a fact, a tombstone, or a task by its id."""
     for tombstones in (buried_first, not buried_first):
-        if target := find(index, name, tombstones=tombstones, rights=rights):
+        if target := find(index, name, tombstones=tombstones):
             return target
-    if target := _log_named(index, name, rights):
+    if target := _log_named(index, name):
         return target
-    raise missing(index, name, rights)
+    raise missing(index, name)
 
 
 def closest(wanted: str, known: Iterable[str]) -> list[str]:
@@ -164,37 +161,17 @@ def did_you_mean(close: list[str]) -> str:
     return f"Did you mean {' or '.join(map(quoted, close))}?" if close else ""
 
 
-def similar_names(index: Lookup, name: str, rights: Rights, kinds: tuple[str, ...] = ()) -> list[str]:
+def similar_names(index: Lookup, name: str, kinds: tuple[str, ...] = ()) -> list[str]:
     key = names.link_key(name).rpartition("/")[2][:100]
-    readable = Filter(kinds=kinds, scopes=rights.scopes_to_read(None))
+    readable = Filter(kinds=kinds)
     return closest(key, (other for n in (1, 4, len(key) - 1) for other in index.names_from(key[:n], readable, 300)))
 
 
-def missing(index: Lookup, name: str, rights: Rights = EVERYTHING) -> NotFoundError:
-    if ranked(index, name, tombstones=True, rights=rights):
+def missing(index: Lookup, name: str) -> NotFoundError:
+    if ranked(index, name, tombstones=True):
         return NotFoundError(f"{quoted(name)} is tombstoned; restore it first.", code="tombstoned")
-    advice = did_you_mean(similar_names(index, name, rights)) or "Search or list to find its id."
+    advice = did_you_mean(similar_names(index, name)) or "Search or list to find its id."
     return NotFoundError(f"Nothing is named {quoted(name)}. {advice}")
-
-
-def locate(space: Workspace, given: object, what: str = "memory_id") -> Target:
-    """The live file or fact that a caller means, or an error that suggests names."""
-    name = caller_name(space, given, what)
-
-    def query(snapshot: Snapshot) -> Target:
-        if target := find(snapshot, name, rights=space.rights):
-            return target
-        raise missing(snapshot, name, space.rights)
-
-    target = space.query(query)
-    if target.fact and not _has_fact(space, target):
-        raise unknown_fact(target.fact)
-    return target
-
-
-def _has_fact(space: Workspace, target: Target) -> bool:
-    sheet = formats.facts.Sheet((space.document(target.row.path) or Document()).text, space.zone)
-    return sheet.by_id(target.row.path, target.id) is not None
 
 
 def unknown_fact(fact_id: str) -> NotFoundError:

@@ -48,6 +48,10 @@ class Rights(NamedTuple):
     def may_read(self, scope: str | None) -> bool:
         return not scope or _covers(self.read, scope)
 
+    def or_first(self, scope: str) -> str:
+        """`scope` if it may be read, else the first one that may."""
+        return scope if self.may_read(scope) else self.read[0]
+
     def may_write(self, scope: str | None) -> bool:
         return not self.read_only and (_covers(self.write, scope) if scope else self.shared)
 

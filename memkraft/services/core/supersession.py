@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from memkraft.errors import InvalidInputError, quoted
 from memkraft.formats import names, standing
 from memkraft.index.rows import Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
-from memkraft.services.core.rights import Rights
 
 
 def _spellings(row: Row) -> list[str]:
@@ -86,35 +84,14 @@ class Supersession:
             if named.isdisjoint(keys) or not self.replacement(row)
         ]
 
-
-def checked(snapshot: Snapshot, wanted: list[str], replacer: Row | None, rights: Rights) -> list[resolve.Target]:
-    """What `wanted` names. Refuses unknown names, facts, and anything that would close a cycle."""
-    barred = {other.number for other in (replacer, *Supersession(snapshot).above(replacer))} if replacer else set()
-    targets = {}
-    for name in wanted:
-        target = resolve.find_anything(snapshot, name, rights)
-        rights.check_write(target.row.scope, quoted(name))
-        if names.kind_of(names.unarchived(target.row.path)) != "note" or target.row.kind == "episode":
-            raise InvalidInputError(f"{quoted(name)} is not a note or memory; to change a fact, add its new value.")
-        if target.row.number in barred:
-            raise InvalidInputError(
-                f"Superseding {quoted(name)} would make a cycle; retract the wrong one instead.", code="cycle"
-            )
-        check_displaced(snapshot, target.row, rights)
-        targets[target.id] = target
-    return list(targets.values())
-
-
-def check_displaced(snapshot: Snapshot, row: Row, rights: Rights) -> None:
-    """Before `row` takes effect: what it would push out of search, at any distance, must be the caller's to write."""
-    if rights.writes_all:
-        return
-    chain, seen, replacement = [row], {row}, Supersession(snapshot).replacement
-    for newer in chain:
-        for key in snapshot.keys_of(newer, Role.SUPERSEDES):
-            fits = (resolve.ranked(snapshot, key.folded, tombstones=buried) for buried in (False, True))
-            chain += (older := [old for fit in fits for old in resolve.best(fit) if old not in seen])
-            seen.update(older)
-    if not all(rights.may_write(old.scope) or replacement(old) for old in chain[1:]):
-        message = f"{quoted(resolve.id_of(row))} supersedes something that this client may not write; ask its owner."
-        raise InvalidInputError(message, code="write_scope")
+    def displaced(self, row: Row) -> list[Row]:
+        """What `row` would push out of search, at any distance, if it took effect."""
+        chain = {row: None}
+        queue = [row]
+        for newer in queue:
+            for key in self._snapshot.keys_of(newer, Role.SUPERSEDES):
+                fits = (resolve.ranked(self._snapshot, key.folded, tombstones=buried) for buried in (False, True))
+                older = [old for fit in fits for old in resolve.best(fit) if old not in chain]
+                chain |= dict.fromkeys(older)
+                queue += older
+        return self.unreplaced(queue[1:])

@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from memkraft.errors import NotFoundError, StorageError, quoted
-from memkraft.formats import decay_log, standing, times
+from memkraft.errors import InvalidInputError, NotFoundError, StorageError, quoted
+from memkraft.formats import decay_log, names, standing, times
 from memkraft.formats.document import Document
+from memkraft.index.rows import Row
 from memkraft.notices import warn
 from memkraft.services import core
-from memkraft.services.core import resolve
+from memkraft.services.core import gate, resolve
 from memkraft.services.core.guard import Guard
+from memkraft.services.core.supersession import Supersession
 from memkraft.services.core.workspace import Uncommitted, Workspace
 from memkraft.store.edit import Edit
 
@@ -33,8 +35,10 @@ class Transaction:
     """
 
     def __init__(self, space: Workspace, uncommitted: Uncommitted) -> None:
-        self.space, self.edit = space, uncommitted.edit
-        self.author, self.rights = space.author, space.rights
+        self.space = space
+        self.edit = uncommitted.edit
+        self.author = space.author
+        self.rights = space.rights
         # No write of any kind gets past a policy file that cannot be understood.
         self.guard = Guard(space)
         self.afterwards: list[Callable[[], object]] = []
@@ -45,15 +49,40 @@ class Transaction:
     def locate(self, given: object, what: str = "memory_id") -> resolve.Target:
         """The live file or fact that the caller means, if the caller may write it."""
         try:
-            target = resolve.locate(self.space, given, what)
+            target = gate.locate(self.space, given, what)
         except NotFoundError as error:
             if error.code == "tombstoned":  # "restore it first" is no advice for someone who may not
                 name = resolve.caller_name(self.space, given, what)
-                buried = self.space.query(lambda snapshot: resolve.find_anything(snapshot, name, self.rights))
+                buried = gate.read(self.space, lambda found: resolve.find_anything(found, name))
                 self.rights.check_write(buried.row.scope, quoted(name))
             raise
         self.rights.check_write(target.row.scope, quoted(target.id))
         return target
+
+    def replaceable(self, wanted: list[str], replacer: Row | None) -> list[resolve.Target]:
+        """What `wanted` names, for `replacer` to supersede. Refuses facts, and whatever would close a cycle."""
+        if not wanted:
+            return []
+        targets = gate.read(self.space, lambda found: [resolve.find_anything(found, name) for name in wanted])
+        barred = self.space.query(lambda index: {replacer, *Supersession(index).above(replacer)}) if replacer else set()
+        for name, row in zip(wanted, (target.row for target in targets), strict=True):
+            self.rights.check_write(row.scope, quoted(name))
+            if names.kind_of(names.unarchived(row.path)) != "note" or row.kind == "episode":
+                raise InvalidInputError(f"{quoted(name)} is not a note or memory; to change a fact, add its new value.")
+            if row in barred:
+                message = f"Superseding {quoted(name)} would make a cycle; retract the wrong one instead."
+                raise InvalidInputError(message, code="cycle")
+            self.check_displaced(row)
+        return list({target.id: target for target in targets}.values())
+
+    def check_displaced(self, row: Row) -> None:
+        """Before `row` takes effect: all that it supersedes must be the caller's to write."""
+        displaced = [] if self.rights.writes_all else self.space.query(lambda index: Supersession(index).displaced(row))
+        if not all(self.rights.may_write(old.scope) for old in displaced):
+            message = (
+                f"{quoted(resolve.id_of(row))} supersedes something that this client may not write; ask its owner."
+            )
+            raise InvalidInputError(message, code="write_scope")
 
     def existing(self, path: str) -> Document:
         document = self.edit.document(path)

@@ -49,7 +49,7 @@ class Uncommitted:
     def __init__(self, edit: Edit) -> None:
         self.edit = edit
         self.afterwards: list[Callable[[], object]] = []
-        self.files: index.pending.PendingFiles | None = None
+        self.files: index.views.PendingFiles | None = None
 
 
 class _ThreadState(threading.local):
@@ -113,10 +113,10 @@ class Workspace:
         """Run `query` on the index. It may run again, and must neither write nor query."""
         if uncommitted := self.thread.uncommitted:
             if recent := uncommitted.edit.take_recent():
-                uncommitted.files = uncommitted.files or index.pending.PendingFiles(self.zone)
+                uncommitted.files = uncommitted.files or index.views.PendingFiles(self.zone)
                 uncommitted.files.update(recent, self.clock())
             if files := uncommitted.files:
-                return self.index.read(lambda snapshot: query(index.pending.Overlaid(snapshot, files)))
+                return self.index.read(lambda snapshot: query(index.views.Overlaid(snapshot, files)))
         return self.index.read(query)
 
     def consistently(self, read: Callable[[], T]) -> T:

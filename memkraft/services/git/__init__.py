@@ -4,15 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.git import (
-        commits as commits,
-        contents as contents,
-        history as history,
-        hooks as hooks,
-        merging as merging,
-        repository as repository,
-        staging as staging,
-        sync as sync,
-    )
+    from memkraft.services.git import commits, history, sync
 else:
     __getattr__ = lazy.members(__name__)

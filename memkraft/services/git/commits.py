@@ -1,13 +1,13 @@
 """Commits as `change` memories.
 
 A memory's id and bytes follow from the commit and the scope alone. So the files themselves say what has
-been captured, and two clones that capture the same commit write the same file.
-"""
+been captured, and two clones that capture the same commit write the same file."""
 
 from __future__ import annotations
 
 import os
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -16,15 +16,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memkraft import limits
+from memkraft.disk import system
 from memkraft.errors import InvalidInputError
-from memkraft.formats import times
+from memkraft.formats import names, times
 from memkraft.results import Captured, Skipped
 from memkraft.services.core import transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.git import hooks, repository
-from memkraft.services.git.repository import TRAILER
+from memkraft.services.git import repository
+from memkraft.services.git.repository import SYNCING, TRAILER, Repository
 from memkraft.services.intake import common
 from memkraft.services.knowledge import memories
 from memkraft.text import render
@@ -97,7 +98,7 @@ class Capture:
         # ".": linked worktrees share the hook, and git runs it in the one that has the commit.
         command = [*found, sys.executable, "-P", "-m", "memkraft", "--dir", root, "capture", "git", "."]
         command += [f"--scope={self._scope}", *(f"--tag={tag}" for tag in self._tags)]
-        return hooks.install(self._git, command, f"{root}\n{self._git.main_worktree().top}\n{self._scope}")
+        return _install_hooks(self._git, command, f"{root}\n{self._git.main_worktree().top}\n{self._scope}")
 
     def _read(self, hashes: list[str]) -> Iterator[Commit]:
         fields = iter(self._git.run(*_LOG, _LAYOUT, stdin="\n".join(hashes) + "\n").split("\0")[1:])
@@ -152,3 +153,41 @@ def _text(commit: Commit, limit: int) -> str:
         # Between words, so that the first half of a secret cannot slip past redaction.
         message = message[: kept - 1].rsplit(None, 1)[0] + "…"
     return f"{message}\n\n{origin}"
+
+
+_HOOKS = ("post-commit", "post-merge")
+_SHELL = re.compile(rb"#!.*\b(?:ba|da|z|k)?sh\b")
+
+
+def _install_hooks(git: Repository, command: list[str], identity: str) -> list[str]:
+    """Add `command` to the hooks, in place of an earlier one with this `identity`. Returns their paths."""
+    mark = f"# memkraft capture {names.digest(identity, 8)}"
+    line = f'[ -n "${SYNCING}" ] || {shlex.join(command)} </dev/null >/dev/null || true  {mark}'
+    if "\n" in line:
+        raise InvalidInputError("A hook cannot name a path, scope or tag with a line break in it; rename that.")
+    folder = Path(git.own_file("hooks"))
+    own = Repository(os.path.join(git.top, git.ask("rev-parse", "--git-common-dir") or ".git"))
+    if all(place.prefix_of(str(folder)) is None for place in (own, git, git.main_worktree())):
+        raise InvalidInputError(
+            f"Git takes this repository's hooks from {folder}, which other repositories may share (core.hooksPath), "
+            "so nothing was installed; use --watch, or run: "
+            + shlex.join(["git", "config", "core.hooksPath", os.path.join(own.top, "hooks")])
+        )
+    scripts = {folder / name: _with_line(folder / name, line, mark) for name in _HOOKS}
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, script in scripts.items():
+        draft = path.with_suffix(".memkraft")
+        draft.write_bytes(script)
+        draft.chmod(0o755)
+        system.replace(str(draft), str(path))
+    return [str(path) for path in scripts]
+
+
+def _with_line(path: Path, line: str, mark: str) -> bytes:
+    first, *rest = ((path.read_bytes() if path.exists() else b"") or b"#!/bin/sh\n").split(b"\n")
+    if path.is_symlink() or not _SHELL.match(first) or (path.exists() and not os.access(path, os.X_OK)):
+        raise InvalidInputError(
+            f"{path} is a link, is switched off or is no shell script, so it was left alone; make it run: {line}"
+        )
+    # At the top, since the script that is there may end with `exit` or `exec`.
+    return b"\n".join([first, os.fsencode(line), *(old for old in rest or [b""] if not old.endswith(mark.encode()))])

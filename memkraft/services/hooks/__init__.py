@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.hooks import events as events, prompt as prompt, shown as shown
+    from memkraft.services.hooks import events, prompt, shown
 else:
     __getattr__ = lazy.members(__name__)

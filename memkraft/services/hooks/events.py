@@ -52,21 +52,17 @@ class _Hook:
 
     def _scope(self) -> str:
         """In a project that the hook may not read, it shows the first one that it may."""
-        rights = self._reader.rights
-        if self._settings.scope:
-            rights.scopes_to_read([self._settings.scope])
-        scope = self._settings.scope or core.projects.scope_of(self._field("cwd") or os.getcwd())
-        return scope if rights.may_read(scope) else rights.read[0]
+        return self._settings.scope or self._reader.rights.or_first(core.projects.scope_of(self._field("cwd") or "."))
 
     def _shown(self) -> hooks.shown.Shown:
         return hooks.shown.Shown(self._space.store.root, self._field("session_id"), self._field("transcript_path"))
 
     def _brief(self, agent: str, task_holders: list[str]) -> tuple[str, list[str]]:
         scope = self._scope()
+        scopes = self._reader.rights.scopes_to_read([scope])
         opening = f"{messages.PREAMBLE} Your agent_id is {short(agent)}. Use recall_memory for more, and cite the ids."
         if gateway := self._settings.gateway:
             return f"{opening}\n\n{gateway.brief({'agent_id': agent, 'scope': scope, 'budget': BRIEF_TOKENS})}", []
-        scopes = self._reader.rights.scopes_to_read([scope])
         held = core.gate.read(
             self._reader, lambda gate: [r for one in task_holders for r in gate.held_tasks(one)], scopes
         )

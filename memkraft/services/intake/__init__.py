@@ -4,12 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.intake import (
-        blocks as blocks,
-        common as common,
-        conversations as conversations,
-        ingest as ingest,
-        transcripts as transcripts,
-    )
+    from memkraft.services.intake import blocks, common, conversations, ingest
 else:
     __getattr__ = lazy.members(__name__)

@@ -112,7 +112,7 @@ def detail(space: Workspace, memory_id: object, *, buried_first: bool = False) -
     name = resolve.caller_name(space, memory_id, "id")
 
     def query(gate: Gate) -> tuple[resolve.Target, str | None, list[Related]]:
-        target = resolve.find_anything(gate, name, space.rights, buried_first=buried_first)
+        target = resolve.find_anything(gate, name, buried_first=buried_first)
         return target, gate.superseded_by(target.row), _related(gate, target.row)
 
     target, successor, related = read(space, query)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 from memkraft import limits
@@ -10,7 +11,7 @@ from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quote
 from memkraft.formats import frontmatter, markdown, names, standing
 from memkraft.formats.document import Document, conflict
 from memkraft.index.rows import Row
-from memkraft.services.core import resolve, supersession
+from memkraft.services.core import gate, resolve
 from memkraft.services.core.policy import Labelled
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
@@ -26,7 +27,7 @@ def _split(space: Workspace, given: object) -> tuple[str, list[str]]:
     parts = name.split("#")
     for end in range(min(len(parts), 8), 0, -1) if len(parts) > 1 else ():
         note = "#".join(parts[:end])
-        if space.query(lambda snapshot: resolve.find(snapshot, note, rights=space.rights)):  # noqa: B023
+        if gate.read(space, partial(resolve.find, name=note)):
             return note, [heading for heading in parts[end:] if heading.strip()]
     return name, []
 
@@ -141,7 +142,7 @@ def _store(tx: Transaction, row: Row, old: Document, new: Document) -> Written:
     if tx.rights.by_model and before.body.strip() and not after.body.strip():
         raise InvalidInputError("That would leave the note empty; retract it with update_memory, which can be undone.")
     if added := [name.strip("[]") for name in after.listed("supersedes") if name not in before.listed("supersedes")]:
-        tx.space.query(lambda snapshot: supersession.checked(snapshot, added, row, tx.rights))
+        tx.replaceable(added, row)
     if (refusal := _policy_refusal(tx, after)) and not _policy_refusal(tx, before):
         raise refusal
     return notes.store(tx, row.name, row.path, new)

@@ -13,7 +13,7 @@ from memkraft.formats.timeline import Fact, Span, Timeline
 from memkraft.formats.times import FUTURE, When
 from memkraft.index.rows import OTHER_NAMES
 from memkraft.index.snapshot import Snapshot
-from memkraft.services.core import resolve
+from memkraft.services.core import gate, resolve
 from memkraft.services.core.workspace import Workspace, warn_of
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def history(space: Workspace, entity: str, key: str | None, known_at: When | Non
 
 
 def suggestion(space: Workspace, entity: str) -> str:
-    close = space.query(lambda snapshot: resolve.similar_names(snapshot, entity, space.rights, ("facts",)))
+    close = gate.read(space, lambda found: resolve.similar_names(found, entity, ("facts",)))
     return resolve.did_you_mean(close)
 
 

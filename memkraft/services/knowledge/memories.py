@@ -13,7 +13,7 @@ from memkraft.index.extract import content_key
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services import retrieval
-from memkraft.services.core import resolve, supersession, transaction
+from memkraft.services.core import resolve, transaction
 from memkraft.services.core.gate import CURRENT, Gate
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.supersession import Supersession
@@ -137,13 +137,12 @@ def confirmation(tx: Transaction, status: str, evidence: str) -> dict[str, Any]:
 
 class _Surroundings(NamedTuple):
     twin: Row | None  # the live memory that says exactly the same in the same scope
-    replaced: list[resolve.Target]
     free_id: str
     neighbours: list[nearest.Neighbour]
 
 
 def _surroundings(
-    snapshot: Snapshot, tx: Transaction, memory: Draft, replaces: list[str], meaning: retrieval.vectors.Meaning | None
+    snapshot: Snapshot, tx: Transaction, memory: Draft, meaning: retrieval.vectors.Meaning | None
 ) -> _Surroundings:
     key = content_key(memory.scope or "", memory.text)
     same = [row for _, _, row in snapshot.keyed([key], Role.CONTENT) if row.kind == "memory"]
@@ -156,7 +155,7 @@ def _surroundings(
     gate = Gate(tx.space, snapshot, (names.fold(memory.scope or "*"),), CURRENT)
     among = Filter(("memory",), shared=not memory.scope)
     neighbours = nearest.neighbours(gate, " ".join([memory.text, *memory.keywords]), among, meaning)
-    return _Surroundings(twin, supersession.checked(snapshot, replaces, twin, tx.rights), free_id, neighbours)
+    return _Surroundings(twin, free_id, neighbours)
 
 
 def save(tx: Transaction, given: Statement, replaces: list[str]) -> Saved:
@@ -180,9 +179,8 @@ def save_draft(
     if memory.status != "tentative" and not may_confirm(tx.space):
         memory = memory._replace(status="tentative")
         advice.append("In this folder only a person confirms; your evidence is kept for their review.")
-    twin, replaced, memory_id, neighbours = tx.space.query(
-        lambda snapshot: _surroundings(snapshot, tx, memory, replaces, meaning)
-    )
+    twin, memory_id, neighbours = tx.space.query(lambda snapshot: _surroundings(snapshot, tx, memory, meaning))
+    replaced = tx.replaceable(replaces, twin)
     ids, tags, status, linked = [target.id for target in replaced], memory.tags, memory.status, list[str]()
     if twin:
         stored = frontmatter.parse(tx.existing(twin.path).text)
@@ -228,7 +226,7 @@ def _add_to_twin(tx: Transaction, twin: Row, memory: Draft, ids: list[str]) -> s
             changes[key] = list(dict.fromkeys(stored.listed(key) + items))
     confirms_it = memory.status != "tentative" and twin.status == "tentative"
     if memory.evidence and confirms_it and not twin.trust:
-        tx.space.query(lambda snapshot: supersession.check_displaced(snapshot, twin, tx.rights))
+        tx.check_displaced(twin)
         changes |= confirmation(tx, memory.status, memory.evidence)
     tx.edit.write(twin.path, frontmatter.update(document, changes, twin.path))
     return str(changes.get("status", twin.status))

@@ -13,9 +13,9 @@ from memkraft.index.index import read_conventions
 from memkraft.index.rows import PROSE, Filter, Order, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services import core
-from memkraft.services.core import resolve, supersession
+from memkraft.services.core import resolve
+from memkraft.services.core.gate import locate
 from memkraft.services.core.guard import Guard
-from memkraft.services.core.rights import Rights
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace, warn_of
 from memkraft.services.knowledge import memories
@@ -77,13 +77,13 @@ def _properties(guard: Guard, given: dict[str, Any]) -> dict[str, Any]:
     return properties
 
 
-def _existing(snapshot: Snapshot, name: str, overwrite: bool, rights: Rights) -> Row | None:
+def _existing(index: resolve.Lookup, name: str, overwrite: bool) -> Row | None:
     """The note that a write under `name` would replace. A path means only that path."""
     is_path = "/" in name or name.lower().endswith(".md")
-    fits = resolve.ranked(snapshot, name, rights=rights)
+    fits = resolve.ranked(index, name)
     if not fits or fits[0][0] > (resolve.PATH if is_path else resolve.ALIAS):
         return None
-    row = resolve.one(snapshot, name, rights=rights)
+    row = resolve.one(index, name)
     if row and row.kind not in ("note", "memory"):
         raise InvalidInputError(f"{row.path} is only ever appended to; use the calls for {row.kind} files.")
     # A heading is too loose a reason to destroy a note's text.
@@ -109,7 +109,7 @@ def write(tx: Transaction, name: object, body: object, overwrite: bool, given: d
     title = tx.guard.name("name", resolve.caller_name(space, name, "name")).removeprefix("/")
     text, properties = checked_text(tx.guard, "body", body, blank=True), _properties(tx.guard, given)
     space.index.expire()
-    existing = space.query(lambda snapshot: _existing(snapshot, title, overwrite, tx.rights))
+    existing = core.gate.read(space, lambda gate: _existing(gate, title, overwrite))
     path, path_spells_name = (existing.path, True) if existing else new_path(space, title)
     old = tx.edit.document(path)
     if old is not None and not overwrite:
@@ -169,13 +169,13 @@ def _checked(tx: Transaction, row: Row | None, head: Document, body: str, change
         if old != new:
             changes[spelling.get(key, key)] = new
     if "supersedes" in spelling and (wanted := [name.strip("[]") for name in frontmatter.many(merged["supersedes"])]):
-        targets = tx.space.query(lambda snapshot: supersession.checked(snapshot, wanted, row, tx.rights))
+        targets = tx.replaceable(wanted, row)
         changes[spelling["supersedes"]] = [target.id for target in targets]
     return fixed.text
 
 
 def read(space: Workspace, name: object) -> Note:
-    note = space.consistently(lambda: load(space, resolve.locate(space, name, "name").row))
+    note = space.consistently(lambda: load(space, locate(space, name, "name").row))
     space.record_access([note["file"]])
     return note
 

@@ -8,7 +8,6 @@ from memkraft import limits
 from memkraft.errors import InvalidInputError, PolicyError, quoted
 from memkraft.formats import frontmatter, names, standing
 from memkraft.index.rows import PROSE, Row
-from memkraft.services.core import supersession
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.knowledge import describe, memories
 
@@ -46,7 +45,7 @@ def confirm(tx: Transaction, memory_id: object, status: str, evidence: object) -
             "Policy rule confirm.person: in this folder only a person confirms; ask the user to run `memkraft review`.",
             code="confirm.person",
         )
-    tx.space.query(lambda snapshot: supersession.check_displaced(snapshot, row, tx.rights))
+    tx.check_displaced(row)
     return _change(tx, row, changes)
 
 
@@ -57,7 +56,7 @@ def demote(tx: Transaction, memory_id: object) -> MemoryDetail:
 
 def supersede(tx: Transaction, memory_id: object, replaces: list[str]) -> MemoryDetail:
     row = _located(tx, memory_id)
-    targets = tx.space.query(lambda snapshot: supersession.checked(snapshot, replaces, row, tx.rights))
+    targets = tx.replaceable(replaces, row)
     stored = frontmatter.parse(tx.existing(row.path).text)
     for warning in memories.whole_note_warnings(tx, stored.body, targets):
         tx.warn(warning)

@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.lifecycle import decay as decay, tiers as tiers, tombstones as tombstones
+    from memkraft.services.lifecycle import decay, tiers, tombstones
 else:
     __getattr__ = lazy.members(__name__)

@@ -10,7 +10,7 @@ from memkraft.formats import frontmatter, times
 from memkraft.formats.names import TIERS
 from memkraft.index.rows import KNOWLEDGE, Filter, Order, Row
 from memkraft.services.core import resolve
-from memkraft.services.core.gate import ANY_STATE, LIVE_STATES, Gate, read
+from memkraft.services.core.gate import ANY_STATE, LIVE_STATES, Gate, locate, read
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 from memkraft.store.access import Use
@@ -41,7 +41,7 @@ def tier_of(space: Workspace, name: str) -> str:
 
 
 def touch(space: Workspace, memory_id: object) -> TierEntry:
-    row = resolve.locate(space, memory_id).row
+    row = locate(space, memory_id).row
     space.access.record([row.path], space.clock(), durable=True)
     return _entries(space, [row], space.access.uses())[0]
 

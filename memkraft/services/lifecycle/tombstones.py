@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import names, times
 from memkraft.formats.decay_log import Decay
-from memkraft.index.snapshot import Snapshot
 from memkraft.services import knowledge
-from memkraft.services.core import resolve, supersession
+from memkraft.services.core import resolve
+from memkraft.services.core.gate import read
 from memkraft.services.core.resolve import Target
-from memkraft.services.core.rights import Rights
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.lifecycle import decay
@@ -56,22 +55,22 @@ def _retract_fact(tx: Transaction, target: Target) -> str:
     return times.stamp(writer.now)
 
 
-def _restorable(snapshot: Snapshot, name: str, weights: dict[str, Decay], rights: Rights) -> Target:
+def _restorable(index: resolve.Lookup, name: str, weights: dict[str, Decay]) -> Target:
     """A tombstone wins over a live namesake, unless that one is named exactly and has decayed."""
-    live = resolve.ranked(snapshot, name, rights=rights)
+    live = resolve.ranked(index, name)
     decayed = live[0][1] if live and live[0][1].path in weights else None
     if decayed and live[0][0] == resolve.EXACT:
         return Target(decayed)
-    target = resolve.find_anything(snapshot, name, rights, buried_first=True)
+    target = resolve.find_anything(index, name, buried_first=True)
     return Target(decayed) if decayed and decayed.path == names.unarchived(target.row.path) else target
 
 
 def restore(tx: Transaction, memory_id: object, what: str = "memory_id") -> DecayEntry:
     space = tx.space
     name, weights = resolve.caller_name(space, memory_id, what), space.decay.weights
-    target = space.query(lambda snapshot: _restorable(snapshot, name, weights, tx.rights))
+    target = read(space, lambda gate: _restorable(gate, name, weights))
     tx.rights.check_write(target.row.scope, quoted(name))
-    space.query(lambda snapshot: supersession.check_displaced(snapshot, target.row, tx.rights))
+    tx.check_displaced(target.row)
     origin = names.unarchived(target.row.path)
     if target.fact:
         fact, retracted = knowledge.facts.by_id(space, target.fact)
@@ -99,9 +98,7 @@ def restore_memory(tx: Transaction, memory_id: object) -> MemoryDetail:
 
 
 def is_tombstoned(space: Workspace, name: str) -> bool:
-    live, buried = space.query(
-        lambda snapshot: (resolve.find(snapshot, name), resolve.ranked(snapshot, name, tombstones=True))
-    )
+    live, buried = read(space, lambda gate: (resolve.find(gate, name), resolve.ranked(gate, name, tombstones=True)))
     if live and live.fact:
         try:
             return knowledge.facts.by_id(space, live.fact)[1]

@@ -12,7 +12,7 @@ from memkraft.index.terms import Shelves, Terms
 from memkraft.services.retrieval import related
 from memkraft.services.retrieval.query import Query
 from memkraft.services.retrieval.weights import WEIGHTS, rarity, saturated
-from memkraft.text.common import COMMON
+from memkraft.text.tokens import COMMON
 
 
 class _Gains(dict[int, float]):
@@ -98,7 +98,7 @@ class Candidates:
             for number, (_, worth) in by_file.items():
                 covered[number] = covered.get(number, 0.0) + worth
         # Related words alone must cover a good share of the query, or every query would match.
-        least = max(WEIGHTS.related_alone * sum(query.weights.values()), WEIGHTS.related_alone_least)
+        least = WEIGHTS.related_alone * max(sum(query.weights.values()), 2)
         admitted = {number for number, worth in covered.items() if worth >= least or number in self.scores}
         for term, by_file in best.items():
             for number in (by_file.keys() & admitted).difference(exact[term].numbers):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from memkraft.services.retrieval import intent
 from memkraft.services.retrieval.weights import WEIGHTS
 from memkraft.text import periods, tokens
-from memkraft.text.common import COMMON
+from memkraft.text.tokens import COMMON
 
 
 class Query(NamedTuple):

@@ -17,7 +17,7 @@ from memkraft.services.core.gate import Gate
 from memkraft.services.retrieval.candidates import Candidates
 from memkraft.services.retrieval.query import Query
 from memkraft.services.retrieval.request import Request
-from memkraft.services.retrieval.signals import Feedback, Scored, Signals
+from memkraft.services.retrieval.signals import Scored, Signals
 from memkraft.services.retrieval.weights import WEIGHTS
 from memkraft.text.tokens import overlap
 
@@ -37,7 +37,6 @@ class Ranked(NamedTuple):
     row: Row
     contents: Contents
     scored: Scored | None  # None if only its meaning matched
-    feedback: float
     tier: float
     decay: float
     nearness: float | None = None  # by the embedding model
@@ -93,7 +92,6 @@ class Ranking:
         self._decay = gate.space.decay.weights
         self._candidates = Candidates(gate.terms, parsed, shelves)
         self._signals = Signals(parsed, self._candidates)
-        self._feedback: Feedback | None = None
         self._looked_at: list[int] = []
         self.stand_ins = self._candidates.stand_in_worth
 
@@ -119,7 +117,7 @@ class Ranking:
     def _ranked(self, row: Row, contents: Contents, at: int) -> Ranked:
         fact = contents.facts[at] if row.kind == "facts" and contents.facts else None
         decay = self._weight(row.path) * (self._weight(fact.id) if fact else 1)
-        return Ranked(0.0, _newness(row), row.path, at, row, contents, None, 0.0, self._prominence(row), decay)
+        return Ranked(0.0, _newness(row), row.path, at, row, contents, None, self._prominence(row), decay)
 
     def _weight(self, key: str) -> float:
         return self._decay.get(key, _UNDECAYED).weight
@@ -187,19 +185,17 @@ class Ranking:
         pool = self._gate.contents(rows)
         if self._candidates.common:
             pool = {number: contents.with_common_words() for number, contents in pool.items()}
-        files = [(row, pool[row.number], self._scored(row, pool[row.number])) for row in rows]
-        self._feedback = self._feedback or self._signals.feedback(files)
-        for row, contents, scored in files:
-            feedback = self._feedback.of(row.number, contents)
+        for row in rows:
+            contents = pool[row.number]
             tier = self._prominence(row)
             weight = self._weight(row.path)
-            for item in scored:
+            for item in self._scored(row, contents):
                 decay = self._ranked(row, contents, item.at).decay if row.kind == "facts" else weight
-                score = (item.score + feedback) * tier * decay
+                score = item.score * tier * decay
                 if score >= ceiling:  # from a file scored late: it takes its place just below the hits so far
                     score = ceiling * (1 - 0.001 * ceiling / score) if score else 0.0
                 place = (-round(score, 6), _newness(row), row.path, item.at)
-                yield Ranked(*place, row, contents, item, feedback, tier, decay)
+                yield Ranked(*place, row, contents, item, tier, decay)
 
     def hit(self, ranked: Ranked) -> Hit:
         hit = self._gate.hit(ranked.row, ranked.contents, ranked.at, ranked.score)
@@ -220,7 +216,7 @@ class Ranking:
             for other in reversed(stand_ins)
             if f" {other} " in line_and_name and f" {term} " not in line
         }
-        parts = scored.parts._asdict() | {"feedback": ranked.feedback / scored.form} if scored else {}
+        parts = scored.parts._asdict() if scored else {}
         return {
             "terms": {term: round(weight, 3) for term, weight in self._signals.weights.items() if f" {term} " in line},
             **({"related": related} if related else {}),

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from memkraft.services.retrieval.query import Query
 from memkraft.services.retrieval.weights import WEIGHTS
-from memkraft.text import affixes, tokens
-from memkraft.text.common import COMMON
+from memkraft.text import stem, tokens
+from memkraft.text.tokens import COMMON
 
 PATH = os.path.join(os.path.dirname(__file__), "related-words.txt")
 _WORDS_EXPANDED, _LEAST_PART = 24, 3
@@ -31,16 +31,17 @@ def _table() -> bytes:
 
 
 @lru_cache(maxsize=4096)
-def neighbours(term: str) -> dict[str, float]:
-    """The table's lines are sorted, so a line is found by halving."""
-    table, wanted = _table(), term.encode() + b" "
+def neighbours(term: str) -> dict[str, int]:
+    """Each with its nearness, from 0 to 9. The table's lines are sorted, so a line is found by halving."""
+    table = _table()
+    wanted = term.encode() + b" "
     low, high = 0, len(table)
     while low < high:
         start = table.rfind(b"\n", 0, (low + high) // 2) + 1
         end = table.index(b"\n", start)
         if table.startswith(wanted, start):
             entries = table[start:end].decode().split()[1:]
-            return {entry[:-1]: WEIGHTS.of_nearness(int(entry[-1])) for entry in entries}
+            return {entry[:-1]: int(entry[-1]) for entry in entries}
         low, high = (end + 1, high) if table[start:end] < wanted else (low, start)
     return {}
 
@@ -57,7 +58,7 @@ def _parts(word: str, holders: Holders) -> dict[str, float]:
 
 
 def _other_forms(word: str) -> dict[str, float]:
-    return dict.fromkeys(map(tokens.word_term, affixes.other_forms(word)), WEIGHTS.other_form)
+    return dict.fromkeys(map(tokens.word_term, stem.other_forms(word)), WEIGHTS.other_form)
 
 
 def of(query: Query, counts: dict[str, int], holders: Holders) -> list[StandIn]:
@@ -66,7 +67,7 @@ def of(query: Query, counts: dict[str, int], holders: Holders) -> list[StandIn]:
     for term, word in list(query.words.items())[:_WORDS_EXPANDED]:
         if counts[term] >= WEIGHTS.plenty_of_matches:
             continue
-        near = neighbours(term) if word.isascii() else {}
+        near = {other: WEIGHTS.of_nearness(nearness) for other, nearness in neighbours(term).items()}
         if not near and not any(map(str.isdigit, word)):
             near = _parts(word, holders) | _other_forms(word)
         elif near and counts[term] <= WEIGHTS.few_matches:
@@ -74,9 +75,10 @@ def of(query: Query, counts: dict[str, int], holders: Holders) -> list[StandIn]:
             near = {form: worth for form, worth in _other_forms(word).items() if not neighbours(form)} | near
         found += [StandIn(term, other, worth) for other, worth in near.items() if other not in query.weights]
     indexed = holders({stand_in.other for stand_in in found}) if found else {}
-    kept, room = [], WEIGHTS.related_postings
+    kept = []
+    room = WEIGHTS.related_postings
     for stand_in in sorted(found, key=lambda one: (-one.worth, one.term, one.other)):
-        if (files := indexed.get(stand_in.other, 0)) > 0 and (files <= room or stand_in.worth >= WEIGHTS.short_form):
+        if (files := indexed.get(stand_in.other, 0)) > 0 and (files <= room or stand_in.worth >= WEIGHTS.nearest_word):
             kept.append(stand_in)
             room -= files
     return kept

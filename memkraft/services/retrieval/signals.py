@@ -1,22 +1,107 @@
-"""The second stage of a search: how a passage scores, one method for each signal."""
+"""The second stage of a search: where the terms stand in a file, and what each signal adds to a passage."""
 
 from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Collection
-from itertools import chain
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from memkraft.formats import markdown, names, times
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Row
 from memkraft.services.retrieval.candidates import Candidates
-from memkraft.services.retrieval.matches import Matches
 from memkraft.services.retrieval.query import Query
-from memkraft.services.retrieval.weights import WEIGHTS
+from memkraft.services.retrieval.weights import WEIGHTS, saturated
 from memkraft.text import periods, tokens
+
+Label = tuple[str, ...]
+
+
+class Matches:
+    """One file, by passage: `own` is what its own terms score, `related` their stand-ins, and `near` its neighbours."""
+
+    def __init__(self, contents: Contents, showable: list[bool] | None) -> None:
+        """Passages that are not `showable` match nothing."""
+        self.contents = contents
+        self.showable = showable
+        self.roles = contents.roles
+        self.texts = contents.texts
+        self.lines = contents.term_lines
+        if showable:
+            self.lines = [line if may_show else "" for line, may_show in zip(self.lines, showable, strict=True)]
+        self.own: defaultdict[int, float] = defaultdict(float)
+        self.near: defaultdict[int, float] = defaultdict(float)
+        self.related: defaultdict[int, float] = defaultdict(float)
+        self.in_name = self.stand_ins_in_name = 0.0
+        self.labels = self._labels() if contents.has_labels() else {}
+        self.speakers = self._speakers() if len(self.labels) > 3 else {}
+
+    def _labels(self) -> dict[int, Label]:
+        """The terms of each passage's leading `Label:`."""
+        found = {}
+        for at, text in enumerate(self.texts):
+            if (colon := text.find(": ", 0, 40)) > 0 and text.count(" ", 0, colon) < 3 and self.lines[at]:
+                found[at] = tuple(tokens.terms(text[:colon]))
+        return found
+
+    def _speakers(self) -> dict[int, Label]:
+        """In a transcript labels recur, and each stands until the next."""
+        counts = Counter(
+            label
+            for at, label in self.labels.items()
+            if self.texts[at][0].isalnum() and self.roles[at] == markdown.PROSE
+        )
+        found = {}
+        speaker = None
+        for at, role in enumerate(self.roles):
+            if counts[self.labels.get(at, ())] > 1:
+                speaker = self.labels[at]
+            speaker = speaker if role == markdown.PROSE else None
+            if speaker:
+                found[at] = speaker
+        return found
+
+    def is_question(self, at: int) -> bool:
+        return "?" in self.texts[at][-60:]
+
+    def _gains(self, term: str, weight: float, average_length: float) -> dict[int, float]:
+        spaced = f" {term} "
+        gains = {}
+        for at, line in enumerate(self.lines):
+            if spaced in line:
+                # Who is speaking is not what is being said.
+                is_speaker = term in self.labels.get(at, ()) and term in self.speakers.get(at, ())
+                if count := line.count(spaced) - is_speaker:
+                    gains[at] = weight * saturated(count, line.count(" ") / average_length)
+        return gains
+
+    def add_stand_ins(self, term: str, stand_ins: dict[str, float], average_length: float) -> None:
+        """A passage or name without the term itself gains by its best stand-in."""
+        present = {other: weight for other, weight in stand_ins.items() if self.contents.has_terms(f" {other} ")}
+        spaced = f" {term} "
+        name_line = self.contents.name_line
+        if present and spaced not in name_line:
+            self.stand_ins_in_name += max(weight * (f" {other} " in name_line) for other, weight in present.items())
+        best: dict[int, float] = {}
+        for other, weight in present.items():
+            for at, gain in self._gains(other, weight, average_length).items():
+                best[at] = max(gain, best.get(at, 0.0))
+        for at, gain in best.items():
+            if spaced not in self.lines[at]:
+                self.related[at] += gain
+
+    def add(self, term: str, weight: float, average_length: float) -> None:
+        if not self.contents.has_terms(f" {term} "):
+            return
+        self.in_name += weight * (f" {term} " in self.contents.name_line)
+        for at, gain in self._gains(term, weight, average_length).items():
+            self.own[at] += gain
+            if self.roles[at] == markdown.PROSE:
+                self.near[at + 1] += gain * (WEIGHTS.next_passage + (WEIGHTS.answer if self.is_question(at) else 0))
+                self.near[at + 2] += gain * WEIGHTS.second_next_passage
+                self.near[at - 1] += gain * WEIGHTS.previous_passage
+
 
 _ASKER = {"user", "me", "human"}
 _TIME_WORDS = tokens.content_terms(
@@ -97,18 +182,6 @@ class Signals:
         crowded = ((item, place**-WEIGHTS.crowding) for place, item in enumerate(found, 1))
         return [Scored(item.score * less, item.at, item.parts, item.form * less) for item, less in crowded]
 
-    def feedback(self, files: list[tuple[Row, Contents, list[Scored]]]) -> Feedback:
-        """From the first files that were scored. A long query or a single word needs no other wordings."""
-        is_wanted = not self._is_long and len(self._query.weights) > 1 and not self._candidates.common
-        most = WEIGHTS.feedback_passages if is_wanted else 0
-        best = sorted(
-            (-item.score, row.path, item.at, contents.term_lines[item.at])
-            for row, contents, scored in files
-            for item in scored[:most]
-        )
-        pool = {row.number: contents for row, contents, _ in files}
-        return Feedback([(-negated, line) for negated, _, _, line in best[:most]], pool, self.weights)
-
     def _worth_showing(self, file: Matches) -> list[int]:
         """The passages that match, or that answer a matching question or heading."""
         named = file.in_name or file.stand_ins_in_name
@@ -164,29 +237,3 @@ class Signals:
         if self._query.asks_time and not _TIME_WORDS.isdisjoint(file.lines[at].split()):
             form *= WEIGHTS.tells_time_factor
         return form
-
-
-class Feedback:
-    """Words that the best passages share. A file that has them too is likely about the same thing."""
-
-    def __init__(self, best: list[tuple[float, str]], pool: dict[int, Contents], asked: Collection[str]) -> None:
-        """`best` are the score and term line of the best passages in the `pool`. With none, nothing is added."""
-        counts = Counter(chain.from_iterable(set(line.split()) for _, line in best))
-        shared = {term for term, count in counts.items() if count > 1}.difference(asked)
-        self._shared_terms = {
-            number: list(filter(shared.__contains__, contents.all_terms()))
-            for number, contents in pool.items()
-            if shared
-        }
-        holders = Counter(chain.from_iterable(map(set, self._shared_terms.values())))
-        worth = {term: counts[term] * math.log((len(pool) + 1) / n) for term, n in holders.items() if n > 1}
-        chosen = sorted(worth, key=lambda term: (-worth[term], term))[: WEIGHTS.feedback_terms]
-        total = sum(worth[term] for term in chosen)
-        self._worth = {term: WEIGHTS.feedback * best[0][0] * worth[term] / total for term in chosen}
-
-    def of(self, number: int, contents: Contents) -> float:
-        if not self._worth:
-            return 0.0
-        terms = self._shared_terms[number] if number in self._shared_terms else contents.all_terms()
-        counts = Counter(filter(self._worth.__contains__, terms))
-        return math.fsum([self._worth[term] * count / (count + WEIGHTS.saturation) for term, count in counts.items()])

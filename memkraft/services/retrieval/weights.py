@@ -34,13 +34,8 @@ class Weights:
     next_passage = 0.4  # an answer follows what it answers
     second_next_passage = 0.28  # and fades with distance
     previous_passage = 0.3  # a reply names the topic of what came before
-    second_previous_passage = 0.21  # and fades likewise
     answer = 0.3  # added to `next_passage` after a question
-    repeated_neighbour = 0.3  # a neighbour's term adds little if the passage has it too
-    feedback = 0.3  # of the best score, shared by the words that the best passages have in common
-    feedback_passages = 8  # enough to agree on a topic, too few to drift from it
-    feedback_terms = 15  # beyond these, shared words are chance
-    long_query_terms = 14  # from here on a query needs no other wordings
+    long_query_terms = 14  # from here on a query counts as long
 
     # What scales the sum.
     heading_factor = 0.7  # a heading names a topic and seldom answers
@@ -94,20 +89,17 @@ class Weights:
     also_correction = 0.25  # for a word that some file does have
     other_form = 0.85  # the same word with another ending, in a language that has no stemmer here
     word_part = 0.5  # half of an identifier
-    short_form = 0.85  # `db` for `database`
-    nearest_word = 0.7  # the table's closest neighbours
+    nearest_word = 0.76  # a short form, such as `db` for `database`, at the top of the table of related words
     farthest_word = 0.2  # and its farthest
     plenty_of_matches = 100  # a word in this many files needs no stand-ins
     few_matches = 3  # an English word in so few files may be another language's, with its endings
     related_postings = 600  # read for all stand-ins together, which bounds their cost
     related_note_terms = 150  # longer notes have some neighbour of most words, so those count less
     related_alone = 0.2  # the share of the query that stand-ins must cover where no word itself is there
-    related_alone_least = 0.4  # and the least worth in all, however short the query
 
     def of_nearness(self, nearness: int) -> float:
         """The worth of a neighbour in the table of related words, where 9 marks a short form."""
-        step = (self.nearest_word - self.farthest_word) / 8
-        return self.short_form if nearness == 9 else self.farthest_word + step * nearness
+        return self.farthest_word + (self.nearest_word - self.farthest_word) * nearness / 9
 
     def of_role(self, role: str) -> float:
         if role.isdigit():

@@ -14,7 +14,6 @@ from memkraft.index.rows import Role
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
 from memkraft.services.core.links import Links
-from memkraft.services.core.rights import EVERYTHING
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.knowledge.links import every_file, names_a_file
 
@@ -35,7 +34,7 @@ def _is_placeholder(target: str) -> bool:
 
 def _meant(snapshot: Snapshot, key: str) -> str | None:
     """The note whose name this one misspells. A name with another number in it is another note's."""
-    for name in resolve.similar_names(snapshot, key, EVERYTHING):
+    for name in resolve.similar_names(snapshot, key):
         same_numbers = re.findall(r"\d+", name) == re.findall(r"\d+", key)
         if same_numbers and SequenceMatcher(None, key[:100], names.fold(name)).ratio() >= _TYPO_LIKENESS:
             return name

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from memkraft.disk.folder import read_object
 from memkraft.errors import MemKraftError
 from memkraft.formats import context, decay_log, doubts, entries, frontmatter, ignore, names, standing
-from memkraft.formats.conventions import Conventions
 from memkraft.formats.document import Document, Problem, conflict, decode
 from memkraft.formats.facts import Sheet
+from memkraft.formats.ignore import Conventions
 from memkraft.index.index import read_conventions
 from memkraft.index.rows import Role
 from memkraft.index.snapshot import Snapshot

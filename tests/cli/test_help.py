@@ -1,0 +1,76 @@
+"""The whole parser: examples that parse, a manual that names every command, and flags for every argument."""
+
+import inspect
+import re
+import shlex
+
+import pytest
+from support import ROOT, commands_of
+
+from memkraft import MemKraft
+from memkraft.cli.app import build_parser
+
+PARSER = build_parser()
+RENAMED = {
+    "inject": "agent_inject",
+    "save": "memory_save",
+    "recall": "memory_recall",
+    "import": "import_from",
+    "embed": "embed_pending",
+}
+# Parameters that take several KEY=VALUE arguments.
+PAIRS = {"properties": "property", "context_data": "values", "working_memory": "values"}
+
+
+COMMANDS = dict(commands_of(PARSER))
+LEAVES = {words: parser for words, parser in COMMANDS.items() if parser.get_default("run")}
+
+
+def method_of(words):
+    return getattr(MemKraft, RENAMED.get(words, re.sub("[ -]", "_", words)), None)
+
+
+def memkraft_calls(example):
+    """The arguments of each `memkraft` in a shell line."""
+    lexer = shlex.shlex(example, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    commands = [[]]
+    for token in lexer:
+        if token and set(token) <= set("|&;<>()"):
+            commands.append([])
+        else:
+            commands[-1].append(token)
+    return [words[words.index("memkraft") + 1 :] for words in commands if "memkraft" in words]
+
+
+@pytest.mark.parametrize("words", COMMANDS)
+def test_help_has_examples_that_parse(words):
+    examples = COMMANDS[words].format_help().partition("\nexamples:\n")[2].splitlines()
+    calls = [call for example in examples for call in memkraft_calls(example) if "--help" not in call]
+    runs = [PARSER.parse_args(call).run for call in calls]
+    assert runs
+    if words in LEAVES:
+        assert LEAVES[words].get_default("run") in runs
+
+
+@pytest.mark.parametrize("words", LEAVES)
+def test_the_manual_names_the_command(words):
+    assert re.search(rf"`{words}[ `]", (ROOT / "docs/commands.md").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("words", [words for words in LEAVES if method_of(words) and words not in ("ask", "reflect")])
+def test_every_argument_of_the_method_is_reachable_with_its_default(words):
+    actions = LEAVES[words]._actions
+    flags = {flag: action for action in actions for flag in action.option_strings}
+    for name, parameter in list(inspect.signature(method_of(words)).parameters.items())[1:]:
+        if parameter.default is parameter.empty or name in [
+            action.dest for action in actions if not action.option_strings
+        ]:
+            assert PAIRS.get(name, name) in [action.dest for action in actions]
+        elif stated := re.search(r"default: ([\d.]+)", flags["--" + name.replace("_", "-")].help):
+            assert float(stated[1]) == parameter.default
+
+
+def test_every_method_has_a_command():
+    methods = {name for name, member in inspect.getmembers(MemKraft, inspect.isfunction) if not name.startswith("_")}
+    assert methods - {method.__name__ for method in map(method_of, LEAVES) if method} == {"as_author", "batch"}

@@ -1,0 +1,122 @@
+"""The real clients against a scripted model. Every claim is about what reaches the model.
+
+tests/clients/install.sh FOLDER && MEMKRAFT_TEST_CLIENTS=FOLDER pytest --slow tests/clients/test_real_clients.py
+"""
+
+import json
+
+import machine as real
+import pytest
+
+from memkraft import MemKraft
+from memkraft.formats import messages
+
+pytestmark = pytest.mark.slow
+DECISION = "Deploys go out on Tuesdays."
+SAVE = {"text": DECISION, "scope": "shop", "kind": "decision", "evidence": "The user said so."}
+PREFIX = {"claude-code": "mcp__memkraft__", "gemini": "mcp_memkraft_", "opencode": "memkraft_"}
+
+
+def call(client, tool, arguments):
+    if client == "codex":
+        return {"tool": "exec", "input": f"text(await tools.mcp__memkraft__{tool}({json.dumps(arguments)}))"}
+    return {"tool": PREFIX[client] + tool, "input": arguments}
+
+
+@pytest.fixture
+def machine(tmp_path):
+    if not (real.program("claude-code") and real.isolation()):
+        pytest.skip("needs MEMKRAFT_TEST_CLIENTS, and a network namespace with loopback alone")
+    return real.Machine(tmp_path)
+
+
+def connect(machine, client, *flags):
+    if not real.program(client):
+        pytest.skip(f"{client} is not installed")
+    machine.memkraft("setup", client, *flags)
+    if client == "codex":
+        machine.approve_codex_hooks()
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini"])
+def test_what_one_conversation_saves_opens_the_next(machine, client):
+    connect(machine, client)
+    first, _ = machine.ask(client, "Remember that.", call(client, "save_memory", SAVE), "Saved.")
+    assert "Save one non-obvious fact" in first or client == "codex"  # Codex defers every server's tools
+    assert DECISION not in first
+    assert DECISION in machine.ask(client, "Hello.")[0]
+
+
+def test_opencode_saves_and_recalls(machine):
+    connect(machine, "opencode")
+    first, _ = machine.ask("opencode", "Remember that.", call("opencode", "save_memory", SAVE), "Saved.")
+    assert "Call recall_memory before you start" in first
+    recall = call("opencode", "recall_memory", {"query": "deploys", "scope": "shop"})
+    assert DECISION in machine.ask("opencode", "When?", recall, "Then.")[1]
+
+
+@pytest.mark.parametrize(("one", "other"), [("claude-code", "codex"), ("codex", "claude-code"), ("gemini", "codex")])
+def test_a_thing_merely_said_reaches_another_clients_next_conversation(machine, one, other):
+    for client in (one, other):
+        connect(machine, client, "--capture")
+    machine.ask(one, "Our staging database is called heron. <private>My PIN is 9731.</private>", "Noted, thanks.")
+    (opening,) = machine.ask(other, "Hello.")
+    assert "staging database is called heron" in opening
+    assert "My PIN" not in opening
+    recall = call(other, "recall_memory", {"query": "staging database", "scope": "shop"})
+    before, after = machine.ask(other, "What is staging called?", recall, "I know.")
+    assert ("heron" in before, "heron" in after) == (False, True)
+    stored = "".join(file.read_text() for file in machine.memory.glob("episodes/shop/*.local.md"))
+    assert stored.count("### ") == 6
+    assert messages.PREAMBLE not in stored
+    assert machine.memkraft("capture", "conversations") == "Captured 0 new turns from 3 transcripts.\n"
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini"])
+def test_a_prompt_brings_a_memory_that_the_brief_left_out(machine, client):
+    connect(machine, client)
+    MemKraft(machine.memory).note_write("Releases", DECISION)
+    assert DECISION not in machine.ask(client, "Hello.")[0]
+    assert DECISION in machine.ask(client, "When do deploys go out?")[0]
+
+
+@pytest.mark.parametrize(("client", "again"), [("claude-code", ["--continue"]), ("codex", ["resume", "--last"])])
+def test_a_prompt_does_not_repeat_what_the_conversation_recalled(machine, client, again):
+    connect(machine, client)
+    MemKraft(machine.memory).note_write("Releases", DECISION)
+    machine.ask(client, "Hello.", call(client, "recall_memory", {"query": "deploys", "scope": "shop"}), "Seen.")
+    (request,) = machine.ask(client, "When do deploys go out?", flags=again)
+    assert DECISION in request
+    assert "Related Memories" not in request
+
+
+def test_a_fork_gets_the_brief_and_compaction_stores_nothing_twice(machine):
+    connect(machine, "claude-code", "--capture")
+    machine.ask("claude-code", "First.", "One.")
+    MemKraft(machine.memory).memory_save(**SAVE)
+    assert DECISION in machine.ask("claude-code", "Second.", "Two.", flags=["--continue", "--fork-session"])[0]
+    machine.ask("claude-code", "/compact", flags=["--continue"])
+    assert DECISION in machine.ask("claude-code", "Third.", "Three.", flags=["--continue"])[0]
+    memory = MemKraft(machine.memory)
+    episodes = [memory.episode_read(one["episode_id"]) for one in memory.episode_list()]
+    said = [[turn["content"] for turn in episode["messages"]] for episode in episodes]
+    assert said == [["Second.", "Two.", "Third.", "Three."], ["First.", "One."]]
+
+
+def test_a_projects_setup_works_and_keeps_its_agents_file(machine):
+    (machine.project / "AGENTS.md").write_text("Always use the zebra linter.\n")
+    connect(machine, "claude-code", "--project")
+    machine.trust_project()
+    first, _ = machine.ask("claude-code", "Remember that.", call("claude-code", "save_memory", SAVE), "Saved.")
+    assert "zebra linter" in first
+    connect(machine, "codex", "--project")
+    assert DECISION in machine.ask("codex", "Hello.")[0]
+
+
+def test_codex_gets_the_instruction_despite_an_override_and_no_hook_before_approval(machine):
+    machine.write(".codex/AGENTS.override.md", "Be brief.\n")
+    MemKraft(machine.memory).memory_save(**SAVE)
+    machine.memkraft("setup", "codex")
+    (request,) = machine.ask("codex", "Hello.")
+    assert "Never save secrets or guesses" in request
+    assert DECISION not in request
