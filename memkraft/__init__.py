@@ -12,7 +12,7 @@ from memkraft.errors import (
     StorageError,
 )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "DamagedFileError",
     "ExternalCommandError",

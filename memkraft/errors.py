@@ -1,4 +1,13 @@
-"""Every error says what was wrong and what to do next, and has a stable `code`."""
+"""Every error says what was wrong and what to do next, and has a stable `code`. A call that worked may warn."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class MemKraftError(Exception):
@@ -61,3 +70,27 @@ def quoted(value: object) -> str:
     """A value as an error message names it: short, and on one line."""
     text = repr(value)
     return text if len(text) <= 80 else text[:77] + "..."
+
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+def warn(message: str) -> None:
+    if (collected := _collected.get()) is not None:
+        collected.append(message)
+        return
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, MemKraftWarning, stacklevel=level)
+
+
+@contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Gather this thread's warnings in a list. `warnings.catch_warnings` would gather every thread's."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)

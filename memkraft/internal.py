@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
+from memkraft.formats import names
 from memkraft.services import agents, browse, core, git, hooks as hooks, intake, knowledge, transfer, upkeep
 from memkraft.services.core.rights import ALL as ALL, Rights as Rights, described as described
 
@@ -133,7 +134,7 @@ def browser(memory: MemKraft) -> browse.data.Browser:
 
 def private_folder(memory: MemKraft) -> str:
     """A folder inside the memory for this machine's own files, which git ignores."""
-    return upkeep.initialise.private_folder(memory._space)
+    return memory._space.store.private(names.LOCAL)
 
 
 def frozen(memory: MemKraft) -> AbstractContextManager[None]:

@@ -17,7 +17,7 @@ from memkraft.mixins.base import Base
 ADAPTERS = ["__main__", "cli", "integrations", "gateway", "mcp", "view", "tools"]
 FACADE = ["__init__", "internal", "facade"]
 INSIDE = ["mixins", "services", "index", "store"]
-GROUND = ["clients", "disk", "text", "formats", "results", "notices", "limits", "errors", "lazy"]
+GROUND = ["clients", "disk", "text", "formats", "results", "limits", "errors", "lazy"]
 LAYERS = ADAPTERS + FACADE + INSIDE + GROUND
 ROOMS = [
     "hooks",
@@ -118,9 +118,7 @@ def test_what_is_shown_comes_through_the_gate():
 
 def test_only_its_record_names_a_client():
     named = re.compile("|".join(rf"== '{name}'|in \('{name}'" for name in CLIENTS))
-    assert [
-        module for module in SOURCES if layer(module) != "clients" and named.search(CODE[module])
-    ] == []
+    assert [module for module in SOURCES if layer(module) != "clients" and named.search(CODE[module])] == []
 
 
 def test_the_library_puts_off_imports_in_one_way():

@@ -37,9 +37,8 @@ MODULES = {
     "setup": ("setup",),
     "hook": ("hook",),
     "gateway": ("gateway",),
-    "sync": ("sync", "log"),
     "capture": ("capture", "ingest"),
-    "transfer": ("import", "export"),
+    "transfer": ("import", "export", "sync", "log"),
 }
 _EXAMPLES = """examples:
   memkraft demo

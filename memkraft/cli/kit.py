@@ -11,8 +11,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import memkraft
-from memkraft import formats, internal, limits, text
+from memkraft import formats, internal, limits
 from memkraft.errors import InvalidInputError
+from memkraft.text import render
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -34,7 +35,7 @@ class Failed(Exception):
 
 def say(message: str) -> None:
     """A line for the person, on standard error."""
-    print(f"memkraft: {text.render.printable(message)}", file=sys.stderr)
+    print(f"memkraft: {render.printable(message)}", file=sys.stderr)
 
 
 def progress(what: str, done: int, total: int) -> None:

@@ -6,11 +6,10 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from memkraft import tools
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.internal import Rights
 from memkraft.mcp import protocol
-from memkraft.tools import access, table
+from memkraft.tools import table
 
 if TYPE_CHECKING:
     from memkraft.tools.dispatch import Outcome
@@ -46,12 +45,14 @@ def _serve(call: Call) -> None:
 
     def run(name: str, arguments: Json) -> Outcome:
         # The library loads at the first call: some clients start a server only to ask its version.
-        outcome = tools.dispatch.run(name, arguments, lambda: call.memory, rights)
+        from memkraft.tools import dispatch
+
+        outcome = dispatch.run(name, arguments, lambda: call.memory, rights)
         if outcome.error and outcome.error.code == "internal":
             say(f"{name} failed: {outcome.error.__cause__!r}")
         return outcome
 
     if sys.stdin.isatty():
         say("waiting for MCP messages; `memkraft setup --help` shows how to connect a client. Ctrl-C ends it.")
-    server = protocol.Server(table.listing(access.offered(rights)), run, access.instructions(rights))
+    server = protocol.Server(table.listing(table.offered(rights)), run, table.instructions(rights))
     protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from memkraft import internal, limits
-from memkraft.cli import display, hits, options
+from memkraft.cli import display, options, search
 from memkraft.cli.display import DIM, PLACE, count, line, paint
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import MemKraftError
@@ -37,7 +37,7 @@ def _save(call: Call) -> Shown:
 def _recall(call: Call) -> Shown:
     asked = options.given(call, "query")
     found = call.memory.memory_recall(**asked)
-    parts = [hits.listing(found["results"], asked["query"])]
+    parts = [search.listing(found["results"], asked["query"])]
     if withheld := found["withheld_tentative"]:
         matches = count(withheld, "tentative match", "tentative matches")
         parts.append(f"{matches} withheld; --include-tentative shows what is not yet verified.")

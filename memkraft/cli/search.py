@@ -1,10 +1,21 @@
-"""`search` and `inject`."""
+"""`search`, `inject` and `embed`; and hits as text: where each is, what matched, and why it scored as it did."""
 
 from __future__ import annotations
 
-from memkraft.cli import display, hits, options
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from memkraft.cli import display, options
+from memkraft.cli.display import DIM, INDENT, MATCH, PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import quoted
+from memkraft.text import tokens
+
+if TYPE_CHECKING:
+    from memkraft.results import Hit
 
 
 def _search(call: Call) -> Shown:
@@ -13,7 +24,7 @@ def _search(call: Call) -> Shown:
     asked["explain"] |= asked["fuzzy"] and not call.json
     found = call.memory.search(**asked)
     hint = "" if asked["fuzzy"] else " --fuzzy forgives a typo."
-    text = hits.listing(found, asked["query"], explained=call.args.explain)
+    text = listing(found, asked["query"], explained=call.args.explain)
     return Shown(found, text or display.nothing(call, "No matches." + hint))
 
 
@@ -71,3 +82,76 @@ def register(commands: Commands) -> None:
     add_inject(commands, "inject")
     example = "MEMKRAFT_EMBED_URL=http://localhost:11434/v1 MEMKRAFT_EMBED_MODEL=all-minilm memkraft embed"
     commands.add("embed", _embed, "compute the missing vectors with your own embedding model", example)
+
+
+def _pieces(text: str) -> Iterator[tuple[str, str]]:
+    """Runs of one kind: a `word`, `caseless` letters (CJK, Thai and others), a `symbol`, or "" for the rest."""
+    kind = ""
+
+    def kind_of(char: str) -> str:
+        nonlocal kind
+        category = unicodedata.category(char)
+        if category in ("Lo", "Lm"):
+            kind = "caseless"
+        elif category[0] != "M":  # an accent belongs to the letter before it
+            kind = "word" if category[0] in "LN" else "symbol" if category == "So" else ""
+        return kind
+
+    return ((kind, "".join(chars)) for kind, chars in groupby(text, kind_of))
+
+
+def _marked_within(run: str, terms: Collection[str]) -> str:
+    """A run without spaces may be a whole sentence, so only the characters that matched are marked."""
+    run = unicodedata.normalize("NFC", run)
+    places = {
+        found.start() + step for term in terms for found in re.finditer(f"(?={re.escape(term)})", run)
+        for step in range(len(term))
+    }  # fmt: skip
+    if not places:
+        return paint(run, MATCH)
+    parts = [(hit, "".join(run[at] for at in group)) for hit, group in groupby(range(len(run)), places.__contains__)]
+    return "".join(paint(part, MATCH) if hit else part for hit, part in parts)
+
+
+def highlighted(text: str, wanted: Collection[str]) -> str:
+    """`text` with every word marked that the index would match to one of the `wanted` terms."""
+    present = set(tokens.terms(text)).intersection(wanted)
+    # Where a pair of characters matched, its single characters elsewhere are noise.
+    present -= {char for term in present if len(term) == 2 and not term.isascii() for char in term}
+    parts = []
+    for kind, piece in _pieces(text):
+        matched = present.intersection(tokens.terms(piece)) if kind else None
+        if matched and kind == "caseless":
+            parts.append(_marked_within(piece, matched))
+        else:
+            parts.append(paint(piece, MATCH) if matched else piece)
+    return "".join(parts)
+
+
+def _explanation(explain: dict[str, Any]) -> list[str]:
+    terms = ", ".join(f"{line(term)} {weight:.2f}" for term, weight in explain["terms"].items())
+    parts = " + ".join(f"{name} {part:.2f}" for name, part in explain["parts"].items())
+    factors = "".join(f" × {name} {factor:.3g}" for name, factor in explain["factors"].items())
+    related = ", ".join(f"{line(other)} for {line(term)}" for term, other in explain.get("related", {}).items())
+    terms += f"{'; ' if terms else ''}related: {related}" if related else ""
+    meaning = [f"meaning: {explain['meaning']:.2f}, blended with the words' score"] if "meaning" in explain else []
+    return [f"terms: {terms or 'none in this passage'}", f"score: ({parts or 0}){factors}", *meaning]
+
+
+def _shown(hit: Hit, terms: Collection[str], explained: bool) -> str:
+    about = [f"[{line(hit['id'])}]"] if hit["id"] != hit["file"] else []
+    about += [f"{line(hit['speaker'])} on {hit['said_at'][:10]},"] if "speaker" in hit else []
+    about += [", ".join([*display.marks(hit), f"score {hit['score']:.2f}"])]
+    text = display.passage(hit["snippet"], hit["trust"], hit["source"])
+    if display.coloured():
+        # The hit's own terms include what --fuzzy corrected the query to.
+        text = highlighted(text, hit["explain"]["terms"] if "explain" in hit else terms)
+    lines = [paint(f"{line(hit['file'])}:{hit['line']}", PLACE) + "  " + paint(" ".join(about), DIM), text]
+    if explained:
+        lines += [paint(f"{INDENT[:2]}{part}", DIM) for part in _explanation(hit["explain"])]
+    return "\n".join(lines)
+
+
+def listing(hits: Sequence[Hit], asked: str, *, explained: bool = False) -> str:
+    terms = tokens.content_terms(asked) or tokens.terms(asked)
+    return "\n\n".join(_shown(hit, terms, explained) for hit in hits)

@@ -19,7 +19,7 @@ from memkraft.clients.record import Files
 from memkraft.errors import ExternalCommandError, InvalidInputError
 from memkraft.internal import ALL
 from memkraft.text.render import printable
-from memkraft.tools import access
+from memkraft.tools import table
 
 # Long enough to index a large folder for the first time, which then spares the client that wait.
 _CHECK_SECONDS, _GATEWAY_SECONDS = 600, 30
@@ -133,7 +133,7 @@ def _changes(call: Call, target: Program | Gateway | None) -> list[Change]:
     changes = [edits.server(Path(where.servers), client.servers_key, target.entry(client) if target else None)]
     stale = [edits.server(Path(path), client.servers_key, None) for path in where.former_servers]
     if where.instruction:
-        text = access.instructions(rights_of(args)) if target else None
+        text = table.instructions(rights_of(args)) if target else None
         changes.append(edits.instruction(Path(where.instruction), text, hides_agents_file=where.hides_agents_file))
     if where.former_instruction:
         stale.append(edits.instruction(Path(where.former_instruction), None))
@@ -207,7 +207,7 @@ def _notes(call: Call) -> list[str]:
     notes += [*(client.project_notes if args.project else ()), *client.notes]
     if client.needs_pasted_instruction and not args.project:
         notes.append("This client takes personal instructions in its settings; paste this there:")
-        notes.append(access.instructions(rights_of(args)))
+        notes.append(table.instructions(rights_of(args)))
     return notes
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser
 from typing import TYPE_CHECKING
 
-from memkraft.cli import display, hits, options
+from memkraft.cli import display, options, search
 from memkraft.cli.connect.audit import dead_registrations
 from memkraft.cli.kit import Call, Commands, Failed, Shown
 from memkraft.text import render
@@ -69,7 +69,7 @@ def ask(call: Call) -> Shown:
         parts.append("Warning: the answer cites no evidence.")
     if shown := [hit for hit in result["evidence"] if hit["id"] in result["citations"] or not result["model_called"]]:
         title = "Cited:" if result["model_called"] else "Evidence (pass --llm for an answer):"
-        parts.append(f"{title}\n{hits.listing(shown, arguments['question'])}")
+        parts.append(f"{title}\n{search.listing(shown, arguments['question'])}")
     if withheld := result["withheld_tentative"]:
         parts.append(f"{withheld:,} tentative withheld; see `memkraft review`.")
     return Shown(result, "\n\n".join(parts))

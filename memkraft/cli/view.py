@@ -58,7 +58,7 @@ def _view(call: Call) -> Shown | None:
 def _serve(call: Call) -> None:
     import webbrowser
 
-    from memkraft.gateway.local import LocalPage
+    from memkraft.gateway.live import LocalPage
     from memkraft.gateway.server import Server
     from memkraft.gateway.settings import Settings
 

@@ -36,7 +36,8 @@ def _project_files(root: str) -> Files:
 
 
 def _read(record: Json, about: Json) -> list[Json] | None:
-    kind, attachment = record.get("type"), record.get("attachment") or {}
+    kind = record.get("type")
+    attachment = record.get("attachment") or {}
     if record.get("cwd"):
         about.setdefault("cwd", record["cwd"])
     if attachment.get("type") == "queued_command" and attachment.get("commandMode") == "prompt":

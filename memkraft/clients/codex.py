@@ -22,7 +22,8 @@ _OTHER_LINES = {"event_msg", "response_item", "turn_context", "world_state", "to
 
 
 def _files(settings: str, rules: str) -> Files:
-    usual, override = f"{rules}/AGENTS.md", f"{rules}/AGENTS.override.md"
+    usual = f"{rules}/AGENTS.md"
+    override = f"{rules}/AGENTS.override.md"
     files = Files(f"{settings}/config.toml", usual, f"{settings}/hooks.json")
     is_overridden = os.path.isfile(override) and os.path.getsize(override)
     return files._replace(instruction=override, former_instruction=usual) if is_overridden else files
@@ -34,7 +35,8 @@ def _server_entry(words: list[str], env: Variables) -> Json:
 
 
 def _read(record: Json, about: Json) -> list[Json] | None:
-    kind, payload = record.get("type"), record.get("payload") or {}
+    kind = record.get("type")
+    payload = record.get("payload") or {}
     if kind == "session_meta":
         # A fork may repeat its parent's line after its own.
         about.setdefault("id", payload.get("id"))

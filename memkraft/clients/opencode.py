@@ -9,7 +9,8 @@ from memkraft.clients.record import Client, Files, bearer, home
 
 def _files(folder: str) -> Files:
     """It passes the server's own instructions on, and a new AGENTS.md would switch off the user's CLAUDE.md."""
-    plain, commented = f"{folder}/opencode.json", f"{folder}/opencode.jsonc"
+    plain = f"{folder}/opencode.json"
+    commented = f"{folder}/opencode.jsonc"
     return Files(commented, former_servers=(plain,)) if os.path.exists(commented) else Files(plain)
 
 

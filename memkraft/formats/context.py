@@ -1,4 +1,4 @@
-"""Channel, agent and task files: timestamped entries, replayed in time order."""
+"""Channel, agent and task files: timestamped entries, replayed in time order, and which of them are spent."""
 
 from __future__ import annotations
 
@@ -12,8 +12,12 @@ from memkraft.formats.document import Problem
 if TYPE_CHECKING:
     from memkraft.results import Task, TaskEvent
 
+
 HANDOFFS = "handoff_from"
 UPDATED = "last_updated"
+# Removals outweigh what another clone has yet to hand over. Beyond this many, they are too old for that.
+KEPT_REMOVALS = 500
+KEPT_TASK_EVENTS, _KEPT_DELEGATIONS = 50, 20
 
 
 class Event(NamedTuple):
@@ -211,3 +215,55 @@ def chain(log: Log) -> list[str]:
                 if name and [name] != holders[-1:]:
                     holders.append(name)
     return holders
+
+
+def spent(log: Log, kind: str) -> list[Event]:
+    """The lines that no longer matter to the present state, oldest first.
+
+    A merge may bring one back, and the lines that were kept then outweigh it as before. A line typed by hand has no
+    time, and means nothing away from its place.
+    """
+    found = _spent_of_task(log.events) if kind == "task" else _spent_of_keys(log.events)
+    return [event for event in found if "at" in event.attributes]
+
+
+def _spent_of_task(events: list[Event]) -> list[Event]:
+    delegations = [event for event in events if event.op == "delegate"]
+    updates = [event for event in events if event.op not in ("start", "delegate")]
+    noted = [event for event in updates if event.value]
+    needed = [*events[-KEPT_TASK_EVENTS:], *delegations[-_KEPT_DELEGATIONS:], *updates[-1:], *noted[-1:], events[0]]
+    kept = {event.line for event in needed}
+    return [event for event in events if event.op != "start" and event.line not in kept]
+
+
+def _spent_of_keys(events: list[Event]) -> list[Event]:
+    replaced: set[tuple[str, str]] = set()  # by key and scope
+    merged: dict[tuple[str, str], set[str]] = {}  # the fields that later merges have set
+    found, removals, openers = [], 0, _openers(events)
+    for event in reversed(events):
+        own = (event.key, event.scope)
+        is_spent = own in replaced or (event.key, "") in replaced
+        if event.op == "merge" and isinstance(event.value, dict):
+            is_spent = is_spent or (own in merged and merged[own] >= event.value.keys())
+            merged.setdefault(own, set()).update(event.value)
+        elif event.op == "append":
+            merged.pop(own, None)
+        else:
+            replaced.add(own)
+        if event.op == "unset" and not is_spent and not event.scope:
+            removals += 1
+            is_spent = removals > KEPT_REMOVALS
+        if is_spent and event.line not in openers:
+            found.append(event)
+    return found[::-1]
+
+
+def _openers(events: list[Event]) -> set[int]:
+    """The line that first set each present key: it decides where the key stands among the others."""
+    first: dict[str, int] = {}
+    for event in events:
+        if event.op == "unset":
+            first.pop(event.key, None)
+        else:
+            first.setdefault(event.key, event.line)
+    return set(first.values())

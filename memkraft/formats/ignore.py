@@ -22,6 +22,12 @@ _CONFLICT_COPY = re.compile(
     r"(?im)\.sync-conflict-\d{8}-\d{6}|\([^()/]*conflicted copy[^()/]*\)|_conflict-\d{8}-\d{6}|\(SFConflict "
     r"|_(?-i:BACKUP|BASE|LOCAL|REMOTE)_\d+\.md$"
 )
+_OBSIDIAN, _TEMPLATES = (
+    ".obsidian/app.json",
+    (".obsidian/templates.json", ".obsidian/plugins/templater-obsidian/data.json"),
+)
+SETTINGS = (PATH, _OBSIDIAN, *_TEMPLATES)
+_TEMPLATE_FOLDER = re.compile(r"(?i)(?:^|/)[\W\d_]*+templates?/")
 
 
 def is_conflict_copy(path: str) -> bool:
@@ -87,14 +93,6 @@ def _matches(pattern: list[str], parts: list[str]) -> bool:
         else:
             reached = {at + 1 for at in reached if at < len(parts) and fnmatchcase(parts[at], piece)}
     return len(parts) in reached
-
-
-_OBSIDIAN, _TEMPLATES = (
-    ".obsidian/app.json",
-    (".obsidian/templates.json", ".obsidian/plugins/templater-obsidian/data.json"),
-)
-SETTINGS = (PATH, _OBSIDIAN, *_TEMPLATES)
-_TEMPLATE_FOLDER = re.compile(r"(?i)(?:^|/)[\W\d_]*+templates?/")
 
 
 def _settings(text: str) -> dict[str, Any]:

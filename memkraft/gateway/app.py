@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import threading
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from memkraft.errors import MemKraftError
-from memkraft.gateway import health, lanes, live, pages, rest, sessions, settings, streamable, tokens
+from memkraft.errors import MemKraftError, StorageError
+from memkraft.gateway import audit, lanes, live, pages, rest, sessions, settings, streamable, tokens
 from memkraft.gateway.caller import Caller
-from memkraft.gateway.home import KINDS, Home
+from memkraft.gateway.home import BANKS, KINDS, Home
 from memkraft.gateway.lanes import Lanes
 from memkraft.gateway.web import (
     LOOPBACK,
@@ -19,11 +21,13 @@ from memkraft.gateway.web import (
     explained,
     fields,
     json_response,
+    log,
     no_route,
 )
 
 _FORM_BYTES = 4096
 _SWITCH_SECONDS = 0.0005
+_HEALTH_PATH = "/healthz"
 
 
 class Gateway:
@@ -38,7 +42,7 @@ class Gateway:
         own = f"[{address}]" if ":" in address else address
         self._names = {*LOOPBACK, own.lower()} - {"", "0.0.0.0", "[::]"}
         self._limiter = lanes.Limiter(home)
-        self._health = health.Health(home)
+        self._health = Health(home)
         # Beside a thread that computes, each system call of another waits this long to go on, and a recall makes many.
         sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
 
@@ -58,7 +62,7 @@ class Gateway:
             raise HttpRefusal(
                 400, "path.canonical", "The path has an empty, dot or escaped segment; spell the route exactly."
             )
-        if request.path == health.PATH:
+        if request.path == _HEALTH_PATH:
             request.allowed("GET", "HEAD")
             return self._health.respond()
         if request.path == pages.PATH:
@@ -72,7 +76,7 @@ class Gateway:
             return streamable.respond(caller, request, lambda: self._count(number))
         if request.path.startswith(rest.PREFIX):
             return rest.respond(caller, request)
-        raise no_route(f"{streamable.PATH}, {health.PATH} or {rest.PREFIX}personal/...")
+        raise no_route(f"{streamable.PATH}, {_HEALTH_PATH} or {rest.PREFIX}personal/...")
 
     def _check_names(self, request: HttpRequest) -> None:
         """A web page must not reach the gateway through its visitor's browser, under a name of its own."""
@@ -155,3 +159,33 @@ def _via(path: str) -> str:
     if path == pages.PATH or path.startswith(pages.PREFIX):
         return "page"
     return "mcp" if path == streamable.PATH else "rest"
+
+
+class Health:
+    """It tries what a call would do. Anyone may ask, so the reasons go only to the operator's log."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._one_at_a_time = threading.Lock()  # so that asking cannot crowd the disk
+        self._last_problem = ""
+
+    def respond(self) -> Response:
+        with self._one_at_a_time:
+            problem = self._problem()
+            if problem and problem != self._last_problem:
+                log(f"Unhealthy: {problem}")
+            self._last_problem = problem
+        return json_response(503 if problem else 200, {"status": "unavailable" if problem else "ok"})
+
+    def _problem(self) -> str:
+        home, where = self._home, self._home.root
+        try:
+            audit.append(home)
+            if not os.path.isdir(os.path.join(home.root, BANKS)):
+                raise StorageError(f"{BANKS}/ is missing; restore it from a backup.")
+            promised = {bank for token in tokens.every(home) if not token.revoked for bank in token.banks.values()}
+            for where in sorted(promised.union(home.bank_ids())):
+                home.probe(where)
+        except (MemKraftError, OSError) as error:
+            return f"{where}: {error}"
+        return ""

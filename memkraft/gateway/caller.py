@@ -6,24 +6,19 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError
+from memkraft.errors import MemKraftError
 from memkraft.facade import MemKraft
 from memkraft.gateway import audit
 from memkraft.gateway.home import KINDS, Home
 from memkraft.gateway.lanes import Lanes
 from memkraft.gateway.tokens import Token
-from memkraft.gateway.web import log
+from memkraft.gateway.web import is_callers_fault, log
 from memkraft.internal import ALL, Rights
 from memkraft.tools import dispatch
-from memkraft.tools.access import Refusal
 from memkraft.tools.dispatch import Outcome
-from memkraft.tools.table import TOOLS
+from memkraft.tools.table import TOOLS, Refusal
 
 BANK_ARGUMENT = {"bank": {"type": "string", "enum": list(KINDS)}}
-
-
-def is_callers_fault(error: MemKraftError) -> bool:
-    return isinstance(error, InvalidInputError | NotFoundError)
 
 
 class Caller:

@@ -16,6 +16,9 @@ from memkraft.gateway.home import RUN, Home
 
 STUCK_SECONDS = 2.0
 _NARROW = 3  # a bank's two lanes then leave room in a worker of eight threads
+STRANGERS = -1
+_SLOTS = 16384
+_WINDOW = 60.0
 
 
 class Lane:
@@ -63,11 +66,6 @@ class Lanes:
 
     def of(self, bank: str, *, writes: bool) -> Lane:
         return self._lanes.setdefault((bank, writes), Lane(self._width, self._queue))
-
-
-STRANGERS = -1
-_SLOTS = 16384
-_WINDOW = 60.0
 
 
 class Limiter:

@@ -1,14 +1,28 @@
-"""The live page over HTTP, as both `view --serve` and the gateway serve it."""
+"""The live page over HTTP, as the gateway serves it, and as `view --serve` does for one folder."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection
+import secrets
+from collections.abc import Collection, Iterable
+from wsgiref.types import StartResponse, WSGIEnvironment
 
+from memkraft.errors import collecting
 from memkraft.facade import MemKraft
 from memkraft.gateway import settings
-from memkraft.gateway.web import Headers, HttpRefusal, HttpRequest, Response, json_response, parse_json
-from memkraft.notices import collecting
+from memkraft.gateway.web import (
+    LOOPBACK,
+    Headers,
+    HttpRefusal,
+    HttpRequest,
+    Response,
+    error_response,
+    explained,
+    json_response,
+    parse_json,
+    status_of,
+)
+from memkraft.view import live, page
 
 ACT = "act"
 _STEPS_BYTES = 64 * 1024
@@ -38,8 +52,6 @@ def steps_in(request: HttpRequest) -> object:
 
 
 def act(memory: MemKraft, steps: object) -> Response:
-    from memkraft.view import live
-
     with collecting() as warnings:
         undo = live.act(memory, steps)
     return json_response(200, {"undo": undo, "warnings": warnings})
@@ -47,8 +59,6 @@ def act(memory: MemKraft, steps: object) -> Response:
 
 def answer(memory: MemKraft, request: HttpRequest, question: str) -> Response:
     """The page asks again and again for what it shows, and mostly hears only that it is unchanged."""
-    from memkraft.view import live
-
     request.allowed("GET")
     with collecting():  # the page lists damaged files itself
         found = live.answer(memory, question, {name: values[0] for name, values in request.query().items()})
@@ -57,3 +67,37 @@ def answer(memory: MemKraft, request: HttpRequest, question: str) -> Response:
     if request.header("If-None-Match") == tag:
         response = Response(304)
     return response._replace(headers=[("ETag", tag)])
+
+
+class LocalPage:
+    """A WSGI application. Every path starts with the secret, so no cookie is set that another port could read."""
+
+    def __init__(self, memory: MemKraft) -> None:
+        self._memory = memory
+        self._secret = secrets.token_urlsafe(24)
+        self.path = f"/{self._secret}/"
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        request = HttpRequest(environ)
+        try:
+            response = self._respond(request)
+        except Exception as caught:
+            error = explained(caught)
+            response = error_response(status_of(error), error)
+        start_response(*response.head())
+        return [b"" if request.method == "HEAD" else response.body]
+
+    def _respond(self, request: HttpRequest) -> Response:
+        if settings.host_name(request.header("Host") or "") not in LOOPBACK:
+            raise HttpRefusal(403, "host.foreign", "This page answers only to this machine's own name.")
+        check_origin(request)
+        secret, _, route = request.path[1:].partition("/")
+        if not secrets.compare_digest(secret.encode(), self._secret.encode()):
+            raise HttpRefusal(403, "secret", "Open the address that `memkraft view --serve` printed when it started.")
+        if route == ACT:
+            return act(self._memory, steps_in(request))
+        if route:
+            return answer(self._memory, request, route)
+        request.allowed("GET")
+        markup = page.render_live({"api": self.path, "writes": True, **page.shell_of(self._memory)})
+        return html(200, markup, page.content_security_policy(live=True))

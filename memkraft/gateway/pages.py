@@ -9,10 +9,10 @@ import html
 from importlib import resources
 from string import Template
 
+from memkraft.errors import collecting
 from memkraft.gateway import live, sessions
 from memkraft.gateway.caller import Caller
 from memkraft.gateway.web import Headers, HttpRequest, Response
-from memkraft.notices import collecting
 
 PATH = "/"
 PREFIX = "/page/"

@@ -5,13 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 from memkraft import limits
-from memkraft.errors import MemKraftError, NotFoundError, PolicyError, quoted
+from memkraft.errors import MemKraftError, collecting, quoted
 from memkraft.gateway import pages
-from memkraft.gateway.caller import Caller, is_callers_fault
+from memkraft.gateway.caller import Caller
 from memkraft.gateway.home import KINDS
-from memkraft.gateway.web import HttpRefusal, HttpRequest, Response, error_response, json_response, no_route, parse_json
+from memkraft.gateway.web import (
+    FORBIDDEN,
+    HttpRefusal,
+    HttpRequest,
+    Response,
+    error_response,
+    json_response,
+    no_route,
+    parse_json,
+    status_of,
+)
 from memkraft.internal import ALL
-from memkraft.notices import collecting
 from memkraft.tools.table import TOOLS, Json, Tool
 
 PREFIX = "/v1/banks/"
@@ -26,7 +35,6 @@ ROUTES = {
     "episodes": {"POST": EPISODES},
     "view": {"GET": VIEW},
 }
-_FORBIDDEN = ("read_only", "bank.no_team", "bank.personal_only")
 _EPISODE_FIELDS = ("episode_id", "messages", "scope", "source")
 
 
@@ -112,20 +120,8 @@ def _combined(tool: Tool, name: str, values: list[Any]) -> Any:
     raise HttpRefusal(400, "argument.repeated", f"{quoted(name)} takes one value and was given several; send just one.")
 
 
-def status(error: MemKraftError) -> int:
-    if isinstance(error, HttpRefusal):
-        return error.status
-    if isinstance(error, PolicyError):
-        return 422
-    if isinstance(error, NotFoundError):
-        return 404
-    if error.code in _FORBIDDEN:
-        return 403
-    return 400 if is_callers_fault(error) else 500 if error.code == "internal" else 503
-
-
 def refused(caller: Caller, error: MemKraftError, example: Json | None = None) -> Response:
-    if error.code in _FORBIDDEN:  # no other arguments would help
+    if error.code in FORBIDDEN:  # no other arguments would help
         return error_response(403, error)._replace(headers=[("WWW-Authenticate", 'Bearer error="insufficient_scope"')])
-    response = error_response(status(error), error, example)
+    response = error_response(status_of(error), error, example)
     return response._replace(body=caller.home.discreet(response.body.decode()).encode())

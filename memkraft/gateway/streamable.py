@@ -6,12 +6,11 @@ from collections.abc import Callable
 from functools import cache
 
 from memkraft.errors import MemKraftError
-from memkraft.gateway import rest
 from memkraft.gateway.caller import BANK_ARGUMENT, Caller
-from memkraft.gateway.web import HttpRefusal, HttpRequest, Response, headers_of, parse_json
+from memkraft.gateway.web import HttpRefusal, HttpRequest, Response, headers_of, parse_json, status_of
 from memkraft.internal import Rights
 from memkraft.mcp import protocol
-from memkraft.tools import access, table
+from memkraft.tools import table
 from memkraft.tools.dispatch import Outcome
 
 PATH = "/mcp"
@@ -21,7 +20,7 @@ _BANKS = ' Every tool takes a bank: "personal" (the default) is yours alone, and
 
 @cache
 def _tools(rights: Rights) -> list[table.Json]:
-    return table.listing(access.offered(rights), BANK_ARGUMENT)
+    return table.listing(table.offered(rights), BANK_ARGUMENT)
 
 
 def respond(caller: Caller, request: HttpRequest, count_request: Callable[[], None]) -> Response:
@@ -37,7 +36,7 @@ def respond(caller: Caller, request: HttpRequest, count_request: Callable[[], No
         return outcome if plain else outcome._replace(text=caller.home.discreet(outcome.text))
 
     rights = caller.rights()
-    server = protocol.Server(_tools(rights), call, access.instructions(rights) + _BANKS)
+    server = protocol.Server(_tools(rights), call, table.instructions(rights) + _BANKS)
     status, body = server.respond(data, _headers(request))
     if b'"error":{' in body:  # only a JSON-RPC error spells this: in a string the quotes would be escaped
         caller.operation = caller.bank = None
@@ -50,7 +49,7 @@ def refused(caller: Caller, request: HttpRequest, error: MemKraftError) -> Respo
     """As a JSON-RPC error, since that is the only kind whose message the SDKs pass on."""
     code = protocol.PARSE_ERROR if error.code in ("request.json", "limit.depth") else protocol.INVALID_REQUEST
     message = caller.home.discreet(f"{error} (rule {error.code})")
-    reply = protocol.failure(rest.status(error), code, message, protocol.version_in(_headers(request)))
+    reply = protocol.failure(status_of(error), code, message, protocol.version_in(_headers(request)))
     return Response(*reply, headers=headers_of(error))
 
 

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs, quote, unquote
 from wsgiref.types import WSGIEnvironment
 
-from memkraft.errors import InvalidInputError, MemKraftError, StorageError
+from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError
 from memkraft.gateway import settings
 
 Headers = Sequence[tuple[str, str]]
+FORBIDDEN = ("read_only", "bank.no_team", "bank.personal_only")
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 TOKEN_PREFIX = "mkt_"
 _NESTS = (dict, list)
@@ -182,3 +183,19 @@ def parse_json(data: bytes) -> Any:
 
 def _no_constant(name: str) -> None:
     raise ValueError(f"{name} is no JSON value")
+
+
+def is_callers_fault(error: MemKraftError) -> bool:
+    return isinstance(error, InvalidInputError | NotFoundError)
+
+
+def status_of(error: MemKraftError) -> int:
+    if isinstance(error, HttpRefusal):
+        return error.status
+    if isinstance(error, PolicyError):
+        return 422
+    if isinstance(error, NotFoundError):
+        return 404
+    if error.code in FORBIDDEN:
+        return 403
+    return 400 if is_callers_fault(error) else 500 if error.code == "internal" else 503

@@ -19,7 +19,8 @@ _OWN = frozenset(
     "id tier status scope trust supersedes kind created date evidence confirmed_at confirmed_by "  # noqa: SIM905
     "title tags tag aliases alias sources keywords updated modified".split()
 )
-_SUMMARY_CHARS, _MOST_LINES = 600, 50_000
+_SUMMARY_CHARS = 600
+_MOST_LINES = 50_000
 
 
 def content_key(scope: str, text: str) -> str:
@@ -84,7 +85,8 @@ class Extract:
                 raise data
             extract.read(decode(data, path).text, zone)
         except MemKraftError as error:
-            extract._failure, extract.standing = error, standing.of_unreadable()
+            extract._failure = error
+            extract.standing = standing.of_unreadable()
             extract.details |= {"unreadable": True, "problems": 1}
         return extract
 
@@ -121,12 +123,17 @@ class Extract:
         if self.origin != self.path:
             dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER)
             self.keys = {key: place for key, place in self.keys.items() if key[1] not in dropped}
-            self.blocks, self.marks, self.problems, self.channel = [], [], [], None
+            self.blocks = []
+            self.marks = []
+            self.problems = []
+            self.channel = None
         if self.problems:
             self.details["problems"] = len(self.problems)
 
     def _properties(self, parsed: frontmatter.Parsed) -> None:
-        given, one, many = parsed.folded, frontmatter.one, frontmatter.many
+        given = parsed.folded
+        one = frontmatter.one
+        many = frontmatter.many
         # A union merge can leave two tier lines, in either order; on every clone the higher one counts.
         tiers = [one(entry.value).lower() for entry in parsed.entries if entry.key.lower() == "tier"]
         self.tier = next((tier for tier in names.TIERS if tier in tiers), self.tier)
@@ -135,7 +142,8 @@ class Extract:
                 self.details[key] = value[:1000]
         own_id = one(given.get("id"))
         if own_id and self.kind == "note" and (self.origin.startswith(names.MEMORIES) or names.is_memory_id(own_id)):
-            self.kind, self.name = "memory", own_id[:100]
+            self.kind = "memory"
+            self.name = own_id[:100]
             self._key(Role.ID, self.name)
         elif self.origin.startswith(names.EPISODES) and one(given.get("episode")) and "<!-- turn:" in parsed.body:
             self.kind = "episode"
@@ -163,7 +171,8 @@ class Extract:
         written = (times.read(frontmatter.one(given[key]), zone) for key in ("date", "created") if key in given)
         when = next((when for when in written if when and len(when.text) >= 10), None)
         if when := when or (None if self.kind == "memory" else times.in_path(self.origin, zone)):
-            self.day, self.created = times.moment(when.start, zone).toordinal(), when.start
+            self.day = times.moment(when.start, zone).toordinal()
+            self.created = when.start
         stated = (
             frontmatter.one(given[key]) for key in ("created", "updated", "modified", "confirmed_at") if key in given
         )
@@ -208,7 +217,8 @@ class Extract:
 
     def _episode(self, parsed: frontmatter.Parsed, zone: tzinfo) -> None:
         """Its passages read as those of a transcript typed into a note. Links and tags in talk are only talk."""
-        turns, part = formats.episode.parse(parsed.body, parsed.body_line + 1), parsed.folded.get("part")
+        turns = formats.episode.parse(parsed.body, parsed.body_line + 1)
+        part = parsed.folded.get("part")
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "turns": len(turns), "started": 0}
         self.details["part"] = part if isinstance(part, int) else 1
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
@@ -224,7 +234,8 @@ class Extract:
             self._days.add(times.moment(turn.at, zone).toordinal())
         if turns:
             self.created = self.details["updated"] = max(turn.at for turn in turns)
-            self.details["started"], self.day = turns[0].at, min(self._days)
+            self.details["started"] = turns[0].at
+            self.day = min(self._days)
         requests = [turn for turn in turns if turn.role == "user" and turn.text]
         answers = [turn for turn in turns if turn.role != "user" and turn.text]
         if requests:
@@ -266,11 +277,13 @@ class Extract:
 
     def _task(self, log: formats.context.Log, zone: tzinfo) -> list[tuple[int, str, Any]]:
         task = formats.context.task(log, self.details["id"])
-        self.channel, self.category = task["channel_id"] or None, task["status"]
+        self.channel = task["channel_id"] or None
+        self.category = task["status"]
         if log.events:
             self.created = log.events[0].at
             self.day = times.moment(log.last, zone).toordinal()
-        self.details["agent"], self.details["description"] = task["agent"], task["description"][:_SUMMARY_CHARS]
+        self.details["agent"] = task["agent"]
+        self.details["description"] = task["description"][:_SUMMARY_CHARS]
         self.details["latest"] = formats.context.latest_note(log)[:_SUMMARY_CHARS]
         if task["agent"] and task["status"] != "completed":
             self.keys[task["agent"], Role.HOLDER] = (None, 0)

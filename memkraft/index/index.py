@@ -17,13 +17,12 @@ from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 from memkraft import index
-from memkraft.errors import MemKraftError, StorageError
+from memkraft.errors import MemKraftError, StorageError, warn
 from memkraft.formats import ignore
 from memkraft.formats.ignore import Conventions
 from memkraft.index import schema, sweep
 from memkraft.index.database import Database
 from memkraft.index.snapshot import Snapshot
-from memkraft.notices import warn
 from memkraft.store import journal
 from memkraft.store.store import CHANGES, Store
 from memkraft.store.tail import Tail

@@ -26,7 +26,8 @@ _REVIEWABLE = f"(+kind = 'memory' OR (+kind = 'note' AND {_IS_LIKE_A_MEMORY}))"
 
 
 def _conditions(wanted: Filter) -> tuple[str, list[object]]:
-    clauses, values = ["1"], list[object]()
+    clauses = ["1"]
+    values = list[object]()
 
     def add(clause: str, *given: object) -> None:
         clauses.append(clause)

@@ -11,10 +11,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from memkraft import DamagedFileError, InvalidInputError, MemKraft, NotFoundError, internal, limits
-from memkraft.errors import quoted
+from memkraft.errors import quoted, warn
 from memkraft.formats import frontmatter, names
 from memkraft.formats.document import conflict
-from memkraft.notices import warn
 from memkraft.results import NoteSummary
 from memkraft.text import secrets
 

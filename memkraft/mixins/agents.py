@@ -34,7 +34,7 @@ class AgentsMixin(Base):
 
         Returns the handoff as markdown. What the sender was handed earlier travels on with it.
         """
-        return self._write(agents.handoffs.hand_off, from_agent, to_agent, task_id, context_note)
+        return self._write(agents.state.hand_off, from_agent, to_agent, task_id, context_note)
 
     def agent_inject(
         self,

@@ -19,7 +19,7 @@ class IntakeMixin(Base):
     def capture_text(self, text: str, *, scope: str | None = None, tags: Names = None) -> CapturedText:
         """Save the `<memory>` blocks in an agent's output, as tentative. `scope` is for those that name none."""
         checked = limits.text("text", text, limits.NOTE_CHARS, blank=True)
-        return intake.blocks.capture(self._space, checked, scope, limits.words("tags", tags))
+        return intake.ingest.capture(self._space, checked, scope, limits.words("tags", tags))
 
     def ingest(
         self,

@@ -32,7 +32,7 @@ class UpkeepMixin(Base):
             limits.text("question", question, limits.QUERY_CHARS), retrieval.request.filter_of(self._space, scope=scope)
         )
         model = None if llm is None else upkeep.model.checked(llm, timeout)
-        return upkeep.ask.ask(self._space, request, model, limits.whole("budget", budget, 50))
+        return upkeep.model.ask(self._space, request, model, limits.whole("budget", budget, 50))
 
     def doctor(self, *, fix: bool = False) -> Checkup:
         """What is wrong in the folder, by file and line. `fix` makes the repairs that drop nothing."""
@@ -40,4 +40,4 @@ class UpkeepMixin(Base):
 
     def status(self) -> Status:
         """What the folder holds, in counts."""
-        return upkeep.status.status(self._space)
+        return upkeep.doctor.status(self._space)

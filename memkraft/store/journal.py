@@ -18,9 +18,8 @@ from typing import NamedTuple
 
 from memkraft.disk import system
 from memkraft.disk.folder import Folder, make_folders, read_file, write_file
-from memkraft.errors import MemKraftError
+from memkraft.errors import MemKraftError, warn
 from memkraft.formats.names import LOCAL
-from memkraft.notices import warn
 
 SCRATCH = f"{LOCAL}/scratch"
 JOURNAL = f"{SCRATCH}/journal"

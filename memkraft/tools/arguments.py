@@ -8,8 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from memkraft.errors import quoted
-from memkraft.tools.access import Refusal
-from memkraft.tools.table import Json, Schemas, Tool
+from memkraft.tools.table import Json, Refusal, Schemas, Tool
 
 _WANTED = {
     "string": "text",

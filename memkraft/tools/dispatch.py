@@ -6,15 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memkraft import internal
-from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError
+from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError, collecting
 from memkraft.internal import ALL, Rights
-from memkraft.notices import collecting
 from memkraft.text import secrets
-from memkraft.tools import access, replies
-from memkraft.tools.access import Refusal
+from memkraft.tools import replies, table
 from memkraft.tools.arguments import checked
 from memkraft.tools.handlers import Handlers
-from memkraft.tools.table import TOOLS, Json, Schemas, Tool
+from memkraft.tools.table import TOOLS, Json, Refusal, Schemas, Tool
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -50,7 +48,7 @@ def run(
     tool = TOOLS[name]
     given: Json = {}
     try:
-        access.check_offered(tool, rights)
+        table.check_offered(tool, rights)
         given = checked(tool, arguments, extra)
         memory = open_memory(**{key: value for key, value in given.items() if key not in tool.parameters})
         return _perform(tool, {key: given[key] for key in tool.parameters if key in given}, memory, rights)

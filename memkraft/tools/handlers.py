@@ -12,9 +12,8 @@ from memkraft.internal import ALL
 from memkraft.text import citing
 from memkraft.text.budget import Bullet
 from memkraft.tools import replies
-from memkraft.tools.access import Refusal
 from memkraft.tools.arguments import need
-from memkraft.tools.table import Json
+from memkraft.tools.table import Json, Refusal
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft

@@ -1,9 +1,15 @@
-"""The tools as a model sees them. Every prompt pays for the list, so it stays within 12 tools and 12,000 characters."""
+"""The tools as a model sees them, and which of them a client is offered.
+
+Every prompt pays for the list, so it stays within 12 tools and 12,000 characters.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
+
+from memkraft.errors import InvalidInputError
+from memkraft.internal import Rights, described
 
 Json = dict[str, Any]
 Schemas = Mapping[str, Json]
@@ -258,3 +264,34 @@ def listing(tools: Iterable[Tool], extra: Schemas | None = None) -> list[Json]:
         }
         for tool in tools
     ]
+
+
+class Refusal(InvalidInputError):
+    """A call turned down before it reached the library. `fix` holds the arguments to change (None drops one)."""
+
+    def __init__(self, code: str, message: str, fix: Json | None = None) -> None:
+        super().__init__(message, code=code)
+        self.fix = fix
+
+
+def is_offered(tool: Tool, rights: Rights) -> bool:
+    return not tool.writes or (not rights.read_only and (rights.shared or tool.writes != "shared"))
+
+
+def offered(rights: Rights) -> list[Tool]:
+    return [tool for tool in TOOLS.values() if is_offered(tool, rights)]
+
+
+def check_offered(tool: Tool, rights: Rights) -> None:
+    if tool.writes and rights.read_only:
+        raise Refusal("read_only", f"This client is read-only, so it cannot use {tool.name}.")
+    if not is_offered(tool, rights):
+        rights.check_write(None, "Facts")
+
+
+def instructions(rights: Rights) -> str:
+    if rights.read_only:
+        return f"{WHEN_TO_RECALL} This connection is read-only, and reads {described(rights.read)}."
+    if rights.writes_all and rights.reads_all:
+        return INSTRUCTIONS
+    return f"{INSTRUCTIONS} This connection reads {described(rights.read)} and writes {described(rights.write)}."

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from memkraft.errors import quoted
 from memkraft.internal import Rights
-from memkraft.tools import access, dispatch
+from memkraft.tools import dispatch, table
 from memkraft.tools.table import TOOLS
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Toolbox:
     def _described(self, schema_key: str) -> list[dict[str, Any]]:
         return [
             {"name": tool.name, "description": tool.description, schema_key: deepcopy(tool.schema())}
-            for tool in access.offered(self._rights)
+            for tool in table.offered(self._rights)
         ]
 
     def openai_tools(self) -> list[dict[str, Any]]:
@@ -52,7 +52,7 @@ class Toolbox:
     def call(self, name: str, arguments: dict[str, Any] | str) -> ToolResult:
         """Run a tool with a dict or a string of JSON. It never raises: a refusal is text for the model to act on."""
         if not isinstance(name, str) or name not in TOOLS:
-            offered = ", ".join(tool.name for tool in access.offered(self._rights))
+            offered = ", ".join(tool.name for tool in table.offered(self._rights))
             return {"content": f"There is no tool {quoted(name)}; use one of: {offered}.", "is_error": True}
         outcome = dispatch.run(name, arguments, lambda: self._memory, self._rights)
         return {"content": outcome.text, "is_error": outcome.error is not None}

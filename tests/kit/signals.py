@@ -24,7 +24,7 @@ SWITCHED_OFF = {
     "reference_factor": 1,
     "question_factor": 1,
     "speaker_factor": 1,
-    "tells_time_factor": 1,
+    "fits_question_factor": 1,
     "crowding": 0,
     "recall_tier_factor": 1,
     "archival_tier_factor": 0.95,

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from memkraft.gateway.local import LocalPage
+from memkraft.gateway.live import LocalPage
 from memkraft.gateway.server import Server
 from memkraft.gateway.settings import Settings
 from memkraft.view.page import render

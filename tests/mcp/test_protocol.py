@@ -11,7 +11,7 @@ from support import child_env
 
 from memkraft.internal import Rights
 from memkraft.mcp import protocol
-from memkraft.tools import access, dispatch, table
+from memkraft.tools import dispatch, table
 
 P = "io.modelcontextprotocol/"
 META = {P + "protocolVersion": "2026-07-28", P + "clientCapabilities": {}}
@@ -26,7 +26,7 @@ def request(method, id=0, **params):
 @pytest.fixture
 def ask(mk):
     server = protocol.Server(
-        table.listing(access.offered(Rights())), lambda *call: dispatch.run(*call, lambda: mk, Rights())
+        table.listing(table.offered(Rights())), lambda *call: dispatch.run(*call, lambda: mk, Rights())
     )
 
     def ask(message, headers=None):

@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.agents import entity, handoffs, project, prompt, sections, state, task_past, tasks
+    from memkraft.services.agents import entity, logs, project, prompt, sections, state, tasks
 else:
     __getattr__ = lazy.members(__name__)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from memkraft.formats import context
 from memkraft.index.rows import KNOWLEDGE, Filter, Row
 from memkraft.services import knowledge, retrieval
-from memkraft.services.agents import logs, sections, state, task_past, tasks
+from memkraft.services.agents import logs, sections, state, tasks
 from memkraft.services.agents.sections import TASK
 from memkraft.services.core.gate import CURRENT, Gate, read
 from memkraft.services.core.workspace import Workspace
@@ -133,7 +133,7 @@ def gather(space: Workspace, wanted: Wanted) -> tuple[list[Section], set[str]]:
     ]
     query = wanted.query
     if wanted.task and task_log and task_log.events:
-        task, earlier = task_past.for_prompt(space, wanted.task, task_log, wanted.max_history)
+        task, earlier = logs.task_for_prompt(space, wanted.task, task_log, wanted.max_history)
         notes = {str(entry.get("note")) for entry in handoffs}
         parts.append(sections.task(task, context.chain(task_log), wanted.max_history, notes, earlier))
         query += " " + task["description"][:2000]

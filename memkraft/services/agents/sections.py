@@ -28,7 +28,8 @@ def keys(log: context.Log | None) -> list[Bullet]:
     bullets = []
     for key, value in context.without_handoffs(context.state(log)).items():
         # A list was grown by appending, so its end is its newest part.
-        rank, from_end = 0 if _urgent(key) else age[key], isinstance(value, list) and not _urgent(key)
+        rank = 0 if _urgent(key) else age[key]
+        from_end = isinstance(value, list) and not _urgent(key)
         bullets.append(Bullet(f"**{short(key)}:**", render.prose(value), rank, keep_end=from_end))
     return bullets
 
@@ -37,13 +38,15 @@ def handoffs(entries: list[dict[str, Any]], task_id: str | None, shown: set[tupl
     """Newest first. Notes and warnings from every hop stay longer than any sender's other keys."""
     bullets = []
     for age, entry in enumerate(reversed(entries)):
-        sender, about = short(str(entry.get("from"))), entry.get("task_id")
+        sender = short(str(entry.get("from")))
+        about = entry.get("task_id")
         rank = age + len(entries) * (task_id is not None and about not in (None, task_id))
         title = f"Handoff from {sender}" + (f" on task {short(str(about))}" if about else "")
         bullets.append(
             Bullet(f"{title} [{short(str(entry.get('timestamp')))[:16]}]:", str(entry.get("note") or "(no note)"), rank)
         )
-        task, memory = entry.get("task"), entry.get("working_memory")
+        task = entry.get("task")
+        memory = entry.get("working_memory")
         passed = dict(memory) if isinstance(memory, dict) else {}
         if isinstance(task, dict) and about != task_id:
             passed[f"task {about}"] = {key: value for key, value in task.items() if value}

@@ -10,7 +10,7 @@ from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import context, names, times
 from memkraft.index.rows import Filter, Order, Row
 from memkraft.services import core, lifecycle
-from memkraft.services.agents import logs, task_past
+from memkraft.services.agents import logs
 from memkraft.services.core.gate import LIVE_STATES, Gate
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
@@ -36,7 +36,7 @@ def listing(
     scopes = space.rights.scopes_to_read(scope)
     found = core.gate.read(space, lambda gate: rows(gate, status, channel), scopes)[:limit]
     read = [(row, logs.read(space, "task", row.path)) for row in found]
-    return [task_past.record(space, row.path, log, row.details["id"]) for row, log in read if log and log.events]
+    return [logs.task_record(space, row.path, log, row.details["id"]) for row, log in read if log and log.events]
 
 
 def _read(space: Workspace, task_id: object) -> tuple[str, context.Log]:
@@ -45,11 +45,11 @@ def _read(space: Workspace, task_id: object) -> tuple[str, context.Log]:
 
 
 def history(space: Workspace, task_id: object) -> list[TaskEvent]:
-    return task_past.record(space, *_read(space, task_id), "")["history"]
+    return logs.task_record(space, *_read(space, task_id), "")["history"]
 
 
 def chain(space: Workspace, task_id: object) -> list[str]:
-    return context.chain(task_past.whole(space, *_read(space, task_id)))
+    return context.chain(logs.whole_task(space, *_read(space, task_id)))
 
 
 def start(
@@ -62,7 +62,8 @@ def start(
     scope: object,
 ) -> Task:
     guard = tx.guard
-    name, text = guard.name("task_id", task_id), guard.text("description", description, blank=True)
+    name = guard.name("task_id", task_id)
+    text = guard.text("description", description, blank=True)
     own_scope = None if scope is None or scope == "" else guard.scope(scope)
     tx.rights.check_write(own_scope, "A task", "scope")
     file = logs.Appender(tx, "task", name, own_scope)
@@ -76,7 +77,7 @@ def start(
         from_=guard.optional_name("delegated_by", delegated_by),
         to=guard.optional_name("agent", agent),
     )
-    return task_past.record(tx.space, file.path, file.write(), name)
+    return logs.task_record(tx.space, file.path, file.write(), name)
 
 
 def opened(tx: Transaction, name: str) -> logs.Appender | None:
@@ -90,20 +91,22 @@ def unknown(name: str) -> NotFoundError:
 
 
 def update(tx: Transaction, task_id: object, status: object, note: object) -> Task:
-    name, state = tx.guard.name("task_id", task_id), tx.guard.text("status", status, limits.NAME_CHARS)
+    name = tx.guard.name("task_id", task_id)
+    state = tx.guard.text("status", status, limits.NAME_CHARS)
     if not (file := opened(tx, name)):
         raise unknown(name)
     file.add(state, tx.guard.optional("The note", note) or "")
-    return task_past.record(tx.space, file.path, file.write(), name)
+    return logs.task_record(tx.space, file.path, file.write(), name)
 
 
 def delegate(tx: Transaction, task_id: object, from_agent: object, to_agent: object, note: object) -> Task:
     name = tx.guard.name("task_id", task_id)
-    sender, receiver = tx.guard.name("from_agent", from_agent), tx.guard.name("to_agent", to_agent)
+    sender = tx.guard.name("from_agent", from_agent)
+    receiver = tx.guard.name("to_agent", to_agent)
     if not (file := opened(tx, name)):
         raise unknown(name)
     file.add("delegated", tx.guard.optional("context_note", note) or "", op="delegate", from_=sender, to=receiver)
-    return task_past.record(tx.space, file.path, file.write(), name)
+    return logs.task_record(tx.space, file.path, file.write(), name)
 
 
 def clean_up(tx: Transaction, max_age_days: float, archive: bool) -> Cleanup:
@@ -121,7 +124,7 @@ def clean_up(tx: Transaction, max_age_days: float, archive: bool) -> Cleanup:
     if archive:
         lifecycle.tombstones.bury(tx, old)
     for path in [] if archive else old:
-        for part in task_past.parts(tx.space, path, context.parse(tx.existing(path).text, "task")):
+        for part in logs.past_parts(tx.space, path, context.parse(tx.existing(path).text, "task")):
             tx.edit.delete(part.path)
         tx.edit.delete(path)
     return {

@@ -36,7 +36,7 @@ def tasks(part: Part, limit: int) -> Json:
 
 
 def task(part: Part, row: Row) -> Json:
-    log = agents.task_past.whole(part.space, row.path, context.parse(part.text(row), "task"))
+    log = agents.logs.whole_task(part.space, row.path, context.parse(part.text(row), "task"))
     record = context.task(log, row.details["id"])
     events = [{**event, "at": _local(part, event["timestamp"])} for event in record["history"][-TASK_EVENTS:]]
     return {**record, "history": events, "events": len(log.events), "chain": context.chain(log)}

@@ -19,7 +19,8 @@ from memkraft.services.core.workspace import Workspace
 if TYPE_CHECKING:
     from memkraft.results import Hit
 
-NOTE_CHARS, PAGE_CHARS = 200_000, 40_000_000
+NOTE_CHARS = 200_000
+PAGE_CHARS = 40_000_000
 MOST_NODES = 400
 RECENT_IN_A_SNAPSHOT = 300
 _EVERY = 10**9
@@ -85,12 +86,14 @@ class Browser:
 
 def _with_notes(part: Part, answer: Json) -> Json:
     """The longest notes are cut until a browser can hold the page."""
-    room, lengths = NOTE_CHARS, [len(note.get("text", "")) for note in part.notes]
+    room = NOTE_CHARS
+    lengths = [len(note.get("text", "")) for note in part.notes]
     while sum(min(length, room) for length in lengths) > PAGE_CHARS:
         room = room * 3 // 4
     for note, length in zip(part.notes, lengths, strict=True):
         if length > room:
-            note["text"], note["cut"] = note["text"][:room], length - room
+            note["text"] = note["text"][:room]
+            note["cut"] = length - room
     return {**answer, "notes": part.notes, "entities": part.entities}
 
 

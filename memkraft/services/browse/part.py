@@ -5,14 +5,16 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable
+from datetime import timedelta, tzinfo
 from typing import Any
 
 from memkraft.errors import MemKraftError
-from memkraft.formats import frontmatter, names, scanner
+from memkraft.formats import frontmatter, names, scanner, times
 from memkraft.formats.document import conflict
 from memkraft.formats.facts import Sheet
+from memkraft.formats.timeline import Fact
+from memkraft.formats.times import FUTURE, PAST
 from memkraft.index.rows import Role, Row
-from memkraft.services.browse import history
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import Gate
 from memkraft.services.core.links import Node
@@ -21,6 +23,9 @@ from memkraft.text.render import prose
 Json = dict[str, Any]
 _LABEL_CHARS = 90
 _MOST_REPLACERS = 20
+# Two days inside the years 1 to 9999, where every zone can be asked for its offset.
+_EARLIEST, _LATEST = -719_160 * times.DAY, 2_932_894 * times.DAY
+_QUARTER_HOUR = times.DAY // 96  # every zone's days begin on one
 
 
 class Part:
@@ -61,7 +66,7 @@ class Part:
     def entity(self, row: Row) -> None:
         name = row.details.get("title") or names.stem(row.path)
         about = self.gate.links.target(names.link_key(name), row.path) or row
-        timeline = history.encode(Sheet(self.text(row), self.space.zone), self.space.clock())
+        timeline = replayable(Sheet(self.text(row), self.space.zone), self.space.clock())
         self.entities.append({"name": name, "file": self.whole(row), "about": self.place(about), **timeline})
 
     def text(self, row: Row) -> str:
@@ -69,7 +74,7 @@ class Part:
         return self._read(row)[0]
 
     def local(self, instant: int) -> int:
-        return history.wall_clock(instant, self.space.zone)
+        return wall_clock(instant, self.space.zone)
 
     def _read(self, row: Row) -> tuple[str, str | None]:
         try:
@@ -82,7 +87,9 @@ class Part:
         return text, "Some lines of this file cannot be understood." if "problems" in row.details else None
 
     def _card(self, row: Row) -> Json:
-        path, details, label = names.unarchived(row.path), row.details, self._label(row)
+        path = names.unarchived(row.path)
+        details = row.details
+        label = self._label(row)
         decay = self._weights.get(row.path)
         rare = {
             "id": row.name != row.path and resolve.id_of(row),
@@ -113,7 +120,8 @@ class Part:
 
     def _fill(self, row: Row) -> list[Row]:
         """Returns the files that a tentative one is waiting to replace."""
-        note, (text, problem) = self.notes[self.place(row)], self._read(row)
+        note = self.notes[self.place(row)]
+        (text, problem) = self._read(row)
         parsed = frontmatter.parse(text)
         keys = (names.link_key(name.strip("[]").partition("|")[0]) for name in parsed.listed("supersedes"))
         older = [other for key in keys for other in self.gate.links.fits(key) if other != row]
@@ -156,3 +164,49 @@ def _items(value: Any) -> list[str]:
 
 def _given(values: Json) -> Json:
     return {key: value for key, value in values.items() if value}
+
+
+def wall_clock(instant: int, zone: tzinfo) -> int:
+    """What a clock in `zone` showed, as milliseconds since 1970 on that clock."""
+    offset = times.moment(min(max(instant, _EARLIEST), _LATEST), zone).utcoffset() or timedelta()
+    return instant // 1000 + offset // timedelta(milliseconds=1)
+
+
+def _day_end(fact: Fact) -> int | None:
+    """Where the start is a bare date, the end of that day."""
+    return fact.since.end if fact.since and len(fact.since.text) == 10 else None
+
+
+def replayable(sheet: Sheet, clock: int) -> dict[str, Any]:
+    """An entity's fact lines for `assets/replay.js`, each key's in record order.
+
+    Replaying only compares instants, so each is sent as its rank, from 0 for the open past. The browser then needs
+    neither 64-bit numbers nor a time zone database.
+    """
+    instants = {PAST, FUTURE}
+    for lines in sheet.by_key.values():
+        for fact in lines:
+            instants.update({fact.start, fact.end, fact.learned, PAST if (end := _day_end(fact)) is None else end})
+    # Any moment since the last change gives the same answers, and a fixed one spares a live page its redrawing.
+    present = sheet.now(clock)
+    now = max(present - present % _QUARTER_HOUR, *(instant for instant in instants if instant <= present))
+    rank = {instant: at for at, instant in enumerate(sorted({*instants, now}))}
+
+    def line(fact: Fact) -> dict[str, Any]:
+        day_end = _day_end(fact)
+        rare = {
+            "since": fact.since and fact.since.text, "until": fact.valid_to, "op": fact.op, "multi": fact.multi,
+            "recorded": fact.recorded and fact.recorded.text, "by": fact.by, "source": fact.source,
+            "dayEnd": day_end is not None and rank[day_end],
+        }  # fmt: skip
+        ranks = {"start": rank[fact.start], "end": rank[fact.end], "learned": rank[fact.learned]}
+        return {"value": fact.value, "line": fact.line, **ranks, **{name: got for name, got in rare.items() if got}}
+
+    return {
+        "moments": [wall_clock(instant, sheet.zone) for instant in rank],
+        "now": rank[now],
+        "keys": [
+            [key, [line(fact) for fact in sorted(lines, key=lambda fact: (fact.learned, fact.line))]]
+            for key, lines in sorted(sheet.by_key.items())
+        ],
+    }

@@ -123,7 +123,8 @@ class Gate:
 
     def rows(self, wanted: Filter, order: Order = Order.ANY, limit: int | None = None) -> list[Row]:
         """What is hidden never takes one of the `limit` places."""
-        wanted, size = self._narrowed(wanted), -1 if limit is None else limit
+        wanted = self._narrowed(wanted)
+        size = -1 if limit is None else limit
         while True:
             fetched = self._snapshot.files(wanted, order, size)
             rows = fetched if self.admit.templates else [row for row in fetched if not self.is_template(row)]
@@ -259,7 +260,8 @@ class Gate:
 
     def hit(self, row: Row, contents: Contents, at: int, score: float) -> Hit:
         """Passage `at` of a file, as a search result."""
-        text, details = contents.texts[at], row.details
+        text = contents.texts[at]
+        details = row.details
         fact = contents.facts[at] if row.kind == "facts" and contents.facts else None
         hit: Hit = {
             "id": fact.id if fact else row.name,

@@ -78,7 +78,8 @@ class Links:
         root = self.node(name)
         spelling: dict[Node, str] = {root: name}
         edges: set[tuple[str, Node]] = set()
-        seen, frontier = {root}, [root]
+        seen = {root}
+        frontier = [root]
         read: set[Row] = set()
         for _ in range(hops):
             reached: list[Node] = []

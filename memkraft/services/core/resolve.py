@@ -51,7 +51,8 @@ def id_of(row: Row) -> str:
 
 def ranked(index: Lookup, name: str, *, tombstones: bool = False) -> list[tuple[int, Row]]:
     """Every live file, or every tombstone, that `name` fits."""
-    folded, key = names.fold(name), names.link_key(name)
+    folded = names.fold(name)
+    key = names.link_key(name)
     path = key.lstrip("/")
     slug = key.replace(" ", "-")
     found = []
@@ -151,7 +152,8 @@ def closest(wanted: str, known: Iterable[str]) -> list[str]:
     """The names that a mistyped or shortened one may have meant."""
     from difflib import get_close_matches
 
-    key, spellings = names.fold(wanted)[:100], {names.fold(name): name for name in known}
+    key = names.fold(wanted)[:100]
+    spellings = {names.fold(name): name for name in known}
     spellings.pop(key, None)
     longer = [other for other in spellings if len(key) > 2 and other.startswith(key)]
     return [spellings[other] for other in dict.fromkeys(get_close_matches(key, spellings, 3, 0.7) + longer)][:3]

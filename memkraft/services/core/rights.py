@@ -31,7 +31,8 @@ class Rights(NamedTuple):
     @classmethod
     def of(cls, read_only: bool, read_scope: object, write_scope: object, write_shared: bool) -> Rights:
         """A client may read what it writes. Given only scopes to read, it writes nowhere else."""
-        read, write = limits.names("read scope", read_scope), limits.names("write scope", write_scope)
+        read = limits.names("read scope", read_scope)
+        write = limits.names("write scope", write_scope)
         if read_only and (write or write_shared):
             raise InvalidInputError("A read-only client cannot also be allowed to write; drop one of the two.")
         readable = tuple(dict.fromkeys(read + write)) if read else (ALL,)

@@ -56,7 +56,8 @@ class Supersession:
                 if found := other if takes_effect(other) else self._replacements.get(other.number):
                     number: int | None = current.number
                     while number is not None:
-                        self._replacements[number], number = found, came_from[number]
+                        self._replacements[number] = found
+                        number = came_from[number]
                     return
                 came_from[other.number] = current.number
                 if other.number not in self._replacements:
@@ -64,7 +65,8 @@ class Supersession:
         self._replacements.update(dict.fromkeys(came_from))
 
     def above(self, row: Row) -> Iterator[Row]:
-        seen, queue = {row.number}, [row]
+        seen = {row.number}
+        queue = [row]
         for current in queue:
             for other in sorted(self.direct(current), key=lambda other: other.path):
                 if other.number not in seen:

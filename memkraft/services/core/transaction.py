@@ -10,11 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from memkraft.errors import InvalidInputError, NotFoundError, StorageError, quoted
+from memkraft.errors import InvalidInputError, NotFoundError, StorageError, quoted, warn
 from memkraft.formats import decay_log, names, standing, times
 from memkraft.formats.document import Document
 from memkraft.index.rows import Row
-from memkraft.notices import warn
 from memkraft.services import core
 from memkraft.services.core import gate, resolve
 from memkraft.services.core.guard import Guard
@@ -25,7 +24,8 @@ from memkraft.store.edit import Edit
 P = ParamSpec("P")
 T = TypeVar("T")
 # Summing up reads the whole log, so a short one is tried only once in so many lines.
-_DECAY_STRIDE, _LONG_DECAY_LOG = 500, 1 << 22
+_DECAY_STRIDE = 500
+_LONG_DECAY_LOG = 1 << 22
 
 
 class Transaction:
@@ -169,7 +169,8 @@ def rehearsal(space: Workspace) -> Iterator[None]:
 
 @contextmanager
 def _opened(space: Workspace, edit: Edit) -> Iterator[Uncommitted]:
-    outer, space.thread.uncommitted = space.thread.uncommitted, Uncommitted(edit)
+    outer = space.thread.uncommitted
+    space.thread.uncommitted = Uncommitted(edit)
     try:
         yield space.thread.uncommitted
     finally:

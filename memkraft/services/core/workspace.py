@@ -14,13 +14,12 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memkraft import index, store
-from memkraft.errors import StorageError
+from memkraft.errors import StorageError, warn
 from memkraft.formats import decay_log, standing
 from memkraft.formats.document import Document, Problem, decode
 from memkraft.index.index import Index
 from memkraft.index.rows import Row
 from memkraft.index.snapshot import Snapshot
-from memkraft.notices import warn
 from memkraft.services import core
 from memkraft.services.core.rights import EVERYTHING, Rights
 from memkraft.store import config
@@ -176,7 +175,8 @@ class Workspace:
 
     def cached(self, path: str, parse: Callable[[], T]) -> T:
         """The result of `parse`, kept until the file at `path` changes."""
-        stamp, kept = self.store.stamp(path), self._cached.get(path)
+        stamp = self.store.stamp(path)
+        kept = self._cached.get(path)
         if kept is None or kept[0] != stamp:
             # A second change within one tick of the file clock could leave the stamp as it is.
             young = stamp and abs(time.time_ns() - stamp[0]) < 30_000_000

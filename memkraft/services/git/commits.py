@@ -36,6 +36,8 @@ _POLL_SECONDS = 1.0
 # No path is empty, so a field that is empty ends a commit's list of files.
 _LOG = ("log", "--stdin", "--no-walk=unsorted", "-z", "--name-only", "--no-renames", "--diff-merges=first-parent")
 _LAYOUT = "--format=%x00%H%x00%at%x00%an%x00%B"
+_HOOKS = ("post-commit", "post-merge")
+_SHELL = re.compile(rb"#!.*\b(?:ba|da|z|k)?sh\b")
 
 
 class Commit(NamedTuple):
@@ -153,10 +155,6 @@ def _text(commit: Commit, limit: int) -> str:
         # Between words, so that the first half of a secret cannot slip past redaction.
         message = message[: kept - 1].rsplit(None, 1)[0] + "…"
     return f"{message}\n\n{origin}"
-
-
-_HOOKS = ("post-commit", "post-merge")
-_SHELL = re.compile(rb"#!.*\b(?:ba|da|z|k)?sh\b")
 
 
 def _install_hooks(git: Repository, command: list[str], identity: str) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memkraft.errors import DamagedFileError
 from memkraft.formats import decay_log, names
-from memkraft.services.git import contents, staging
+from memkraft.services.git import contents, repository
 from memkraft.services.git.repository import Repository, literal
 from memkraft.store import config
 from memkraft.store.edit import ATTRIBUTES
@@ -154,7 +154,7 @@ class Plan:
             if isinstance(file, Merged):
                 sides = enumerate(file.conflicting, 1)
                 unmerged += [f"100644 {side.blob} {stage}\t{path}\0" for stage, side in sides if side]
-        staging.stage(git, corrected)
+        repository.stage(git, corrected)
         # A file with markers is unmerged for git too, so that no `git commit` takes it by mistake.
         paths = dict.fromkeys(entry.split("\t", 1)[1] for entry in unmerged)
         git.run("update-index", "--force-remove", "-z", "--stdin", stdin="".join(paths))

@@ -10,13 +10,12 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from memkraft.errors import ExternalCommandError, InvalidInputError
+from memkraft.errors import ExternalCommandError, InvalidInputError, warn
 from memkraft.formats.document import conflict
-from memkraft.notices import warn
 from memkraft.results import Synced
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.git import merging, repository, staging
+from memkraft.services.git import merging, repository
 from memkraft.services.git.repository import Repository, complaint, literal
 from memkraft.services.upkeep import initialise
 from memkraft.store import config
@@ -177,11 +176,11 @@ class _Sync:
 
     def _commit(self) -> None:
         git = self._git
-        own, self._ignored_notes = staging.ignored_by_accident(git, self._prefix)
-        if not (changed := staging.changed(git, self._prefix) + own):
+        own, self._ignored_notes = repository.ignored_by_accident(git, self._prefix)
+        if not (changed := repository.changed_files(git, self._prefix) + own):
             return
         self._refuse_markers(changed)
-        staging.stage(git, changed)
+        repository.stage(git, changed)
         if paths := git.changed("--cached", "--", self._folder):
             what = paths[0].removeprefix(self._prefix) if len(paths) == 1 else f"{len(paths):,} files"
             message = f"{self._message or f'Update memory: {what}'}\n\n{repository.TRAILER}\n"
@@ -241,7 +240,7 @@ class _Sync:
         git = self._git
         base = git.ask("merge-base", "HEAD", theirs)
         incoming = git.changed(base, theirs) if base else git.paths("ls-tree", "-r", "--name-only", theirs)
-        ignored = [path for path in staging.ignored(git, self._prefix) if not path.endswith("/.gitkeep")]
+        ignored = [path for path in repository.ignored_files(git, self._prefix) if not path.endswith("/.gitkeep")]
         if both := sorted({*staged, *git.changed("--ignore-submodules"), *ignored}.intersection(incoming)):
             raise ExternalCommandError(
                 f"{_listed(both)} is not committed here and has changed on {upstream.remote}. {_KEPT}; "
@@ -270,7 +269,7 @@ class _Sync:
         return _unmerged(git)
 
     def _conclude(self, git: Repository) -> None:
-        staging.stage(git, staging.changed(git, self._prefix))
+        repository.stage(git, repository.changed_files(git, self._prefix))
         git.run("commit", "--quiet", "--no-edit", "--cleanup=strip")
 
     def _merge_beside(self, theirs: str, upstream: Upstream) -> None:

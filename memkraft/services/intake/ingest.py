@@ -1,17 +1,17 @@
-"""Mail, web pages and text files as external memories."""
+"""Text from outside as tentative memories: mail, web pages, files, and the memory blocks in an agent's output."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft import limits
-from memkraft.errors import DamagedFileError, InvalidInputError, StorageError, quoted
-from memkraft.formats import mail, names, web_page
+from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, StorageError, quoted, warn
+from memkraft.formats import mail, memory_blocks, names, web_page
 from memkraft.formats.document import Document, decode
-from memkraft.results import Ingested, Ingestion
+from memkraft.results import CapturedText, Ingested, Ingestion, Malformed
 from memkraft.services.core import transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.transaction import Transaction
@@ -19,11 +19,16 @@ from memkraft.services.core.workspace import Workspace
 from memkraft.services.intake import common
 from memkraft.services.knowledge import memories
 
+if TYPE_CHECKING:
+    from memkraft.results import Saved
+
+
 _PROGRESS_STEP = 50
 _BINARY = (b"%PDF", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _BOMS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 # Characters that a person cannot see and a model can read, or that could split a secret in two.
 _UNSEEN = "[\0\u200b\u2060\ufeff\U000e0000-\U000e007f]"
+_ATTRIBUTES = {"scope", "kind", "type", "tags", "source", "supersedes", "trust", "keywords"}
 
 
 def ingest(
@@ -117,3 +122,39 @@ class _Job(NamedTuple):
         if "\0" in text:
             raise InvalidInputError("It holds NUL bytes; if it is text, pass --encoding, such as utf-16-le.")
         return text
+
+
+def capture(space: Workspace, text: str, scope: str | None, tags: list[str]) -> CapturedText:
+    """`scope` is for the blocks that name none, and `tags` are added to all."""
+    found = memory_blocks.parse(text)
+    malformed: list[Malformed] = [{"line": problem.line, "reason": f"{problem.message}."} for problem in found.problems]
+    saved = []
+    for block in found.blocks:
+        if ignored := sorted(block.attributes.keys() - _ATTRIBUTES):
+            warn(f"line {block.line}: ignored {', '.join(ignored)}; the memory is saved as tentative.")
+        try:
+            saved.append(transaction.run(space, _save, block, scope, tags))
+        except (InvalidInputError, NotFoundError) as error:
+            malformed.append({"line": block.line, "reason": str(error)})
+    return {"saved": saved, "malformed": sorted(malformed, key=lambda item: item["line"]), "quoted": found.quoted}
+
+
+def _items(value: str) -> list[str]:
+    """`a, b`, `[a, b]` and `["a", "b"]` are the same list."""
+    return [item for part in value.strip("[] ").split(",") if (item := part.strip(" \"'"))]
+
+
+def _save(tx: Transaction, block: memory_blocks.MemoryBlock, scope: str | None, tags: list[str]) -> Saved:
+    given = block.attributes
+    if not (scope := given.get("scope") or scope):
+        raise InvalidInputError('the block has no scope; give it scope="NAME", or pass --scope.')
+    statement = memories.Statement(
+        block.text,
+        scope,
+        kind=given.get("kind") or given.get("type"),
+        tags=_items(given.get("tags", "")) + tags,
+        source=given.get("source"),
+        external=given.get("trust", "").lower() == "external",
+        keywords=_items(given.get("keywords", "")),
+    )
+    return memories.save(tx, statement, _items(given.get("supersedes", "")))

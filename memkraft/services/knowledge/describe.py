@@ -16,7 +16,7 @@ from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import LIVE_STATES, Gate, read
 from memkraft.services.core.workspace import Workspace, warn_of
-from memkraft.services.knowledge import facts, sources
+from memkraft.services.knowledge import facts, memories
 from memkraft.text.render import prose
 
 if TYPE_CHECKING:
@@ -53,15 +53,18 @@ def _readable(space: Workspace, ids: list[str]) -> list[str]:
 def _record(space: Workspace, row: Row, successor: str | None) -> tuple[Memory, frontmatter.Parsed]:
     whole = (space.document(row.path) or Document()).text
     warn_of(row.path, [conflict(whole)])
-    parsed, kind = frontmatter.parse(whole), names.kind_of(names.unarchived(row.path))
+    parsed = frontmatter.parse(whole)
+    kind = names.kind_of(names.unarchived(row.path))
     given = parsed.folded
 
     def get(key: str) -> str | None:
         return frontmatter.one(given.get(key)) or None
 
-    text, inline_tags = parsed.body.strip(), scanner.hashtags(parsed.body)
+    text = parsed.body.strip()
+    inline_tags = scanner.hashtags(parsed.body)
     if "turns" in row.details:
-        text, inline_tags = re.sub(r"(?m)^### | <!-- turn:.*-->$", "", text), []
+        text = re.sub(r"(?m)^### | <!-- turn:.*-->$", "", text)
+        inline_tags = []
     elif kind != "note":
         text = _present_state(space, row, kind, whole)
     record: Memory = {
@@ -118,8 +121,8 @@ def detail(space: Workspace, memory_id: object, *, buried_first: bool = False) -
     target, successor, related = read(space, query)
     record, parsed = _record(space, target.row, successor)
     result: MemoryDetail = {**record, "related": related, "stale_sources": []}
-    if result["kind"] == sources.OBSERVATION and not result["tombstoned"]:
-        result["stale_sources"] = _readable(space, sources.stale(space, parsed.listed("sources")))
+    if result["kind"] == memories.OBSERVATION and not result["tombstoned"]:
+        result["stale_sources"] = _readable(space, memories.changed_sources(space, parsed.listed("sources")))
     if target.fact:
         _describe_fact(space, target, result)
     return result
@@ -131,8 +134,11 @@ def _describe_fact(space: Workspace, target: resolve.Target, result: MemoryDetai
     result["text"] = f"{fact['entity']}: {fact['key']}: {fact['value']}" + (
         f" (valid {period})" if period != ".." else ""
     )
-    result["id"], result["kind"], result["created_at"] = target.id, "fact", fact["recorded_at"]
-    result["author"], result["source"] = fact["author"], fact["source"]
+    result["id"] = target.id
+    result["kind"] = "fact"
+    result["created_at"] = fact["recorded_at"]
+    result["author"] = fact["author"]
+    result["source"] = fact["source"]
     if not fact["current"]:
         with facts.reading(space, target.row.path) as reader:
             result["superseded_by"] = next((other["id"] for other in reader.values(fact["key"])[::-1]), None)
@@ -163,9 +169,11 @@ def page(space: Workspace, wanted: Filter, size: int, cursor: object) -> MemoryP
 
     def query(gate: Gate) -> tuple[list[tuple[Row, str | None]], int]:
         if wanted.statuses == ("tentative",):
-            rows, total = gate.awaiting(rest, Order.NEWEST, size + 1), len(gate.awaiting(wanted))
+            rows = gate.awaiting(rest, Order.NEWEST, size + 1)
+            total = len(gate.awaiting(wanted))
         else:
-            rows, total = gate.rows(rest, Order.NEWEST, size + 1), gate.count(wanted)
+            rows = gate.rows(rest, Order.NEWEST, size + 1)
+            total = gate.count(wanted)
         return [(row, gate.superseded_by(row)) for row in rows], total
 
     def records() -> MemoryPage:

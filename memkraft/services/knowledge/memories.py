@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from memkraft import limits
 from memkraft.formats import frontmatter, markdown, names, standing, times
 from memkraft.formats.document import Document, conflict
+from memkraft.formats.standing import RETIRED
 from memkraft.index.extract import content_key
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
@@ -25,6 +26,9 @@ from memkraft.text import render
 if TYPE_CHECKING:
     from memkraft.results import Nearest, Saved, Similar
 
+
+# An observation remembers what its sources said, so that it is known when one of them has changed.
+OBSERVATION = "observation"
 NEAR_REPEAT = 0.6
 _NEAREST, _SIMILAR, _NEAREST_CHARS = 3, 5, 400
 _SHARED_FOLDER = "shared"
@@ -278,3 +282,26 @@ def whole_note_warnings(tx: Transaction, text: str, replaced: list[resolve.Targe
                 "a part, retract this memory and edit the note instead (note_edit, or the tool edit_note)."
             )
     return warnings
+
+
+def source_version(snapshot: Snapshot, row: Row) -> str:
+    """`id@digest`: a memory, and what it says now."""
+    return "@".join([row.name, *(key.folded[:8] for key in snapshot.keys_of(row, Role.CONTENT))])
+
+
+def present_source(snapshot: Snapshot, cited: str) -> Row | None:
+    """The live memory that stands for a source: itself, or the newest that replaces it."""
+    name, replaced = cited.partition("@")[0], Supersession(snapshot)
+    row = resolve.one(snapshot, name) or resolve.one(snapshot, name, tombstones=True)
+    standing = [row, *(other for other in replaced.above(row) if other.status != "tentative")] if row else []
+    return next((other for other in standing if other.kind == "memory" and not replaced.replacement(other)), None)
+
+
+def changed_sources(space: Workspace, cited: list[str]) -> list[str]:
+    """The ids of the sources that were edited, replaced or retracted since they were cited."""
+
+    def has_changed(snapshot: Snapshot, source: str) -> bool:
+        row = present_source(snapshot, source)
+        return not row or row.status in RETIRED or source_version(snapshot, row) != source
+
+    return space.query(lambda snapshot: [source.partition("@")[0] for source in cited if has_changed(snapshot, source)])

@@ -54,7 +54,8 @@ def _in_english(text: str) -> str:
 def read(rest: str, *, names_period: bool) -> Intent | None:
     """`rest` is the query in lower case, without the words of its period. None if it has a topic."""
     rest = rest if rest.isascii() else _in_english(rest)
-    words, terms = tokens.terms(rest), tokens.content_terms(rest)
+    words = tokens.terms(rest)
+    terms = tokens.content_terms(rest)
     if terms - _OPEN - _DONE - _RECENT - _ACTIVITY - _KINDS.keys():
         return None
     # A word or two alone, such as "open" or "last name", is something to look for.

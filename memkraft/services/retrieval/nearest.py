@@ -40,7 +40,8 @@ def _add_meaning(scores: Counter[int], meaning: retrieval.vectors.Meaning) -> se
 
 def _shares_the_topic(words: set[str], terms: set[str], contents: Contents) -> bool:
     """Two statements of any length have a word or two in common by chance. Keywords count as words."""
-    words, terms = words - everyday_terms(), terms - everyday_terms()
+    words = words - everyday_terms()
+    terms = terms - everyday_terms()
     shared = words & {*terms, *contents.name_line.split()}
     return bool(shared) and len(shared) >= WEIGHTS.shared_topic * min(len(words), len(terms))
 

@@ -17,6 +17,7 @@ class Query(NamedTuple):
     pairs: list[tuple[str, str]]  # terms that follow each other
     period: periods.Period | None
     asks_time: bool
+    asks_why: bool
     personal: bool  # it says I or my
     intent: intent.Intent | None  # if it asks only about a time or a state
     words: dict[str, str]  # the topic's terms that have a word of their own, with that word
@@ -50,6 +51,7 @@ def parse(text: str, today: int) -> Query:
         sorted(set(pairwise(topic[:MAX_TERMS]))),
         period,
         asks_time,
+        asks_why="why" in terms[:2],
         personal=not {"i", "my", "me"}.isdisjoint(terms),
         intent=intent.read(rest, names_period=bool(period)) if len(terms) < _INTENT_TERMS else None,
         words={term: word for term, word in words.items() if weights.get(term) == 1.0 and term not in COMMON},
@@ -85,7 +87,8 @@ def _near_misses(word: str) -> Iterator[str]:
         if any(first <= letter <= last for letter in word):
             letters.update(map(chr, range(ord(first), ord(last) + 1)))
     for at in range(len(word) + 1):
-        head, tail = word[:at], word[at:]
+        head = word[:at]
+        tail = word[at:]
         spellings = [head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]]
         spellings += [head + letter + rest for letter in letters for rest in (tail, tail[1:])]
         yield from map(tokens.word_term, spellings)

@@ -13,7 +13,8 @@ from memkraft.text import stem, tokens
 from memkraft.text.tokens import COMMON
 
 PATH = os.path.join(os.path.dirname(__file__), "related-words.txt")
-_WORDS_EXPANDED, _LEAST_PART = 24, 3
+_WORDS_EXPANDED = 24
+_LEAST_PART = 3
 
 Holders = Callable[[Iterable[str]], dict[str, int]]  # in how many files each known term stands
 
@@ -35,7 +36,8 @@ def neighbours(term: str) -> dict[str, int]:
     """Each with its nearness, from 0 to 9. The table's lines are sorted, so a line is found by halving."""
     table = _table()
     wanted = term.encode() + b" "
-    low, high = 0, len(table)
+    low = 0
+    high = len(table)
     while low < high:
         start = table.rfind(b"\n", 0, (low + high) // 2) + 1
         end = table.index(b"\n", start)

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft.formats import times
 from memkraft.index.rows import Shelf
+from memkraft.index.terms import Terms
 from memkraft.services import core, retrieval
 from memkraft.services.core.gate import Gate, read_committed
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.retrieval import query
+from memkraft.services.retrieval.query import Query
 from memkraft.services.retrieval.ranking import Ranked, Ranking
 from memkraft.services.retrieval.request import Request
-from memkraft.services.retrieval.weights import WEIGHTS
-from memkraft.text import render
+from memkraft.services.retrieval.weights import WEIGHTS, rarity
+from memkraft.text import render, tokens
 
 if TYPE_CHECKING:
     from memkraft.results import Hit, Recall
@@ -51,11 +53,11 @@ def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: retrieva
     knowledge = talk = Ranking(gate, request, parsed, shelves)
     passages = _best_first(knowledge, meaning)
     if request.clearly_related:
-        coverage = retrieval.coverage.Coverage(gate.terms, parsed, knowledge.stand_ins)
+        coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
         passages = filter(coverage.is_clearly_related, islice(passages, request.top_k))
     if gate.admit.talk and gate.terms.totals((Shelf.EPISODES,)).files:
         talk = Ranking(gate, request, parsed, (Shelf.EPISODES,))
-        coverage = retrieval.coverage.Coverage(gate.terms, parsed, knowledge.stand_ins)
+        coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
         passages = _with_talk(passages, _best_first(talk, meaning), coverage.of)
     hits = [(talk if one.row.kind == "episode" else knowledge).hit(one) for one in islice(passages, request.top_k)]
     for above, hit in pairwise(hits):  # talk, and what comes after a blend, is scored on a scale of its own
@@ -95,7 +97,7 @@ def _with_talk(
 def recall(space: Workspace, request: Request, budget: int | None) -> Recall:
     """A search within a budget, which counts as an access and says what it withheld."""
     found = run(space, request._replace(counted=True))
-    hits = found.hits if budget is None else _within(found.hits, budget * 4)
+    hits = found.hits if budget is None else within(found.hits, budget * 4)
     space.record_access(hit["file"] for hit in hits)
     result: Recall = {"results": hits, "withheld_tentative": found.withheld, "left_out": len(found.hits) - len(hits)}
     hints = []
@@ -108,11 +110,55 @@ def recall(space: Workspace, request: Request, budget: int | None) -> Recall:
     return result
 
 
-def _within(hits: list[Hit], room: int) -> list[Hit]:
+def within(hits: list[Hit], room: int, shown: Callable[[Hit], str] = lambda hit: hit["snippet"]) -> list[Hit]:
+    """The first hits that fit `room` as they are `shown`. Part of the best one beats nothing."""
     kept: list[Hit] = []
     for hit in hits:
-        if room <= 0 or (kept and render.cost(hit["snippet"]) > room):
+        if not kept and (over := render.cost(shown(hit)) - room) > 0:
+            hit = {**hit, "snippet": render.clip(hit["snippet"], render.cost(hit["snippet"]) - over)}
+        room -= render.cost(shown(hit))
+        if room < 0 or not hit["snippet"]:
             break
-        kept.append({**hit, "snippet": render.clip(hit["snippet"], room)})
-        room -= render.cost(hit["snippet"])
+        kept.append(hit)
     return kept
+
+
+class Coverage:
+    """How much of a question a passage answers, from 0 to 1. Unlike a score, it compares across rankings."""
+
+    def __init__(self, terms: Terms, query: Query, stand_ins: dict[str, dict[str, float]]) -> None:
+        holders = terms.frequencies(query.weights, tuple(Shelf))
+        files = terms.totals(tuple(Shelf)).files
+        # A word that no file has is as much a part of the question as the rarest.
+        self._worth = {
+            term: weight * rarity(holders.get(term, 1), files + 10) for term, weight in query.weights.items()
+        }
+        self._topic = query.weights
+        self._stand_ins = stand_ins
+
+    def _matches(self, passage: Ranked) -> dict[str, float]:
+        """For each term of the question: 1 if the passage has it, otherwise the worth of its best stand-in."""
+        terms = passage.contents.name_line + passage.contents.term_lines[passage.at]
+        options = {term: {term: 1.0} | self._stand_ins.get(term, {}) for term in self._worth}
+        return {
+            term: max(worth * (f" {other} " in terms) for other, worth in near.items())
+            for term, near in options.items()
+        }
+
+    def of(self, passage: Ranked) -> float:
+        covered = sum(self._worth[term] * match for term, match in self._matches(passage).items())
+        return max(covered / (sum(self._worth.values()) or 1), passage.nearness or 0.0)
+
+    def is_clearly_related(self, passage: Ranked) -> bool:
+        """It answers much of a short prompt, or has several words in common with a long one."""
+        if (passage.nearness or 0.0) >= WEIGHTS.clear_nearness:
+            return True
+        matches = self._matches(passage)
+        telling = {term: WEIGHTS.everyday_word if term in tokens.everyday_terms() else 1.0 for term in matches}
+        words = sum(self._topic[term] * telling[term] * match for term, match in matches.items())
+        worth = {term: self._worth[term] * telling[term] for term in matches}
+        covered = sum(worth[term] * match for term, match in matches.items()) / (sum(worth.values()) or 1)
+        own = set(passage.contents.term_lines[passage.at].split())
+        if words >= WEIGHTS.clear_shared_words and max(covered, words / (len(own) or 1)) >= WEIGHTS.clear_share:
+            return True
+        return words >= WEIGHTS.clear_least_words and covered >= WEIGHTS.clear_coverage

@@ -234,6 +234,7 @@ class Signals:
             form *= WEIGHTS.speaker_factor
         if file.is_question(at):
             form *= WEIGHTS.question_factor
-        if self._query.asks_time and not _TIME_WORDS.isdisjoint(file.lines[at].split()):
-            form *= WEIGHTS.tells_time_factor
+        tells_time = self._query.asks_time and not _TIME_WORDS.isdisjoint(file.lines[at].split())
+        if tells_time or (self._query.asks_why and " because " in file.texts[at]):
+            form *= WEIGHTS.fits_question_factor
         return form

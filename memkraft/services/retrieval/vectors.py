@@ -9,13 +9,12 @@ import time
 from itertools import chain, compress
 from typing import TYPE_CHECKING, NamedTuple
 
-from memkraft.errors import ExternalCommandError, InvalidInputError, StorageError
+from memkraft.errors import ExternalCommandError, InvalidInputError, StorageError, warn
 from memkraft.formats import markdown
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Filter, Order
 from memkraft.index.snapshot import Snapshot
 from memkraft.index.vectors import Shard, Vector, key_of
-from memkraft.notices import warn
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.retrieval import embedder
 from memkraft.text import secrets

@@ -42,7 +42,7 @@ class Weights:
     reference_factor = 0.4  # an embed or link definition points elsewhere
     question_factor = 0.9  # a question is not its own answer
     speaker_factor = 1.5  # the query asks what this person said
-    tells_time_factor = 1.2  # the query asks when
+    fits_question_factor = 1.2  # it gives a time or a reason, and the query asks when or why
     crowding = 0.05  # each further passage of a file counts less, so that one file does not fill the page
     recall_tier_factor = 0.95  # tiers break near ties, and never hide a better match
     archival_tier_factor = 0.88  # likewise

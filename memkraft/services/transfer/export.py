@@ -12,13 +12,20 @@ from typing import Any
 
 from memkraft import limits
 from memkraft.disk.folder import storage_error
-from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, StorageError, quoted
+from memkraft.errors import (
+    DamagedFileError,
+    InvalidInputError,
+    MemKraftError,
+    NotFoundError,
+    StorageError,
+    quoted,
+    warn,
+)
 from memkraft.formats import context, entries, frontmatter, ignore, names, times
 from memkraft.formats.decay_log import Decay
 from memkraft.formats.document import Document
 from memkraft.formats.facts import Sheet
 from memkraft.index.rows import Filter, Order, Row
-from memkraft.notices import warn
 from memkraft.results import Exported
 from memkraft.services import agents
 from memkraft.services.core import resolve
@@ -119,7 +126,7 @@ def _with_past(space: Workspace, path: str, document: Document) -> Document:
     if names.kind_of(names.unarchived(path)) != "task":
         return document
     present, past = set(document.text.split("\n")), dict[str, None]()
-    for part in agents.task_past.parts(space, path, context.parse(document.text, "task")):
+    for part in agents.logs.past_parts(space, path, context.parse(document.text, "task")):
         lines = (space.document(part.path) or Document()).text.split("\n")
         past |= dict.fromkeys(line + "\n" for line in lines if line and line not in present)
     return document.append("".join(past)) if past else document

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError
+from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
 from memkraft.formats import decay_log, names
 from memkraft.formats.decay_log import Decay
 from memkraft.formats.document import Document, decode
@@ -22,7 +23,8 @@ from memkraft.services.core.guard import Guard
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.intake import common
-from memkraft.services.transfer import instructions, legacy, records
+from memkraft.services.transfer import export, instructions, legacy
+from memkraft.services.transfer.graph import Graph
 from memkraft.services.transfer.items import Plan, PlannedFile
 from memkraft.store.edit import Edit
 
@@ -63,7 +65,7 @@ def run(space: Workspace, source: str | bytes, scope: str | None, *, dry_run: bo
 def _plan(space: Workspace, source: str | bytes, scope: str | None, progress: Callable[[int, int], None]) -> Plan:
     plan = Plan(space, None if scope is None else common.scope_of(Guard(space), scope))
     if isinstance(source, bytes):
-        records.read(plan, "standard input", decode(source, "standard input").text)
+        _read_records(plan, "standard input", decode(source, "standard input").text)
     elif os.path.isdir(source):
         if Path(space.store.root).resolve().is_relative_to(Path(source).resolve()):
             raise InvalidInputError(
@@ -77,7 +79,7 @@ def _plan(space: Workspace, source: str | bytes, scope: str | None, progress: Ca
     elif os.path.exists(source) and instructions.is_instruction_file(source):
         instructions.read_file(plan, source)
     elif os.path.exists(source):
-        records.read(plan, source, decode(Path(source).read_bytes(), source).text)
+        _read_records(plan, source, decode(Path(source).read_bytes(), source).text)
     else:
         raise NotFoundError(f"There is no file or folder {source}; check the path.")
     return plan
@@ -178,3 +180,56 @@ def _keep_times(space: Workspace, item: PlannedFile, path: str) -> None:
             os.utime(space.absolute(path), ns=(item.modified * 1000, item.modified * 1000))
     if item.use:
         space.access.record([path] * item.use.times, item.use.last)
+
+
+def _read_records(plan: Plan, name: str, text: str) -> None:
+    if not text.strip():
+        plan.skip(name, "It is empty.", error=False)
+    graph = Graph(plan)
+    for source, record in _records(plan, name, text):
+        with plan.reading(source):
+            kind = record.get("type") if isinstance(record, dict) else None
+            if kind == "entity":
+                graph.add_entity(source, record)
+            elif kind == "relation":
+                graph.add_relation(source, record)
+            elif kind in export.TYPES:
+                plan.items.append(export.item(plan, source, record))
+            else:
+                raise InvalidInputError(
+                    f"The type is {quoted(kind)}; expected an object whose type is entity or relation, "
+                    "or a line that `memkraft export` wrote."
+                )
+    graph.finish()
+
+
+def _records(plan: Plan, name: str, text: str) -> Iterator[tuple[str, Any]]:
+    if (whole := _as_one_value(text)) is not None:
+        yield from ((f"{name}, record {number}", record) for number, record in enumerate(whole, 1))
+        return
+    for number, line in enumerate(text.split("\n"), 1):
+        # Joining files with `cat` leaves their BOMs, and the server ends its last line with no line break.
+        rest = line.strip("\ufeff \t\r\x1a")
+        while rest:
+            try:
+                record, end = json.JSONDecoder().raw_decode(rest)
+            except (ValueError, RecursionError) as error:
+                reason = getattr(error, "msg", "too deep or too large")
+                plan.skip(f"{name}:{number}", f"Not valid JSON ({reason}); each line must hold one whole object.")
+                break
+            yield f"{name}:{number}", record
+            rest = rest[end:].lstrip("\ufeff \t,")
+
+
+def _as_one_value(text: str) -> list[Any] | None:
+    """The records in a JSON list, or in what the server's `read_graph` tool returns."""
+    with suppress(ValueError, RecursionError, TypeError):
+        match json.loads(text):
+            case list(records):
+                return records
+            case {"entities": list(entities), **rest}:
+                tagged: dict[str, Any] = {"entity": entities, "relation": rest.get("relations") or []}
+                return [{**record, "type": kind} for kind, records in tagged.items() for record in records]
+            case {"type": _} as record if "\n" in text.strip():
+                return [record]
+    return None

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from memkraft import limits
-from memkraft.errors import DamagedFileError, quoted
+from memkraft.errors import DamagedFileError, quoted, warn
 from memkraft.formats import entries, frontmatter, names, times
 from memkraft.formats.context import UPDATED
 from memkraft.formats.document import Document
 from memkraft.formats.facts import FactLine, Sheet
 from memkraft.formats.timeline import Fact
-from memkraft.notices import warn
 from memkraft.services.transfer.items import Plan, PlannedFile
 
 # A task's entry: its time, status, note and attributes.

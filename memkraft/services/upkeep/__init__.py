@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.upkeep import ask, doctor, initialise, learn, model, reflect, status
+    from memkraft.services.upkeep import doctor, initialise, learn, model, reflect
 else:
     __getattr__ = lazy.members(__name__)

@@ -1,9 +1,10 @@
-"""Find what is wrong in the folder, by file and line, and mend what is safe to mend."""
+"""Find what is wrong in the folder, by file and line, and mend what is safe to mend. `status` sums the folder up."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, tzinfo
@@ -12,16 +13,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memkraft.disk.folder import read_object
-from memkraft.errors import MemKraftError
+from memkraft.errors import MemKraftError, collecting
 from memkraft.formats import context, decay_log, doubts, entries, frontmatter, ignore, names, standing
 from memkraft.formats.document import Document, Problem, conflict, decode
 from memkraft.formats.facts import Sheet
 from memkraft.formats.ignore import Conventions
 from memkraft.index.index import read_conventions
-from memkraft.index.rows import Role
+from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
-from memkraft.notices import collecting
+from memkraft.results import Status
+from memkraft.services import agents
 from memkraft.services.core import policy, resolve
+from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.links import Links
 from memkraft.services.core.supersession import Supersession
 from memkraft.services.core.workspace import Workspace
@@ -32,6 +35,7 @@ from memkraft.text import secrets
 
 if TYPE_CHECKING:
     from memkraft.results import Checkup, Finding
+
 
 _WARNINGS = {"broken_link", "ambiguous_link", "symlink", "merge_rules", "tier", "clash", "typed", "conflict_copy"}
 _MARKER = r"(?:<{7}|={7}|>{7}|\|{7})(?: .*)?\s*"
@@ -237,3 +241,50 @@ def check(space: Workspace, *, fix: bool) -> Checkup:
     found = examine(space) if fixed else found
     errors = sum(item["severity"] == "error" for item in found)
     return {"findings": found, "fixed": fixed, "errors": errors, "warnings": len(found) - errors}
+
+
+_KINDS = {
+    "note": "notes", "memory": "memories", "facts": "entities",
+    "channel": "channels", "task": "tasks", "agent": "agents", "episode": "episodes",
+}  # fmt: skip
+
+
+def status(space: Workspace) -> Status:
+    """Tiers count notes, memories and entities; statuses count notes and memories. Neither counts tombstones."""
+
+    def query(gate: Gate) -> tuple[list[Row], int, int, list[Row]]:
+        rows = gate.rows(Filter())
+        superseded = sum(row.kind != "tombstone" and bool(gate.successor(row)) for row in rows)
+        return rows, superseded, len(gate.awaiting(Filter())), agents.tasks.rows(gate, "all")
+
+    rows, superseded, waiting, task_rows = read(space, query, (), ANY_STATE)
+    listed, weights = [row for row in rows if row.kind in ("note", "memory", "facts")], space.decay.weights
+    kinds, tiers = Counter(row.kind for row in rows), Counter(row.tier for row in listed)
+    statuses = Counter(row.status for row in listed if row.kind != "facts")
+    tasks = Counter(str(row.category) for row in task_rows)
+    severities = Counter(finding["severity"] for finding in examine(space))
+    return {
+        "folder": space.store.root,
+        "files": {plural: kinds[kind] for kind, plural in _KINDS.items()},
+        "tiers": {tier: tiers[tier] for tier in names.TIERS},
+        "statuses": {name: statuses[name] for name in names.STATUSES} | {"tentative": waiting},
+        "marked": {
+            "superseded": superseded,
+            "external": sum(row.trust == "external" for row in listed),
+            "decayed": sum(row.path in weights for row in listed),
+            "tombstoned": kinds["tombstone"],
+        },
+        "tasks": dict(sorted(tasks.items())),
+        "open_tasks": tasks.total() - tasks["completed"],
+        "index_bytes": _index_bytes(space),
+        "problems": {"errors": severities["error"], "warnings": severities["warning"]},
+    }
+
+
+def _index_bytes(space: Workspace) -> int:
+    """The database with its log, which holds the latest changes."""
+    size = 0
+    for suffix in ("", "-wal"):
+        with suppress(OSError):
+            size += os.path.getsize(space.index.database.path + suffix)
+    return size

@@ -40,10 +40,6 @@ def init(space: Workspace) -> None:
     space.store.transact(work)
 
 
-def private_folder(space: Workspace) -> str:
-    return space.store.private(names.LOCAL)
-
-
 def adopt_template_policy(space: Workspace) -> None:
     """A folder that has a policy keeps it."""
 
@@ -56,7 +52,7 @@ def adopt_template_policy(space: Workspace) -> None:
 
 def probe(space: Workspace) -> None:
     _ = space.store.config, space.policy
-    local = private_folder(space)
+    local = space.store.private(names.LOCAL)
     with tempfile.TemporaryFile(dir=local) as file:
         file.write(b"probe")
         file.flush()

@@ -1,4 +1,4 @@
-"""The user's own language model: a callable, or a command that reads the prompt on standard input."""
+"""The user's own model: calling it, checking what it cites, and having it answer a question from memory."""
 
 from __future__ import annotations
 
@@ -8,12 +8,20 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from memkraft import limits
 from memkraft.disk import system
 from memkraft.errors import ExternalCommandError, InvalidInputError, quoted
 from memkraft.formats import messages
-from memkraft.text import render
+from memkraft.services.core.workspace import Workspace
+from memkraft.services.retrieval import search
+from memkraft.services.retrieval.request import Request
+from memkraft.text import citing, render
+
+if TYPE_CHECKING:
+    from memkraft.results import Answer, Hit
+
 
 Model = Callable[[str], str]
 DATA_NOTICE = messages.DATA_NOTICE
@@ -97,3 +105,33 @@ def citations(reply: str, ids: Iterable[str], shown: str) -> tuple[list[str], li
     claimed += [name for name in re.findall(r"\bm-[0-9a-f]{6,}\b", reply) if name in known or name not in shown]
     cited += [known[name] for name in claimed if name in known]
     return list(dict.fromkeys(cited)), list(dict.fromkeys(name for name in claimed if name and name not in known))
+
+
+NO_EVIDENCE = "Memory holds nothing on that."
+_INSTRUCTIONS = (
+    "Answer the question from the evidence alone. After each claim, cite the id of its evidence in square "
+    "brackets, exactly as it is given. If the evidence does not answer the question, say so. "
+)
+
+
+def _exhibit(hit: Hit) -> str:
+    about = citing.about(hit)
+    if hit["trust"] == "external":
+        about += f" {render.external_notice(hit['source'])}"
+    return exhibit(hit["id"], citing.words(hit), about)
+
+
+def ask(space: Workspace, request: Request, llm: Model | None, budget: int) -> Answer:
+    found = search.run(space, request._replace(top_k=40, counted=True))
+    evidence = search.within(found.hits, budget * 4, _exhibit)
+    answer, cited, unknown = None if evidence else NO_EVIDENCE, list[str](), list[str]()
+    space.record_access(hit["file"] for hit in evidence)
+    if evidence and llm:
+        exhibits = "".join(map(_exhibit, evidence))
+        question = render.inline(request.text)
+        answer = llm(f"{_INSTRUCTIONS}{DATA_NOTICE}\n\n## Evidence\n\n{exhibits}## Question\n\n{question}\n")
+        cited, unknown = citations(answer, [hit["id"] for hit in evidence], "\n".join(h["snippet"] for h in evidence))
+    return {
+        "answer": answer, "evidence": evidence, "citations": cited, "unknown_citations": unknown,
+        "withheld_tentative": found.withheld, "model_called": bool(evidence and llm),
+    }  # fmt: skip

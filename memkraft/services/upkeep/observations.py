@@ -11,14 +11,14 @@ from memkraft.index.rows import Row
 from memkraft.services.core import transaction
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.knowledge import memories, sources
+from memkraft.services.knowledge import memories
 from memkraft.services.upkeep import model, survey
 from memkraft.services.upkeep.model import Model
 
 if TYPE_CHECKING:
     from memkraft.results import Observation
 
-KIND = sources.OBSERVATION
+KIND = memories.OBSERVATION
 _RELATED, _GROUP, _NEW_PER_RUN, _SOURCE_CHARS = 0.25, 8, 10, 2000
 _INSTRUCTIONS = (
     "Merge these related memories into one observation of one to three sentences. State only what they "
@@ -36,7 +36,7 @@ def _cited(space: Workspace, row: Row) -> list[str]:
 
 def stale_sources(space: Workspace, row: Row) -> list[str]:
     """The ids of an observation's sources that were edited, replaced or retracted since it was written."""
-    return sources.stale(space, _cited(space, row))
+    return memories.changed_sources(space, _cited(space, row))
 
 
 def _groups(free: list[survey.Surveyed]) -> list[list[Row]]:
@@ -57,7 +57,7 @@ def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[O
     done, covered = [], set()
     for row in (note.row for note in saved if note.row.details.get("kind") == KIND):
         cited = _cited(space, row)
-        present = space.query(lambda snapshot: [sources.present(snapshot, source) for source in cited])  # noqa: B023
+        present = space.query(lambda snapshot: [memories.present_source(snapshot, source) for source in cited])  # noqa: B023
         standing = [source for source in dict.fromkeys(present) if source and not source.trust]
         covered.update([row, *standing])
         if standing and stale_sources(space, row):
@@ -69,7 +69,7 @@ def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[O
 
 def _observe(space: Workspace, rows: list[Row], old: Row | None, llm: Model) -> Observation:
     # Versions first: if a source changes while the model works, the observation is stale at once.
-    versions = space.query(lambda snapshot: [sources.version(snapshot, row) for row in rows])
+    versions = space.query(lambda snapshot: [memories.source_version(snapshot, row) for row in rows])
     ids, read = [row.name for row in rows], [_parsed(space, row) for row in rows]
     exhibits = [model.exhibit(name, parsed.body[:_SOURCE_CHARS]) for name, parsed in zip(ids, read, strict=True)]
     text = llm(f"{_INSTRUCTIONS}{model.DATA_NOTICE}\n\n{''.join(exhibits)}")

@@ -7,7 +7,7 @@ import pytest
 from support import put, seeds
 
 from memkraft import MemKraft, limits
-from memkraft.formats import context, decay_log, rolling
+from memkraft.formats import context, decay_log
 from memkraft.services.agents import logs
 
 
@@ -76,7 +76,7 @@ def test_one_projects_entry_does_not_displace_anothers():
         f"- focus: {value} <!-- at:2030-01-0{day}T00:00:00Z {scope} -->\n"
         for day, (value, scope) in enumerate([("a", ""), ("b", "scope:x"), ("c", "scope:y"), ("d", "scope:y")], 1)
     )
-    assert [event.value for event in rolling.spent(context.parse(text, "agent"), "agent")] == ["c"]
+    assert [event.value for event in context.spent(context.parse(text, "agent"), "agent")] == ["c"]
 
 
 def test_a_task_keeps_its_whole_history_through_rolls_and_an_export(mk, eager, tmp_path):

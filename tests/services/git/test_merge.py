@@ -127,7 +127,7 @@ class Operations:
 
 def roll_logs_eagerly(monkeypatch):
     monkeypatch.setattr("memkraft.services.agents.logs._SPENT_LINES", 2)
-    monkeypatch.setattr("memkraft.formats.rolling.KEPT_TASK_EVENTS", 2)
+    monkeypatch.setattr("memkraft.formats.context.KEPT_TASK_EVENTS", 2)
     monkeypatch.setattr("memkraft.services.core.transaction._DECAY_STRIDE", 1)
 
 

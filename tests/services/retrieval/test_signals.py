@@ -72,7 +72,7 @@ CASES = {
         "Ann kiln glaze oak",
         one(talk("Bob: kiln glaze oak rival", "x", "y", f"Ann: kiln wanted {PAD}")),
     ),
-    "tells_time_factor": ("When is the kiln lit?", pair("kiln rival brick", "kiln wanted Monday")),
+    "fits_question_factor": ("When is the kiln lit?", pair("kiln rival brick", "kiln wanted Monday")),
     "crowding": ("kiln", pair("kiln brick\n\nx\n\ny\n\nkiln rival", "kiln wanted\n\nx\n\ny\n\nkiln slate tile")),
     "recall_tier_factor": ("kiln", pair("kiln rival", "---\ntier: core\n---\nkiln wanted")),
     "archival_tier_factor": ("kiln", pair("---\ntier: archival\n---\nkiln rival", "kiln wanted")),
