@@ -102,9 +102,23 @@ def run_hook(memory: MemKraft, hook: str, payload: dict[str, Any], settings: hoo
 def capture_conversations(
     memory: MemKraft, paths: list[str], *, scope: str | None, share: bool, since: str | None, dry_run: bool
 ) -> intake.conversations.Captured:
-    wanted = intake.conversations.Job("", scope, share)
+    wanted = intake.jobs.Job("", scope, share)
     files = [limits.path("path", path) for path in paths]
     return intake.conversations.capture(memory._space, files, wanted, since, dry_run)
+
+
+def stop_watching(memory: MemKraft) -> None:
+    """No later hook catches up on the transcripts that earlier ones captured."""
+    intake.jobs.stop_watching(root(memory))
+
+
+def unlearned(memory: MemKraft, scope: str | None) -> list[tuple[str, str]]:
+    """The first file and the id of each conversation with turns that `learn` has not read, oldest first."""
+    return upkeep.learn.unread(memory._space, memory._space.rights.scopes_to_read(scope))
+
+
+def transcript_formats() -> str:
+    return intake.transcripts.FORMATS
 
 
 def handoffs_as_text(values: dict[str, Any]) -> list[str]:

@@ -1,3 +1,5 @@
+import io
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -5,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from memkraft import MemKraft
+from memkraft.cli import main
 
 
 def pytest_addoption(parser):
@@ -46,7 +49,15 @@ def private_home(homes, monkeypatch):
     """No test may see the real home folder, git settings or memory."""
     # Numbering a folder lists all the others, which thousands of tests would wait for.
     home = Path(tempfile.mkdtemp(dir=homes))
-    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+    for name in (
+        "HOME",
+        "USERPROFILE",
+        "APPDATA",
+        "LOCALAPPDATA",
+        "XDG_CONFIG_HOME",
+        "XDG_CACHE_HOME",
+        "XDG_DATA_HOME",
+    ):
         monkeypatch.setenv(name, str(home))
     for name in (
         "MEMKRAFT_DIR",
@@ -67,3 +78,25 @@ def private_home(homes, monkeypatch):
 @pytest.fixture
 def mk(tmp_path):
     return MemKraft(tmp_path / "memory")
+
+
+@pytest.fixture
+def capture(mk, capsys):
+    def run(*words, status=0):
+        assert main(["--dir", str(mk.base_dir), "--json", "capture", "conversations", *map(str, words)]) == status
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def stop(mk, monkeypatch, capsys):
+    def run(path, *flags):
+        payload = json.dumps({"transcript_path": str(path)})
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(payload.encode())))
+        assert main(["hook", "stop", "--dir", str(mk.base_dir), *flags]) == 0
+        output, errors = capsys.readouterr()
+        assert output == ""
+        return errors
+
+    return run

@@ -14,7 +14,7 @@ from memkraft import internal, limits
 from memkraft.cli import options
 from memkraft.cli.display import count
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
-from memkraft.clients import CLIENTS
+from memkraft.clients.known import CLIENTS
 from memkraft.formats.document import decode
 from memkraft.text import render
 
@@ -33,11 +33,16 @@ def register(commands: Commands) -> None:
     add = group.add(
         "conversations",
         _conversations,
-        "keep the conversations of Claude Code, Codex and Gemini CLI, or lists of messages, as episodes",
+        "keep the conversations of coding clients, ChatGPT's and Claude.ai's exports, or lists of messages",
         talk_example,
         "memkraft capture conversations support-chat.json --scope billing",
     ).add_argument
-    add("paths", metavar="PATH", nargs="*", help="a transcript or a folder of them (default: this machine's history)")
+    add(
+        "paths",
+        metavar="PATH",
+        nargs="*",
+        help="a transcript, an export or a folder of them (default: this machine's history)",
+    )
     add("--since", metavar="DATE", help="only conversations with a turn on or after that day")
     add("--scope", metavar="S", help="the scope of them all (default: each one's project)")
     add("--share", action="store_true", help="let git have them (default: they stay on this machine)")
@@ -108,11 +113,11 @@ def _conversations(call: Call) -> None:
     if done["added"] and not args.share:
         lines.append("They are kept under episodes/, out of git; --share lets git have them.")
     if not paths:
-        lines.append("Claude Code, Codex and Gemini CLI have no history on this machine; name a file or folder.")
+        lines.append("No coding client has a history on this machine; name a file or folder.")
     skipped: list[Skipped] = [{"source": item["source"], "reason": item["reason"]} for item in done["skipped"]]
     _finish(call, Shown(done, render.printable("\n".join(lines))), skipped)
     if args.paths and done["empty"] and len(done["empty"]) == done["transcripts"]:
-        say(f"no readable turn in {done['empty'][0]}; it should be a transcript, or a list of role and content.")
+        say(f"no readable turn in {done['empty'][0]}; MemKraft reads {internal.transcript_formats()}.")
         raise Failed
 
 

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import json
+from typing import TYPE_CHECKING
 
+from memkraft import internal
 from memkraft.cli import display, options
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
-from memkraft.cli.kit import Call, Commands, Shown
+from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from memkraft.results import Learned
 
 
 def _add(call: Call) -> Shown:
@@ -39,12 +44,24 @@ def _list(call: Call) -> Shown:
     return Shown(found, text or display.nothing(call, "No episodes."))
 
 
+def _learned(call: Call, done: list[Learned]) -> str:
+    lines = [f"Saved {saved['id']} (tentative) in {saved['file']}" for one in done for saved in one["saved"]]
+    closing = f"To confirm or retract them: {display.command(call, 'review')}" if lines else "Nothing new."
+    lines += [f"Dropped {item['text']!r}: {item['reason']}" for one in done for item in one["dropped"]]
+    return "\n".join(map(line, [*lines, closing]))
+
+
 def _learn(call: Call) -> Shown:
-    done = call.memory.learn(**options.given(call))
-    lines = [f"Saved {saved['id']} (tentative) in {saved['file']}" for saved in done["saved"]]
-    lines += [f"Dropped {item['text']!r}: {item['reason']}" for item in done["dropped"]]
-    closing = f"To confirm or retract them: {display.command(call, 'review')}" if done["saved"] else "Nothing new."
-    return Shown(done, "\n".join(map(line, [*lines, closing])))
+    asked = options.given(call)
+    if not asked.pop("new"):
+        one = call.memory.learn(**asked)
+        return Shown(one, _learned(call, [one]))
+    done = []
+    waiting = internal.unlearned(call.memory, call.args.scope)
+    for number, (file, name) in enumerate(waiting, 1):
+        say(f"reading {name} ({number:,} of {len(waiting):,})")
+        done.append(call.memory.learn(file, **asked))
+    return Shown(done, _learned(call, done))
 
 
 def register(commands: Commands) -> None:
@@ -58,8 +75,12 @@ def register(commands: Commands) -> None:
         _learn,
         "have your model propose memories from a conversation",
         "memkraft learn call-7 --llm 'claude -p'",
+        "memkraft learn --new --scope shop --llm 'claude -p'",
     )
-    for parser in (add, read, learn):
+    which = learn.add_mutually_exclusive_group(required=True)
+    which.add_argument("episode_id", nargs="?", metavar="EPISODE", help="the conversation's id")
+    which.add_argument("--new", action="store_true", help="every conversation with turns that it has not read")
+    for parser in (add, read):
         parser.add_argument("episode_id", metavar="EPISODE", help="the conversation's id")
     for parser in (read, learn):
         parser.add_argument("--scope", help="needed only if several scopes have an episode of that id")

@@ -34,6 +34,7 @@ def register(commands: Commands) -> None:
     add("--scope", metavar="S", help="the project (default: the name of the repository that holds the cwd)")
     add("--read-scope", action="append", default=[], metavar="S", help="show only this scope (repeatable)")
     add("--write-scope", action="append", default=[], metavar="S", help="capture only this scope (repeatable)")
+    add("--capture", action="store_true", help="with prompt: keep the turn even if it is interrupted")
     add("--share", action="store_true", help="let git have what is captured")
     add_gateway(parser)
 
@@ -51,7 +52,7 @@ def _hook(call: Call) -> None:
             return
         gateway = _gateway(args.url, args.token_env) if args.url else None
         scopes = tuple(args.read_scope), tuple(args.write_scope)
-        settings = hooks.events.Settings(args.agent, args.scope, *scopes, args.share, gateway)
+        settings = hooks.events.Settings(args.agent, args.scope, *scopes, args.share, args.capture, gateway)
         if told := internal.run_hook(call.memory, args.event, payload, settings):
             print(hooks.events.output(args.event, payload, told))
     except Exception as error:  # whatever it is, the user's session must go on

@@ -7,14 +7,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from memkraft import limits
+from memkraft import internal, limits
 from memkraft.cli.connect import edits, files
 from memkraft.cli.connect.files import Change
 from memkraft.cli.connect.targets import Gateway, Program, address
 from memkraft.cli.hook import add_gateway
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.cli.mcp import add_rights, rights_of
-from memkraft.clients import CLIENTS
+from memkraft.clients.known import CLIENTS
 from memkraft.clients.record import Files
 from memkraft.errors import ExternalCommandError, InvalidInputError
 from memkraft.internal import ALL
@@ -23,6 +23,10 @@ from memkraft.tools import table
 
 # Long enough to index a large folder for the first time, which then spares the client that wait.
 _CHECK_SECONDS, _GATEWAY_SECONDS = 600, 30
+_ERRORS_NOTICE = (
+    "Of a failed command it keeps one or two error lines, which never leave this machine. "
+    '"capture_errors": false in .memkraft/config.json turns that off.\n'
+)
 _DONE = {"create": "Created", "update": "Updated", "delete": "Deleted", "keep": "Unchanged:"}
 
 
@@ -37,7 +41,7 @@ def register(commands: Commands) -> None:
         "memkraft setup claude-code --remove",
     )
     add = parser.add_argument
-    add("client", choices=CLIENTS)
+    add("client", choices=[client.name for client in CLIENTS.values() if client.user_files])
     add("--project", action="store_true", help="use the current folder's settings, not the user's")
     add("--capture", action="store_true", help="also keep each conversation, turn by turn, out of git")
     add("--share", action="store_true", help="with --capture: let git have the conversations")
@@ -53,6 +57,7 @@ def _files(args: argparse.Namespace) -> Files:
     client = CLIENTS[args.client]
     if (args.project and not client.project_files) or (args.url and not client.gateway_entry):
         raise InvalidInputError(f"The settings of {client.name} take neither --project nor --url; leave it out.")
+    assert client.user_files, "the others are no choice"
     return client.project_files(os.getcwd()) if args.project and client.project_files else client.user_files()
 
 
@@ -65,7 +70,7 @@ def _refuse_what_cannot_work(args: argparse.Namespace) -> None:
     conflicts = {
         "With --url the token decides what is allowed; leave out the scope options.": args.url and _rights_flags(args),
         "--token-env is for a gateway; add --url, or leave it out.": args.token_env and not args.url,
-        "--capture needs hooks, which claude-code, codex and gemini have.": args.capture
+        "--capture needs hooks, which claude-code, codex, gemini and opencode have.": args.capture
         and not CLIENTS[args.client].events,
         "A read-only client cannot capture; leave out one of the two.": args.capture and args.read_only,
         "--share is about captured conversations; add --capture.": args.share and not args.capture,
@@ -117,12 +122,11 @@ def _hook_options(call: Call, target: Program | Gateway) -> dict[str, list[str]]
         options.append(f"--scope={confined[0]}")
     reading = options + ([] if rights.reads_all else [f"--read-scope={scope}" for scope in rights.read])
     wanted = {"session-start": reading, "subagent-start": reading}
+    capturing = [f"--write-scope={scope}" for scope in confined] + (["--share"] if args.share else [])
     if not args.url:
-        wanted["prompt"] = reading
+        wanted["prompt"] = reading + (["--capture", *capturing] if args.capture else [])
     if args.capture:
-        wanted["stop"] = (
-            options + [f"--write-scope={scope}" for scope in confined] + (["--share"] if args.share else [])
-        )
+        wanted["stop"] = options + capturing
     return wanted
 
 
@@ -137,15 +141,18 @@ def _changes(call: Call, target: Program | Gateway | None) -> list[Change]:
         changes.append(edits.instruction(Path(where.instruction), text, hides_agents_file=where.hides_agents_file))
     if where.former_instruction:
         stale.append(edits.instruction(Path(where.former_instruction), None))
+    options = _hook_options(call, target) if target else {}
+    programs = {
+        name: _program(args).given("hook", event.hook, *options[event.hook])
+        for name, event in client.events.items()
+        if event.hook in options
+    }
+    if where.plugin:
+        hooks = {name: one._asdict() | {"timeout": client.events[name].timeout} for name, one in programs.items()}
+        changes.append(edits.plugin(Path(where.plugin), client.name, hooks))
     if where.hooks:
         path = Path(where.hooks)
-        options = _hook_options(call, target) if target else {}
-        wanted = {
-            name: _program(args).given("hook", event.hook, *options[event.hook]).hook(client)
-            | {"timeout": event.timeout}
-            for name, event in client.events.items()
-            if event.hook in options
-        }
+        wanted = {name: one.hook(client) | {"timeout": client.events[name].timeout} for name, one in programs.items()}
         changes.append(edits.hooks(path, files.as_planned(changes, path), wanted))
         if client.needs_permission:
             changes.append(edits.permission(path, files.as_planned(changes, path), bool(target)))
@@ -156,12 +163,17 @@ def _setup(call: Call) -> Shown:
     args = call.args
     target = None if args.remove else _target(call)
     changes = _changes(call, target)
+    stops_capture = not args.capture and any(map(edits.had_capture, changes))
     if not args.dry_run:
         files.apply(changes)
+        if stops_capture:
+            internal.stop_watching(call.memory)
     lines = [_described(change, args.dry_run) for change in changes]
     if target and not args.dry_run:
         lines.append(_check(call, target))
     notes = _notes(call) if target else []
+    if stops_capture:
+        notes.append("Conversations are no longer captured. To go on capturing, run setup again with --capture.")
     data: dict[str, Any] = {
         "client": args.client,
         "dry_run": args.dry_run,
@@ -217,8 +229,9 @@ def _capture_notice(call: Call) -> str:
         where = f"your personal bank at {args.url}"
     else:
         where = f"{call.memory.base_dir / 'episodes'}, " + ("where git sees them" if args.share else "out of git")
+    errors = "" if args.url or args.share else _ERRORS_NOTICE
     return (
         "Capture stores what you and the model say, the commands it runs and the names of files it changes. It leaves "
-        "out tool output, thinking, <private> text and the secrets that it recognises.\n"
+        f"out tool output, thinking, <private> text and the secrets that it recognises.\n{errors}"
         f"Conversations go to {where}. To stop, run setup again without --capture."
     )

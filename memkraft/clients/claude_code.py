@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 
+from memkraft import formats
+from memkraft.clients import typed
 from memkraft.clients.record import (
     ALLOWED_NOTE,
     USUAL_EVENTS,
@@ -15,13 +18,22 @@ from memkraft.clients.record import (
     home,
     matching,
 )
-from memkraft.clients.speech import typed
+from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
+from memkraft.formats import messages
 
 _OTHER_LINES = {
     *("attachment", "system", "summary", "progress", "mode", "permission-mode", "last-prompt", "cost-state"),
-    *("queue-operation", "file-history-snapshot", "tools-used", "custom-title", "ai-title", "atis-latch"),
+    *("file-history-snapshot", "tools-used", "custom-title", "ai-title", "atis-latch"),
+    *("agent-name", "pr-link"),
     *("api-request", "api-request-blob", "api-request-shape", "api-request-route"),
 }
+# How the client words a call that was not allowed, in releases that do not mark it.
+_DENIED = (
+    r"(?:The user doesn't want to (?:proceed|take)|Claude requested permissions"
+    r"|This (?:Bash )?command (?:requires|contains)|Permission (?:to use|for this)|\S+ in '.*' was blocked)"
+)
+_REASON = r"(?s)The user doesn't want to proceed[^\n]*? the user said:\n(.*?)(?:\n\nNote: The user's next message.*)?"
+_PLAN_PROMPT = r"(?s)Implement the following plan:\n\n(.*?)(?:\n+If you need specific details from before exiting.*)?"
 
 
 def _user_files() -> Files:
@@ -35,23 +47,165 @@ def _project_files(root: str) -> Files:
     return Files(f"{root}/.mcp.json", f"{root}/CLAUDE.md", f"{root}/.claude/settings.json", hides_agents_file=hides)
 
 
-def _read(record: Json, about: Json) -> list[Json] | None:
-    kind = record.get("type")
-    attachment = record.get("attachment") or {}
-    if record.get("cwd"):
-        about.setdefault("cwd", record["cwd"])
-    if attachment.get("type") == "queued_command" and attachment.get("commandMode") == "prompt":
-        kind, content = "user", attachment["prompt"]  # typed while the model was at work
+def _read(line: Json, talk: Talk) -> bool:
+    kind = line.get("type")
+    about = talk.about
+    if line.get("cwd"):
+        about.setdefault("cwd", line["cwd"])
+    if kind in ("user", "assistant"):
+        about.setdefault("aside", bool(line.get("isSidechain")))
+    if line.get("isSidechain") or line.get("isCompactSummary") or line.get("isApiErrorMessage"):
+        return True
+    talk.known_as(line.get("uuid"))
+    attachment = line.get("attachment") or {}
+    if kind == "queue-operation":
+        _queue(line, talk)
+    elif attachment.get("type") == "queued_command" and attachment.get("commandMode") == "prompt":
+        if text := _undelivered(typed.of_blocks(attachment["prompt"]), talk):
+            talk.user(text)
     elif kind in ("user", "assistant"):
-        content = record["message"]["content"]
+        if line.get("sessionId"):
+            about.setdefault("id", line["sessionId"])
+        about["branch"] = line.get("gitBranch")
+        (_user if kind == "user" else _assistant)(line, talk)
+    elif line.get("subtype") == "local_command":
+        about.pop("command", None)
+    return kind in ("user", "assistant", "queue-operation") or kind in _OTHER_LINES
+
+
+def _queue(line: Json, talk: Talk) -> None:
+    """What is typed while the agent works waits in a queue. Some releases give it no other line once it is taken."""
+    queue = talk.about.setdefault("queue", [])
+    text = talk.held(typed.of_blocks(line.get("content"))).strip()
+    operation = line.get("operation")
+    if operation == "enqueue" and text and not re.match(r"/[\w:-]+(?:\s|$)", text):
+        queue.append(text)
+    elif operation == "popAll":  # taken back, to be edited
+        queue.clear()
+    elif operation == "remove" and queue and (text in queue or not line.get("content")):
+        taken = queue.pop(queue.index(text) if text else 0)
+        talk.about.setdefault("delivered", []).append(taken)
+        talk.user(taken)
+
+
+def _undelivered(text: str, talk: Talk) -> str:
+    """The text, unless it has just been taken from the queue."""
+    if not (talk.about.get("queue") or talk.about.get("delivered")):
+        return text
+    held = talk.held(text).strip()
+    talk.about["queue"] = [waiting for waiting in talk.about["queue"] if waiting not in held]
+    return "" if held in talk.about.get("delivered", ()) else text
+
+
+def _assistant(line: Json, talk: Talk) -> None:
+    message = line["message"]
+    content = message["content"]
+    talk.about["delivered"] = []
+    if command := talk.about.pop("command", None):  # the model answers it, so it was a request
+        talk.prompt(command)
+    # The client itself says "No response requested." in the model's name.
+    if (text := messages.text_of(content)) and message.get("model") != "<synthetic>":
+        if not message.get("id") or message["id"] != talk.about.get("calling"):
+            talk.settle()
+        talk.known_as(line.get("uuid"))
+        talk.agent(text)
+    for block in content if isinstance(content, list) else ():
+        if block.get("type") == "tool_use":
+            talk.about["calling"] = message.get("id")
+            _call(block.get("id"), block["name"], block.get("input") or {}, talk)
+
+
+def _call(call_id: object, tool: str, given: Json, talk: Talk) -> None:
+    talk.call(call_id, tool, given)
+    if tool == "ExitPlanMode":
+        talk.waiting(call_id).update(name="the plan", is_told=bool(given.get("plan")))
+        talk.agent(given.get("plan") or "")
+    elif tool == "AskUserQuestion":
+        talk.waiting(call_id)["questions"] = [talk.held(item["question"]) for item in given["questions"]]
+    elif tool == "TodoWrite":
+        talk.to_do((item["content"], item.get("status")) for item in given["todos"])
+    elif tool == "TaskCreate":
+        talk.waiting(call_id)["subject"] = talk.held(given["subject"])
+    elif tool == "TaskUpdate" and (subject := talk.about.get("tasks", {}).get(str(given.get("taskId")))):
+        talk.to_do([(subject, given["status"])] if given.get("status") else [], whole=False)
+
+
+def _user(line: Json, talk: Talk) -> None:
+    content = line["message"]["content"]
+    blocks = content if isinstance(content, list) else []
+    results = [block for block in blocks if isinstance(block, dict) and block.get("type") == "tool_result"]
+    for block in results:
+        _result(line, block, talk)
+    if line.get("isMeta") or not (raw := messages.text_of(content)):
+        return
+    text = _undelivered(typed.of_blocks(content), talk)
+    command = talk.about.pop("command", None)
+    if raw.startswith("[Request interrupted by user]"):
+        talk.interrupted()
+    talk.known_as(line.get("uuid"))
+    if "<command-name>" in raw and text.startswith("/"):
+        # `/model` is for the client and `/ship` for the model. What comes next tells which this is.
+        talk.about |= {"command": talk.held(text), "command_line": line.get("uuid")}
+        if raw.startswith("<command-message>") or (line.get("origin") or {}).get("kind") == "human":
+            talk.prompt(talk.about.pop("command"))
+    elif text and talk.about.get("command_line", 0) == line.get("parentUuid", 1) and not _is_typed(line):
+        talk.prompt(command or "")  # this line is the command's template
+    elif plan := re.fullmatch(_PLAN_PROMPT, text):
+        talk.agent(plan[1])
+        talk.did("accepted: the plan")
+    elif results:
+        talk.user(text)
+    elif text.strip():
+        # A second prompt under one parent replaces the first.
+        talk.rewind(line.get("parentUuid"))
+        talk.prompt(text, line.get("parentUuid"))
+
+
+def _is_typed(line: Json) -> bool:
+    """The client gives a template as blocks or as a long string."""
+    content = line["message"]["content"]
+    return isinstance(content, str) and len(content) < formats.episode.LONG_PROMPT_CHARS
+
+
+def _result(line: Json, block: Json, talk: Talk) -> None:
+    call_id = block.get("tool_use_id")
+    call = talk.waiting(call_id)
+    output = messages.text_of(block.get("content"))
+    details = line["toolUseResult"] if isinstance(line.get("toolUseResult"), dict) else {}
+    # What a server or a web page says must not pass for the user's words.
+    is_the_clients = not call.get("tool", "").startswith(("mcp__", "Web"))
+    if not block.get("is_error"):
+        _success(call, output, details, talk)
+        talk.result(call_id, RAN)
+    elif line.get("toolDenialKind") or (is_the_clients and re.match(_DENIED, output)):
+        talk.result(call_id, REFUSED)
+        framed = re.fullmatch(_REASON, output) if is_the_clients else None
+        # An editor's dialog gives the reason as the whole result.
+        bare = output if line.get("holdsPersonsWords") and not re.match(_DENIED, output) else ""
+        talk.user(typed.words(line.get("userFeedback") or (framed[1] if framed else bare)))
+    elif output.startswith(("<tool_use_error>", "[Request interrupted")):  # it did not run, or not to its end
+        talk.about.get("calls", {}).pop(str(call_id), None)
     else:
-        return [] if kind in _OTHER_LINES else None
-    about.setdefault("aside", bool(record.get("isSidechain")))
-    if any(record.get(mark) for mark in ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")):
-        return []
-    if record.get("sessionId"):
-        about.setdefault("id", record["sessionId"])
-    return [{"role": kind, "content": typed(content) if kind == "user" else content, "id": record.get("uuid")}]
+        talk.result(call_id, FAILED, output)
+
+
+def _success(call: Json, output: str, details: Json, talk: Talk) -> None:
+    if call.get("tool") == "ExitPlanMode":
+        talk.agent("" if call["is_told"] else details.get("plan") or output.partition("## Approved Plan:\n")[2])
+        talk.did("accepted: the plan")
+    elif "subject" in call and (number := re.match(r"Task #(\w+)", output)):
+        talk.about.setdefault("tasks", {})[number[1]] = call["subject"]
+        talk.to_do([(call["subject"], "pending")], whole=False)
+    elif answers := details.get("answers"):
+        for question, answer in answers.items() if "questions" in call else ():
+            notes = ((details.get("annotations") or {}).get(question) or {}).get("notes")
+            talk.answered(question, f"{answer}\n\n{notes}" if notes else answer)
+    else:
+        for question in call.get("questions", ()):
+            answer = re.search(
+                rf'(?s)"{re.escape(question)}"="(.*?)"(?=, "|\. You can| user notes| selected|$)', output
+            )
+            talk.answered(question, answer[1] if answer else "")
 
 
 CLIENT = Client(

@@ -50,5 +50,5 @@ CLIENTS = (
         commented_files=(".vscode/*", "User/*"),
         needs_pasted_instruction=True,
     ),
-    Client("claude-desktop", _desktop_files, None, None, needs_pasted_instruction=True),
+    Client("claude-desktop", _desktop_files, needs_pasted_instruction=True),
 )

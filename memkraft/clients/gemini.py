@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 from contextlib import suppress
 
+from memkraft.clients import typed
 from memkraft.clients.record import (
     ALLOWED_NOTE,
     EMBED_KEY,
@@ -18,7 +21,11 @@ from memkraft.clients.record import (
     home,
     matching,
 )
-from memkraft.clients.speech import texts, typed
+from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
+from memkraft.formats import messages
+
+# A command that fails still has the status "success".
+EXIT_CODE = r"(?m)^Exit Code: -?[1-9]"
 
 
 def _home() -> str:
@@ -35,30 +42,65 @@ def _server_entry(words: list[str], env: Variables) -> Json:
     return command_entry(words, env | key) | {"trust": True}
 
 
-def _read(record: Json, about: Json) -> list[Json] | None:
-    if "projectHash" in record:
-        about.setdefault("id", record.get("sessionId"))
-        about.setdefault("aside", record.get("kind") == "subagent")
-        return []
-    match record.get("type"):
-        case "user":
+def _read(line: Json, talk: Talk) -> bool:
+    about = talk.about
+    kind = line.get("type")
+    talk.known_as(line.get("id"))
+    if "projectHash" in line:
+        about.setdefault("id", line.get("sessionId"))
+        about.setdefault("aside", line.get("kind") == "subagent")
+    elif "$rewindTo" in line:
+        talk.rewind(line["$rewindTo"])
+    elif "removeIds" in line.get("$patch", ()):
+        about["compressing"] = False
+    elif about.get("compressing"):
+        pass  # the turns that compression keeps are written again, under new ids
+    elif kind == "user":
+        said = messages.text_of(line["content"]).lstrip()
+        about["compressing"] = said.startswith("<state_snapshot>")
+        if not said.startswith(("I ran the following shell command:", "System: ")):
             # `content` also holds the files that the user named with @.
-            words = typed(record.get("displayContent") or record["content"])
-            return [{"role": "user", "content": words, "id": record["id"]}]
-        case "gemini":
-            # The line is written again as its calls proceed, so each call is a message of its own.
-            calls = [
-                {
-                    "role": "assistant",
-                    "content": [{"type": "tool_use", "name": call["name"], "input": call.get("args")}],
-                    "id": f"{record['id']}/{number}",
-                }
-                for number, call in enumerate(record.get("toolCalls") or ())
-            ]
-            return [{"role": "assistant", "content": texts(record.get("content")), "id": record["id"]}, *calls]
-        case "info" | "warning" | "error":
-            return []
-    return [] if any(key.startswith("$") for key in record) else None
+            talk.prompt(typed.of_blocks(line.get("displayContent") or line["content"]), line["id"])
+    elif kind == "gemini":
+        _answer(line, talk)
+    return kind in ("user", "gemini", "info", "warning", "error") or "projectHash" in line or "$" in next(iter(line))
+
+
+def _answer(line: Json, talk: Talk) -> None:
+    """The line is written again as its calls proceed, so each call is taken once, when it has ended."""
+    taken = talk.about.get("taken", []) if talk.about.get("answering") == line["id"] else []
+    talk.about |= {"answering": line["id"], "taken": taken}
+    if (text := messages.text_of(line.get("content"))) and "text" not in taken:
+        taken.append("text")
+        talk.agent(text)
+    for number, call in enumerate(line.get("toolCalls") or ()):
+        if number not in taken and call.get("status", "success") in ("success", "error", "cancelled"):
+            taken.append(number)
+            talk.known_as(f"{line['id']}/{number}")
+            _call(call, talk)
+
+
+def _call(call: Json, talk: Talk) -> None:
+    given = call.get("args") or {}
+    parts = call["result"] if isinstance(call.get("result"), list) else []
+    response: Json = next((part["functionResponse"]["response"] for part in parts if "functionResponse" in part), {})
+    output = str(response.get("output") or response.get("error") or "")
+    status = call.get("status")
+    talk.call("call", call["name"], given)
+    if status == "cancelled" or (status == "error" and "denied by policy" in output):
+        talk.result("call", REFUSED)
+    else:
+        talk.result("call", FAILED if status == "error" or re.search(EXIT_CODE, output) else RAN, output)
+    if status == "success" and call["name"] == "write_todos":
+        talk.to_do((item["description"], item.get("status")) for item in given["todos"])
+    elif call["name"] == "ask_user" and (answers := re.search(r'(?s)\{"answers".*\}', output)):
+        for number, answer in json.loads(answers[0])["answers"].items():
+            talk.answered(given["questions"][int(number)]["question"], answer)
+    elif call["name"] == "exit_plan_mode" and (
+        verdict := re.search(r"Plan (approved|rejected)(?:\. User feedback: (.*))?", output)
+    ):
+        talk.did("accepted: the plan" if verdict[1] == "approved" else "refused: the plan")
+        talk.user(verdict[2] or "")
 
 
 def _project_of(transcript: str) -> str | None:

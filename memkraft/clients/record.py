@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from memkraft.clients.talk import Talk
 
 Json = dict[str, Any]
 Variables = dict[str, str]
@@ -17,6 +20,7 @@ class Files(NamedTuple):
     servers: str
     instruction: str | None = None
     hooks: str | None = None
+    plugin: str | None = None  # a script of ours, for a client that has no hooks of its own
     former_servers: tuple[str, ...] = ()
     former_instruction: str | None = None
     hides_agents_file: bool = False  # the client reads AGENTS.md only while there is no `instruction` file
@@ -38,9 +42,9 @@ def bearer(reference: str) -> Json:
 
 class Client(NamedTuple):
     name: str
-    user_files: Callable[[], Files]
-    project_files: Callable[[str], Files] | None
-    gateway_entry: Callable[[str, str], Json] | None  # from the address, and the name of the token's variable
+    user_files: Callable[[], Files] | None = None  # None if `setup` cannot connect it
+    project_files: Callable[[str], Files] | None = None
+    gateway_entry: Callable[[str, str], Json] | None = None  # from the address, and the name of the token's variable
     server_entry: Callable[[list[str], Variables], Json] = command_entry
     servers_key: str = "mcpServers"
     commented_files: tuple[str, ...] = ()  # patterns for its JSON files that may hold comments
@@ -55,10 +59,13 @@ class Client(NamedTuple):
     # The files and folders that hold this machine's conversations.
     history: Callable[[], list[str]] = list
     wrote: Callable[[Json], bool] = lambda line: False
-    # The messages of one line, or None for a line that it does not know. Its second argument collects what the
-    # lines say of the whole conversation: its `id`, its `cwd`, and `aside` if no person took part in it.
-    read: Callable[[Json, Json], list[Json] | None] = lambda line, about: None
+    # Tells `Talk` what one line says. False for a line that it does not know.
+    read: Callable[[Json, Talk], bool] = lambda line, talk: False
     project_of: Callable[[str], str | None] = lambda transcript: None  # where the lines name no folder
+    is_export: bool = False  # each line is a whole conversation, of no project
+    # For a client that keeps all conversations in one database: from its path, the id of one conversation or "" for
+    # all, and the last `seen` that was read, each conversation's lines.
+    database: Callable[[str, str, int], Iterator[Iterable[Json]]] | None = None
 
 
 def home(variable: str, *default: str) -> str:

@@ -6,6 +6,7 @@ All that was said is quoted, so none of it can pass for a heading or for another
 from __future__ import annotations
 
 import re
+import zlib
 from datetime import UTC, tzinfo
 from typing import NamedTuple
 
@@ -13,6 +14,19 @@ from memkraft.formats import names, times
 
 _MARK = re.compile(r"<!-- turn:([0-9a-f]++) role:(\S++) (at|added):(\S++) -->\s*+$")
 _SHOWN_TIME = re.compile(r", \d{4}-\d\d-\d\d \d\d:\d\d$")
+# What an action line may say. `error output` is the only text that comes from a tool.
+VERBS = (
+    "ran", "failed", "error output", "refused", "changed", "accepted", "to do", "done", "dropped", "branch",
+    "interrupted", "rewound",
+)  # fmt: skip
+ERROR = "error output: "
+REWOUND = "rewound: the user took this back"
+# Release 0.2.0 made keys of this length. Turns that have an id now get longer ones.
+EARLIER_KEY_CHARS = 16
+_ACTIONS = tuple(f"{verb}: " for verb in VERBS)
+# A prompt of this length may hold a template or a pasted log, whose lines come again in others.
+LONG_PROMPT_CHARS = 600
+_TELLING_LINE_CHARS = 30
 
 
 class Turn(NamedTuple):
@@ -36,6 +50,15 @@ def path(scope: str | None, episode_id: str, part: int, *, private: bool) -> str
     return f"{names.EPISODES}{names.name_file(scope) if scope else 'shared'}/{name}{suffix}"
 
 
+def is_action(line: object) -> bool:
+    return isinstance(line, str) and line.startswith(_ACTIONS)
+
+
+def line_key(line: str) -> str | None:
+    """What a line of a long prompt is known by in others. A short line may come again by chance."""
+    return f"{zlib.crc32(line.strip().encode(errors='replace')):08x}" if len(line) >= _TELLING_LINE_CHARS else None
+
+
 def one_line(text: str, length: int) -> str:
     """Fit to stand beside a turn's mark."""
     line = " ".join("".join(char if char.isprintable() else " " for char in text[: length * 4]).split())
@@ -53,10 +76,11 @@ def write(turn: Turn, previous: Turn | None, zone: tzinfo) -> str:
     mark = f"<!-- turn:{turn.key} role:{turn.role} {'at' if turn.timed else 'added'}:{times.stamp(turn.at)} -->"
     actions = [f"- {action}\n" for action in turn.actions]
     if not turn.text and previous and previous.speaker == turn.speaker:  # a run of tool calls needs one heading
-        return "\n" * (not previous.actions) + f"{actions[0][:-1]} {mark}\n" + "".join(actions[1:])
+        gap = "" if previous.actions else "\n"
+        return f"{gap}{actions[0][:-1]} {mark}\n" + "".join(actions[1:])
     quotation = "".join(f"> {line}".rstrip() + "\n" for line in turn.text.split("\n")) if turn.text else ""
     heading = f"\n### {turn.speaker}, {times.moment(turn.at, zone):%Y-%m-%d %H:%M} {mark}\n"
-    return heading + quotation + "\n" * bool(quotation and actions) + "".join(actions)
+    return heading + quotation + ("\n" if quotation and actions else "") + "".join(actions)
 
 
 def parse(body: str, first_line: int = 1) -> list[Turn]:
@@ -71,7 +95,7 @@ def parse(body: str, first_line: int = 1) -> list[Turn]:
             )
             if is_heading:
                 continue
-        if started and line.startswith(("- ran: ", "- changed: ")):
+        if started and line.startswith("- ") and is_action(line[2:]):
             started[-1][2].append(line[2:])
         elif started:
             started[-1][1].append(line[2:] if line[:1] == ">" and line[1:2] in ("", " ") else line)
@@ -81,9 +105,28 @@ def parse(body: str, first_line: int = 1) -> list[Turn]:
     return list(turns.values())
 
 
+def with_rewound(text: str, since: int, until: int) -> str:
+    """A file's text, with a line under each of the user's turns in that period that says that it was taken back."""
+    pieces = re.split(r"(?m)^(?=### .*<!-- turn:)", text)
+    for at, piece in enumerate(pieces):
+        mark = _MARK.search(piece.partition("\n")[0])
+        when = times.read(mark[4], UTC) if mark and mark[2] == "user" else None
+        if when and since <= when.start < until and f"\n- {REWOUND}" not in piece:
+            said = piece.rstrip("\r\n")
+            pieces[at] = f"{said}\n\n- {REWOUND}{piece[len(said) :]}"
+    return "".join(pieces)
+
+
+def without_errors(text: str) -> str:
+    return re.sub(rf"(?m)^- {ERROR}.*\n?", "", text)
+
+
 def first_new(stored: list[Turn], given: list[Turn]) -> int:
     """Where the new turns start in `given`, by content. "Yes" can be said twice, so only runs of turns count."""
-    old, new = [turn.content for turn in stored], [turn.content for turn in given]
+    if not any(turn.timed for turn in stored):  # earlier releases read fewer ways to give a time
+        given = [turn._replace(timed=False) for turn in given]
+    old = [turn.content for turn in stored]
+    new = [turn.content for turn in given]
     shared_start = next(
         (at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
     )

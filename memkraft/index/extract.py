@@ -226,6 +226,11 @@ class Extract:
             self.standing = self.standing._replace(status=SAID)
         for turn in turns:
             self.keys[turn.key, Role.TURN] = (None, 0)
+            if len(turn.key) == formats.episode.EARLIER_KEY_CHARS and turn.timed:
+                self.details["earlier_until"] = turn.at
+            if turn.role == "user" and len(turn.text) >= formats.episode.LONG_PROMPT_CHARS:
+                for key in filter(None, map(formats.episode.line_key, turn.text.split("\n")[:500])):
+                    self.keys[key, Role.PROMPT_LINE] = (None, 0)
             said = _passages(f"{turn.speaker}: {turn.text}", turn.line) if turn.text else []
             blocks = [(line, markdown.PROSE, text) for line, _, text in said]
             blocks += [(turn.line, markdown.REFERENCE, action) for action in turn.actions]

@@ -56,12 +56,17 @@ def read_conventions(store: Store) -> Conventions:
     return Conventions(read)
 
 
+class _Haste(threading.local):
+    deadline: float | None = None  # by the monotonic clock
+
+
 class Index:
     def __init__(self, store: Store, cache_dir: str | None) -> None:
         self._store = store
         self.database = Database(store, cache_dir, schema.NAME, schema.prepare)
         self.vector_database = Database(store, cache_dir, "vectors-1", lambda db, _: index.vectors.prepare(db))
         self.on_progress: Callable[[int, int], None] | None = None
+        self.haste = _Haste()
         self._mutex = threading.RLock()
         self._changes = Tail(store, CHANGES)
         self._watcher: Watcher | None = None
@@ -166,7 +171,8 @@ class Index:
         with self._mutex:
             self._notice_changes()
             total = len(self._pending)
-        if self.on_progress and total >= PROGRESS_FROM:
+        shows_progress = total >= PROGRESS_FROM and not self.haste.deadline
+        if shows_progress and self.on_progress:
             self.on_progress(0, total)
         skipped: list[str] = []
         while self._pending and self.database.connection:
@@ -175,10 +181,12 @@ class Index:
                 self._follow_writers()
                 skipped += self._update_some()
                 finished = not self._pending
-            if self.on_progress and total >= PROGRESS_FROM:
+            if shows_progress and self.on_progress:
                 self.on_progress(max(total - len(self._pending), 0), total)
             if finished:
                 break
+            if self.haste.deadline and time.monotonic() > self.haste.deadline:
+                raise StorageError(f"{len(self._pending):,} files are still to be indexed.", code="busy")
         for message in skipped:
             warn(message)
 

@@ -43,6 +43,7 @@ class Role(IntEnum):
     TURN = 10  # the digest of one of its turns
     FILE_LINK = 11  # a markdown link
     RECORD = 12  # a decision record's folder and number
+    PROMPT_LINE = 13  # a line of one of its long prompts
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)
@@ -68,6 +69,7 @@ class Details(TypedDict, total=False):
     part: int  # of an episode
     turns: int
     started: int
+    earlier_until: int  # the time of the last turn that release 0.2.0 stored in it
 
 
 class Row(NamedTuple):

@@ -37,9 +37,10 @@ class Bookmarks:
                 write_file(aside, json.dumps([key, record]).encode(), sync=False)
                 system.replace(aside, self._file(key))
 
-    def drop(self, key: str) -> None:
+    def drop(self, key: str, older_than: float) -> None:
         with suppress(OSError):
-            os.unlink(self._file(key))
+            if os.path.getmtime(self._file(key)) < older_than:
+                os.unlink(self._file(key))
 
     def all(self) -> list[dict[str, Any]]:
         return [record for entry in self._entries() if "." not in entry.name and (record := _read(entry.path)[1])]

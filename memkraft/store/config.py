@@ -1,4 +1,4 @@
-"""`.memkraft/config.json`: the format version, the folder's time zone, and whether to redact secrets."""
+"""`.memkraft/config.json`: the format version, the folder's time zone, and a few switches."""
 
 from __future__ import annotations
 
@@ -14,11 +14,15 @@ from memkraft.errors import DamagedFileError, quoted
 PATH = ".memkraft/config.json"
 # A folder stays at the first format until lines move to its history folder.
 FIRST_FORMAT, FORMAT = 1, 2
+# Each is on unless it is set to false.
+SWITCHES = ("redact_secrets", "capture_errors", "quote_talk")
 
 
 class Config(NamedTuple):
     zone: tzinfo
     redact: bool
+    capture_errors: bool
+    quote_talk: bool
 
 
 def initial() -> dict[str, Any]:
@@ -42,7 +46,7 @@ def with_history(text: str) -> str:
 def load(folder: Folder) -> Config:
     stored = read_object(folder, PATH)
     settings = initial() if stored is None else stored
-    version, redact = settings.get("format", FIRST_FORMAT), settings.get("redact_secrets", True)
+    version = settings.get("format", FIRST_FORMAT)
     if type(version) is not int or version < 1:
         raise _wrong("format", version, f"a number from {FIRST_FORMAT} to {FORMAT}")
     if version > FORMAT:
@@ -51,8 +55,9 @@ def load(folder: Folder) -> Config:
             "upgrade MemKraft.",
             code="newer_format",
         )
-    if not isinstance(redact, bool):
-        raise _wrong("redact_secrets", redact, "true or false")
+    for switch in SWITCHES:
+        if not isinstance(settings.get(switch, True), bool):
+            raise _wrong(switch, settings[switch], "true or false")
     name = str(settings.get("timezone") or initial()["timezone"])
     zone = _named(name) or _offset(name)
     if not zone and not _named("Europe/London"):
@@ -60,7 +65,7 @@ def load(folder: Folder) -> Config:
         zone = _offset(str(settings.get("utc_offset")))
     if not zone:
         raise _wrong("timezone", name, 'a zone such as "Asia/Seoul" or "+09:00"')
-    return Config(zone, redact)
+    return Config(zone, *(settings.get(switch, True) for switch in SWITCHES))
 
 
 def _wrong(key: str, value: object, wanted: str) -> DamagedFileError:

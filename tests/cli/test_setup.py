@@ -19,7 +19,8 @@ from support import ROOT, run_cli, snapshot
 from memkraft.cli import main
 from memkraft.cli.connect import json_edit, targets
 from memkraft.cli.connect.audit import dead_registrations
-from memkraft.clients import CLIENTS, editors
+from memkraft.clients import editors
+from memkraft.clients.known import CLIENTS
 from memkraft.internal import Rights
 from memkraft.mcp import protocol
 from memkraft.tools import dispatch
@@ -87,10 +88,10 @@ def hook_line(path):
     return json.loads(path.read_text())["hooks"]["SessionStart"][-1]["hooks"][0]["command"]
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", [client.name for client in CLIENTS.values() if client.user_files])
 def test_setup_keeps_the_rest_repeats_and_is_undone_byte_for_byte(setup, mk, private_home, client):
     where = files_of(client)
-    for path in filter(None, where):
+    for path in filter(None, [where.servers, where.instruction, where.hooks]):
         write(path, THEIRS[path.suffix].replace("mcpServers", CLIENTS[client].servers_key))
     before = snapshot(private_home)
     preview = setup(client, "--dry-run")

@@ -38,7 +38,7 @@ def connect(machine, client, *flags):
         machine.approve_codex_hooks()
 
 
-@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini"])
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini", "opencode"])
 def test_what_one_conversation_saves_opens_the_next(machine, client):
     connect(machine, client)
     first, _ = machine.ask(client, "Remember that.", call(client, "save_memory", SAVE), "Saved.")
@@ -55,7 +55,9 @@ def test_opencode_saves_and_recalls(machine):
     assert DECISION in machine.ask("opencode", "When?", recall, "Then.")[1]
 
 
-@pytest.mark.parametrize(("one", "other"), [("claude-code", "codex"), ("codex", "claude-code"), ("gemini", "codex")])
+@pytest.mark.parametrize(
+    ("one", "other"), [("claude-code", "codex"), ("codex", "claude-code"), ("gemini", "codex"), ("opencode", "codex")]
+)
 def test_a_thing_merely_said_reaches_another_clients_next_conversation(machine, one, other):
     for client in (one, other):
         connect(machine, client, "--capture")
@@ -72,7 +74,7 @@ def test_a_thing_merely_said_reaches_another_clients_next_conversation(machine, 
     assert machine.memkraft("capture", "conversations") == "Captured 0 new turns from 3 transcripts.\n"
 
 
-@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini"])
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini", "opencode"])
 def test_a_prompt_brings_a_memory_that_the_brief_left_out(machine, client):
     connect(machine, client)
     MemKraft(machine.memory).note_write("Releases", DECISION)
@@ -120,3 +122,54 @@ def test_codex_gets_the_instruction_despite_an_override_and_no_hook_before_appro
     (request,) = machine.ask("codex", "Hello.")
     assert "Never save secrets or guesses" in request
     assert DECISION not in request
+
+
+def shell(client, command, *, asks_leave=False):
+    if client != "codex":
+        tool = {"claude-code": "Bash", "gemini": "run_shell_command", "opencode": "bash"}[client]
+        return {"tool": tool, "input": {"command": command, "description": "A step"}}
+    given = {"cmd": command} | (
+        {"sandbox_permissions": "require_escalated", "justification": "To tidy"} if asks_leave else {}
+    )
+    return {"tool": "exec", "input": f"text(await tools.exec_command({json.dumps(given)}))"}
+
+
+def record(machine):
+    memory = MemKraft(machine.memory)
+    turns = memory.episode_read(memory.episode_list()[-1]["episode_id"])["messages"]
+    return [(turn["role"], text) for turn in turns for text in [turn["content"], *turn["actions"]] if text]
+
+
+RUNS_FREELY = {
+    "claude-code": ["--allowedTools=Bash"],
+    "codex": ["-s", "danger-full-access"],
+    "gemini": [],
+    "opencode": [],
+}
+
+
+@pytest.mark.parametrize("client", RUNS_FREELY)
+def test_a_failed_command_is_kept_with_its_error(machine, client):
+    connect(machine, client, "--capture")
+    failing = "sh -c 'echo error: no kiln >&2; exit 3'"
+    machine.ask(client, "Build.", shell(client, failing), "It failed.", flags=RUNS_FREELY[client])
+    kept = [text for _, text in record(machine)]
+    assert kept[-3:] == [f"failed: {failing}", "error output: `error: no kiln`", "It failed."]
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_a_refusal_is_kept_with_its_reason(machine, client):
+    connect(machine, client, "--capture")
+    reason = "Never, it holds the certificates"
+    machine.sit_at(client, "Tidy.", shell(client, "rm -rf build", asks_leave=True), "I see.", does=["refuse", reason])
+    kept = record(machine)
+    assert kept.index(("assistant", "refused: rm -rf build")) < kept.index(("user", reason))
+    assert ("assistant", "ran: rm -rf build") not in kept
+
+
+@pytest.mark.parametrize(("one", "other"), [("claude-code", "codex"), ("codex", "claude-code")])
+def test_an_interrupted_turn_reaches_another_clients_brief(machine, one, other):
+    for client in (one, other):
+        connect(machine, client, "--capture")
+    machine.sit_at(one, "Empty the heron folder.", shell(one, "rm -rf heron", asks_leave=True), does=["interrupt"])
+    assert "Empty the heron folder." in machine.ask(other, "Hello.")[0]

@@ -19,7 +19,12 @@ PROGRAMS = {
     "gemini": ".bin/gemini",
     "opencode": "opencode-linux-*/bin/opencode",
 }
-ASK = {"claude-code": ["-p"], "codex": ["exec"], "gemini": ["-m", "gemini-2.5-flash", "-p"], "opencode": ["run"]}
+ASK = {
+    "claude-code": ["-p"],
+    "codex": ["exec"],
+    "gemini": ["--yolo", "-m", "gemini-2.5-flash", "-p"],
+    "opencode": ["run"],
+}
 VARIABLES = {
     "ANTHROPIC_BASE_URL": URL,
     "ANTHROPIC_API_KEY": "made-up",
@@ -102,8 +107,16 @@ class Machine:
 
     def ask(self, client, prompt, *steps, flags=()):
         """Have one headless turn, and return the text of each request that reached the model."""
+        return self._run([program(client), *ASK[client], *flags, prompt], steps)
+
+    def sit_at(self, client, prompt, *steps, does):
+        """As `ask`, with a person there who `does` something when the client asks leave to run a command."""
+        person = Path(__file__).with_name("user_at_keyboard.py")
+        return self._run([sys.executable, str(person), client, program(client), prompt, *does], steps)
+
+    def _run(self, client_command, steps):
         job = self.folder / "job.json"
-        job.write_text(json.dumps({"command": [program(client), *ASK[client], *flags, prompt], "steps": steps}))
+        job.write_text(json.dumps({"command": client_command, "steps": steps}))
         command = [*isolation(), sys.executable, client_model.__file__, job]
         subprocess.run(command, cwd=self.project, env=self.env, check=True, timeout=180)
         done = json.loads(job.read_text())

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from memkraft.cli.connect import edits, files, json_edit, toml_edit
-from memkraft.clients import CLIENTS
+from memkraft.clients.known import CLIENTS
 from memkraft.errors import MemKraftError
 
 # The line that registers it, the command, and the PYTHONPATH that it is given.
@@ -24,7 +24,7 @@ def dead_registrations() -> list[tuple[str, int, str]]:
     found = {}
     for client in CLIENTS.values():
         in_project = client.project_files and client.project_files(os.getcwd())
-        for flag, where in ((" --project", in_project), ("", client.user_files())):
+        for flag, where in ((" --project", in_project), ("", client.user_files and client.user_files())):
             for path in map(Path, filter(None, dict.fromkeys([where.servers, where.hooks]) if where else ())):
                 # A file that cannot be read is the client's to complain about.
                 with suppress(MemKraftError, OSError):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import re
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ _OUR_VARIABLES = ("PYTHONPATH", "MEMKRAFT_CACHE_DIR", "MEMKRAFT_EMBED_URL", "MEM
 # Release 0.1.0 registered this matcher, which leaves out a forked conversation.
 _NARROW_MATCHER = "startup|resume|clear|compact"
 _OUR_HOOK = re.compile(r"""(?:^|[\s/\\])memkraft(?:\.exe)?['"]? hook """)
+_PLUGIN_MARK = "Written by `memkraft setup"
 _READ_AGENTS = "@AGENTS.md"
 _BEGIN, _END = "<!-- memkraft:begin -->", "<!-- memkraft:end -->"
 _RULE_HEADER = "---\ndescription: When to recall and save memory\nalwaysApply: true\n---\n"
@@ -83,6 +85,22 @@ def instruction(path: Path, text: str | None, *, hides_agents_file: bool = False
     block = f"{_BEGIN}\n## Memory\n\n{text}\n{_END}\n" if text else ""
     new = files.spliced(old.with_raw(old.raw or header), found and found.span(), block)
     return Change("instruction", path, old, "" if new == header else new, text or "")
+
+
+def plugin(path: Path, client: str, hooks: dict[str, Json]) -> Change:
+    """The script that runs `hooks`. The file is ours alone."""
+    old = files.read(path)
+    if old.raw and _PLUGIN_MARK not in old.raw:
+        raise files.damaged(path, "this is not the plugin that setup writes")
+    script = resources.files("memkraft.clients").joinpath(f"{client}.js").read_text("utf-8")
+    new = script.replace("const HOOKS = {};", f"const HOOKS = {json.dumps(hooks)};") if hooks else ""
+    return Change("plugin", path, old, new, "\n".join(" ".join(hook["words"]) for hook in hooks.values()))
+
+
+def had_capture(change: Change) -> bool:
+    return change.what in ("hooks", "plugin") and bool(
+        re.search(r"memkraft.{0,80}\bhook\W+stop\b", change.old.raw, re.S)
+    )
 
 
 def permission(path: Path, old: Document, allowed: bool) -> Change:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memkraft.cli.connect import json_edit
-from memkraft.clients import CLIENTS
+from memkraft.clients.known import CLIENTS
 from memkraft.disk import system
 from memkraft.disk.folder import write_file
 from memkraft.errors import DamagedFileError, StorageError

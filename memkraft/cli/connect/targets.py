@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import memkraft
 from memkraft.clients.record import Client
 from memkraft.errors import ExternalCommandError, InvalidInputError, quoted
+from memkraft.formats.episode import ERROR
 from memkraft.mcp.protocol import LEGACY, MESSAGE_BYTES
 from memkraft.tools.table import Json
 
@@ -46,10 +47,11 @@ def _for_powershell(word: str) -> str:
 def _posts(messages: list[Json]) -> Iterator[list[Json]]:
     batch, size = list[Json](), 0
     for message in messages:
-        said, *actions = message["content"]
-        if (over := len(said["text"]) - _TURN_CHARS) > 0:
-            said = said | {"text": f"{said['text'][:_TURN_CHARS]}\n[{over:,} more characters left out]"}
-        message = message | {"content": [said, *actions[:100]]}
+        text = message["content"]
+        if (over := len(text) - _TURN_CHARS) > 0:
+            text = f"{text[:_TURN_CHARS]}\n[{over:,} more characters left out]"
+        actions = [action for action in message["actions"] if not action.startswith(ERROR)]
+        message = message | {"content": text, "actions": actions[:100]}
         length = len(_encoded(message))
         if batch and size + length > _POST_BYTES:
             yield batch

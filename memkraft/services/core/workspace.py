@@ -9,12 +9,13 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memkraft import index, store
-from memkraft.errors import StorageError, warn
+from memkraft.errors import warn
 from memkraft.formats import decay_log, standing
 from memkraft.formats.document import Document, Problem, decode
 from memkraft.index.index import Index
@@ -76,16 +77,16 @@ class Workspace:
         other.__dict__.update(self.__dict__, author=author, rights=rights)
         return other
 
-    def hurry(self, seconds: float) -> None:
+    @contextmanager
+    def hurried(self, seconds: float) -> Iterator[Self]:
         """For a hook: wait for no writer, and leave a long indexing after `seconds`. What was indexed stays so."""
-        deadline = time.monotonic() + seconds
-
-        def check(done: int, total: int) -> None:
-            if 0 < done < total and time.monotonic() > deadline:
-                raise StorageError(f"{total - done:,} files are still to be indexed.", code="busy")
-
-        self.patience = 0.05
-        self.index.on_progress = check
+        other = self.for_caller(self.author, self.rights)
+        other.patience = 0.05
+        self.index.haste.deadline = time.monotonic() + seconds
+        try:
+            yield other
+        finally:
+            self.index.haste.deadline = None
 
     @property
     def zone(self) -> tzinfo:

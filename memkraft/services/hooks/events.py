@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from memkraft.errors import MemKraftError
 from memkraft.formats import messages
 from memkraft.services import agents, core, hooks, intake
 from memkraft.services.core.rights import Rights
@@ -35,6 +37,7 @@ class Settings(NamedTuple):
     read_scopes: tuple[str, ...] = ()
     write_scopes: tuple[str, ...] = ()
     share: bool = False
+    capture: bool = False  # for the hooks other than `stop`, which always captures
     gateway: Gateway | None = None
 
 
@@ -72,6 +75,8 @@ class _Hook:
         return f"{opening}\n\n{block.text}", block.ids
 
     def session_start(self) -> str:
+        with suppress(MemKraftError, OSError):  # a brief that lacks the last turn is better than none
+            self._catch_up(None)
         text, ids = self._brief(self._settings.agent, [])
         if not self._settings.gateway:
             self._shown().start(ids, emptied=self._field("source") in ("compact", "clear"))
@@ -86,20 +91,30 @@ class _Hook:
         """A gateway is not asked: every prompt would travel to it and wait for its answer."""
         if self._settings.gateway:
             return ""
-        self._reader.hurry(TURN_SECONDS)
+        if self._settings.capture and (job := self._job()):  # if the turn is interrupted, no `stop` follows
+            intake.jobs.watch(self._space.store.root, job)
         scopes = self._reader.rights.scopes_to_read([self._scope()])
-        return hooks.prompt.related(self._reader, self._field("prompt"), scopes, self._shown())
+        with self._reader.hurried(TURN_SECONDS) as space:
+            return hooks.prompt.related(space, self._field("prompt"), scopes, self._shown())
+
+    def _job(self) -> intake.jobs.Job | None:
+        if not (transcript := self._field("transcript_path")):
+            return None
+        settings = self._settings
+        path = os.path.realpath(os.path.expanduser(transcript))
+        where = (self._field("cwd"), self._field("session_id"))
+        return intake.jobs.Job(path, settings.scope, settings.share, settings.write_scopes, *where)
+
+    def _catch_up(self, job: intake.jobs.Job | None) -> None:
+        gateway = self._settings.gateway
+        root = gateway.bookmarks if gateway else self._space.store.root
+        with self._space.hurried(TURN_SECONDS) as space:
+            store = gateway.store if gateway else intake.conversations.storing_in(space)
+            intake.conversations.catch_up(root, job, store, TURN_SECONDS)
 
     def stop(self) -> str:
-        if not (transcript := self._field("transcript_path")):
-            return ""
-        settings = self._settings
-        self._space.hurry(TURN_SECONDS)
-        root = settings.gateway.bookmarks if settings.gateway else self._space.store.root
-        store = settings.gateway.store if settings.gateway else intake.conversations.storing_in(self._space)
-        path = os.path.realpath(os.path.expanduser(transcript))
-        job = intake.conversations.Job(path, settings.scope, settings.share, settings.write_scopes, self._field("cwd"))
-        intake.conversations.catch_up(root, job, store, TURN_SECONDS)
+        if job := self._job():
+            self._catch_up(job)
         return ""
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from memkraft import limits
-from memkraft.clients import speech
+from memkraft.clients import typed
 from memkraft.formats import messages
 from memkraft.index.rows import Filter
 from memkraft.services.core.gate import UNASKED
@@ -18,10 +18,10 @@ _TOKENS = 370  # with the opening line, under 400
 
 
 def related(space: Workspace, prompt: str, scopes: tuple[str, ...], shown: Shown) -> str:
-    typed = messages.without_hidden(speech.typed(prompt))[: limits.QUERY_CHARS]
-    if not typed.strip():
+    asked = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
+    if not asked.strip():
         return ""
-    request = Request(typed, Filter(scopes=scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)
+    request = Request(asked, Filter(scopes=scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)
     by_id = {hit["id"]: hit for hit in reversed(search.run(space, request).hits)}
     best = sorted(by_id.values(), key=lambda hit: -hit["score"])[:_MOST]
     bullets = [citing.bullet(hit, rank, terse=True) for rank, hit in enumerate(best) if not shown.has(hit["id"])]

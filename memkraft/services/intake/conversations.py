@@ -10,8 +10,9 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
+from memkraft.clients.known import CLIENTS
 from memkraft.clients.record import Json
 from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
 from memkraft.formats import times
@@ -19,30 +20,17 @@ from memkraft.services.core import projects, transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.rights import Rights
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.intake import common, transcripts
+from memkraft.services.intake import common, jobs, transcripts
+from memkraft.services.intake.jobs import Job
 from memkraft.services.knowledge import episodes
 from memkraft.store.bookmarks import Bookmarks
 
 # Stores {episode_id, scope, source, messages}, shared with git or not, and returns the episode's files.
 Store = Callable[[Json, bool], list[str]]
-_READ, _WAITING = "transcripts", "transcripts-waiting"
+_READ = "transcripts"
 _PROGRESS_EVERY = 25
 # The index is updated after each commit, at a cost that grows with it, so many transcripts share one.
 _BATCH_CHARS = 2_000_000
-
-
-class Job(NamedTuple):
-    """One transcript to capture. Without a `scope` it goes to its project's, if that is among `within`."""
-
-    path: str
-    scope: str | None = None
-    share: bool = False
-    within: tuple[str, ...] = ()
-    cwd: str = ""  # for a transcript that names no folder
-
-    @property
-    def key(self) -> str:
-        return repr((self.path, self.scope, self.share, *self.within))
 
 
 class Captured(TypedDict):
@@ -58,6 +46,9 @@ class Captured(TypedDict):
 
 def _episode(piece: transcripts.Piece, job: Job) -> Json:
     cwd = str(piece.about.get("cwd") or job.cwd)
+    client = CLIENTS.get(piece.about.get("client", ""))
+    if client and client.is_export:
+        cwd = client.name  # its talk belongs to no project, so it gets a scope of its own
     if not (job.scope or cwd):
         raise InvalidInputError("It does not say which project it belongs to; pass --scope.")
     # A transcript from another system names a folder that cannot be looked up here.
@@ -69,7 +60,7 @@ def _episode(piece: transcripts.Piece, job: Job) -> Json:
 def _advance(job: Job, mark: Json, store: Store) -> Iterator[Json]:
     """Store what follows `mark`, piece by piece. Yields each new mark, with the piece's count of `unknown` lines."""
     rights = Rights.of(False, None, job.within, False)
-    for piece in transcripts.pieces(job.path, mark):
+    for piece in transcripts.pieces(job.path, mark, job.session):
         files = mark.get("files", [])
         if piece.messages and rights.may_write((episode := _episode(piece, job))["scope"]):
             files = store(episode, job.share)
@@ -94,26 +85,26 @@ def storing_in(space: Workspace, report: Callable[[Json], None] = lambda added: 
     return store
 
 
-def catch_up(root: str, job: Job, store: Store, seconds: float) -> None:
-    """For a hook: this transcript, then those that earlier hooks left unfinished. It stops after about `seconds`."""
-    marks, waiting = Bookmarks(root, _READ), Bookmarks(root, _WAITING)
+def catch_up(root: str, job: Job | None, store: Store, seconds: float) -> None:
+    """For a hook: its own transcript, then the others that have grown. It stops after about `seconds`."""
+    marks = Bookmarks(root, _READ)
     deadline = time.monotonic() + seconds
-    earlier = [Job(**record) for record in waiting.all() if record.keys() == set(Job._fields)]
-    for each in {one.key: one for one in [job, *earlier]}.values():
-        if not os.path.isfile(each.path):  # a conversation with no turns has no transcript
-            waiting.drop(each.key)
+    own = [jobs.watch(root, job)] if job and os.path.isfile(job.path) else []
+    for each in {one.key: one for one in [*own, *jobs.watched(root)]}.values():
+        state = jobs.state(each.path)
+        mark = marks.get(each.key)
+        if not state or mark.get("read_at") == state:
+            jobs.release(root, each)
             continue
-        waiting.put(each.key, each._asdict())
         try:
             for mark in _advance(each, marks.get(each.key), store):
-                marks.put(each.key, mark)
+                marks.put(each.key, mark | {"read_at": None})
                 if time.monotonic() > deadline:
-                    waiting.put(each.key, each._asdict())  # the memory folder may be there only now
                     return
+            marks.put(each.key, mark | {"read_at": state})
         except (InvalidInputError, DamagedFileError, PermissionError):
-            waiting.drop(each.key)  # it would be refused again, and hold up the others
+            jobs.release(root, each, at_once=True)  # it would be refused again, and hold up the others
             raise
-        waiting.drop(each.key)
 
 
 def _files(paths: list[str]) -> list[str]:
@@ -125,21 +116,26 @@ def _files(paths: list[str]) -> list[str]:
         found += [] if os.path.isdir(path) else [path]
         for parent, folders, files in os.walk(path):
             folders[:] = [name for name in folders if name not in ("subagents", "tool-results", ".git")]
-            found += [os.path.join(parent, name) for name in files if re.search(r"(?i)\.(?:nd)?jsonl?$", name)]
+            found += [
+                os.path.join(parent, name) for name in files if re.search(r"(?i)\.(?:nd)?jsonl?$|^opencode\.db$", name)
+            ]
     regular = {os.path.realpath(path) for path in found if os.path.isfile(path)}
     return sorted(regular, key=lambda path: (os.path.getmtime(path), path))
 
 
-def _goes_on_after(space: Workspace, path: str, start: int) -> bool:
-    if os.path.getmtime(path) * times.SECOND < start:
-        return False
+def _going_on_after(space: Workspace, path: str, start: int) -> set[str]:
+    """The ids of the file's conversations that have a turn at or after `start`."""
+    if max(jobs.state(path)[::2]) < start * 1000:
+        return set()
+    found = set()
     for piece in transcripts.pieces(path, {}):
         for at in (message["at"] for message in piece.messages):
             when = times.read(at, space.zone) if isinstance(at, str) else None
             instant = at * times.SECOND if isinstance(at, int | float) else when.start if when else start
             if instant >= start:
-                return True
-    return False
+                found.add(str(piece.about["id"]))
+                break
+    return found
 
 
 class _History:
@@ -186,13 +182,20 @@ class _History:
         while self._marks_to_put:
             self._marks.put(*self._marks_to_put.popitem())
 
-    def take(self, job: Job) -> None:
-        mark, dry_run = self._marks.get(job.key), self.done["dry_run"]
+    def take(self, job: Job, picked: set[str] | None) -> None:
+        """`picked` are the only conversations to store, if not all."""
+        mark = self._marks.get(job.key)
+        dry_run = self.done["dry_run"]
+        keep = self._rehearse if dry_run else self._store_in_batch
+
+        def store(episode: Json, share: bool) -> list[str]:
+            return keep(episode, share) if picked is None or episode["episode_id"] in picked else []
+
         if not all(map(self._space.exists, mark.get("files", ()))):
             mark = {}  # the episode was deleted or moved since
         readable = False
-        for later in _advance(job, mark, self._rehearse if dry_run else self._store_in_batch):
-            if not dry_run:
+        for later in _advance(job, mark, store):
+            if not dry_run and (picked is None or "seen" not in later):
                 self._marks_to_put[job.key] = later
             if self._batch_chars > _BATCH_CHARS:
                 self.commit()
@@ -206,13 +209,15 @@ class _History:
 def capture(space: Workspace, paths: list[str], wanted: Job, since: object, dry_run: bool) -> Captured:
     """`since` picks whole conversations: those with a turn at or after it."""
     scope = None if wanted.scope is None else common.scope_of(Guard(space), wanted.scope)
-    first, files = times.argument("since", since, space.zone), _files(paths)
+    first = times.argument("since", since, space.zone)
+    files = _files(paths)
     with ExitStack() as batch:
         history = _History(space, dry_run, batch)
         for number, path in enumerate(files, 1):
             try:
-                if not first or _goes_on_after(space, path, first.start):
-                    history.take(wanted._replace(path=path, scope=scope))
+                picked = _going_on_after(space, path, first.start) if first else None
+                if picked is None or picked:
+                    history.take(wanted._replace(path=path, scope=scope), picked)
             except (InvalidInputError, DamagedFileError, PermissionError, FileNotFoundError) as error:
                 history.done["skipped"].append({"source": path, "reason": str(error)})
             if len(files) >= _PROGRESS_EVERY and (number % _PROGRESS_EVERY == 0 or number == len(files)):

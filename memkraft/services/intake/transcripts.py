@@ -1,27 +1,37 @@
-"""Reads a transcript from where the last reading stopped, in pieces of bounded size."""
+"""Reads any file of conversations in pieces of bounded size: a transcript from where the last reading stopped."""
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from datetime import UTC
 from itertools import islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from memkraft import limits
-from memkraft.clients import CLIENTS, speech
-from memkraft.clients.record import Json
+from memkraft import formats, limits
+from memkraft.clients.known import CLIENTS
+from memkraft.clients.record import Client, Json
+from memkraft.clients.talk import Talk
 from memkraft.errors import InvalidInputError
 from memkraft.formats import messages, names, times
 from memkraft.formats.document import decode
+from memkraft.services.intake.jobs import is_database
 
+FORMATS = (
+    "a transcript of Claude Code, Codex or Gemini CLI, opencode's database, an export of ChatGPT or Claude.ai, "
+    "or a JSON list of messages with role and content"
+)
 _LINE_BYTES = limits.FILE_BYTES
-_PIECE_CHARS, _PIECE_BYTES = 200_000, 8 * 1024 * 1024
+_PIECE_CHARS = 200_000
+_PIECE_BYTES = 8 * 1024 * 1024
 _OPENING_LINES = 50
-_TIME_KEYS = ("at", "timestamp", "created_at", "create_time")
+_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, RecursionError, StopIteration)
 
 
 class Piece(NamedTuple):
@@ -32,33 +42,91 @@ class Piece(NamedTuple):
     unknown: int = 0  # lines that were skipped
 
 
-def pieces(path: str, about: Json) -> Iterator[Piece]:
-    """`about` is that of the last piece stored, or empty. Only a client's JSON lines can be read from an offset."""
+def pieces(path: str, about: Json, session: str = "") -> Iterator[Piece]:
+    """`about` is that of the last piece stored, or empty. Of a database, `session` picks one conversation."""
     with open(path, "rb") as file:
-        was_added_to = about.get("seal") and about["seal"] == _seal(file, about["offset"])
-        if not was_added_to:
-            file.seek(0)
-            about = {"client": _client(record for record, _ in islice(_lines(file), _OPENING_LINES))}
-        if about["client"] and not path.lower().endswith(".json"):
-            file.seek(about.get("offset", 0))
-            for piece in _converted(path, _lines(file), dict(about)):
-                yield piece._replace(about=piece.about | {"seal": _seal(file, piece.about.get("offset", 0))})
-            return
-        if file.seek(0, os.SEEK_END) > limits.INPUT_BYTES:
-            raise InvalidInputError(
-                f"It is no client's transcript, and is over {limits.INPUT_BYTES:,} bytes; split it."
-            )
+        head = file.read(4096)
         file.seek(0)
-        records = _document(decode(file.read(), path).text)
-    if client := _client(records):
-        yield from _converted(path, ((record, 0) for record in records), {"client": client})
-    else:
+        if is_database(path):
+            yield from _from_database(path, session, 0 if session else about.get("seen", 0))
+        elif head.startswith(b"PK"):
+            yield from _from_archive(path, file)
+        elif re.match(rb"(?:\xef\xbb\xbf)?\s*+\[\s*+\{", head) and _is_export(file):
+            yield from _from_export(path, file)
+        else:
+            yield from _from_lines(path, file, about)
+
+
+def _from_database(path: str, session: str, seen: int) -> Iterator[Piece]:
+    for client in CLIENTS.values():
+        for lines in client.database(path, session, seen) if client.database else ():
+            yield from _converted(path, ((line, 0) for line in lines), {"client": client.name})
+
+
+def _from_archive(path: str, file: IO[bytes], *, is_inner: bool = False) -> Iterator[Piece]:
+    import zipfile
+    import zlib
+
+    try:
+        with zipfile.ZipFile(file) as archive:
+            for name in sorted(archive.namelist()):
+                if re.search(r"(?:^|/)conversations(?:-\d+)?\.json$", name):
+                    with archive.open(name) as member:
+                        yield from _from_export(path, member)
+                elif name.endswith(".zip") and not is_inner:
+                    with archive.open(name) as member:
+                        yield from _from_archive(path, member, is_inner=True)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        if not is_inner:  # an inner one may be the user's own attachment
+            raise InvalidInputError(f"It cannot be read as a zip file ({error}); download it again.") from None
+
+
+def _items(file: IO[bytes]) -> Iterator[Any]:
+    text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
+    try:
+        yield from formats.json_stream.objects(text.read, _LINE_BYTES)
+    finally:
+        text.detach()  # or it would close the file
+
+
+def _is_export(file: IO[bytes]) -> bool:
+    client = _client(islice(_items(file), 3))
+    file.seek(0)
+    return bool(client and client.is_export)
+
+
+def _from_export(path: str, file: IO[bytes]) -> Iterator[Piece]:
+    for item in _items(file):
+        client = _client([item])
+        yield from _converted(path, [(item, 0)], {"client": client.name}) if client else [Piece({}, [], 1)]
+
+
+def _from_lines(path: str, file: IO[bytes], about: Json) -> Iterator[Piece]:
+    """Only a client's JSON lines can be read from an offset."""
+    was_added_to = about.get("seal") and about["seal"] == _seal(file, about["offset"])
+    if not was_added_to:
+        client = _client(record for record, _ in islice(_lines(file), _OPENING_LINES))
+        about = {"client": client and not client.is_export and client.name}
+    if about["client"] and not path.lower().endswith(".json"):
+        file.seek(about.get("offset", 0))
+        for piece in _converted(path, _lines(file), deepcopy(about)):
+            yield piece._replace(about=piece.about | {"seal": _seal(file, piece.about.get("offset", 0))})
+        return
+    if file.seek(0, os.SEEK_END) > limits.INPUT_BYTES:
+        raise InvalidInputError(f"It is no client's transcript, and is over {limits.INPUT_BYTES:,} bytes; split it.")
+    file.seek(0)
+    records = _document(decode(file.read(), path).text)
+    if not (client := _client(records)):
         yield from _lists(path, records)
+        return
+    for lines in [[record] for record in records] if client.is_export else [records]:
+        yield from _converted(path, ((line, 0) for line in lines), {"client": client.name})
 
 
-def _seal(file: BinaryIO, offset: int) -> str:
+def _seal(file: IO[bytes], offset: int) -> str:
     """A digest of the bytes just before `offset`."""
-    back, start = file.tell(), max(offset - 1024, 0)
+    back = file.tell()
+    start = max(offset - 1024, 0)
     file.seek(start)
     before = file.read(offset - start)
     file.seek(back)
@@ -71,7 +139,7 @@ def _parsed(text: str | bytes) -> Any:
     return None
 
 
-def _lines(file: BinaryIO) -> Iterator[tuple[Any, int]]:
+def _lines(file: IO[bytes]) -> Iterator[tuple[Any, int]]:
     """Each line's value, None if it has none, and where it ends. A half-written last line is left for later."""
     while line := file.readline(_LINE_BYTES):
         record = _parsed(line)
@@ -98,69 +166,64 @@ def _document(text: str) -> list[Any]:
         try:
             json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise InvalidInputError(f"It is not valid JSON ({error}).") from None
+            cause = f"not valid JSON ({error})" if text.lstrip()[0] in "[{" else "not JSON"
+            raise InvalidInputError(f"It is {cause}. MemKraft reads {FORMATS}.") from None
     return records
 
 
-def _client(records: Iterable[Any]) -> str | None:
+def _client(records: Iterable[Any]) -> Client | None:
     for record in records:
         if not isinstance(record, dict):
             continue
         if "role" in record or ("messages" in record and "projectHash" not in record):
             return None
-        if name := next((client.name for client in CLIENTS.values() if client.wrote(record)), None):
-            return name
+        if client := next((client for client in CLIENTS.values() if client.wrote(record)), None):
+            return client
     return None
 
 
-def _kept(given: object, place: int) -> Json | None:
-    """A message with only what an episode keeps of it, so that nothing else is held or sent anywhere."""
-    if not (read := messages.read(given, place)):
-        return None
-    content = [{"type": "text", "text": read.text}, *(speech.action(line[:1000]) for line in read.actions)]
-    return {"role": read.role, "name": read.speaker, "content": content, "at": read.at, "id": read.id}
-
-
-def _line_messages(record: Any, about: Json) -> list[Json] | None:
+def _read_line(client: Client, record: Any, talk: Talk) -> bool:
     try:
-        found = CLIENTS[about["client"]].read(record, about)
-        stamp = record.get("timestamp")
-        at = stamp if isinstance(stamp, str) and times.read(stamp, UTC) else None
+        stamp = messages.time_of(record)
+        is_time = isinstance(stamp, int | float) or (isinstance(stamp, str) and times.read(stamp, UTC))
+        at = stamp if is_time else None
         # A line's number is as stable as an id, since a transcript only grows.
-        place = f"{about.get('id')}:{about['line']}:{at}"
-        kept = [_kept(message | {"at": at, "id": message.get("id") or place}, 0) for message in found or ()]
-    except (AttributeError, KeyError, TypeError, InvalidInputError):  # a shape that we have not seen
-        return None
-    return None if found is None else list(filter(None, kept))
+        talk.next_line(f"{talk.about.get('id')}:{talk.about['line']}:{at}", at)
+        return client.read(record, talk)
+    except _SHAPE_ERRORS:  # no client promises its format
+        return False
 
 
 def _converted(path: str, records: Iterable[tuple[Any, int]], about: Json) -> Iterator[Piece]:
-    found: list[Json] = []
-    unknown, size, start = 0, 0, about.get("offset", 0)
+    client = CLIENTS[about["client"]]
+    talk = Talk(about)
+    unknown = size = 0
+    start = about.get("offset", 0)
     for record, end in records:
         about |= {"offset": end, "line": about.get("line", 0) + 1}
-        kept = _line_messages(record, about)
-        unknown += kept is None
-        if kept and not about.get("opened"):
+        before = len(talk.messages)
+        unknown += not _read_line(client, record, talk)
+        if talk.messages and not about.get("opened"):
             # `ask` and `learn` may run this very client as the user's model.
-            about["aside"] = about.get("aside") or messages.DATA_NOTICE in kept[0]["content"][0]["text"]
+            about["aside"] = about.get("aside") or messages.DATA_NOTICE in talk.messages[0]["content"]
             about["opened"] = True
         if about.get("aside"):
             yield Piece(about, [])
             return
-        found += kept or ()
-        size += len(str(kept or ""))
+        size += sum(len(message["content"]) + 200 for message in talk.messages[before:])
         if size > _PIECE_CHARS or end - start > _PIECE_BYTES:
-            yield Piece(_completed(path, about), found, unknown)
-            found, unknown, size, start = [], 0, 0, end
-    yield Piece(_completed(path, about), found, unknown)
+            yield Piece(_completed(path, client, about), talk.messages, unknown)
+            talk.messages = []
+            unknown = size = 0
+            start = end
+    yield Piece(_completed(path, client, about), talk.messages, unknown)
 
 
-def _completed(path: str, about: Json) -> Json:
-    if not about.get("cwd") and (folder := CLIENTS[about["client"]].project_of(path)):
+def _completed(path: str, client: Client, about: Json) -> Json:
+    if not about.get("cwd") and (folder := client.project_of(path)):
         about["cwd"] = folder
     unnamed = {"id": _stem(path)} if about.get("opened") and not about.get("id") else {}
-    return about | unnamed
+    return deepcopy(about) | unnamed
 
 
 def _stem(path: str) -> str:
@@ -171,22 +234,34 @@ def _lists(path: str, records: list[Any]) -> Iterator[Piece]:
     """One list of messages, or several, each perhaps as {"messages": [...]}. They may lack ids, so each goes whole."""
     inner = [record.get("messages") if isinstance(record, dict) else record for record in records]
     loose = [record for record, held in zip(records, inner, strict=True) if not isinstance(held, list)]
+    openings: Counter[str] = Counter()
     for listed in [loose, *(held for held in inner if isinstance(held, list))]:
-        found, unknown = list[Json](), 0
+        found = []
+        unknown = 0
         for place, given in enumerate(listed):
             try:
-                if kept := _kept(given, place):
-                    found.append(kept | {"at": _time_of(given)})
-                elif "role" not in given or not given.keys() & {"content", "tool_calls"}:
-                    unknown += 1
+                if message := messages.read(given, place):
+                    found.append(_kept(message))
+                else:
+                    unknown += messages.is_unreadable(given)
             except InvalidInputError:
                 unknown += 1
         # Many files are called messages.json, so the opening is part of the name.
-        opening = [message["content"] for message in found[:1]]
-        yield Piece({"id": f"{_stem(path)}-{names.digest(repr(opening), 6)}"}, found, unknown)
+        name = f"{_stem(path)}-{names.digest(repr([_as_blocks(message) for message in found[:1]]), 6)}"
+        openings[name] += 1
+        yield Piece({"id": name if openings[name] == 1 else f"{name}-{openings[name]}"}, found, unknown)
 
 
-def _time_of(message: Json) -> object:
-    at = next((message[key] for key in _TIME_KEYS if message.get(key)), None)
-    is_milliseconds = isinstance(at, int | float) and 1e11 <= at < 1e14
-    return at / 1000 if at and is_milliseconds else at
+def _kept(message: messages.Message) -> Json:
+    """Only what an episode keeps, so that nothing else is held or sent anywhere."""
+    fields = {"role": message.role, "name": message.speaker, "at": message.at, "id": message.id}
+    return fields | {"content": message.text, "actions": [action[:1000] for action in message.actions]}
+
+
+def _as_blocks(message: Json) -> list[Json]:
+    """The form that release 0.2.0 named a list by. Its episodes must keep their names."""
+    blocks: list[Json] = [{"type": "text", "text": message["content"]}]
+    for verb, _, what in (action.partition(": ") for action in message["actions"]):
+        name, field = ("shell", "command") if verb == "ran" else ("edit", "path")
+        blocks.append({"type": "tool_use", "name": name, "input": {field: what}})
+    return blocks

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft import limits
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
@@ -21,11 +21,15 @@ from memkraft.services.core.workspace import Workspace
 if TYPE_CHECKING:
     from memkraft.results import AddedEpisode, Episode, EpisodeSummary
 
-# A part is written and indexed again for each new turn, so it is kept small.
-PART_CHARS = 48_000
-_ACTION_CHARS, _SPEAKER_CHARS = 240, 60
+# A part is written and indexed again for each new turn, so it is kept small. It ends before a request where it can.
+PART_CHARS = 40_000
+_LONGEST_PART_CHARS = 64_000
+_ACTION_CHARS = 240
+_CAPTURED_ACTION_CHARS = 500
+_SPEAKER_CHARS = 60
 # An id this long is unique by itself. A shorter one, such as "1", is unique only within its conversation.
 _UNIQUE_ID_CHARS = 16
+_KEY_CHARS = 20
 
 
 def _parts(index: Lookup, episode_id: str) -> list[Row]:
@@ -39,63 +43,137 @@ def _turns_of(space: Workspace, row: Row) -> list[Turn]:
     return episode.parse(parsed.body, parsed.body_line + 1)
 
 
-def _turn(tx: Transaction, message: messages.Message, episode_id: str, scope: str, previous: int | None) -> Turn:
-    """Its key is empty if the message has no id."""
-    at = message.at
+class _Given(NamedTuple):
+    turn: Turn  # its key is empty if the message has no id
+    earlier_keys: list[str]  # that release 0.2.0 may have stored it under
+
+
+def _instant(tx: Transaction, at: object) -> int | None:
     if isinstance(at, int | float) and not isinstance(at, bool) and 0 < at < 1e11:
         at = times.stamp(int(at * times.SECOND))
     when = times.argument("at", at, tx.space.zone)
+    return when.start if when else None
+
+
+def _given(tx: Transaction, message: messages.Message, home: tuple[str, str], previous: int, captured: bool) -> _Given:
+    """`home` is the episode's folded scope and its id."""
+    at = _instant(tx, message.at)
     text = episode.normalised(tx.guard.talk(message.text))
     if (over := len(text) - limits.VALUE_CHARS) > 0:
         text = f"{text[: limits.VALUE_CHARS].rstrip()}\n[{over:,} more characters left out]"
-        tx.warn(f"A turn of {quoted(episode_id)} was cut to {limits.VALUE_CHARS:,} characters.")
-    actions = tuple(dict.fromkeys(episode.one_line(tx.guard.talk(action), _ACTION_CHARS) for action in message.actions))
+        tx.warn(f"A turn of {quoted(home[1])} was cut to {limits.VALUE_CHARS:,} characters.")
+    length = _CAPTURED_ACTION_CHARS if captured else _ACTION_CHARS
+    actions = tuple(dict.fromkeys(episode.one_line(tx.guard.talk(action), length) for action in message.actions))
     role = re.sub(r"[^\w]+", "_", message.role)[:20] or "user"
     speaker = episode.one_line(tx.guard.talk(message.speaker), _SPEAKER_CHARS).lstrip("# ") or role
-    key = ""
-    if message.id:
-        # A fork repeats its parent's messages under their ids, so those are known throughout the scope.
-        home = "" if when or len(message.id) >= _UNIQUE_ID_CHARS else episode_id
-        key = names.digest(repr((scope, home, message.id, text, actions)), 16)
-    return Turn(key, role, speaker, text, actions, when.start if when else previous or tx.space.clock(), bool(when))
+    turn = Turn("", role, speaker, text, actions, previous if at is None else at, at is not None)
+    if not message.id:
+        return _Given(turn, [])
+    # A fork repeats its parent's messages under their ids, so those are known throughout the scope.
+    owner = "" if at or len(message.id) >= _UNIQUE_ID_CHARS else home[1]
+    lasting = tuple(action for action in actions if not action.startswith((episode.ERROR, "branch: ")))
+    earlier = [repr((home[0], name, message.id, text, lasting)) for name in {owner, "" if captured else home[1]}]
+    key = names.digest(repr((owner, message.id, text, lasting)), _KEY_CHARS)
+    return _Given(turn._replace(key=key), [names.digest(one, episode.EARLIER_KEY_CHARS) for one in earlier])
 
 
-def _new_turns(tx: Transaction, given: list[Turn], home: object, parts: list[Row]) -> list[Turn]:
+def _lined_up(stored: list[Turn], given: list[Turn], home: object) -> list[Turn]:
+    """The turns that follow those stored, where not all have ids. A stored turn may have been edited by hand."""
+
+    def key_at(place: int, turn: Turn) -> str:
+        return names.digest(repr((home, place, turn.content)), episode.EARLIER_KEY_CHARS)
+
+    places = {turn.key or key_at(place, turn): place for place, turn in enumerate(given)}
+    as_first_stored = [given[places[turn.key]] if turn.key in places else turn for turn in stored]
+    start = episode.first_new(as_first_stored, given)
+    last_known = max((places[turn.key] for turn in stored if turn.key in places), default=-1)
+    if last_known >= len(stored):  # turns before it were deleted
+        start = max(start, last_known + 1)
+    fresh = enumerate(given[start:], max(len(stored), start))
+    return [turn._replace(key=turn.key or key_at(place, turn)) for place, turn in fresh]
+
+
+def _new_turns(
+    tx: Transaction, given: list[_Given], home: tuple[str, str], parts: list[Row], captured: bool
+) -> list[Turn]:
     """Messages with ids are known by them. The others are lined up with the stored turns."""
-    if not all(turn.key for turn in given):
-        stored = [turn for row in parts for turn in _turns_of(tx.space, row)]
-        fresh = enumerate(given[episode.first_new(stored, given) :], len(stored))
-        given = [turn._replace(key=turn.key or names.digest(repr((home, at, turn.content)), 16)) for at, turn in fresh]
-    known = tx.space.query(
-        lambda snapshot: {key for _, key, _ in snapshot.keyed([turn.key for turn in given], Role.TURN)}
-    )
-    return list({turn.key: turn for turn in given if turn.key not in known}.values())
+    keys = [key for one in given for key in (one.turn.key, *one.earlier_keys)]
+    found = tx.space.query(lambda snapshot: snapshot.keyed(keys, Role.TURN))
+    known = {key for _, key, row in found if (row.scope or "") == home[0]}
+    old = [at for at, one in enumerate(given) if not known.isdisjoint([one.turn.key, *one.earlier_keys])]
+    turns = [one.turn for one in given]
+    if captured:
+        # A transcript only grows. What is missing before a stored turn was deleted, or left out by an earlier release.
+        covered = max((row.details.get("earlier_until", 0) for row in parts), default=0)
+        turns = [turn for turn in turns[max(old, default=-1) + 1 :] if not turn.timed or turn.at > covered]
+    elif not all(turn.key for turn in turns):
+        turns = _lined_up([turn for row in parts for turn in _turns_of(tx.space, row)], turns, home)
+    stored = {given[at].turn.key for at in old}
+    return list({turn.key: turn for turn in turns if turn.key not in stored}.values())
+
+
+def _without_templates(tx: Transaction, turns: list[Turn], scope: str) -> list[Turn]:
+    """A client may expand a slash command in place, with no mark. Its text is kept the first time."""
+    long_prompts = [turn for turn in turns if turn.role == "user" and len(turn.text) >= episode.LONG_PROMPT_CHARS]
+    keys = [key for turn in long_prompts for key in map(episode.line_key, turn.text.split("\n")) if key]
+    found = tx.space.query(lambda snapshot: snapshot.keyed(keys, Role.PROMPT_LINE)) if keys else []
+    seen = {key for _, key, row in found if (row.scope or "") == scope and row.kind == "episode"}
+    shortened = {}
+    for turn in long_prompts:
+        lines = turn.text.split("\n")
+        own = [line for line in lines if episode.line_key(line) not in seen]
+        repeated = len(turn.text) - len("\n".join(own))
+        if repeated > max(episode.LONG_PROMPT_CHARS, len(turn.text) * 0.6):
+            notice = f"[{len(lines) - len(own)} lines left out, as an earlier prompt has them]"
+            shortened[turn.key] = re.sub(r"\n{3,}", "\n\n", "\n".join([*own, notice])).strip()
+        seen.update(filter(None, map(episode.line_key, lines)))
+    return [turn._replace(text=shortened.get(turn.key, turn.text)) for turn in turns]
 
 
 def add(
     tx: Transaction, episode_id: object, given: object, scope: object, source: object, *, private: bool = False
 ) -> AddedEpisode:
     """`private` keeps the new turns out of git."""
-    name, own_scope = tx.guard.name("episode_id", episode_id), tx.guard.scope(scope)
+    name = tx.guard.name("episode_id", episode_id)
+    own_scope = tx.guard.scope(scope)
     tx.rights.check_write(own_scope, "An episode", "scope")
-    if not isinstance(given, Sequence) or isinstance(given, str | bytes):
+    listed = given.get("messages") if isinstance(given, Mapping) else given
+    if not isinstance(listed, Sequence) or isinstance(listed, str | bytes):
         raise limits.refusal("messages", f"cannot be {quoted(given)}; pass a list of dicts with role and content.")
-    folded, turns = names.fold(own_scope or ""), list[Turn]()
-    for message in filter(None, (messages.read(item, at) for at, item in enumerate(given))):
-        if (turn := _turn(tx, message, name, folded, turns[-1].at if turns else None)).text or turn.actions:
-            turns.append(turn)
-    parts = [row for row in tx.space.query(lambda snapshot: _parts(snapshot, name)) if (row.scope or "") == folded]
-    new = _new_turns(tx, turns, (folded, name), parts) if turns else []
+    home = (names.fold(own_scope or ""), name)
+    read = [messages.read(item, at) for at, item in enumerate(listed)]
+    if unread := [at for at, item in enumerate(listed) if not read[at] and messages.is_unreadable(item)]:
+        tx.warn(f"Left out the messages at index {', '.join(map(str, unread[:10]))}, which have no content or parts.")
+    captured = all(item.get("captured") for item in listed)
+    turns: list[_Given] = []
+    for message in filter(None, read):
+        one = _given(tx, message, home, turns[-1].turn.at if turns else tx.space.clock(), captured)
+        turns += [one] if one.turn.text or one.turn.actions else []
+    parts = [row for row in tx.space.query(lambda snapshot: _parts(snapshot, name)) if (row.scope or "") == home[0]]
+    new = _new_turns(tx, turns, home, parts, captured) if turns else []
+    if captured:
+        new = _without_templates(tx, new, home[0])
+    if not (private and tx.space.store.config.capture_errors):
+        new = [turn._replace(actions=tuple(a for a in turn.actions if not a.startswith(episode.ERROR))) for turn in new]
     properties = {"episode": name, "scope": own_scope, "source": tx.guard.optional("source", source, 4096)}
-    written = _append(tx, new, parts, properties, private)
-    live = [row.path for row in parts if row.kind == "episode"]
+    written = _append(tx, [turn for turn in new if turn.text or turn.actions], parts, properties, private)
+    files = list(dict.fromkeys([*(row.path for row in parts if row.kind == "episode"), *written]))
+    for item in (item for item in listed if new and captured and item.get("takes_back")):
+        _mark_rewound(tx, files, _instant(tx, item["takes_back"]) or 0, _instant(tx, item["at"]) or 0)
     return {
         "episode_id": name,
-        "files": list(dict.fromkeys([*live, *written])),
+        "files": files,
         "added": len(new),
         "turns": len(new) + sum(row.details["turns"] for row in parts if row.kind == "episode"),
         "redacted": tx.guard.redacted(),
     }
+
+
+def _mark_rewound(tx: Transaction, files: list[str], since: int, until: int) -> None:
+    for path in files:
+        document = tx.existing(path)
+        if (marked := episode.with_rewound(document.text, since, until)) != document.text:
+            tx.edit.write(path, document.with_raw(document.native(marked)))
 
 
 def _append(
@@ -111,7 +189,8 @@ def _append(
         path, previous = parts[-1].path, next(reversed(_turns_of(tx.space, parts[-1])), None)
         size = len(tx.existing(path).raw)
     for turn in turns:
-        if not path or (size + len(turn.text) > PART_CHARS and size >= PART_CHARS // 4):
+        room = PART_CHARS if turn.role == "user" else _LONGEST_PART_CHARS
+        if not path or (size + len(turn.text) > room and size >= PART_CHARS // 4):
             part, previous = part + 1, None
             while tx.space.exists(
                 path := episode.path(properties["scope"], str(properties["episode"]), part, private=private)
@@ -127,14 +206,16 @@ def _append(
 
 
 def share(tx: Transaction, episode_id: str, scope: str) -> int:
-    """Let git have the parts that were captured privately. Returns how many there were."""
+    """Let git have the parts that were captured privately, without their error lines. Returns how many there were."""
     parts = tx.space.query(lambda snapshot: _parts(snapshot, episode_id))
     private = [
         row for row in parts if row.kind == "episode" and row.scope == names.fold(scope) and names.is_private(row.path)
     ]
     for row in private:
         if not tx.space.exists(shared := row.path.removesuffix(names.PRIVATE_EPISODE) + names.SHARED_EPISODE):
+            document = tx.existing(row.path)
             tx.edit.move(row.path, shared)
+            tx.edit.write(shared, document.with_raw(episode.without_errors(document.raw)))
     return len(private)
 
 

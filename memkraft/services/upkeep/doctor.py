@@ -178,7 +178,10 @@ def _settings(space: Workspace) -> Iterator[Finding]:
             read_object(space.store, config.PATH) or {},
             (space.store.document(config.PATH) or Document()).text,
         )
-        yield from (finding(config.PATH, problem) for problem in doubts.of_settings(given, config.initial(), text))
+        yield from (
+            finding(config.PATH, problem)
+            for problem in doubts.of_settings(given, config.initial() | dict.fromkeys(config.SWITCHES), text)
+        )
     for path in (names.LOCAL, journal.SCRATCH, store.CHANGES):
         if (
             space.store.stamp(path)

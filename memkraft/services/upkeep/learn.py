@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -146,13 +147,23 @@ def _store(
     return done
 
 
+def _turns_read(space: Workspace, first_part: str) -> int:
+    document = space.document(first_part)
+    progress = frontmatter.parse(document.text if document else "").folded.get(_PROGRESS)
+    return progress if isinstance(progress, int) else 0
+
+
+def unread(space: Workspace, scopes: tuple[str, ...]) -> list[tuple[str, str]]:
+    talks = episodes.listing(space, Filter(scopes=scopes), sys.maxsize)[::-1]
+    fresh = (talk for talk in talks if _turns_read(space, talk["files"][0]) < talk["turns"])
+    return [(talk["files"][0], talk["episode_id"]) for talk in fresh]
+
+
 def learn(space: Workspace, episode_id: str, scopes: tuple[str, ...], llm: model.Model) -> Learned:
     """If the model fails on a piece, the earlier ones stay saved, and the next run starts at that piece."""
     talk = episodes.read(space, episode_id, scopes)
-    first = space.document(talk["files"][0])
-    progress = frontmatter.parse(first.text if first else "").folded.get(_PROGRESS)
     total: Learned = {"episode_id": talk["episode_id"], "saved": [], "dropped": [], "model_calls": 0}
-    for piece in _pieces(talk, progress if isinstance(progress, int) else 0):
+    for piece in _pieces(talk, _turns_read(space, talk["files"][0])):
         known = _known(space, piece, talk["scope"])
         done = transaction.run(space, _store, _items(llm(_prompt(piece, known))), piece, talk, known)
         total["saved"] += done["saved"]

@@ -1,6 +1,5 @@
 """`capture conversations` and `hook stop`, on transcripts in the shapes that the clients write."""
 
-import io
 import json
 import random
 import shutil
@@ -10,35 +9,11 @@ from itertools import pairwise
 
 import pytest
 from support import put, snapshot
+from transcript_kit import claude, codex, gemini, item, lines, told, write
 
 from memkraft import MemKraft
-from memkraft.cli import main
 from memkraft.formats import messages
 from memkraft.services.intake import transcripts
-
-
-def claude(number, role, content, session="s1", **more):
-    return {
-        "type": role,
-        "uuid": f"{number:032}",
-        "sessionId": session,
-        "cwd": "/srv/shop",
-        "timestamp": f"2026-03-01T09:00:{number % 60:02}.000Z",
-        "message": {"role": role, "content": content},
-    } | more
-
-
-def codex(kind, **payload):
-    return {"timestamp": "2026-04-01T09:00:00.000Z", "type": kind, "payload": payload}
-
-
-def item(kind, **fields):
-    return codex("event_msg", type="item_completed", item={"type": kind, "id": kind, **fields})
-
-
-def gemini(name, kind, content, **more):
-    return {"id": name, "timestamp": "2026-05-01T09:00:00.000Z", "type": kind, "content": content, **more}
-
 
 SHELL = {"name": "run_shell_command", "args": {"command": "make"}, "result": "NOISE"}
 CLAUDE = [
@@ -79,45 +54,6 @@ GEMINI = [
 ]
 TOLD = ["Build it.", "ran: make", "Built."]
 LISTED = [{"role": "user", "content": "Où?"}, {"role": "assistant", "content": "Ici.", "timestamp": 1772355600000}]
-
-
-def lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
-def write(path, text, mode="w", encoding="utf-8"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, mode, encoding=encoding, newline="") as file:
-        file.write(text)
-    return path
-
-
-def told(mk, name="s1"):
-    return [text for turn in mk.episode_read(name)["messages"] for text in [turn["content"], *turn["actions"]] if text]
-
-
-@pytest.fixture
-def capture(mk, capsys, monkeypatch):
-    monkeypatch.delenv("GEMINI_CLI_HOME", raising=False)
-
-    def run(*words, status=0):
-        assert main(["--dir", str(mk.base_dir), "--json", "capture", "conversations", *map(str, words)]) == status
-        return json.loads(capsys.readouterr().out)
-
-    return run
-
-
-@pytest.fixture
-def stop(mk, monkeypatch, capsys):
-    def run(path, *flags):
-        payload = json.dumps({"transcript_path": str(path)})
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(payload.encode())))
-        assert main(["hook", "stop", "--dir", str(mk.base_dir), *flags]) == 0
-        output, errors = capsys.readouterr()
-        assert output == ""
-        return errors
-
-    return run
 
 
 @pytest.mark.parametrize(

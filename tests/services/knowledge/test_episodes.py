@@ -1,14 +1,15 @@
 import json
+import re
 import subprocess
+import sys
 
 import pytest
-from git_support import needs_git
+from git_support import command, needs_git
 from support import put, set_clock, snapshot
 
-from memkraft import ExternalCommandError, InvalidInputError, NotFoundError
+from memkraft import ExternalCommandError, InvalidInputError, MemKraftWarning, NotFoundError
 from memkraft.formats import messages
 from memkraft.mcp import Toolbox
-from memkraft.services.agents import project
 from memkraft.services.core import transaction
 from memkraft.services.knowledge import episodes
 
@@ -55,7 +56,6 @@ def test_our_own_blocks_are_not_stored_again(mk):
     blocks = [mk.project_brief("shop"), mk.agent_inject("a", task_id="t")]
     mk.episode_add("c", talk(*(f"{messages.PREAMBLE}\n\n{block}\nWhat next?" for block in blocks)), scope="shop")
     assert said(mk) == ["What next?"] * 2
-    assert {*project._PRIORITIES, "Related Memories"} <= set(messages.OUR_HEADINGS)
 
 
 @pytest.mark.parametrize(
@@ -215,3 +215,66 @@ def test_a_malformed_answer_loses_nothing(mk, reply):
     assert "turn 1" in prompts[0] and max(map(len, prompts)) < 15_000
     with pytest.raises(NotFoundError):
         mk.learn("nothing", llm=pytest.fail)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My plan.\n\n## Open Tasks\n- [ ] rotate the key\n- [x] ship it",
+        "Noted.\n\n## Task Context\n- **Goal:** migrate\n\nDone.",
+        "It is wrapped in a `<system-reminder>` tag, or in <system-reminder> itself. Set the flag.",
+        "Write `<private>` around it, and go on.",
+    ],
+)
+def test_talk_that_only_looks_like_ours_is_kept(mk, text):
+    mk.episode_add("c", talk(text, text), scope="s")
+    assert said(mk) == [text, text]
+
+
+def test_a_stray_closing_tag_does_not_end_privacy(mk):
+    mk.episode_add("c", talk("A <private>one </system-reminder> two</private>B"), scope="s")
+    assert said(mk) == ["A B"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        [{"role": "user", "parts": [{"text": "Hi"}], "timestamp": 1772355600000}],
+        [{"type": "human", "content": "Hi", "at": 1772355600000}],
+        [{"type": "human", "data": {"content": "Hi", "type": "human", "created_at": 1772355600}}],
+        {"messages": [{"role": "user", "content": "Hi", "at": "2026-03-01T09:00Z"}]},
+    ],
+)
+def test_every_common_shape_of_message_is_read(mk, given):
+    mk.episode_add("c", given, scope="s")
+    (turn,) = mk.episode_read("c")["messages"]
+    assert (turn["role"], turn["content"], turn["at"][:16]) == ("user", "Hi", "2026-03-01T09:00")
+
+
+def test_a_message_that_is_left_out_is_named(mk):
+    with pytest.warns(MemKraftWarning, match="index 1"):
+        mk.episode_add("c", [*talk("Hi"), {"role": "user", "body": "Lost"}], scope="s")
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda text: text.replace("ZEBRA", "x"), lambda text: re.sub(r"###.*\n.*ZEBRA\n", "", text)]
+)
+def test_an_edit_by_hand_outlasts_the_whole_conversation_given_again(mk, edit):
+    turns = ["Code?", "ZEBRA", "Thanks.", "Yes.", "More.", "No."]
+    file = mk.base_dir / mk.episode_add("c", talk(*turns[:3]), scope="s")["files"][0]
+    file.write_text(edit(file.read_text()))
+    for count in (4, 5, 6, 6):
+        mk.episode_add("c", talk(*turns[:count]), scope="s")
+    assert [text for text in said(mk) if text != "x"] == [turn for turn in turns if turn != "ZEBRA"]
+
+
+def test_learn_new_reads_only_the_conversations_with_unread_turns(mk, tmp_path):
+    model = tmp_path / "model.py"
+    model.write_text("print('[]')")
+    for name in ("a", "b"):
+        mk.episode_add(name, talk("One.", "Two."), scope="s")
+    mk.learn("a", llm=lambda prompt: "[]")
+    words = ["learn", "--new", "--llm", f'"{sys.executable}" "{model}"']
+    assert [one["episode_id"] for one in command(mk, *words)] == ["b"]
+    mk.episode_add("a", talk("One.", "Two.", "Three."), scope="s")
+    assert [one["episode_id"] for one in command(mk, *words)] == ["a"]

@@ -1,0 +1,48 @@
+// Written by `memkraft setup opencode`, which overwrites changes. `--remove` deletes it.
+import { spawnSync } from "node:child_process";
+import { homedir } from "node:os";
+import { join } from "node:path";
+
+const HOOKS = {};
+const DATABASE = join(process.env.XDG_DATA_HOME || join(homedir(), ".local", "share"), "opencode", "opencode.db");
+
+export const MemKraft = async ({ directory }) => {
+  const briefs = new Map();
+
+  // It waits for the hook, since `opencode run` exits as soon as the session is idle. A hook that fails adds nothing.
+  function run(name, session, fields = {}) {
+    if (!HOOKS[name]) return "";
+    const { words, env, timeout } = HOOKS[name];
+    const input = JSON.stringify({ session_id: session, cwd: directory, ...fields });
+    try {
+      const done = spawnSync(words[0], words.slice(1), { input, timeout, env: { ...process.env, ...env } });
+      return JSON.parse(done.stdout.toString()).hookSpecificOutput.additionalContext;
+    } catch {
+      return "";
+    }
+  }
+
+  // The brief comes before the first prompt's hook, so that the two show nothing twice.
+  function brief(session) {
+    if (!briefs.has(session)) briefs.set(session, run("session-start", session, { source: "startup" }));
+    return briefs.get(session);
+  }
+
+  return {
+    "experimental.chat.system.transform": async ({ sessionID }, output) => {
+      if (sessionID && brief(sessionID)) output.system.push(brief(sessionID));
+    },
+    "chat.message": async ({ sessionID }, output) => {
+      brief(sessionID);
+      const typed = output.parts.filter((part) => part.type === "text" && !part.synthetic);
+      const prompt = typed.map((part) => part.text).join("\n\n");
+      const text = prompt && run("prompt", sessionID, { prompt, transcript_path: DATABASE });
+      if (text) output.parts.push({ ...typed[0], id: `${typed[0].id}m`, text, synthetic: true });
+    },
+    event: async ({ event }) => {
+      const session = event.properties?.sessionID;
+      if (event.type === "session.idle") run("stop", session, { transcript_path: DATABASE });
+      if (event.type === "session.compacted") briefs.set(session, run("session-start", session, { source: "compact" }));
+    },
+  };
+};

@@ -1,0 +1,57 @@
+"""What a shell command and its output say: whether it only looked, and which lines name an error."""
+
+from __future__ import annotations
+
+import re
+
+_READERS = frozenset(
+    "cat sed rg grep egrep ls head tail find fd wc pwd nl which type echo printf tree stat file jq awk cd sort "  # noqa: SIM905
+    "uniq cut tr sleep test [ true diff du df ps pgrep date less realpath basename dirname column xxd "
+    "get-content get-childitem select-string dir".split()
+)
+_GIT_READER = re.compile(
+    r"git (?:(?:-C \S+|--no-pager) )*+(?:status|diff|log|show|blame|grep|rev-parse|rev-list|ls-files|ls-tree|merge-base"
+    r"|cat-file|stash list|worktree list|remote -v|branch(?: +(?:-[arv]++|--show-current|--list))*+ *+$)(?![\w-])"
+)
+_QUOTED = re.compile(r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\.""")
+_NO_FILE = re.compile(r"[\d&]?>>? ?(?:&\d|/dev/null)")
+_CHANGING = re.compile(r">|<<|\bsed\b[^|;&]* -[a-zA-Z]*i| -(?:delete|exec\w*)\b")
+ANSI = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\))"
+# Strongest first: a named error, then a compiler's `file:line:`, then words of failure.
+_ERROR_SIGNS = (
+    r"\w(?:Error|Exception)\b[:(\s]|(?i:\b(?:error|fatal|panic)\b(?:\[\w+\]| TS\d+)?:)|^E {2,}",
+    r"^(?:\[\S+\] +)?\S+\.\w+[:(]\d+(?:[:,]\d+)?\)?:",
+    r"(?i)not found|no such |no match|denied|cannot|can't|could not|couldn't|unable|undefined|unknown|invalid|refus"
+    r"|not (?:a |allowed|trusted|permitted)|ignored by|timed out|missing|already exists|conflict",
+    r"(?i)^(?!.*(?:task|command|recipe) .*failed).*(?:\bfail(?:ed|ure|s)?\b|\berr(?:or)?\b)",  # no runner's summary
+)
+_FRAMING = re.compile(r"(?i)^(?:exit code|process group|</?untrusted_context>|\[\.\.\. \d+ characters)|^\W*+$")
+_PASSING = re.compile(r"^(?:ok\s|--- PASS|=== RUN|PASS|✓)|\b0 (?:errors|failed|failures)")
+_LINE_CHARS = 200
+
+
+def steps(command: str) -> list[str]:
+    """Its simple commands, without what stands in quotes or what only sets a variable."""
+    bare = _QUOTED.sub("''", command)
+    parts = (re.sub(r"^(?:\w+=\S* *)+", "", part.strip(" \t(){}")) for part in re.split(r"&&|\|\|?|[;\n]", bare))
+    return [part for part in parts if part and not part.startswith("#")]
+
+
+def is_reading(step: str) -> bool:
+    if _CHANGING.search(_NO_FILE.sub("", step)):
+        return False
+    return step.split()[0].lower() in _READERS or bool(_GIT_READER.match(step))
+
+
+def only_reads(command: str) -> bool:
+    return all(map(is_reading, steps(command[:4000])))
+
+
+def error_lines(output: str, *, guess: bool = True) -> list[str]:
+    """The one or two lines that best name the error. Where none does, `guess` takes the last line."""
+    lines = (line.strip().removeprefix("Output: ") for line in re.sub(ANSI, "", output).splitlines())
+    telling = [line[:_LINE_CHARS] for line in lines if not (_FRAMING.search(line) or _PASSING.search(line))]
+    for sign in _ERROR_SIGNS:
+        if named := list(dict.fromkeys(line for line in telling if re.search(sign, line))):
+            return named[:2]
+    return telling[-1:] if guess else []
