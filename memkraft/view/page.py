@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _STYLES = "base prose graph facts boards"
 # They become one module, so each may use what those before it declare.
 _SCRIPTS = (
-    "dom finder address model words search snapshot source commands actions inline markdown note "
+    "dom patch place finder address model words search snapshot source commands actions inline markdown note "
     "layout canvas reader graph replay chart facts tasks review recent frame app"
 )
 

@@ -16,6 +16,8 @@ FLAGS = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 ]  # fmt: skip
+PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
+both = pytest.mark.parametrize("live", [False, True], ids=["snapshot", "live"])
 _REFUSAL = "the server responded with a status of 4"
 
 
@@ -32,6 +34,11 @@ def serving(mk):
     finally:
         server.stop()
         thread.join()
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 def chromium_path():

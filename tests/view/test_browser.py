@@ -25,11 +25,11 @@ def ids(mk):
 
 
 def node(page, path):
-    return page.locator(f'.node[data-path="{path}"] .shape')
+    return page.locator(f'.node[data-key="{path}"] .shape')
 
 
 def drawn(page):
-    return set(page.locator(".node").evaluate_all("nodes => nodes.map((node) => node.dataset.path)"))
+    return set(page.locator(".node").evaluate_all("nodes => nodes.map((node) => node.dataset.key)"))
 
 
 def place(page, path):

@@ -6,11 +6,10 @@ import os
 import pytest
 import view_sample
 from support import put, set_clock, snapshot
-from view_browser import browser as browser, visit as visit
+from view_browser import both, browser as browser, visit as visit
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
-both = pytest.mark.parametrize("live", [False, True], ids=["snapshot", "live"])
 FILLER = "Nothing to see.\n\n" * 120
 
 MARKDOWN = r"""_italic_ snake_case_name \*not emphasis\* ~~gone~~ **bold *nested* bold** ***both*** ``a ` b``
@@ -44,7 +43,7 @@ def search(page, query):
 
 
 def drawn(page):
-    return set(page.locator(".node").evaluate_all("nodes => nodes.map((node) => node.dataset.path)"))
+    return set(page.locator(".node").evaluate_all("nodes => nodes.map((node) => node.dataset.key)"))
 
 
 @both

@@ -5,6 +5,7 @@
 const ADDRESS_PAUSE = 200;
 
 let address = {};
+let historyEntry = null; // a name for this step of the browser's history, under which the scroll positions are kept
 let unwritten = null;
 let lastWritten = -Infinity;
 
@@ -14,7 +15,10 @@ const unescaped = (text) => new URLSearchParams(`text=${text.replace(/[+&]/g, en
 function readAddress() {
   const [, view, path, query] = /^#?([^/?]*)\/?([^?]*)\??(.*)/s.exec(location.hash);
   address = tidyAddress({ ...Object.fromEntries(new URLSearchParams(query)), view, path: unescaped(path) });
+  historyEntry = history.state?.entry ?? newEntry();
 }
+
+const newEntry = () => Math.random().toString(36).slice(2);
 
 const tidyAddress = (parts) => Object.fromEntries(Object.entries(parts).filter(([, value]) => value));
 
@@ -27,10 +31,12 @@ function spellAddress({ view = "", path, ...rest }) {
 function writeAddress(method) {
   clearTimeout(unwritten);
   unwritten = null;
-  if (spellAddress(address) === location.hash) return;
+  const isSame = spellAddress(address) === location.hash;
+  if (isSame && history.state?.entry === historyEntry) return;
+  if (!isSame && method === "pushState") historyEntry = newEntry();
   lastWritten = performance.now();
   try {
-    history[method](null, "", spellAddress(address));
+    history[method]({ entry: historyEntry }, "", spellAddress(address));
   } catch {
     // A sandboxed frame has no history of its own; everything else works there.
   }

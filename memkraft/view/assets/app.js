@@ -12,6 +12,7 @@ const POLL_PAUSE = 1500;
 const isNewSummary = watcher();
 let current = null;
 let latest = null;
+let drawnEntry = null; // the step of the history that is on screen
 let cannotLoad = false;
 
 function switchTo(view) {
@@ -29,7 +30,7 @@ function drawSummary(summary) {
   drawHeader(summary);
   for (const [name, { tab, title, urgent }] of VIEWS) {
     const count = summary.counts[name];
-    fill(tab, title, count > 0 && badge(digits(count), urgent && "warn"));
+    patch(tab, title, count > 0 && badge(digits(count), urgent && "warn"));
   }
 }
 
@@ -42,6 +43,7 @@ function render() {
 async function loadAndDraw(isLatest) {
   if (!VIEWS.has(address.view)) address = { view: "graph" };
   const view = VIEWS.get(address.view);
+  if (drawnEntry !== historyEntry) leavePlace();
   if (view !== current) switchTo(view);
   let summary, loaded;
   try {
@@ -56,6 +58,13 @@ async function loadAndDraw(isLatest) {
   remember(loaded.settled, { hurried: false });
   if (isNewSummary(summary)) drawSummary(summary);
   view.built.draw(loaded);
+  if (drawnEntry !== historyEntry) restorePlaces(historyEntry, view.panel);
+  drawnEntry = historyEntry;
+}
+
+function leavePlace() {
+  if (drawnEntry) savePlaces(drawnEntry, current.panel);
+  drawnEntry = null;
 }
 
 function refresh() {
@@ -122,8 +131,10 @@ setUpTheme();
 setUpTabs();
 if (page.account) setUpAccount(page.account);
 addEventListener("popstate", followAddress);
+addEventListener("pagehide", leavePlace);
 document.body.addEventListener("keydown", onShortcut);
 followAddress().then(() => {
-  if (!NARROW_SCREEN.matches && document.activeElement === document.body) current.built.reader?.enter();
+  const { reader } = current.built;
+  if (!NARROW_SCREEN.matches && document.activeElement === document.body) reader?.node.focus({ preventScroll: true });
   if (source.isLive) setTimeout(poll, POLL_PAUSE);
 });

@@ -2,6 +2,7 @@
 
 const LABEL_CHARS = 28;
 const MOST_LABELS = 120;
+const EDGE_ROOM = 20;
 const MOST_LIT_EDGES = 40; // more would merge into one patch of colour
 // Of how much interest a note is. During a search, nothing below a match is labelled.
 const [OTHER, NEAR, MATCH, LIT] = [0, 1, 2, 3];
@@ -37,13 +38,30 @@ class Canvas {
     new ResizeObserver(() => (this.moved ? this.draw() : this.fit())).observe(this.node);
   }
 
-  show(notes, { keepCamera }) {
-    Object.assign(this, layOut(notes), { hovered: null });
+  /** An update of what is on screen moves neither the camera nor any note, unless most of the notes are new. */
+  show(notes, { isUpdate }) {
+    const earlier = new Map(this.points.map((point) => [point.note.path, point]));
+    const holds = isUpdate && 2 * notes.filter((note) => earlier.has(note.path)).length >= notes.length;
+    const hovered = holds ? notes.find((note) => note.path === this.hovered?.path) : null;
+    Object.assign(this, layOut(notes, holds ? earlier : new Map()), { hovered });
     const busiest = Math.max(...this.points.map((point) => point.degree), 1);
     this.lines.style.opacity = clamp(MOST_LIT_EDGES / busiest, 0.15, 1);
-    fill(this.marks, this.points.map((point) => this.mark(point)).reverse()); // the prominent ones on top
-    if (keepCamera && this.moved) this.draw();
-    else this.fit();
+    const stacked = this.points.toReversed(); // the prominent ones on top
+    patch(this.marks, stacked.map((point) => this.mark(point)));
+    [...this.marks.children].forEach((node, at) => Object.assign(stacked[at], { node, label: node.lastChild }));
+    if (!holds) return this.fit();
+    if (!this.moved) this.pullIntoSight(this.points.filter((point) => !earlier.has(point.note.path)));
+    this.draw();
+  }
+
+  pullIntoSight(points) {
+    const { width, height } = this.node.getBoundingClientRect();
+    const { x, y, scale } = this.camera;
+    const within = (place, room, shift, zoom) => clamp(place, (-room - shift) / zoom, (room - shift) / zoom);
+    for (const point of points) {
+      point.x = within(point.x, width / 2 - EDGE_ROOM, x, scale);
+      point.y = within(point.y, height / 2 - EDGE_ROOM, y, scale * this.stretch);
+    }
   }
 
   mark(point) {
@@ -59,10 +77,10 @@ class Canvas {
       onpointerenter: hover(note),
       onpointerleave: hover(null),
     };
-    const node = svg("g", { class: "node", "data-path": note.path, ...events },
+    const node = svg("g", { class: "node", "data-key": note.path, ...events },
       svg("title", {}, note.path), svg("circle", { class: "ring", r: radius + 5 }), noteShape(note, radius), label,
     );
-    Object.assign(point, { node, label, radius, width: labelWidth(text) });
+    Object.assign(point, { radius, width: labelWidth(text) });
     return node;
   }
 

@@ -28,7 +28,7 @@ function command(purpose, line) {
     }
   };
   const action = button("Copy", copy, { "aria-label": `Copy: ${purpose}`, onblur: () => fill(action, "Copy") });
-  return el("div", { class: "command" }, muted(purpose), code, action);
+  return el("div", { class: "command", "data-key": line, "data-whole": "" }, muted(purpose), code, action);
 }
 
 /** The evidence is the person's own, so the command cannot be copied until they have typed it. */
@@ -41,7 +41,8 @@ function confirmCommand(note) {
     copy.disabled = !target.value.trim();
   };
   copy.disabled = true;
-  return [el("label", { class: "command" }, muted("Evidence"), el("input", { placeholder: EVIDENCE, oninput })), node];
+  const box = el("input", { placeholder: EVIDENCE, oninput });
+  return [el("label", { class: "command", "data-key": note.path, "data-whole": "" }, muted("Evidence"), box), node];
 }
 
 /** What a person can do about a note from a shell, given where it stands. */

@@ -14,9 +14,17 @@ function fill(node, ...children) {
   return node;
 }
 
+/** Handlers are looked up when an event comes, so that `patch` can give a node that it keeps the newer ones. */
+function listen(node, type, handler) {
+  node.handlers = { ...node.handlers, [type]: handler };
+  node.addEventListener(type, callHandler);
+}
+
+const callHandler = (event) => event.currentTarget.handlers?.[event.type]?.(event);
+
 function setAttributes(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) listen(node, name.slice(2), value);
     else if (value === false || value == null) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }
@@ -57,23 +65,26 @@ function groupBy(items, keyOf) {
 
 /** A list that is drawn a page at a time, so that its length costs nothing. `first` is the size of the first page. */
 function paged(items, draw, { size = 50, first = size, className = "" } = {}) {
-  const list = el("ul", { class: className });
-  let shown = 0;
-  const showMore = () => {
-    const page = items.slice(shown, (shown += shown ? size : first)).map((item) => el("li", {}, draw(item)));
-    list.append(...page);
-    if (shown < items.length) {
-      const onclick = () => {
-        more.remove();
-        showMore().querySelector("button, summary")?.focus();
-      };
-      const more = el("li", { class: "more" }, button(`Show more (${digits(items.length - shown)} left)`, onclick));
-      list.append(more);
-    }
-    return page[0];
+  const pageOf = (from, to) => {
+    const onclick = ({ currentTarget }) => {
+      const following = pageOf(to, to + size);
+      const hadFocus = currentTarget === document.activeElement;
+      currentTarget.parentElement.replaceWith(...following);
+      if (hadFocus) following[0].querySelector("button, summary")?.focus();
+    };
+    const listed = items.slice(from, to).map((item) => el("li", {}, draw(item)));
+    if (to >= items.length) return listed;
+    return [...listed, el("li", { class: "more" }, button(`Show more (${digits(items.length - to)} left)`, onclick))];
   };
-  showMore();
-  return list;
+  return el("ul", { class: className, "data-paged": "" }, pageOf(0, first));
+}
+
+const pagedLength = (list) => list.querySelectorAll(":scope > :not(.more)").length;
+
+/** Show more of a paged list, until it has `length` items or all. */
+function lengthen(list, length) {
+  const more = () => list.querySelector(":scope > .more > button");
+  while (pagedLength(list) < length && more()) more().click();
 }
 
 /** Returns a test of whether its arguments differ from those of the call before: whether to draw again. */

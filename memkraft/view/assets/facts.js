@@ -7,27 +7,33 @@ const VERBS = { end: "ended", retract: "retracted", restore: "restored", replace
  * moments, how `fact_at` would be given it (nothing for the default), and where it lies on the clock.
  */
 class TimeControl {
-  constructor({ label, hint, reset, entity, initial, slider, onchange, text }) {
-    Object.assign(this, { slider, onchange, reset });
+  constructor({ label, hint, reset, onchange }) {
+    Object.assign(this, { onchange, reset });
     const typed = () => {
       const day = dayNumber(this.date.valueAsNumber);
-      this.set(Number.isNaN(day) ? initial : dayPoint(entity, day), { typed: true });
+      this.set(Number.isNaN(day) ? this.initial : dayPoint(this.entity, day), { typed: true });
     };
-    const slid = () => this.set(slider.pointAt(this.range.valueAsNumber));
+    const slid = () => this.set(this.slider.pointAt(this.range.valueAsNumber));
     this.date = el("input", { type: "date", min: "0001-01-01", max: "9999-12-31", oninput: typed });
-    this.range = el("input", { type: "range", min: slider.min, max: slider.max, oninput: slid });
-    this.range.setAttribute("aria-label", `Slide: ${hint}`);
+    this.range = el("input", { type: "range", "aria-label": `Slide: ${hint}`, oninput: slid });
     this.reading = muted();
     this.node = el("div", { class: "card control" },
       el("div", { class: "spread" },
-        el("label", {}, el("strong", {}, label), this.date), button(reset, () => this.set(initial)),
+        el("label", {}, el("strong", {}, label), this.date), button(reset, () => this.set(this.initial)),
       ),
       this.range,
       el("div", { class: "spread" }, muted(hint), this.reading),
     );
+  }
+
+  /** Take on an entity as it is now, and stand at the point that `text` names. */
+  adopt({ entity, initial, slider, text }) {
+    Object.assign(this, { entity, initial, slider });
+    setAttributes(this.range, { min: slider.min, max: slider.max });
+    const typed = this.date === document.activeElement && text === this.point?.text;
     const day = /^\d{4}-\d\d-\d\d$/.test(text) ? dayNumber(Date.parse(text)) : NaN;
     const record = slider.stops?.find((stop) => stop.text === text);
-    this.show(Number.isNaN(day) ? (record ?? initial) : dayPoint(entity, day));
+    this.show(Number.isNaN(day) ? (record ?? initial) : dayPoint(entity, day), { typed });
   }
 
   show(point, { typed = false } = {}) {
@@ -76,36 +82,42 @@ function recordSlider(entity, records, everything) {
 }
 
 class Timeline {
-  constructor(entity, { on, known }) {
-    this.entity = entity;
-    this.axis = axisOf(entity);
-    this.records = entity.keys.flatMap(([key, lines]) => lines.map((line) => ({ key, ...line })));
-    this.records.sort((a, b) => byRecord(b, a));
+  head = el("div", { class: "about" });
+  chart = el("div", { class: "card chart" });
+  ask = el("div", { class: "ask" });
+  log = el("section");
+
+  constructor() {
     const onchange = () => {
       this.draw();
       remember({ on: this.trueOn.point.text, known: this.knownOn.point.text });
     };
-    const shared = { entity, onchange };
-    const everything = { rank: futureOf(entity) };
-    this.trueOn = new TimeControl({
-      ...shared, label: "True on", hint: "When it held in the world", reset: "Now", text: on,
-      initial: { rank: entity.now, time: entity.moments[entity.now] }, slider: daySlider(entity, this.axis),
-    });
+    this.trueOn = new TimeControl({ label: "True on", hint: "When it held in the world", reset: "Now", onchange });
     this.knownOn = new TimeControl({
-      ...shared, label: "As known on", hint: "What had been recorded by then", reset: "Everything", text: known,
-      initial: everything, slider: recordSlider(entity, this.records, everything),
+      label: "As known on", hint: "What had been recorded by then", reset: "Everything", onchange,
     });
-    [this.chart, this.ask, this.log] = [el("div", { class: "card chart" }), el("div", { class: "ask" }), el("section")];
-    this.node = [
+    const controls = el("div", { class: "controls" }, this.trueOn.node, this.knownOn.node);
+    this.node = [this.head, controls, this.chart, this.ask, this.log];
+  }
+
+  show(entity, { on, known }) {
+    if (entity === this.entity && on === this.trueOn.point.text && known === this.knownOn.point.text) return;
+    this.entity = entity;
+    this.axis = axisOf(entity);
+    this.records = entity.keys.flatMap(([key, lines]) => lines.map((line) => ({ key, ...line })));
+    this.records.sort((a, b) => byRecord(b, a));
+    const now = { rank: entity.now, time: entity.moments[entity.now] };
+    const all = { rank: futureOf(entity) };
+    this.trueOn.adopt({ entity, text: on, initial: now, slider: daySlider(entity, this.axis) });
+    this.knownOn.adopt({ entity, text: known, initial: all, slider: recordSlider(entity, this.records, all) });
+    patch(this.head,
       el("div", { class: "spread" },
         el("div", {}, el("h2", {}, entity.name), el("p", { class: "muted path" }, entity.file.path)),
         button("Show in the graph", () => openNote(entity.about)),
       ),
       noteNotices(entity.file),
       entity.file.external && el("p", { class: "notice" }, externalNotice(entity.file)),
-      el("div", { class: "controls" }, this.trueOn.node, this.knownOn.node),
-      this.chart, this.ask, this.log,
-    ];
+    );
     this.draw();
   }
 
@@ -113,15 +125,13 @@ class Timeline {
     const { entity, axis } = this;
     const [asOf, known] = [this.trueOn.point, this.knownOn.point];
     const ticks = ticksOf(axis).map(([time, label]) => placed(el("span", {}, label), axis.percent(time)));
-    // A list that the person has lengthened stays that long.
-    const size = Math.max(this.chart.querySelectorAll(".fact").length, 50);
-    fill(this.chart,
+    patch(this.chart,
       el("div", { class: "row muted" }, muted("Key"), muted("Value"), el("div", { class: "axis" }, ticks)),
-      paged(entity.keys, ([key, lines]) => this.row(key, lines), { size }),
+      paged(entity.keys, ([key, lines]) => this.row(key, lines)),
     );
     const question = [entity.name, entity.keys[0][0]];
-    fill(this.ask, command("Ask", commandLine("fact at", question, { "as-of": asOf.text, "known-at": known.text })));
-    fill(this.log,
+    patch(this.ask, command("Ask", commandLine("fact at", question, { "as-of": asOf.text, "known-at": known.text })));
+    patch(this.log,
       heading("Records, newest first", this.records.length),
       paged(this.records, (line) => this.record(line), { size: 30, className: "card records" }),
     );
@@ -182,10 +192,16 @@ class FactsView {
 
   draw({ list, entity }) {
     this.finder.show(list, address);
-    const showing = this.timeline && [this.timeline.trueOn.point.text, this.timeline.knownOn.point.text];
-    if (entity && entity === this.timeline?.entity && String(showing) === String([address.on, address.known])) return;
-    this.timeline = entity?.keys.length ? new Timeline(entity, address) : null;
-    fill(this.sheet, this.timeline?.node ?? noFacts(address.path));
+    if (!entity?.keys.length) {
+      if (this.timeline) fill(this.sheet);
+      this.timeline = null;
+      return patch(this.sheet, noFacts(address.path));
+    }
+    if (entity.file.path !== this.timeline?.entity.file.path) {
+      this.timeline = new Timeline();
+      fill(this.sheet, this.timeline.node);
+    }
+    holdStill(this.sheet, () => this.timeline.show(entity, address));
   }
 }
 

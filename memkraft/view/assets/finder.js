@@ -35,20 +35,18 @@ class Finder {
     this.path = path;
     if (!this.typing && this.box.value !== q) this.box.value = q;
     if (this.isNewList(found)) {
-      const focused = this.choices().indexOf(document.activeElement);
       fill(this.summary, `${digits(found.total ?? found.results.length)} ${q.trim() ? "found" : "in all"}`);
-      fill(this.results, paged(found.results, (result) => this.choice(result, q), { size: 100 }));
-      if (q !== this.query) this.results.scrollTop = 0;
+      if (q !== this.query) fill(this.results);
+      redraw(this.results, paged(found.results, (result) => this.choice(result, q), { size: 100 }));
       this.query = q;
-      this.choices()[focused]?.focus();
     }
-    for (const choice of this.choices()) setAttributes(choice, { "aria-current": choice.dataset.path === path });
+    for (const choice of this.choices()) setAttributes(choice, { "aria-current": choice.dataset.key === path });
   }
 
   choice(result, query) {
     const { path } = result.note;
     // Tab passes over the list, which may be long; the arrow keys enter it.
-    const attributes = { class: "choice", tabindex: -1, "data-path": path, "aria-current": path === this.path };
+    const attributes = { class: "choice", tabindex: -1, "data-key": path, "aria-current": path === this.path };
     return button(this.draw(result, query), () => this.choose(result.note), attributes);
   }
 

@@ -1,9 +1,9 @@
 // The header, apart from the tabs: the theme, the gateway's account, and what this browser remembers.
 
-/** Read a setting, or with a `value` keep it. A browser may refuse both. */
-function setting(name, value) {
+/** Read a value from `localStorage` or `sessionStorage`, or with a `value` keep it. A browser may refuse both. */
+function stored(storage, name, value) {
   try {
-    return value == null ? localStorage.getItem(name) : localStorage.setItem(name, value);
+    return value == null ? window[storage].getItem(name) : window[storage].setItem(name, value);
   } catch {
     return null;
   }

@@ -36,6 +36,7 @@ function legend() {
 
 class GraphView {
   isNewDrawing = watcher();
+  isNewFocus = watcher();
   listings = new WeakMap();
 
   constructor() {
@@ -126,9 +127,7 @@ class GraphView {
     fill(this.caption, told, focus && [" around ", el("strong", {}, notes[0]?.label ?? focus)]);
     this.reach.value = focus ? hops : "";
     this.more.hidden = !isCut || !focus || notes.length === MOST_NODES;
-    // A change in the folder leaves the camera where the person has put it.
-    this.canvas.show(notes, { keepCamera: this.shownFocus === `${focus} ${hops}` });
-    this.shownFocus = `${focus} ${hops}`;
+    this.canvas.show(notes, { isUpdate: !this.isNewFocus(focus, hops, address.show) });
   }
 
   onKey(key, event) {

@@ -46,22 +46,24 @@ function attract(edges, heat) {
   }
 }
 
-/** A point for each note, and the pairs of points that are linked. */
-function layOut(notes) {
+/** A point for each note, and the pairs of points that are linked. `pinned` has, by path, the places that must stay. */
+function layOut(notes, pinned) {
   const points = depthFirst(notes).map((note, at) => {
     const [radius, angle] = [25 * Math.sqrt(at + 0.5), at * GOLDEN_ANGLE];
-    return { note, at, x: radius * Math.cos(angle), y: radius * Math.sin(angle), vx: 0.1, vy: 0.1, degree: 0 };
+    const { x, y } = pinned.get(note.path) ?? { x: radius * Math.cos(angle), y: radius * Math.sin(angle) };
+    return { note, at, x, y, vx: 0.1, vy: 0.1, degree: 0 };
   });
+  const loose = points.filter((point) => !pinned.has(point.note.path));
   const pointOf = new Map(points.map((point) => [point.note, point]));
   const edges = points.flatMap((a) =>
     [...a.note.near].map((note) => [a, pointOf.get(note)]).filter(([, b]) => b?.at > a.at),
   );
   for (const end of edges.flat()) end.degree++;
   const cooling = points.length > 200 ? 0.96 : 0.985;
-  for (let heat = 1; heat > 0.01; heat *= cooling) {
+  for (let heat = 1; heat > 0.01 && loose.length; heat *= cooling) {
     repel(points, heat);
     attract(edges, heat);
-    for (const point of points) {
+    for (const point of loose) {
       // Gravity keeps separate groups in sight.
       const gravity = heat * (point.degree ? 0.06 : 0.075);
       point.x += point.vx = (point.vx - point.x * gravity) * 0.6;

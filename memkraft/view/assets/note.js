@@ -19,7 +19,7 @@ const noteMark = (note) =>
   svg("svg", { class: "mark", viewBox: "-7 -7 14 14", "aria-hidden": true }, noteShape(note, 5));
 const noteLabel = (note) => [note.label, note.folder && muted(` ${note.folder}`)];
 const noteName = (note) => [noteMark(note), el("span", { class: "name" }, noteLabel(note))];
-const noteButton = (note) => button(noteName(note), () => openNote(note), { class: "choice" });
+const noteButton = (note) => button(noteName(note), () => openNote(note), { class: "choice", "data-key": note.path });
 
 function searchResult({ note, excerpt }, query) {
   const standing = note.superseded ? "superseded" : note.status === "tentative" && "tentative";

@@ -27,22 +27,24 @@ function noteProperties(note, text) {
   return note.properties.length > 0 && el("details", { open: isAll && "" }, summary, pairsTable(note.properties, note));
 }
 
-function notePane({ note, backlinks, total }, focus) {
+function notePane({ note, backlinks, total }, terms, focus) {
   const outgoing = [...new Set(note.links.map((link) => link.target))];
   const [firstLine] = note.text.trimStart().split("\n", 1);
   const text = firstLine.trim() === `# ${note.label}` ? note.text.trimStart().slice(firstLine.length) : note.text;
+  const body = el("div", { class: "body" },
+    noteProperties(note, text),
+    noteText(note, text),
+    note.task && taskCard(note.task),
+    note.memory && workingMemory(note.memory, note),
+  );
+  highlight(body, terms);
   return [
     el("h2", {}, note.kind === "memory" ? `Memory ${note.id}` : note.label),
     el("p", { class: "muted path" }, exists(note) ? note.path : "Links name it, but no note has this name."),
     el("div", { class: "spread" }, noteBadges(note), isLive(note) && keyButton("Focus here", "f", focus)),
     note.kind === "memory" && byline(note),
     actionsFor(note),
-    el("div", { class: "body" },
-      noteProperties(note, text),
-      noteText(note, text),
-      note.task && taskCard(note.task),
-      note.memory && workingMemory(note.memory, note),
-    ),
+    body,
     noteNotices(note),
     note.entity && noteFacts(note.entity),
     noteGroup("Backlinks", backlinks, total),
@@ -57,7 +59,8 @@ const noSuchNote = (path) => [
 
 class Reader {
   isNewText = watcher();
-  isNewPlace = watcher();
+  isNewNote = watcher();
+  isNewPart = watcher();
 
   constructor(focus) {
     this.focus = focus;
@@ -75,29 +78,28 @@ class Reader {
       },
       onkeydown: ({ key }) => key.startsWith("Arrow") && resizeBy(key === "ArrowLeft" ? 0.04 : -0.04),
     });
-    this.resize(Number(setting(PANE_SETTING)) || 0.44);
+    this.resize(Number(stored("localStorage", PANE_SETTING)) || 0.44);
   }
 
   resize(wanted) {
     const share = clamp(wanted, ...PANE_SHARES);
     document.documentElement.style.setProperty("--pane", `${share * 100}vw`);
     this.grip.setAttribute("aria-valuenow", Math.round(share * 100));
-    setting(PANE_SETTING, share);
+    stored("localStorage", PANE_SETTING, share);
   }
 
-  /** A note that changes on disk is drawn again where the person was reading. */
+  /** Only another note, or another part of it, moves the pane. A change on disk or in the search box does not. */
   show(reading, { path, q, at }) {
-    const moves = this.isNewPlace(path, q, at);
-    if (!this.isNewText(reading) && !moves) return;
+    const isOther = this.isNewNote(path);
+    const moves = this.isNewPart(path, at);
+    if (!this.isNewText(reading, q) && !moves) return;
+    const terms = termsOf(q);
     const hadFocus = this.node.contains(document.activeElement);
-    const wasOpen = !moves && this.node.querySelector(".body > details")?.open;
-    fill(this.node, reading.note ? notePane(reading, this.focus) : noSuchNote(path));
-    if (wasOpen) this.node.querySelector(".body > details")?.setAttribute("open", "");
-    const body = this.node.querySelector(".body");
-    const best = body && highlight(body, termsOf(q));
-    this.target = (at && this.part(at)) || best;
+    if (isOther) fill(this.node);
+    redraw(this.node, reading.note ? notePane(reading, terms, this.focus) : noSuchNote(path));
+    this.target = (at && this.part(at)) || bestMark(this.node, terms);
     if (moves) this.scrollToTarget();
-    if (hadFocus) this.node.focus({ preventScroll: true });
+    if (hadFocus && !this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
   }
 
   /** The heading, or the block with an id such as `^intro`, that a link names. */
@@ -110,15 +112,16 @@ class Reader {
 
   scrollToTarget() {
     this.node.scrollTop = 0;
-    this.target?.closest("details")?.setAttribute("open", "");
+    for (const details of this.node.querySelectorAll("details")) details.open ||= details.contains(this.target ?? null);
     // On a narrow screen the whole page would scroll, away from the search box in which someone is typing.
     if (NARROW_SCREEN.matches) return;
     this.target?.scrollIntoView({ block: this.target.matches("mark") ? "center" : "start" });
   }
 
-  /** Give the note the keyboard. Where it stands below the list, bring it into view. */
+  /** Give the note the keyboard, and show what was asked for. Where it stands below the list, bring it into view. */
   enter() {
     this.node.focus({ preventScroll: true });
+    this.scrollToTarget();
     if (NARROW_SCREEN.matches) (this.target ?? this.node).scrollIntoView({ block: this.target ? "center" : "start" });
   }
 

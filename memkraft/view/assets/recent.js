@@ -23,10 +23,10 @@ function recentDay([day, entries]) {
   const project = (own) => {
     const name = own[0].note.scope ?? NO_PROJECT;
     const list = el("ul", {}, own.map(recentEntry));
-    return el("section", { class: "card", "aria-label": name }, heading(name, own.length), list);
+    return el("section", { class: "card", "aria-label": name, "data-key": name }, heading(name, own.length), list);
   };
   const sharedLast = [...projects].sort(([a], [b]) => !a - !b).map(([, own]) => own);
-  return el("section", { class: "day", "aria-label": day },
+  return el("section", { class: "day", "aria-label": day, "data-key": day },
     el("h2", {}, day, " ", muted(WEEKDAY.format(entries[0].at))), sharedLast.map(project),
   );
 }
@@ -41,6 +41,6 @@ class RecentView extends Board {
     const about = el("p", {}, "Memories, facts, conversations and tasks show here as they come.");
     const older = source.isLive ? moreButton(limit) : muted(`A snapshot lists the last ${board.entries.length}.`);
     const listed = days.length ? days.map(recentDay) : emptyState("Nothing has happened yet", about);
-    fill(this.node, listed, board.more && older);
+    redraw(this.node, listed, board.more && older);
   }
 }

@@ -9,10 +9,8 @@ const GROUPS = {
   damaged: ["Damaged", "Files that could not be read in full."],
 };
 
-const groupOf = (card) => card?.closest("section").getAttribute("aria-label");
-
 function reviewCard(note) {
-  return el("article", { class: "card", tabindex: -1, "data-id": note.id, "data-path": note.path },
+  return el("article", { class: "card", tabindex: -1, "data-id": note.id, "data-key": note.path },
     el("div", { class: "spread" }, button(note.id, () => openNote(note), { class: "link path" }), noteBadges(note)),
     byline(note),
     // What is to be confirmed is shown whole.
@@ -24,7 +22,7 @@ function reviewCard(note) {
 
 function reviewSection({ name, total, notes }, limit) {
   const [title, about] = GROUPS[name];
-  return el("section", { "aria-label": title },
+  return el("section", { "aria-label": title, "data-key": name },
     el("h2", {}, title, " ", muted(digits(total))),
     el("p", { class: "muted" }, about),
     el("ul", { class: "stack" }, notes.slice(0, limit).map((note) => el("li", {}, reviewCard(note)))),
@@ -39,64 +37,70 @@ function reviewAdvice() {
   return el("p", { class: "muted summary" }, source.isLive ? "Your token only reads." : snapshot);
 }
 
+const nothingToReview = () =>
+  emptyState("Nothing needs a person",
+    el("p", {}, "Tentative, superseded, external and tombstoned memories would be listed here."),
+  );
+
 class ReviewView extends Board {
-  node = el("div", { class: "boards", onfocusin: ({ target }) => this.choose(target.closest("article")) });
+  index = el("nav", { class: "finder", "aria-label": "Groups" });
+  sheet = el("div", { class: "sheet review", onfocusin: ({ target }) => this.onFocus(target) });
+  node = el("div", { class: "split" }, this.index, this.sheet);
   atFirst = 30;
   cards = [];
+  place = 0; // of the outlined card among the cards
 
   draw({ board, limit }) {
-    const place = Math.max(this.cards.indexOf(this.current), 0);
-    const isNew = this.isNew(board, limit);
-    const group = groupOf(this.current);
-    const stays = this.current?.dataset.path === address.path;
-    if (isNew) this.drawGroups(board.groups.filter(({ total }) => total), limit);
-    // After a verdict the next card takes the place of the last, wherever that one has gone.
-    const named = (card) => card.dataset.path === address.path && (!stays || groupOf(card) === group);
-    const card = this.cards.find(named) ?? this.cards[Math.min(place, this.cards.length - 1)];
-    if (card !== this.current) this.visit(card, { scroll: card && !(stays && named(card)) });
+    const isFirst = !this.cards.length;
+    const isElsewhere = address.path && address.path !== this.current?.dataset.key;
+    if (this.isNew(board, limit)) this.drawGroups(board.groups.filter(({ total }) => total), limit);
+    const named = this.cards.find((card) => card.dataset.key === address.path);
+    if (isFirst || isElsewhere) this.visit(named ?? this.cards[0]);
+    else if (this.current?.isConnected) this.outline(this.current);
+    // After the person's own verdict the next card takes the place of the last. After anyone else's, none does.
+    else if (isActing) this.visit(this.cards[this.place] ?? this.cards.at(-1));
+    else this.outline(null);
   }
 
   drawGroups(groups, limit) {
-    const scrolled = this.sheet?.scrollTop ?? 0;
-    const sections = groups.map((group) => reviewSection(group, limit));
-    const jump = ({ name, total }, at) => {
+    const jump = ({ name, total }) => {
       const onclick = () => {
-        sections[at].scrollIntoView();
-        this.visit(sections[at].querySelector("article"));
+        const section = this.sheet.querySelector(`section[data-key=${name}]`);
+        section.scrollIntoView();
+        this.visit(section.querySelector("article"));
       };
       const label = [el("span", { class: "name" }, GROUPS[name][0]), muted(digits(total))];
-      return button(label, onclick, { class: "choice" });
+      return button(label, onclick, { class: "choice", "data-key": name });
     };
-    const index = el("nav", { class: "finder", "aria-label": "Groups" }, groups.map(jump), reviewAdvice());
-    const about = el("p", {}, "Tentative, superseded, external and tombstoned memories would be listed here.");
-    this.sheet = el("div", { class: "sheet review" }, sections);
-    const split = el("div", { class: "split" }, index, this.sheet);
-    fill(this.node, groups.length ? split : emptyState("Nothing needs a person", about));
-    this.sheet.scrollTop = scrolled;
+    holdStill(this.sheet, () => {
+      patch(this.index, groups.map(jump), reviewAdvice());
+      patch(this.sheet, groups.length ? groups.map((group) => reviewSection(group, limit)) : nothingToReview());
+    });
     this.cards = [...this.sheet.querySelectorAll("article")];
   }
 
-  choose(card) {
-    if (!card || card === this.current) return;
+  /** Make `card` the one that the keys act on. */
+  outline(card) {
     this.current?.removeAttribute("aria-current");
-    this.current = setAttributes(card, { "aria-current": true });
-    remember({ path: card.dataset.path });
+    this.current = card && setAttributes(card, { "aria-current": true });
+    if (card) this.place = this.cards.indexOf(card);
+    remember({ path: card?.dataset.key });
   }
 
-  visit(card, { scroll = false } = {}) {
-    if (!card) {
-      this.current = undefined;
-      return remember({ path: null });
-    }
-    this.choose(card);
+  visit(card) {
+    this.outline(card);
     // The arrow keys go on walking the tabs while one of them has the keyboard.
-    if (!document.activeElement.matches("[role=tab]")) card.focus({ preventScroll: true });
-    if (scroll) card.scrollIntoView({ block: "nearest" });
+    if (!document.activeElement.matches("[role=tab]")) card?.focus({ preventScroll: true });
+    card?.scrollIntoView({ block: "nearest" });
+  }
+
+  onFocus(node) {
+    this.outline(node.closest("article") ?? this.current);
   }
 
   onKey(key) {
     const step = { j: 1, k: -1 }[key];
-    if (step) this.visit(this.cards[this.cards.indexOf(this.current) + step] ?? this.current, { scroll: true });
+    if (step) this.visit(this.cards[clamp(this.place + (this.current ? step : 0), 0, this.cards.length - 1)]);
     else press(this.current, key);
   }
 }

@@ -15,12 +15,12 @@ function taskCard(task) {
     el("li", {}, muted(`${isoMinute(at)} · ${status}`), el("p", {}, shorten(note, 2000)));
   const cut = task.events > task.history.length && `, the last ${task.history.length} shown`;
   const latest = task.history.length > 1 && task.history.at(-1).note;
-  return el("article", { class: "card task" },
+  return el("article", { class: "card task", "data-key": task.task_id },
     el("div", { class: "spread" }, el("code", {}, task.task_id), task.channel_id && muted(`#${task.channel_id}`)),
     el("p", { class: "description" }, shorten(task.description, 600)),
     chainOf(task),
     latest && el("p", { class: "muted" }, shorten(latest, 240)),
-    el("details", { "data-name": `task ${task.task_id}` },
+    el("details", { "data-task": task.task_id },
       el("summary", {}, `History (${digits(task.events)}`, cut, ")"),
       el("ol", { class: "history" }, task.history.map(event)),
     ),
@@ -42,15 +42,13 @@ const workingMemory = ({ keys, handoffs }, note) => [
 ];
 
 function agentCard({ agent_id: name, at, focus, tasks, memory }) {
-  return el("article", { class: "card agent" },
+  return el("article", { class: "card agent", "data-key": name },
     el("div", { class: "spread" }, el("strong", {}, name), at != null && muted(isoMinute(at))),
     el("p", { class: "focus" }, focus || muted("No focus set")),
     el("div", { class: "badges" },
       tasks.slice(0, 6).map((id) => badge(id)), tasks.length > 6 && muted(`+${tasks.length - 6}`),
     ),
-    memory && el("details", { "data-name": `agent ${name}` },
-      el("summary", {}, "Working memory"), workingMemory(memory),
-    ),
+    memory && el("details", {}, el("summary", {}, "Working memory"), workingMemory(memory)),
   );
 }
 
@@ -66,7 +64,7 @@ function taskBoard({ tasks, agents }) {
   const place = ([status]) => (status === "active" ? 0 : status === "completed" ? 2 : 1);
   const columns = [...groupBy(newestFirst, (task) => task.status)].sort((a, b) => place(a) - place(b));
   const column = (state) =>
-    el("section", { class: `column state-${place(state)}`, "aria-label": state[0] },
+    el("section", { class: `column state-${place(state)}`, "aria-label": state[0], "data-key": state[0] },
       heading(shorten(state[0], 80), state[1].length), paged(state[1], taskCard, { first: TASKS_AT_FIRST }),
     );
   return [
@@ -83,10 +81,13 @@ class TasksView extends Board {
 
   draw({ board, limit }) {
     if (!this.isNew(board)) return;
-    const named = (selector) => [...this.node.querySelectorAll(selector)];
-    const opened = named("details[open]").map((details) => details.dataset.name);
+    const histories = () => [...this.node.querySelectorAll("[data-task]")];
+    const opened = histories().filter((history) => history.open).map((history) => history.dataset.task);
     const isEmpty = !board.tasks.length && !board.agents.length;
-    fill(this.node, isEmpty ? noTasks() : taskBoard(board), board.more && moreButton(limit));
-    for (const details of named("details")) details.open = opened.includes(details.dataset.name);
+    holdStill(this.node, () => {
+      patch(this.node, isEmpty ? noTasks() : taskBoard(board), board.more && moreButton(limit));
+      // A task that has moved to another column has a new card.
+      for (const history of histories()) history.open = opened.includes(history.dataset.task);
+    });
   }
 }

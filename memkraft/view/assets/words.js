@@ -85,7 +85,7 @@ const weightIn = (text, terms) => {
   return terms.reduce((sum, { pattern, weight }) => sum + (folded.search(pattern) < 0 ? 0 : weight), 0);
 };
 
-/** Mark the terms under `root`. Returns the first mark of the paragraph that holds most of them. */
+/** Mark the terms under `root`. */
 function highlight(root, terms) {
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
   const texts = [];
@@ -93,6 +93,10 @@ function highlight(root, terms) {
     if (weightIn(walker.currentNode.data, terms)) texts.push(walker.currentNode);
   }
   for (const text of texts) text.replaceWith(fill(new DocumentFragment(), marked(text.data, terms)));
+}
+
+/** The first mark of the paragraph that holds most of the terms. */
+function bestMark(root, terms) {
   const paragraphs = groupBy(root.querySelectorAll("mark"), (mark) => mark.closest("p, pre, tr, li, h2") ?? mark);
   const weighed = [...paragraphs].map(([block, [mark]]) => ({ mark, weight: weightIn(block.textContent, terms) }));
   return weighed.sort((a, b) => b.weight - a.weight)[0]?.mark;
