@@ -12,11 +12,12 @@ from string import Template
 from memkraft.errors import collecting
 from memkraft.gateway import live, sessions
 from memkraft.gateway.caller import Caller
-from memkraft.gateway.web import Headers, HttpRequest, Response
+from memkraft.gateway.web import Headers, HttpRefusal, HttpRequest, Response
 
 PATH = "/"
 PREFIX = "/page/"
 SIGN_OUT = PREFIX + "sign-out"
+_SHOWN_FOR = "MemKraft-Token-Id"
 _FORM_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'"
 
 
@@ -54,6 +55,7 @@ def frame(caller: Caller, request: HttpRequest, bank: str) -> Response:
     owners = {"personal": token.identity, "team": token.team}
     account = {
         "identity": token.identity,
+        "tokenId": token.id,
         "bank": bank,
         "banks": {kind: owners[kind] for kind in token.banks},
         "signOut": request.mount + SIGN_OUT,
@@ -67,6 +69,9 @@ def frame(caller: Caller, request: HttpRequest, bank: str) -> Response:
 def respond(caller: Caller, request: HttpRequest, route: str) -> Response:
     """A question or an action of the live page. An answer of "unchanged" shows nothing, and is not logged."""
     caller.operation = "review" if route == live.ACT else "view"
+    # A browser's tabs share one cookie, so a sign-in in another tab must not pass for this page's own.
+    if caller.token and request.header(_SHOWN_FOR) not in (None, caller.token.id):
+        raise HttpRefusal(401, "session.changed", "Someone else has signed in here; reload the page.")
     steps = live.steps_in(request) if route == live.ACT else None
     with caller.opened(writes=route == live.ACT) as memory:
         response = live.act(memory, steps) if route == live.ACT else live.answer(memory, request, route)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from memkraft import internal, limits
@@ -25,7 +26,7 @@ def answer(memory: MemKraft, question: str, given: Mapping[str, str]) -> Json:
         "overview": browser.overview,
         "around": lambda: browser.around(path, _number(given, "hops", 1, limits.HOPS)),
         "note": lambda: browser.note(path, limit),
-        "search": lambda: browser.found(query, _search(memory, query)),
+        "search": lambda: browser.found(query, _search(memory, query, given.get("project"))),
         "entities": lambda: browser.entities(query, limit),
         "tasks": lambda: browser.tasks(limit),
         "review": lambda: browser.review(limit),
@@ -39,23 +40,30 @@ def _number(given: Mapping[str, str], name: str, default: int, most: int) -> int
     return min(limits.whole(name, int(text) if text.isdecimal() and len(text) < 10 else text, 1), most)
 
 
-def _search(memory: MemKraft, query: str) -> list[Hit]:
-    """What `memkraft search` finds, and then what it withholds."""
-    withheld_too = memory.search(query, top_k=_HITS, include_tentative=True, include_superseded=True)
-    return memory.search(query, not withheld_too, top_k=_HITS) + withheld_too
+def _search(memory: MemKraft, query: str, project: str | None) -> list[Hit]:
+    """What `memkraft search` finds, and then what it withholds. Other projects cannot crowd out `project`."""
+    search = partial(memory.search, query, top_k=_HITS)
+    withheld_too = search(include_tentative=True, include_superseded=True)
+    own = search(scope=[project], include_tentative=True, include_superseded=True) if project else []
+    return own + search(fuzzy=not withheld_too) + withheld_too
 
 
 def act(memory: MemKraft, steps: object) -> list[Json]:
-    """Take all the steps or none, and return the steps that undo them. A step is {"action", "path", ...}."""
+    """Take all the steps or none, and return the steps that undo them.
+
+    A step is {"action", "path", "version", ...}, where `version` is that of the note as the person saw it.
+    """
     if not isinstance(steps, list) or not 0 < len(steps) <= 2 or not all(isinstance(step, dict) for step in steps):
-        raise InvalidInputError('Send a list of one or two steps, like [{"action": "retract", "path": "a.md"}].')
+        raise InvalidInputError('Send a list of one or two steps, each like {"action", "path", "version"}.')
     undo: list[Json] = []
     with memory.batch():
         for step in steps:
+            _as_seen(memory, step)
+        for step in steps:
             action = _ACTIONS[limits.choice("action", step.get("action"), tuple(_ACTIONS))]
-            note = _note(memory, limits.text("path", step.get("path"), 4096))
+            note = _note(memory, step["path"])
             undo[:0] = [{"path": note["path"], **back} for back in action(memory, note, step)]
-    return undo
+        return [{**back, "version": _note(memory, back["path"])["version"]} for back in undo]
 
 
 def _note(memory: MemKraft, path: str) -> Json:
@@ -67,10 +75,18 @@ def _note(memory: MemKraft, path: str) -> Json:
     return {**note, "name": f"/{note['path']}"}
 
 
+def _as_seen(memory: MemKraft, seen: object) -> Json:
+    """The page may be behind. Neither an action nor its undo may overwrite what someone else has done meanwhile."""
+    given = seen if isinstance(seen, dict) else {}
+    note = _note(memory, limits.text("path", given.get("path"), 4096))
+    if note["version"] != limits.text("version", given.get("version"), 100):
+        raise InvalidInputError(f"{quoted(note['label'])} has changed since; look at it again.", code="changed")
+    return note
+
+
 def _expect(holds: bool, note: Json, state: str) -> None:
-    """The page may be a moment behind. An undo must not take back what someone else has done meanwhile."""
     if not holds:
-        raise InvalidInputError(f"{quoted(note['label'])} is not {state} any more.", code="changed")
+        raise InvalidInputError(f"{quoted(note['label'])} is not {state}.")
 
 
 def _property(note: Json, name: str) -> list[str]:
@@ -80,13 +96,19 @@ def _property(note: Json, name: str) -> list[str]:
 def _confirm(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     _expect(note.get("status") == "tentative", note, "tentative")
     memory.memory_confirm(note["name"], evidence=step.get("evidence", ""))
-    return [{"action": "unconfirm"}]
+    return [{"action": "unconfirm", "evidence": ", ".join(_property(note, "evidence"))}]
 
 
 def _unconfirm(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     _expect("status" not in note, note, "confirmed")
+    added = ["confirmed_at", "confirmed_by"]
+    # A memory that was once confirmed and then demoted gets that evidence back.
+    if earlier := step.get("evidence"):
+        memory.memory_confirm(note["name"], evidence=earlier)
+    else:
+        added.append("evidence")
     memory.memory_demote(note["name"])
-    internal.remove_properties(memory, note["name"], "evidence", "confirmed_at", "confirmed_by")
+    internal.remove_properties(memory, note["name"], *added)
     return []
 
 
@@ -118,7 +140,7 @@ def _undecay(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 
 def _supersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    older = _note(memory, limits.text("older", step.get("older"), 4096))
+    older = _as_seen(memory, step.get("older"))
     before = _property(note, "supersedes")
     added = [name for name in memory.memory_supersede(note["name"], older["name"])["supersedes"] if name not in before]
     if not added:

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from gateway_kit import Hub, in_thread, under_gunicorn
 from support import snapshot
-from view_browser import browser as browser
+from view_browser import browser as browser, seen
 
 from memkraft import internal
 from memkraft.gateway import lanes, sessions, tokens
@@ -31,8 +31,8 @@ def session(hub, who):
     return {"Cookie": sign_in(hub, who).headers["Set-Cookie"].partition(";")[0]}
 
 
-def retract(hub, path, headers):
-    steps = [{"action": "retract", "path": path}]
+def retract(hub, note, headers):
+    steps = [{"action": "retract", **note}]
     return hub.send("POST", "/page/team/act", None, steps, {"Content-Type": "application/json", **headers})
 
 
@@ -65,14 +65,14 @@ def test_a_session_ends(hub, how):
 
 
 def test_only_a_writers_own_page_writes(hub):
-    path = hub.save("Keep me.", bank="team").json["file"]
+    note = seen(hub.home.bank("team/red"), hub.save("Keep me.", bank="team").json["file"])
     ben, before = session(hub, "ben"), snapshot(hub.folder / "banks")
-    assert retract(hub, path, session(hub, "reader")).rule == "read_only"
-    assert retract(hub, path, ben | {"Origin": "http://127.0.0.1:1"}).rule == "origin.foreign"
-    assert retract(hub, path, ben | {"Content-Type": "text/plain"}).status == 415
+    assert retract(hub, note, session(hub, "reader")).rule == "read_only"
+    assert retract(hub, note, ben | {"Origin": "http://127.0.0.1:1"}).rule == "origin.foreign"
+    assert retract(hub, note, ben | {"Content-Type": "text/plain"}).status == 415
     assert sign_in(hub, "ben", headers={"Origin": "http://localhost:1"}).status == 403
     assert snapshot(hub.folder / "banks") == before
-    assert retract(hub, path, ben).status == 200
+    assert retract(hub, note, ben).status == 200
     assert [hub.audit()[-1][key] for key in ("who", "via", "operation")] == ["ben", "page", "review"]
 
 
@@ -93,12 +93,38 @@ def test_a_browser_stays_signed_in_behind_gunicorn(tmp_path, browser, monkeypatc
             page.reload()
             expect(page.locator("article")).to_contain_text("Deploys are on Tuesday", timeout=30_000)
             expect(page.get_by_role("button", name="Confirm")).to_have_count(buttons)
+            expect(page.locator(".actions")).to_have_count(buttons)
             if who == "reader":
                 page.get_by_role("button", name="Sign out").click()
         page.get_by_label("Bank").select_option("personal")
         expect(page.get_by_role("heading", name="Nothing needs a person")).to_be_visible(timeout=30_000)
         tokens.revoke(hub.home, "ann")
         expect(page.get_by_role("alert")).to_contain_text("revoked", timeout=30_000)
+
+
+@pytest.mark.slow
+def test_a_sign_in_in_another_tab_does_not_pass_for_the_first(hub, browser):
+    expect = pytest.importorskip("playwright.sync_api").expect
+    for who in ("ann", "ben"):
+        hub.save(f"Known to {who}.", who)
+    address = f"http://127.0.0.1:{hub.port}/"
+    with browser.new_context() as context:
+        first, second = context.new_page(), context.new_page()
+        for page in (first, second):
+            page.goto(f"{address}#review")
+        for page, who in ((first, "ann"), (second, "ben")):
+            page.get_by_label("Token").fill(hub.tokens[who])
+            page.keyboard.press("Enter")
+            expect(page.locator("article")).to_contain_text(f"Known to {who}.", timeout=30_000)
+        expect(first.locator("article")).to_contain_text("Known to ben.", timeout=30_000)
+        assert first.locator("#name").inner_text() == "ben"
+
+
+def test_a_page_does_not_write_as_someone_who_signed_in_after_it(hub):
+    note = seen(hub.home.bank("team/red"), hub.save("Keep me.", bank="team").json["file"])
+    ann = next(token for token in tokens.every(hub.home) if token.identity == "ann")
+    assert retract(hub, note, session(hub, "ben") | {"MemKraft-Token-Id": ann.id}).rule == "session.changed"
+    assert not hub.home.bank("team/red").decay_is_tombstoned(note["path"])
 
 
 @pytest.mark.parametrize("proxy_strips_it", [False, True])

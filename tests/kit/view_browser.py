@@ -10,6 +10,7 @@ import pytest
 from memkraft.gateway.live import LocalPage
 from memkraft.gateway.server import Server
 from memkraft.gateway.settings import Settings
+from memkraft.view.live import answer
 from memkraft.view.page import render
 
 FLAGS = [
@@ -34,6 +35,12 @@ def serving(mk):
     finally:
         server.stop()
         thread.join()
+
+
+def seen(mk, path):
+    """What a step must say of the note that it acts on."""
+    found = answer(mk, "note", {"path": path})
+    return {"path": path, "version": found["notes"][found["note"]].get("version") if "note" in found else None}
 
 
 def centre(locator):

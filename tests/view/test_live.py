@@ -9,13 +9,12 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 import view_sample
 from support import child_env, put, snapshot
-from view_browser import serving
+from view_browser import seen, serving
 
 from memkraft.errors import MemKraftError
 from memkraft.view import live
 
 JSON = {"Content-Type": "application/json"}
-RETRACT = json.dumps([{"action": "retract", "path": "Billing.md"}])
 
 
 @pytest.fixture
@@ -61,10 +60,11 @@ def test_the_command_prints_its_address_first_and_serves_on_loopback(mk, ids):
 
 def test_nothing_is_reached_without_the_secret_or_from_another_site(mk, ids):
     before = snapshot(mk.base_dir)
+    retract = json.dumps([{"action": "retract", **seen(mk, "Billing.md")}])
     with serving(mk) as address:
         root = f"http://{urlsplit(address).netloc}/"
         for route in ("", "summary", "wrong/summary", "act"):
-            assert send(root + route)[0] == send(root + route, "POST", RETRACT, JSON)[0] == 403
+            assert send(root + route)[0] == send(root + route, "POST", retract, JSON)[0] == 403
         for headers in (
             {"Host": "notes.example"},
             {"Origin": "https://notes.example"},
@@ -72,12 +72,12 @@ def test_nothing_is_reached_without_the_secret_or_from_another_site(mk, ids):
             {"Origin": "null"},
         ):
             assert send(address + "summary", headers=headers)[0] == 403
-            assert send(address + "act", "POST", RETRACT, JSON | headers)[0] == 403
-        assert send(address + "act", "POST", RETRACT, JSON | {"Sec-Fetch-Site": "same-site"})[0] == 403
-        assert send(address + "act", "POST", RETRACT, {"Content-Type": "text/plain"})[0] == 415
+            assert send(address + "act", "POST", retract, JSON | headers)[0] == 403
+        assert send(address + "act", "POST", retract, JSON | {"Sec-Fetch-Site": "same-site"})[0] == 403
+        assert send(address + "act", "POST", retract, {"Content-Type": "text/plain"})[0] == 415
         assert send(address + "act?" + urlencode({"action": "retract", "path": "Billing.md"}))[0] == 405
         assert snapshot(mk.base_dir) == before
-        assert send(address + "act", "POST", RETRACT, JSON | {"Origin": root[:-1]})[0] == 200
+        assert send(address + "act", "POST", retract, JSON | {"Origin": root[:-1]})[0] == 200
     assert mk.decay_is_tombstoned("Billing.md")
 
 
@@ -108,12 +108,12 @@ def test_every_action_is_undone_byte_for_byte(mk, ids):
         {"action": "retract", "path": "Staging.md"},
         {"action": "restore", "path": file["tombstoned"]},
         {"action": "undecay", "path": "Staging.md"},
-        {"action": "supersede", "path": file["newer"], "older": file["tentative"]},
-        {"action": "supersede", "path": "Bare.md", "older": "Ledger.md"},
+        {"action": "supersede", "path": file["newer"], "older": seen(mk, file["tentative"])},
+        {"action": "supersede", "path": "Bare.md", "older": seen(mk, "Ledger.md")},
         {"action": "tier", "path": "Billing.md", "tier": "archival"},
         {"action": "tier", "path": "Bare.md", "tier": "core"},
     ):
-        undo = live.act(mk, [step])
+        undo = live.act(mk, [step | seen(mk, step["path"])])
         assert standing(mk) != before, step
         live.act(mk, undo)
         assert standing(mk) == before, step
@@ -132,6 +132,9 @@ def test_every_action_is_undone_byte_for_byte(mk, ids):
         [{"action": "confirm", "path": "Draft.md", "evidence": " "}],
         [{"action": "restore", "path": "Staging.md"}],
         [{"action": "supersede", "path": "Billing.md", "older": "Billing.md"}],
+        [{"action": "supersede", "path": "Billing.md", "older": {"path": "Ledger.md", "version": "another"}}],
+        [{"action": "retract", "path": "Billing.md", "version": "another"}],
+        [{"action": "retract", "path": "Billing.md", "version": None}],
         [{"action": "retract", "path": "Billing.md"}, {"action": "tier", "path": "Ledger.md", "tier": "top"}],
     ],
     ids=str,
@@ -141,15 +144,58 @@ def test_a_failed_action_changes_nothing(mk, steps):
         put(mk, f"{name}.md", "[[Fraud checks]]")
     put(mk, "Draft.md", "---\nstatus: tentative\n---\n")
     before = snapshot(mk.base_dir)
+    if isinstance(steps, list):
+        steps = [{"version": seen(mk, str(step["path"]))["version"]} | step for step in steps]
     with pytest.raises(MemKraftError):
         live.act(mk, steps)
     assert snapshot(mk.base_dir) == before
 
 
+def confirm_anew(mk, path):
+    mk.memory_demote(path)
+    mk.as_author("ben").memory_confirm(path, evidence="Ben's own.")
+
+
+@pytest.mark.parametrize(
+    ("step", "meanwhile"),
+    [
+        ({"action": "tier", "tier": "core"}, lambda mk, path: mk.tier_set(path, tier="archival")),
+        ({"action": "confirm", "evidence": "Mine."}, confirm_anew),
+        ({"action": "undecay"}, lambda mk, path: mk.decay_apply(path, decay_rate=0.1)),
+        ({"action": "retract"}, lambda mk, path: put(mk, path, "Another note.")),
+    ],
+    ids=["tier", "confirm", "undecay", "retract"],
+)
+def test_an_undo_does_not_wipe_a_later_change(mk, step, meanwhile):
+    path = mk.memory_save("Ports are opened by ticket.", scope="ops")["file"]
+    mk.decay_apply(path, decay_rate=0.5)
+    undo = live.act(mk, [step | seen(mk, path)])
+    meanwhile(mk, path)
+    before = standing(mk)
+    with pytest.raises(MemKraftError) as refusal:
+        live.act(mk, undo)
+    assert (refusal.value.code, standing(mk)) == ("changed", before)
+
+
+def test_undoing_a_confirmation_brings_back_the_evidence_before_it(mk):
+    path = mk.memory_save("Ports are opened by ticket.", scope="ops", evidence="Ben's own.")["file"]
+    mk.memory_demote(path)
+    live.act(mk, live.act(mk, [{"action": "confirm", "evidence": "Mine.", **seen(mk, path)}]))
+    assert [mk.memory_get(path)[key] for key in ("status", "evidence")] == ["tentative", "Ben's own."]
+
+
+def test_other_projects_do_not_crowd_out_the_one_asked_for(mk, monkeypatch):
+    monkeypatch.setattr(live, "_HITS", 2)
+    own = mk.memory_save("The kiln is slow to heat in winter.", scope="shop")["file"]
+    for number in range(3):
+        mk.memory_save(f"Kiln kiln {number}.", scope="blog")
+    assert live.answer(mk, "search", {"q": "kiln", "project": "shop"})["notes"][0]["path"] == own
+
+
 def test_a_person_confirms_where_agents_may_not(mk):
     file = mk.memory_save("Ports are opened by ticket.", scope="ops")["file"]
     put(mk, ".memkraft/policy.json", '{"confirm": "person"}')
-    live.act(mk, [{"action": "confirm", "path": file, "evidence": "I asked."}])
+    live.act(mk, [{"action": "confirm", **seen(mk, file), "evidence": "I asked."}])
     assert mk.memory_get(file)["evidence"] == "I asked."
 
 

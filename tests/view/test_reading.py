@@ -225,6 +225,7 @@ def test_review_by_keyboard_with_undo(mk, visit):
     message.to_contain_text("Confirmed: Three.")
     assert mk.memory_get(third)["evidence"] == "Ran it"
     press("x")
+    press("x")
     message.to_contain_text("Retracted: Two.")
     assert mk.memory_get(second)["tombstoned"]
     press("s")

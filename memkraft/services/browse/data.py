@@ -219,6 +219,8 @@ def _found(part: Part, query: str, hits: list[Hit]) -> Json:
     for name in part.gate.names_from(names.fold(query), Filter(), 20):
         for row in part.gate.links.fits(names.link_key(name)):
             excerpts.setdefault(row, "")
+    for row in excerpts:  # any of them may be chosen to be superseded
+        part.notes[part.place(row)]["version"] = part.version(row, part.text(row))
     return {"results": [{"note": part.place(row), "excerpt": excerpt} for row, excerpt in excerpts.items()]}
 
 

@@ -73,12 +73,17 @@ class Part:
         """Empty for a file that cannot be read; `whole` says why."""
         return self._read(row)[0]
 
+    def version(self, row: Row, text: str) -> str:
+        """It changes with all that an action can change: the text, the decay, and being a tombstone."""
+        decay = self._weights.get(row.path)
+        return names.digest(f"{row.kind} {decay and decay.weight} {text}", 16)
+
     def local(self, instant: int) -> int:
         return wall_clock(instant, self.space.zone)
 
     def _read(self, row: Row) -> tuple[str, str | None]:
         try:
-            document = self.space.store.document(row.path)
+            document = self.space.document(row.path)
         except MemKraftError as error:
             return "", str(error)
         text = document.text if document else ""
@@ -128,6 +133,7 @@ class Part:
         # Facts, tasks and working memory are logs; the page shows what they add up to.
         note["text"] = parsed.body if names.kind_of(note["path"]) == "note" or row.kind == "tombstone" else ""
         rare = {
+            "version": self.version(row, text),
             "problem": problem,
             "properties": table(parsed.properties),
             "addresses": self._addresses(row, text),

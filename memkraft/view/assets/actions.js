@@ -13,19 +13,26 @@ function tell(text, { failed = false, canUndo = false } = {}) {
 const keyButton = (label, key, onclick, attributes = {}) =>
   button([label, el("kbd", { "aria-hidden": true }, key)], onclick, { "aria-keyshortcuts": key, ...attributes });
 
+/** What stands in the way of showing the folder as it is. It has its own line, so that it wipes out no message. */
+const tellTrouble = (text) => patch(document.getElementById("trouble"), text);
+
 /** One change at a time, so that a key that is held down cannot act on a card that has not been seen yet. */
-async function change(steps, onDone, onFailure = (problem) => tell(problem, { failed: true })) {
+async function change(steps, onDone, onFailure) {
   if (isActing) return;
   isActing = true;
   const outcome = await source.act(steps).catch((error) => error);
   // The page is brought up to date first, so that the next key finds the next card.
   await refresh().finally(() => (isActing = false));
   // Without an answer, nobody can tell whether the request arrived.
-  if (outcome instanceof Error) onFailure(`${outcome.cause ? "Probably not" : "Not"} done. ${outcome.message}`);
+  const verdict = outcome.cause ? "Probably not done." : "Not done.";
+  if (outcome instanceof Error) onFailure(`${verdict} ${outcome.message}`, outcome);
   else onDone(outcome);
 }
 
-/** `done` is what to tell the person afterwards. With a `dialog`, a refusal is shown in it and it stays open. */
+/** The server refuses a step if the note is no longer the version that was on screen. */
+const asSeen = ({ path, version }) => ({ path, version });
+
+/** `done` is what to tell the person afterwards. With a `dialog`, a refusal that they can mend is shown in it. */
 function perform(note, step, done, dialog) {
   const told = `${done}: ${shorten(note.label, 60)}`;
   const onDone = ({ undo: steps, warnings }) => {
@@ -33,93 +40,72 @@ function perform(note, step, done, dialog) {
     undoable.push({ steps, told, path: note.path });
     tell([told, ...warnings].join(" — "), { canUndo: true });
   };
-  const inDialog = (problem) => fill(dialog.querySelector("[role=alert]"), problem);
-  return change([{ path: note.path, ...step }], onDone, dialog && inDialog);
+  const onFailure = (problem, { rule }) => {
+    if (rule === "changed") dialog?.close();
+    if (dialog?.open) fill(dialog.querySelector("[role=alert]"), problem);
+    else tell(problem, { failed: true });
+  };
+  return change([{ ...asSeen(note), ...step }], onDone, onFailure);
 }
 
+/** An undo that fails stays the next one until the person skips it. */
 function undo() {
   const last = undoable.at(-1);
-  if (!last || isActing) return;
+  if (!last) return;
+  const settle = (text) => {
+    undoable.pop();
+    tell(`${text} ${last.told}`, { canUndo: undoable.length > 0 });
+  };
   const onFailure = (problem) => {
-    undoable.pop(); // or it would stand in the way of those before it
-    const again = button("Try again", () => undoable.push(last) && undo());
-    tell([problem, " ", again], { failed: true });
+    const skip = button("Skip it", () => isActing || settle("Left as it is."));
+    tell([`Undo of “${last.told}”. ${problem} `, button("Try again", undo), " ", skip], { failed: true });
   };
   const onDone = () => {
-    undoable.pop();
     if (address.view === "review") go({ ...address, path: last.path }, { replace: true });
-    tell(`Undone. ${last.told}`, { canUndo: undoable.length > 0 });
+    settle("Undone.");
   };
   change(last.steps, onDone, onFailure);
 }
 
-function openDialog(title, note, ...children) {
-  const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove() },
-    el("div", { class: "spread" }, el("h2", {}, title), button("Cancel", () => dialog.close())),
-    el("p", { class: "muted" }, note.label),
-    children,
-    el("p", { class: "notice", role: "alert" }),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-  dialog.querySelector("input, [aria-pressed=true]").focus();
-  return dialog;
-}
-
-function askEvidence(note) {
-  const box = el("input", { required: "", placeholder: EVIDENCE, "aria-label": "Evidence" });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    perform(note, { action: "confirm", evidence: box.value }, "Confirmed", dialog);
-  };
-  const form = el("form", { class: "spread", onsubmit }, box, el("button", { class: "primary" }, "Confirm"));
-  const dialog = openDialog("Confirm", note, form);
-}
-
-function askTier(note) {
-  const choice = (tier) => {
-    const onclick = () => perform(note, { action: "tier", tier }, `Moved to ${tier}`, dialog);
-    return keyButton(tier, tier[0], onclick, { "aria-pressed": String(tier === note.tier) });
-  };
-  const onkeydown = ({ key, ctrlKey, metaKey, currentTarget }) => ctrlKey || metaKey || press(currentTarget, key);
-  const dialog = openDialog("Set the tier", note, el("div", { class: "actions", onkeydown }, TIERS.map(choice)));
-}
-
-function askOlder(note) {
-  const done = note.status === "tentative" ? "Set to supersede once confirmed" : "Now supersedes the older one";
-  const search = async (q) => {
-    const found = await source.ask("search", { q: q || note.label }).catch(() => ({ results: [] }));
-    const results = found.results.filter((result) => isProse(result.note) && result.note.path !== note.path);
-    if (q === finder.box.value) finder.show({ results }, { q });
-  };
-  const choose = (older) => perform(note, { action: "supersede", older: older.path }, done, dialog);
-  const finder = new Finder({ label: "Search for what it replaces", draw: searchResult, choose, search });
-  const dialog = openDialog("Supersede", note, finder.node);
-  search("");
-}
+const retract = (note, dialog) => perform(note, { action: "retract" }, "Retracted", dialog);
 
 function buttonsFor(note) {
   const simple = (label, key, action, done) => keyButton(label, key, () => perform(note, { action }, done));
   if (!isLive(note)) return simple("Restore", "r", "restore", "Restored");
+  // A click is aimed at one note. A key, for which `detail` is 0, may be a slip.
+  const onRetract = ({ detail }) => (detail ? retract(note) : askRetract(note));
   return [
     awaitsVerdict(note) && keyButton("Confirm", "c", () => askEvidence(note), { class: "primary" }),
-    simple("Retract", "x", "retract", "Retracted"),
+    keyButton("Retract", "x", onRetract),
     isProse(note) && keyButton("Supersede", "s", () => askOlder(note)),
     !isLog(note) && keyButton("Tier", "t", () => askTier(note)),
     note.weight < 1 && simple("Undo decay", "r", "undecay", "Weight restored"),
   ];
 }
 
+/** Buttons belong to one state of one note, so a press that began on another's cannot end on them. */
+const stateOf = (note) => `${note.path} ${note.version} ${note.superseded}`;
+
 /** Buttons on a live page that may write, commands in a snapshot, and nothing for a reader. */
 function actionsFor(note) {
   if (!exists(note)) return null;
   const examine = note.problem && !page.account && command("Examine", commandLine("doctor"));
   if (!source.isLive) return [examine, commandsFor(note)];
-  return [examine, page.writes && el("div", { class: "actions" }, buttonsFor(note))];
+  return [examine, page.writes && el("div", { class: "actions", "data-key": stateOf(note) }, buttonsFor(note))];
 }
 
-/** Click the button under `root` that has this key. */
-function press(root, key) {
-  const buttons = [...(root?.querySelectorAll("button[aria-keyshortcuts]") ?? [])];
-  buttons.find((candidate) => candidate.getAttribute("aria-keyshortcuts") === key)?.click();
+/** Whether showing only these `notes` would take away the buttons that the pointer rests on. */
+function pullsButtonsAway(notes) {
+  const aimedAt = CAN_HOVER.matches && !isActing && document.querySelector("main .actions:hover");
+  return Boolean(aimedAt) && !notes.some((note) => stateOf(note) === aimedAt.dataset.key);
 }
+
+/** The second click of a double click would land on whatever the first has brought there. */
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest(".actions, dialog, #message")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+/** The button under `root` that has this key. */
+const buttonWith = (root, key) => root?.querySelector(`button[aria-keyshortcuts="${CSS.escape(key)}"]`);

@@ -1,5 +1,6 @@
 // The tabs, the shortcuts, and the loop that keeps the screen true to the address and to the folder.
 // A view has a `node`, `load(address)`, which asks for what it shows, and `draw`, which gets what that returned.
+// One with buttons also has `offered`, which gets the same and lists the notes that would have them.
 
 const VIEWS = new Map([
   ["graph", { title: "Graph", Kind: GraphView }],
@@ -13,7 +14,6 @@ const isNewSummary = watcher();
 let current = null;
 let latest = null;
 let drawnEntry = null; // the step of the history that is on screen
-let cannotLoad = false;
 
 function switchTo(view) {
   const leaving = current?.panel.contains(document.activeElement) || current?.tab === document.activeElement;
@@ -49,14 +49,14 @@ async function loadAndDraw(isLatest) {
   try {
     [summary, loaded] = await Promise.all([source.ask("summary"), view.built.load(address)]);
   } catch (error) {
-    cannotLoad = true;
-    return tell(error.message, { failed: true });
+    return tellTrouble(error.message);
   }
   if (!isLatest()) return;
-  if (cannotLoad) tell("");
-  cannotLoad = false;
   remember(loaded.settled, { hurried: false });
   if (isNewSummary(summary)) drawSummary(summary);
+  const isHeld = drawnEntry === historyEntry && pullsButtonsAway(view.built.offered?.(loaded) ?? []);
+  tellTrouble(isHeld && "The note under the pointer has changed. Move off its buttons to see how.");
+  if (isHeld) return;
   view.built.draw(loaded);
   if (drawnEntry !== historyEntry) restorePlaces(historyEntry, view.panel);
   drawnEntry = historyEntry;
@@ -112,11 +112,12 @@ function startSearch() {
 function onShortcut(event) {
   if (event.key === "Escape" && event.target.type === "search" && !event.target.value) event.target.blur();
   const key = shortcut(event);
+  if (key) noteLetter(event);
   if (!key || event.defaultPrevented || (event.repeat && !/^[jk]$|^Page/.test(key))) return;
   const name = [...VIEWS.keys()][Number(key) - 1];
   if (name) openTab(name);
   else if (key === "/") startSearch();
-  else if (key === "u") undo();
+  else if (key === "u" && address.view !== "review") unlessTyping(undo);
   else current.built.onKey?.(key, event);
   // The key has opened a box, and must not be typed into it.
   if (document.activeElement.matches("input:not([type=range])")) event.preventDefault();
@@ -131,6 +132,7 @@ setUpTheme();
 setUpTabs();
 if (page.account) setUpAccount(page.account);
 addEventListener("popstate", followAddress);
+addEventListener("click", ignoreSecondClick, { capture: true });
 addEventListener("pagehide", leavePlace);
 document.body.addEventListener("keydown", onShortcut);
 followAddress().then(() => {

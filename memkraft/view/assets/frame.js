@@ -29,7 +29,7 @@ function setUpAccount({ identity, bank, banks, signOut }) {
   const leave = () => source.send(signOut, { method: "POST" }).then(() => location.reload(), complain);
   fill(document.getElementById("account"),
     el("label", {}, muted("Bank "), el("select", { onchange, autocomplete: "off" }, Object.entries(banks).map(option))),
-    button("Sign out", leave, { title: `Signed in as ${identity}` }),
+    button(`Sign out ${identity}`, leave),
   );
 }
 

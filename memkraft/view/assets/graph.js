@@ -120,6 +120,10 @@ class GraphView {
     this.reader.show(reading, address);
   }
 
+  offered({ reading }) {
+    return reading?.note ? [reading.note] : [];
+  }
+
   drawGraph({ answer, notes, focus, hops }) {
     const count = digits(answer.total) + (answer.goesOn ? " or more" : "");
     const isCut = notes.length < answer.total;
@@ -132,6 +136,7 @@ class GraphView {
 
   onKey(key, event) {
     if (key === "a") this.focus(null);
+    else if (key === "f") buttonWith(this.reader.node, key)?.click();
     else this.reader.onKey(key, event);
   }
 }

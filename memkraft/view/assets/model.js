@@ -56,6 +56,7 @@ const isProse = (note) => note.kind === "note" || note.kind === "memory";
 const awaitsVerdict = (note) => isLive(note) && note.status === "tentative" && !note.superseded;
 const isLog = (note) => CONTEXT.includes(note.kind) || note.kind === "episode";
 const inGraph = (note) => isLive(note) && (note.near.size > 0 || !isLog(note));
+const inOneProject = (a, b) => fold(a.scope ?? "") === fold(b.scope ?? "");
 const isCoreHub = (note) => note.tier === "core" && note.near.size > 0;
 
 /** Linked core notes first, then the best connected, and of the unlinked the last changed. */

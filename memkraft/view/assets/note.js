@@ -30,6 +30,12 @@ function searchResult({ note, excerpt }, query) {
   ];
 }
 
+const projectBadge = (scope) => badge(scope ? `project: ${scope}` : "all projects");
+
+/** What tells look-alikes apart. */
+const noteOrigin = (note) =>
+  el("span", { class: "origin" }, projectBadge(note.scope), ` ${isoMinute(note.changed)} · ${note.id}`);
+
 function noteBadges(note) {
   const status = note.status ?? ((note.external || note.kind === "memory") && "confirmed");
   return el("div", { class: "badges" },
@@ -39,7 +45,7 @@ function noteBadges(note) {
     note.superseded && badge("superseded", "warn"),
     note.external && badge("external", status === "tentative" && "alert"),
     note.weight < 1 && badge(`decayed to ${Number(note.weight.toPrecision(2))}`),
-    note.scope && badge(`scope: ${note.scope}`),
+    (note.scope || note.kind === "memory") && projectBadge(note.scope),
   );
 }
 

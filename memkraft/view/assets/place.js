@@ -11,6 +11,12 @@ const topOf = (node) => node.getBoundingClientRect().top;
 /** On a narrow screen a pane is as long as its contents, and the whole tab scrolls. */
 const scrollerOf = (pane) => (getComputedStyle(pane).overflowY === "auto" ? pane : pane.closest("[role=tabpanel]"));
 
+/** Whether enough of a node in `pane` shows to tell which it is. */
+function isOnScreen(node, pane) {
+  const [box, view] = [node, scrollerOf(pane)].map((one) => one.getBoundingClientRect());
+  return Math.min(box.bottom, view.bottom) - Math.max(box.top, view.top) >= Math.min(box.height, view.height) / 2;
+}
+
 /** The first of the `selector`'s nodes that begin in sight. */
 function inSight(pane, selector) {
   const { top, bottom } = scrollerOf(pane).getBoundingClientRect();

@@ -127,7 +127,8 @@ class Reader {
 
   onKey(key, event) {
     const pages = { PageDown: 1, PageUp: -1 }[key];
-    if (!pages) return press(this.node, key);
+    const pressed = buttonWith(this.node, key);
+    if (!pages) return unlessTyping(() => pressed?.isConnected && pressed.click());
     event.preventDefault();
     this.node.scrollBy(0, pages * 0.9 * this.node.clientHeight);
   }

@@ -55,11 +55,16 @@ class ReviewView extends Board {
     const isElsewhere = address.path && address.path !== this.current?.dataset.key;
     if (this.isNew(board, limit)) this.drawGroups(board.groups.filter(({ total }) => total), limit);
     const named = this.cards.find((card) => card.dataset.key === address.path);
-    if (isFirst || isElsewhere) this.visit(named ?? this.cards[0]);
+    const successor = this.cards[this.place] ?? this.cards.at(-1);
+    if (isFirst || isElsewhere) this.visit(named ?? successor);
     else if (this.current?.isConnected) this.outline(this.current);
     // After the person's own verdict the next card takes the place of the last. After anyone else's, none does.
-    else if (isActing) this.visit(this.cards[this.place] ?? this.cards.at(-1));
+    else if (isActing) this.visit(successor);
     else this.outline(null);
+  }
+
+  offered({ board }) {
+    return board.groups.flatMap((group) => group.notes);
   }
 
   drawGroups(groups, limit) {
@@ -100,7 +105,11 @@ class ReviewView extends Board {
 
   onKey(key) {
     const step = { j: 1, k: -1 }[key];
+    const pressed = buttonWith(this.current, key);
     if (step) this.visit(this.cards[clamp(this.place + (this.current ? step : 0), 0, this.cards.length - 1)]);
-    else press(this.current, key);
+    // A key never acts on a card that is out of sight. It brings the card back instead.
+    else if (pressed && !isOnScreen(this.current, this.sheet)) this.visit(this.current);
+    else if (key === "u") undo();
+    else pressed?.click();
   }
 }

@@ -47,14 +47,22 @@ class LiveSource {
   }
 
   async send(url, request) {
-    const options = { ...request, referrerPolicy: "same-origin", signal: AbortSignal.timeout(PATIENCE) };
+    const headers = { ...request.headers, ...(page.account && { "MemKraft-Token-Id": page.account.tokenId }) };
+    const options = { ...request, headers, referrerPolicy: "same-origin", signal: AbortSignal.timeout(PATIENCE) };
     const response = await fetch(url, options).catch((cause) => {
       throw new Error("The server does not answer. Is it still running?", { cause });
     });
     if (response.ok || response.status === 304) return response;
-    if (response.status === 401) location.reload(); // which shows the sign-in form
+    if (response.status === 401) this.reloadOnce();
     const refusal = await response.json().catch(() => ({}));
-    throw new Error(refusal.error?.message ?? `The server answered ${response.status}.`);
+    const error = new Error(refusal.error?.message ?? `The server answered ${response.status}.`);
+    throw Object.assign(error, { rule: refusal.error?.rule });
+  }
+
+  /** A reload shows the sign-in form, or whoever is signed in now. Several questions are refused together. */
+  reloadOnce() {
+    if (!this.isReloading) location.reload();
+    this.isReloading = true;
   }
 }
 

@@ -1,0 +1,82 @@
+// The questions that an action asks first. Each names the note that it is about.
+
+function openDialog(title, note, ...children) {
+  const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove(), onkeydown: pressInDialog },
+    el("div", { class: "spread" }, el("h2", {}, title), button("Cancel", () => dialog.close())),
+    el("div", {}, el("p", {}, note.label), noteOrigin(note)),
+    children,
+    el("p", { class: "notice", role: "alert" }),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  dialog.querySelector("input, [aria-pressed=true]")?.focus();
+  return dialog;
+}
+
+function pressInDialog({ key, repeat, ctrlKey, metaKey, target, currentTarget }) {
+  if (!repeat && !ctrlKey && !metaKey && !target.matches("input")) buttonWith(currentTarget, key)?.click();
+}
+
+/** Cancel has the keyboard, so that neither Space nor Enter in a run of typing says yes. */
+function askRetract(note) {
+  const yes = keyButton("Retract", "x", () => retract(note, dialog), { class: "primary" });
+  const dialog = openDialog("Retract this?", note, el("div", { class: "actions" }, yes));
+}
+
+function askEvidence(note) {
+  const box = el("input", { required: "", placeholder: EVIDENCE, "aria-label": "Evidence" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    perform(note, { action: "confirm", evidence: box.value }, "Confirmed", dialog);
+  };
+  const form = el("form", { class: "spread", onsubmit }, box, el("button", { class: "primary" }, "Confirm"));
+  const dialog = openDialog("Confirm", note, form);
+}
+
+function askTier(note) {
+  const choice = (tier) => {
+    const onclick = () => perform(note, { action: "tier", tier }, `Moved to ${tier}`, dialog);
+    return keyButton(tier, tier[0], onclick, { "aria-pressed": String(tier === note.tier) });
+  };
+  const dialog = openDialog("Set the tier", note, el("div", { class: "actions" }, TIERS.map(choice)));
+}
+
+function supersede(note, older, dialog) {
+  const done = note.status === "tentative" ? "Set to supersede once confirmed" : "Now supersedes the older one";
+  return perform(note, { action: "supersede", older: asSeen(older) }, done, dialog);
+}
+
+/** Those of the note's own project come first. */
+async function olderCandidates(note, query) {
+  const { results } = await source.ask("search", { q: query || note.label, project: note.scope });
+  const others = results.filter((result) => isProse(result.note) && result.note.path !== note.path);
+  return others.toSorted((a, b) => inOneProject(b.note, note) - inOneProject(a.note, note));
+}
+
+function askOlder(note) {
+  const search = async (q) => {
+    const results = await olderCandidates(note, q).catch(() => []);
+    if (q === finder.box.value) finder.show({ results }, { q });
+  };
+  const choose = (older) => {
+    if (inOneProject(older, note)) supersede(note, older, dialog);
+    else askAcross(note, older, dialog);
+  };
+  const draw = (result, query) => [searchResult(result, query), noteOrigin(result.note)];
+  const finder = new Finder({ label: "Search for what it replaces", draw, choose, search });
+  const dialog = openDialog("Supersede", note, finder.node);
+  search("");
+}
+
+function askAcross(note, older, list) {
+  const [from, to] = [older, note].map(({ scope }) => (scope ? `the project “${scope}”` : "all projects"));
+  const warning = `This belongs to ${from}, and would be gone from there. Its replacement belongs to ${to}.`;
+  const onclick = () => {
+    dialog.close();
+    supersede(note, older, list);
+  };
+  const dialog = openDialog("Supersede across projects?", older,
+    el("p", { class: "notice" }, warning),
+    el("div", { class: "actions" }, button("Supersede anyway", onclick, { class: "primary" })),
+  );
+}
