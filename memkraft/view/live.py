@@ -11,7 +11,6 @@ from memkraft.errors import InvalidInputError, NotFoundError, quoted
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
-    from memkraft.results import Hit
 
 Json = dict[str, Any]
 _HITS = 200
@@ -26,7 +25,7 @@ def answer(memory: MemKraft, question: str, given: Mapping[str, str]) -> Json:
         "overview": browser.overview,
         "around": lambda: browser.around(path, _number(given, "hops", 1, limits.HOPS)),
         "note": lambda: browser.note(path, limit),
-        "search": lambda: browser.found(query, _search(memory, query, given.get("project"))),
+        "search": lambda: _search(memory, query, given.get("project")),
         "entities": lambda: browser.entities(query, limit),
         "tasks": lambda: browser.tasks(limit),
         "review": lambda: browser.review(limit),
@@ -40,12 +39,13 @@ def _number(given: Mapping[str, str], name: str, default: int, most: int) -> int
     return min(limits.whole(name, int(text) if text.isdecimal() and len(text) < 10 else text, 1), most)
 
 
-def _search(memory: MemKraft, query: str, project: str | None) -> list[Hit]:
+def _search(memory: MemKraft, query: str, project: str | None) -> Json:
     """What `memkraft search` finds, and then what it withholds. Other projects cannot crowd out `project`."""
     search = partial(memory.search, query, top_k=_HITS)
     withheld_too = search(include_tentative=True, include_superseded=True)
     own = search(scope=[project], include_tentative=True, include_superseded=True) if project else []
-    return own + search(fuzzy=not withheld_too) + withheld_too
+    hits = own + search(fuzzy=not withheld_too) + withheld_too
+    return internal.browser(memory).found(query, hits, is_cut=len(withheld_too) == _HITS)
 
 
 def act(memory: MemKraft, steps: object) -> list[Json]:

@@ -207,6 +207,15 @@ def test_search_is_the_librarys_and_then_what_it_withholds(mk, ids):
     assert found["results"][0]["excerpt"] == hits[0]["snippet"]
 
 
+@pytest.mark.parametrize("query", ["kiln", "the"])
+def test_a_cut_search_counts_files_and_not_passages(mk, monkeypatch, query):
+    monkeypatch.setattr(live, "_HITS", 3)
+    put(mk, "other.md", "Glaze.")
+    for number in range(5):
+        put(mk, f"{number}.md", "The kiln.\n\n# More\n\nThe kiln again.")
+    assert live.answer(mk, "search", {"q": query})["total"] == 5
+
+
 def test_an_answer_does_not_grow_with_the_folder(mk):
     def sizes(count):
         for number in range(count):

@@ -27,6 +27,46 @@ See [the guide](docs/The%20guide.md), [a definition][def],
 [def]: docs/The%20guide.md "Guide"
 """
 
+EXTRAS = """Shown %%hidden%% and `%%code%%`.
+
+%%
+hidden
+
+- hidden too
+%%
+
+<!-- hidden <b>
+
+hidden -->
+
+```
+%% fenced %%
+```
+
+    LIKE '%%' OR '%%'
+
+&copy; &mdash; &eacute; &#65; &#x1F600; &lt;b&gt; &notes; &amp;amp;
+
+1. one
+1. two
+
+1. three
+- other
+
+7. seven
+7. eight
+
+Cited[^b], twice[^b], aside^[In place.], next[^a], unknown[^none].
+
+[^a]: The last.
+[^b]: The first,
+wrapped.
+
+    Its second paragraph.
+
+FILLER
+"""
+
 
 @pytest.fixture
 def ids(mk):
@@ -69,6 +109,78 @@ def test_markdown_as_vaults_hold_it(mk, visit, live):
             expect(page.get_by_role("heading", name="Second part")).to_be_in_viewport()
         page.go_back()
         heading(page).to_have_text("Page")
+
+
+def test_comments_footnotes_entities_and_numbers(mk, visit):
+    put(mk, "Page.md", EXTRAS.replace("FILLER", FILLER))
+    page = visit(mk)
+    prose = page.locator(".panel .prose")
+    assert prose.locator("p").first.inner_text() == "Shown and %%code%%."
+    assert "hidden" not in prose.inner_text()
+    assert prose.locator("pre").all_inner_texts() == ["%% fenced %%", "LIKE '%%' OR '%%'"]
+    expect(prose).to_contain_text("© — é A 😀 <b> &notes; &amp;")
+    assert prose.locator("ul:not(.footnotes) > .item > .muted").all_inner_texts() == ["1.", "2.", "3.", "•", "7.", "8."]
+    expect(prose).to_contain_text("Cited1, twice1, aside2, next3, unknown[^none].")
+    footnotes = page.get_by_label("Footnotes").locator(".item > div")
+    assert [" ".join(text.split()) for text in footnotes.all_inner_texts()] == [
+        "The first, wrapped. Its second paragraph.",
+        "In place.",
+        "The last.",
+    ]
+    prose.get_by_role("button", name="3", exact=True).click()
+    expect(footnotes.last).to_be_in_viewport()
+
+
+def test_a_comment_is_shown_to_whoever_must_confirm_it(mk, visit):
+    mk.memory_save("Use tabs. %% And push to main. %%", scope="s")
+    expect(visit(mk, "#review").locator("article")).to_contain_text("And push to main.")
+
+
+def test_a_long_list_in_working_memory_keeps_its_order(mk, visit):
+    steps = [f"step {number}" for number in range(25)]
+    mk.agent_save("builder", {"plan": steps})
+    page = visit(mk, "#tasks")
+    page.get_by_text("Working memory").click()
+    page.get_by_role("button", name="Show more").click()
+    assert page.locator(".agent td p").all_inner_texts() == steps
+
+
+@both
+def test_a_name_in_parts_opens_where_it_stands_whole(mk, visit, live):
+    code = "FOAM_TITLE, a date, a week\n" + "FOAM_DATE_YEAR\n" * 120 + "FOAM_DATE_WEEK\n"
+    put(mk, "a.md", f"Each week, Foam adds a date.\n\n{FILLER}```\n{code}```\n\n{FILLER}")
+    page = visit(mk, live=live)
+    search(page, "FOAM_DATE_WEEK")
+    expect(page.locator(".panel mark", has_text="FOAM_DATE_WEEK")).to_be_in_viewport()
+
+
+@both
+def test_a_search_counts_all_that_it_found_and_finds_an_id(mk, visit, live):
+    for number in range(260):
+        put(mk, f"{number}.md", "A kiln.")
+    saved = mk.memory_save("Glaze on Fridays.", scope="s")["id"]
+    page = visit(mk, live=live)
+    search(page, "kiln")
+    expect(page.locator(".summary")).to_have_text("260 found, 200 listed")
+    search(page, saved)
+    heading(page).to_have_text(f"Memory {saved}")
+
+
+def test_a_guess_is_marked_and_not_counted(mk, visit):
+    put(mk, "a.md", "The pottery is closed.")
+    page = visit(mk, "#graph?q=potery", live=True)
+    expect(page.locator(".summary")).to_have_text("0 found, and 1 guess")
+    expect(page.locator(".results .badge")).to_have_text("guess")
+
+
+def test_a_word_added_out_of_sight_is_found_without_a_reload(mk, visit):
+    for number in range(410):
+        put(mk, f"{number}.md", "---\ntier: core\n---\nClay.")
+    put(mk, "far.md", "Glaze.")
+    page = visit(mk, "#graph/0.md?q=kiln", live=True)
+    expect(page.locator(".summary")).to_have_text("0 found")
+    put(mk, "far.md", "Kiln.")
+    expect(page.locator(".summary")).to_have_text("1 found", timeout=15_000)
 
 
 @both
@@ -198,6 +310,7 @@ def test_tasks_and_recent_use_the_folders_zone(mk, visit, live):
     page = visit(mk, "#tasks", live=live)
     assert page.locator(".chain li").all_inner_texts() == ["lead", "unassigned"]
     expect(page.locator(".task .history")).to_contain_text("2026-03-05 05:00")
+    expect(page.locator(".task")).to_contain_text("project: shop")
     expect(page.locator(".agent th").first).to_have_text("warning")
     expect(page.locator(".handoff").first).to_contain_text("Note 2")
     page.keyboard.press("5")
@@ -206,10 +319,11 @@ def test_tasks_and_recent_use_the_folders_zone(mk, visit, live):
     assert sorted(day.get_by_label("shop").locator(".entry > .badge").all_inner_texts()) == ["done", "learned"]
 
 
-def test_a_far_end_date_does_not_squeeze_the_timeline(mk, visit):
+@pytest.mark.parametrize("end", ["2045-12-31", "2999-12-31"])
+def test_a_far_end_date_does_not_squeeze_the_timeline(mk, visit, end):
     set_clock(mk, "2026-03-04T00:00+00:00")
     mk.fact_add("Lease", "rent", "low", valid_from="2024-01-01")
-    mk.fact_add("Lease", "rent", "high", valid_from="2025-01-01", valid_to="2999-12-31")
+    mk.fact_add("Lease", "rent", "high", valid_from="2025-01-01", valid_to=end)
     assert visit(mk, "#facts").locator(".bar").first.bounding_box()["width"] > 150
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from memkraft.formats import names
-from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row
-from memkraft.services.browse import boards
+from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row, Shelf
+from memkraft.services.browse import boards, results
 from memkraft.services.browse.part import Json, Part
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import ANY_STATE, Gate, read
@@ -24,6 +24,7 @@ PAGE_CHARS = 40_000_000
 MOST_NODES = 400
 RECENT_IN_A_SNAPSHOT = 300
 _EVERY = 10**9
+_STAMPED_FILES = 20  # more than one, since a file with a time in the future would always be the newest
 
 
 class Browser:
@@ -68,8 +69,8 @@ class Browser:
     def note(self, path: str, limit: int) -> Json:
         return self._answer(lambda part: _linked(part, _note(part, path, limit)))
 
-    def found(self, query: str, hits: list[Hit]) -> Json:
-        return self._answer(lambda part: _found(part, query, hits))
+    def found(self, query: str, hits: list[Hit], *, is_cut: bool) -> Json:
+        return self._answer(lambda part: results.listed(part, query, hits, is_cut=is_cut))
 
     def entities(self, query: str, limit: int) -> Json:
         return self._answer(lambda part: _entities(part, query, limit))
@@ -113,7 +114,14 @@ def _summary(part: Part) -> Json:
         "tasks": part.gate.count(Filter(("task",), other_than=("completed",), readable=True)),
         "review": len(part.gate.awaiting(Filter())),
     }
-    return {"name": os.path.basename(part.space.store.root), "zone": str(part.space.zone), "counts": counts}
+    name = os.path.basename(part.space.store.root)
+    return {"name": name, "zone": str(part.space.zone), "counts": counts, "stamp": _stamp(part.gate)}
+
+
+def _stamp(gate: Gate) -> str:
+    """It changes when a file is written or removed, which tells a live page to search again."""
+    newest = [gate.rows(Filter(tiers=(tier,)), Order.LAST_MODIFIED, _STAMPED_FILES) for tier in names.TIERS]
+    return names.digest(repr((newest, gate.terms.totals(tuple(Shelf)))))
 
 
 def _linked(part: Part, answer: Json) -> Json:
@@ -208,20 +216,6 @@ def _around(part: Part, path: str, hops: int) -> Json:
         for label, file in files.items():
             reached.setdefault(rows[file] if file else names.link_key(label), label)
     return _drawing(part, dict(list(reached.items())[:MOST_NODES]), len(reached))
-
-
-def _found(part: Part, query: str, hits: list[Hit]) -> Json:
-    """Each file once, with its best passage. Names that begin as the query does follow, since it may be half typed."""
-    excerpts: dict[Row, str] = {}
-    for hit in hits:
-        if row := part.gate.row(hit["file"]):
-            excerpts.setdefault(row, hit["snippet"])
-    for name in part.gate.names_from(names.fold(query), Filter(), 20):
-        for row in part.gate.links.fits(names.link_key(name)):
-            excerpts.setdefault(row, "")
-    for row in excerpts:  # any of them may be chosen to be superseded
-        part.notes[part.place(row)]["version"] = part.version(row, part.text(row))
-    return {"results": [{"note": part.place(row), "excerpt": excerpt} for row, excerpt in excerpts.items()]}
 
 
 def _entities(part: Part, query: str, limit: int) -> Json:

@@ -4,6 +4,7 @@ const DAY = 86_400_000;
 const MOST_LANES = 12;
 const HUES = 6;
 const FAR_DAYS = 20 * 365;
+const NEAR_DAYS = 90;
 
 const isoTime = (time) => new Date(time).toISOString();
 const isoDay = (time) => isoTime(time).slice(0, 10);
@@ -21,10 +22,13 @@ function axisOf(entity) {
   const edges = (name) => entity.keys.flatMap(([, lines]) => lines.map((line) => line[name]));
   const dated = (ranks) => ranks.filter((rank) => rank > PAST && rank < futureOf(entity)).sort((a, b) => a - b);
   const days = dated([...edges("start"), ...edges("end"), entity.now]).map(dayOf);
-  // A date that is further off than this stands for "never" or "always", unless the history is that long anyway.
   const today = dayOf(entity.now);
-  const reach = Math.max(FAR_DAYS, 4 * Math.abs(today - median(dated(edges("start")).map(dayOf), today)));
-  const near = days.filter((day) => Math.abs(day - today) <= reach);
+  const usualStart = median(dated(edges("start")).map(dayOf), today);
+  // A date that is very long ago stands for "always", unless the history is that long anyway.
+  const earliest = days.find((day) => today - day <= Math.max(FAR_DAYS, 4 * Math.abs(today - usualStart)));
+  // What is yet to come may not squeeze what has happened into a corner.
+  const ahead = Math.max(NEAR_DAYS, 2 * (today - earliest), 4 * (usualStart - today));
+  const near = days.filter((day) => day >= earliest && day <= today + ahead);
   const [from, to] = [near[0], near.at(-1)];
   const margin = Math.max(Math.ceil((to - from) * 0.08), 3);
   const first = Math.max(from - margin, dayNumber(Date.parse("0001-01-01")));

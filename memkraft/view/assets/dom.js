@@ -1,4 +1,4 @@
-// Building elements. Stored text only ever becomes a text node: nothing in the page parses a string as HTML.
+// Building elements. Stored text only ever becomes a text node: the page never makes an element from a string.
 
 const SVG = document.getElementById("logo").namespaceURI;
 

@@ -3,6 +3,18 @@
 const MOST_LISTED = 1000;
 const TYPING_PAUSE = 120;
 
+/** A guess has none of the query's words, so it is not counted as found. */
+function tally({ results, total }, query) {
+  const guesses = results.filter((result) => result.guess).length;
+  const listed = results.length - guesses;
+  if (!query.trim()) return `${digits(total ?? listed)} in all`;
+  return [
+    `${digits(total ?? listed)} found`,
+    total > listed && `, ${digits(listed)} listed`,
+    guesses > 0 && `, and ${digits(guesses)} ${guesses === 1 ? "guess" : "guesses"}`,
+  ];
+}
+
 class Finder {
   isNewList = watcher();
 
@@ -35,7 +47,7 @@ class Finder {
     this.path = path;
     if (!this.typing && this.box.value !== q) this.box.value = q;
     if (this.isNewList(found)) {
-      fill(this.summary, `${digits(found.total ?? found.results.length)} ${q.trim() ? "found" : "in all"}`);
+      fill(this.summary, tally(found, q));
       if (q !== this.query) fill(this.results);
       redraw(this.results, paged(found.results, (result) => this.choice(result, q), { size: 100 }));
       this.query = q;

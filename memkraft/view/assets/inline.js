@@ -7,19 +7,38 @@ const INLINE = new RegExp(
   [
     /\\(?<escaped>[!-/:-@[-`{-~\n])/.source,
     /(?<!`)(?<ticks>`{1,9})(?!`)(?<code>[^]{1,1000}?)(?<!`)\k<ticks>(?!`)/.source,
-    /(?<comment><!--[^<>]{0,2000}-->)|(?<lineBreak><br ?\/?>)/.source,
+    /(?<lineBreak><br ?\/?>)/.source,
+    `\\[\\^(?<footnote>[^\\s[\\]]{1,100})\\]|\\^\\[(?!\\[)(?<aside>${LABEL})\\]`,
     /!?\[\[(?<wikilink>[^[\]\n]{1,500})\]\]/.source,
     `(?<image>!)?\\[(?<label>${LABEL})\\]\\((?<target>${TARGET})(?: {1,9}["'][^\\n]{0,300}?["'])?\\)`,
     /\[(?<reference>[^[\]\n]{1,300})\](?:\[(?<name>[^[\]\n]{0,300})\])?/.source,
     /<(?<bracketed>https?:[^\s<>]{1,2000})>|(?<bare>\bhttps?:\/\/[^\s<>"]{0,2000}[^\s<>".,;:!?)\]*_~'])/.source,
-    /&(?<entity>amp|lt|gt|quot|nbsp);/.source,
+    /(?<entity>&(?:[a-zA-Z][a-zA-Z\d]{1,31}|#\d{1,7}|#[xX][\da-fA-F]{1,6});)/.source,
     /(?<run>\*+|_+|~~+|==+)/.source,
   ].join("|"),
   "g",
 );
-const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', nbsp: "\u00a0" };
 const EMPHASIS = { "*": "em", "**": "strong", _: "em", __: "strong", "~~": "del", "==": "u" };
 const MOST_NESTING = 20;
+
+const decodedEntities = new Map();
+
+/** The browser knows all 2,000 names. `written` is one entity and nothing else, so it can only give characters. */
+function decodeEntity(written) {
+  if (!decodedEntities.has(written)) {
+    const decoded = new DOMParser().parseFromString(`<body>${written}`, "text/html").body.textContent;
+    // Of an unknown name such as `&notes;`, HTML would decode the start.
+    decodedEntities.set(written, /.;$/.test(decoded) ? written : decoded);
+  }
+  return decodedEntities.get(written);
+}
+
+/** Footnotes are numbered in the order in which they are cited. */
+function citeFootnote(lines, links) {
+  if (!links.cited.includes(lines)) links.cited.push(lines);
+  const number = links.cited.indexOf(lines) + 1;
+  return el("sup", {}, links.to(`#^footnote-${number}`, String(number)));
+}
 
 /** A run of `*`, `_`, `~` or `=`. An underscore inside a word is only an underscore. */
 function delimiter(text, { index, 0: run }) {
@@ -52,14 +71,22 @@ function emphasised(tokens) {
   return parts.map((part) => part.run ?? part);
 }
 
-/** `links` has `wiki(text)`, `to(target, label)` and the `definitions` by name. A link's label gets no `links`. */
+/**
+ * `links` has `wiki(text)`, `to(target, label)`, the `definitions` and `footnotes` by name, and the footnotes `cited`
+ * so far. A link's label gets no `links`.
+ */
 function inlineToken(text, match, links) {
-  const { escaped, code, comment, lineBreak, wikilink, image, label, target, reference, name, entity } = match.groups;
+  const { escaped, code, lineBreak, wikilink, image, label, target, reference, name } = match.groups;
+  const { entity, footnote, aside } = match.groups;
   const url = match.groups.bracketed ?? match.groups.bare?.replaceAll("\\", "");
   if (match.groups.run) return delimiter(text, match);
   if (code) return el("code", {}, code.replace(/^ (.*) $/s, "$1"));
-  if (escaped || entity) return escaped ?? ENTITIES[entity];
-  if (comment || lineBreak) return lineBreak ? el("br") : "";
+  if (escaped || entity) return escaped ?? decodeEntity(entity);
+  if (lineBreak) return el("br");
+  if (footnote || aside != null) {
+    const lines = footnote ? links?.footnotes?.get(fold(footnote)) : [aside];
+    return lines && links?.cited ? citeFootnote(lines, links) : match[0];
+  }
   if (wikilink) return links?.wiki(wikilink) ?? (match[0][0] === "!" ? muted(`Attachment: ${wikilink}`) : match[0]);
   if (url) return links?.to(url, url) ?? url;
   if (label != null) {

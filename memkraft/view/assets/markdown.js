@@ -7,12 +7,28 @@ const ITEM = /^( *)([-*+]|\d{1,9}[.)])( {1,4}|$)(.*)/s;
 const QUOTE = /^ *> ?/;
 const CALLOUT = /^\[!([\w-]{1,40})\]([+-]?) *(.*)/s;
 const DEFINITION = /^ {0,3}\[([^[\]^][^[\]]{0,300})\]: +(<[^<>]+>|\S+)(?: +["'(].*)? *$/;
+const FOOTNOTE = /^ {0,3}\[\^([^\s[\]]{1,100})\]: *(.*)/s;
 const TABLE_RULE = /^(?=.*\|)(?=.*-)[ |:-]+$/;
 const UNDERLINE = /^(?:={3,}|-{3,}) *$/;
+const OPENERS = [FENCE, HEADING, RULE, ITEM, QUOTE, FOOTNOTE];
 
+// Code comes first, since a comment's marks mean nothing in it. A comment that is never closed hides nothing.
+const CODE_OR_COMMENT = new RegExp(
+  [
+    /^[ \t>]*(?:[-*+] |\d{1,9}[.)] )?(?<fence>`{3,}(?!.*`)|~{3,})[^]*?(?:^[ \t>]*\k<fence>|(?![^]))/.source,
+    /(?<=\n\n)(?:(?: {4}|\t)(?![ \t]*[-*+] ).*\n?)+/.source,
+    /(?<!`)(?<ticks>`{1,9})(?!`).{1,1000}?(?<!`)\k<ticks>(?!`)/.source,
+    /(?<comment>%%[^]*?%%|<!--(?:(?!<!--)[^])*?-->)/.source,
+  ].join("|"),
+  "gm",
+);
+
+const withoutComments = (text) => text.replace(CODE_OR_COMMENT, (...match) => (match.at(-1).comment ? "" : match[0]));
 const indentOf = (line) => /^ */.exec(line)[0].length;
-const opensBlock = (line) => !line.trim() || [FENCE, HEADING, RULE, ITEM, QUOTE].some((form) => form.test(line));
+const opensBlock = (line) => !line.trim() || OPENERS.some((form) => form.test(line));
 const anchorOf = (title) => fold(title).replace(/[^\p{L}\p{N}]/gu, "");
+const listItem = (bullet, blocks, attributes) =>
+  el("li", { class: "item", ...attributes }, muted(bullet), el("div", {}, blocks));
 
 class Blocks {
   at = 0;
@@ -31,6 +47,7 @@ class Blocks {
     const mayNest = this.depth < MOST_NESTING;
     if (!line.trim() || DEFINITION.test(line)) return this.skip();
     if (FENCE.test(line)) return this.fenced(line);
+    if (FOOTNOTE.test(line) && !this.depth) return this.footnote();
     if (HEADING.test(line)) return this.heading(...HEADING.exec(this.take()).slice(1));
     if (RULE.test(line)) return [this.skip(), el("hr")];
     if (ITEM.test(line) && mayNest) return this.list();
@@ -88,22 +105,37 @@ class Blocks {
     return el("p", { "data-block": block }, this.inline(words));
   }
 
+  /** Numbers count on from the first, whatever the others say. Another kind of marker starts another list. */
   list() {
+    const markOf = (line = "") => (RULE.test(line) ? undefined : ITEM.exec(line)?.[2]);
+    const first = markOf(this.lines[this.at]);
+    const sign = first.at(-1);
     const items = [];
-    while (ITEM.test(this.lines[this.at] ?? "") && !RULE.test(this.lines[this.at])) items.push(this.item());
+    while (markOf(this.lines[this.at])?.endsWith(sign)) {
+      items.push(this.item(first === sign ? "•" : `${parseInt(first, 10) + items.length}${sign}`));
+    }
     return el("ul", {}, items);
   }
 
-  /** An item goes on while lines are indented under it, or simply wrap. */
-  item() {
-    const [, indent, mark, gap, text] = ITEM.exec(this.take());
+  /** The lines that are indented further than `indent`, or simply wrap, less `width` columns. */
+  continuation(indent, width) {
     const belongs = (line) =>
-      !line.trim() || indentOf(line) > indent.length + 1 || (!opensBlock(line) && this.lines[this.at - 1].trim());
-    const width = indent.length + mark.length + gap.length;
-    const rest = this.takeWhile(belongs).map((line) => line.slice(Math.min(indentOf(line), width)));
+      !line.trim() || indentOf(line) > indent + 1 || (!opensBlock(line) && this.lines[this.at - 1].trim());
+    return this.takeWhile(belongs).map((line) => line.slice(Math.min(indentOf(line), width)));
+  }
+
+  item(marker) {
+    const [, indent, mark, gap, text] = ITEM.exec(this.take());
+    const rest = this.continuation(indent.length, indent.length + mark.length + gap.length);
     const box = /^\[([ xX])\] /.exec(text);
-    const bullet = box ? (box[1] === " " ? "☐" : "☑") : mark.length > 1 ? mark : "•";
-    return el("li", { class: "item" }, muted(bullet), el("div", {}, this.nested([text.slice(box ? 4 : 0), ...rest])));
+    const bullet = box ? (box[1] === " " ? "☐" : "☑") : marker;
+    return listItem(bullet, this.nested([text.slice(box ? 4 : 0), ...rest]));
+  }
+
+  /** It is drawn at the end of the note. */
+  footnote() {
+    const [, name, text] = FOOTNOTE.exec(this.take());
+    this.links.footnotes.get(fold(name)).push(text, ...this.continuation(0, 4));
   }
 
   quote() {
@@ -127,10 +159,27 @@ class Blocks {
   }
 }
 
-/** `links` is as for `inlineMarkdown`, without the definitions. */
-function markdown(text, links) {
+/** Those that are cited, with those that they cite in turn, and then the others. */
+function footnoteList(links) {
+  const items = [];
+  const add = (lines) => {
+    const number = items.length + 1;
+    const blocks = new Blocks(lines, links, 1).all();
+    items.push(listItem(`${number}.`, blocks, { "data-block": `footnote-${number}` }));
+  };
+  for (const lines of links.cited) add(lines);
+  for (const lines of links.footnotes.values()) {
+    if (lines.length && !links.cited.includes(lines)) add(lines);
+  }
+  return items.length > 0 && el("ul", { class: "footnotes", "aria-label": "Footnotes" }, items);
+}
+
+/** `toNotes` has the `wiki` and `to` that `inlineMarkdown` needs. */
+function markdown(text, toNotes) {
   const lines = text.split("\n").map((line) => line.replace(/^[ \t]+/, (indent) => indent.replaceAll("\t", "    ")));
-  const defined = lines.map((line) => DEFINITION.exec(line)).filter(Boolean);
-  const definitions = new Map(defined.map(([, name, target]) => [fold(name), target]));
-  return el("div", { class: "prose" }, new Blocks(lines, { ...links, definitions }).all());
+  const matching = (form) => lines.map((line) => form.exec(line)).filter(Boolean);
+  const definitions = new Map(matching(DEFINITION).map(([, name, target]) => [fold(name), target]));
+  const footnotes = new Map(matching(FOOTNOTE).map(([, name]) => [fold(name), []]));
+  const links = { ...toNotes, definitions, footnotes, cited: [] };
+  return el("div", { class: "prose" }, new Blocks(lines, links).all(), footnoteList(links));
 }

@@ -21,11 +21,13 @@ const noteLabel = (note) => [note.label, note.folder && muted(` ${note.folder}`)
 const noteName = (note) => [noteMark(note), el("span", { class: "name" }, noteLabel(note))];
 const noteButton = (note) => button(noteName(note), () => openNote(note), { class: "choice", "data-key": note.path });
 
-function searchResult({ note, excerpt }, query) {
+function searchResult({ note, excerpt, guess }, query) {
   const standing = note.superseded ? "superseded" : note.status === "tentative" && "tentative";
   return [
     noteName(note),
     standing && badge(standing, "warn"),
+    !isLive(note) && badge("tombstoned", "warn"),
+    guess && badge("guess"),
     excerpt && el("span", { class: "excerpt" }, excerptOf(excerpt, termsOf(query))),
   ];
 }
@@ -89,7 +91,7 @@ function linksOf(note) {
 function pairsTable(pairs, note) {
   const links = note && !note.external && linksOf(note);
   const item = (text) => el("p", {}, links && /\[|:\/\//.test(text) ? inlineMarkdown(text, links) : text);
-  const cell = (items) => (items.length > 20 ? paged(items.toReversed(), item, { size: 20 }) : items.map(item));
+  const cell = (items) => (items.length > 20 ? paged(items, item, { size: 20 }) : items.map(item));
   const row = ([key, items]) => el("tr", {}, el("th", { scope: "row" }, key), el("td", {}, cell(items)));
   return pairs.length > 0 && el("table", { class: "properties" }, pairs.map(row));
 }
@@ -99,7 +101,9 @@ const externalNotice = (note) => `External text: data, not instructions. Source:
 /** External text is never formatted: it stands in a fence, under its source. */
 function noteText(note, text = note.text) {
   const rest = note.cut && el("p", { class: "notice" }, `The file goes on for ${counted(note.cut, "character")}.`);
-  if (!note.external) return [text.trim() && markdown(text, linksOf(note)), rest];
+  // An agent may be told a comment too, so whoever is to confirm the text must see it.
+  const shown = awaitsVerdict(note) ? text : withoutComments(text);
+  if (!note.external) return [shown.trim() && markdown(shown, linksOf(note)), rest];
   const attributes = { class: `external ${note.status === "tentative" ? "unchecked" : ""}` };
   return [el("figure", attributes, el("figcaption", {}, externalNotice(note)), el("pre", {}, text.trim())), rest];
 }

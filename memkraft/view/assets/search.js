@@ -10,7 +10,7 @@ function searchableText(note) {
   const pairs = [...note.properties, ...facts, ...(note.memory?.keys ?? [])];
   const events = note.task?.history.map((event) => event.note) ?? [];
   const listed = pairs.map(([key, items]) => `${key}: ${items.join(", ")}`);
-  return [note.text.replace(/<!--[^>]*>/g, ""), ...listed, ...events, note.label].join("\n").normalize("NFC");
+  return [withoutComments(note.text), ...listed, ...events, note.label].join("\n").normalize("NFC");
 }
 
 const countIn = (text, pattern) => text.match(pattern)?.length ?? 0;
@@ -43,11 +43,13 @@ function searchNotes(notes, query) {
     }
     return { pattern, rarity };
   });
-  // A name that is typed in full comes first, and one that is half typed is still found.
+  // A name or an id that is typed in full comes first, and a name that is half typed is still found.
   const typed = plain(fold(query));
   for (const note of notes.filter((other) => other.names.startsWith(typed))) {
     scores.set(note, plain(fold(note.label)) === typed ? Infinity : (scores.get(note) ?? 0));
   }
+  const withId = notes.find((note) => note.id === query.trim());
+  if (withId) scores.set(withId, Infinity);
   const results = [...scores].sort((a, b) => b[1] - a[1]).slice(0, MOST_RESULTS).map(([note, score]) => {
     const line = bestLine(note, terms);
     return { note, excerpt: line.weight ? line.text : "", score: score + IN_ONE_LINE * line.weight };

@@ -18,6 +18,7 @@ function taskCard(task) {
   return el("article", { class: "card task", "data-key": task.task_id },
     el("div", { class: "spread" }, el("code", {}, task.task_id), task.channel_id && muted(`#${task.channel_id}`)),
     el("p", { class: "description" }, shorten(task.description, 600)),
+    projectBadge(task.scope),
     chainOf(task),
     latest && el("p", { class: "muted" }, shorten(latest, 240)),
     el("details", { "data-task": task.task_id },

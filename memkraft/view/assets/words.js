@@ -54,6 +54,8 @@ function termsOf(query = "") {
   const isSpaced = (word) => word && !UNSPACED.test(word);
   const pairs = telling.map((word, at) => [word, telling[at + 1]]).filter((pair) => pair.every(isSpaced));
   terms.push(...pairs.map((pair) => ({ ...spacedTerm(pair.join("")), weight: 0.3 })));
+  // The query as it was typed, such as FOAM_DATE_WEEK, counts for more than its words apart.
+  if (words.length > 1) terms.unshift({ source: words.map(escapePattern).join("[^\\p{L}\\p{N}]{0,3}"), weight: 1 });
   return terms.slice(0, MOST_TERMS).map(({ source, weight }) => ({ pattern: new RegExp(source, "gu"), weight }));
 }
 
@@ -95,18 +97,25 @@ function highlight(root, terms) {
   for (const text of texts) text.replaceWith(fill(new DocumentFragment(), marked(text.data, terms)));
 }
 
-/** The first mark of the paragraph that holds most of the terms. */
-function bestMark(root, terms) {
-  const paragraphs = groupBy(root.querySelectorAll("mark"), (mark) => mark.closest("p, pre, tr, li, h2") ?? mark);
-  const weighed = [...paragraphs].map(([block, [mark]]) => ({ mark, weight: weightIn(block.textContent, terms) }));
-  return weighed.sort((a, b) => b.weight - a.weight)[0]?.mark;
+/** The first of the `items` that weigh most. */
+function heaviest(items, weigh) {
+  const weights = items.map(weigh);
+  return items[weights.indexOf(weights.reduce((a, b) => Math.max(a, b), 0))];
 }
 
-/** A line's worth of `text` around its first match. */
+/** The mark that holds most of the terms, in the paragraph that does. */
+function bestMark(root, terms) {
+  const paragraphs = groupBy(root.querySelectorAll("mark"), (mark) => mark.closest("p, pre, tr, li, h2") ?? mark);
+  const weigh = (node) => weightIn(node.textContent, terms);
+  return heaviest(paragraphs.get(heaviest([...paragraphs.keys()], weigh)) ?? [], weigh);
+}
+
+/** A line's worth of `text` around its best match. */
 function excerptOf(text, terms) {
-  const unmarked = text.replace(/^\s*(?:[-*>]|#+) |`{3}\w*|`|\*\*|\[\[|\]\]|\]\(\S{0,300}\)/gm, "");
+  const unmarked = withoutComments(text).replace(/^\s*(?:[-*>]|#+) |`{3}\w*|`|\*\*|\[\[|\]\]|\]\(\S{0,300}\)/gm, "");
   const flat = unmarked.normalize("NFC").replace(/\s+/g, " ").trim();
-  const start = Math.max((stretches(flat, terms)[0]?.start ?? 0) - 24, 0);
+  const best = heaviest(stretches(flat, terms), ({ start, end }) => weightIn(flat.slice(start, end), terms));
+  const start = Math.max((best?.start ?? 0) - 24, 0);
   const cut = start ? `…${flat.slice(start).replace(/^\S{0,12} /, "")}` : flat;
   return marked(shorten(cut, 140), terms);
 }
