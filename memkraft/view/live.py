@@ -19,17 +19,19 @@ _MOST_SHOWN = 10_000
 
 def answer(memory: MemKraft, question: str, given: Mapping[str, str]) -> Json:
     browser, path, query = internal.browser(memory), given.get("path", ""), given.get("q", "")
+    project = given.get("project", "")
     limit = _number(given, "limit", 50, _MOST_SHOWN)
     questions: dict[str, Callable[[], Json]] = {
         "summary": browser.summary,
         "overview": browser.overview,
         "around": lambda: browser.around(path, _number(given, "hops", 1, limits.HOPS)),
         "note": lambda: browser.note(path, limit),
-        "search": lambda: _search(memory, query, given.get("project")),
+        "search": lambda: _search(memory, query, project),
         "entities": lambda: browser.entities(query, limit),
         "tasks": lambda: browser.tasks(limit),
         "review": lambda: browser.review(limit),
-        "recent": lambda: browser.recent(limit),
+        "recent": lambda: browser.recent(limit, project),
+        "projects": browser.projects,
     }
     return questions[limits.choice("The question", question, tuple(questions))]()
 
@@ -39,7 +41,7 @@ def _number(given: Mapping[str, str], name: str, default: int, most: int) -> int
     return min(limits.whole(name, int(text) if text.isdecimal() and len(text) < 10 else text, 1), most)
 
 
-def _search(memory: MemKraft, query: str, project: str | None) -> Json:
+def _search(memory: MemKraft, query: str, project: str) -> Json:
     """What `memkraft search` finds, and then what it withholds. Other projects cannot crowd out `project`."""
     search = partial(memory.search, query, top_k=_HITS)
     withheld_too = search(include_tentative=True, include_superseded=True)

@@ -83,7 +83,7 @@ def test_nothing_is_reached_without_the_secret_or_from_another_site(mk, ids):
 
 def test_asking_is_no_access_and_an_unchanged_answer_is_not_sent_again(mk, ids):
     before = snapshot(mk.base_dir), dict(mk._space.access.uses())
-    questions = "summary overview around note search entities tasks review recent"
+    questions = "summary overview around note search entities tasks review recent projects"
     with serving(mk) as address:
         for question in questions.split():
             url = f"{address}{question}?path=Billing.md&q=bill"

@@ -316,7 +316,7 @@ def test_tasks_and_recent_use_the_folders_zone(mk, visit, live):
     page.keyboard.press("5")
     day = page.get_by_label("2026-03-05")
     expect(day.get_by_label("blog").locator(".entry > .badge")).to_have_text(["said"])
-    assert sorted(day.get_by_label("shop").locator(".entry > .badge").all_inner_texts()) == ["done", "learned"]
+    assert sorted(day.get_by_label("shop").locator(".entry > .badge").all_inner_texts()) == ["learned", "started"]
 
 
 @pytest.mark.parametrize("end", ["2045-12-31", "2999-12-31"])

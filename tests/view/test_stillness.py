@@ -39,6 +39,9 @@ def test_back_and_reload_return_to_the_passage(mk, visit, live, screen):
     page.go_back()
     assert centre(passage(page, 90)) == left
     left = scroll_to(page, passage(page, 40))
+    for tab in ("Recent", "Graph"):
+        page.get_by_role("tab", name=tab).click()
+    assert centre(passage(page, 40)) == left
     put(mk, "Long.md", "A new opening.\n\n" * 9 + CALLOUT + LONG)
     page.reload()
     assert centre(passage(page, 40)) == left
@@ -126,6 +129,19 @@ def test_a_button_stays_when_a_card_above_it_goes(mk, visit):
     expect(page.locator("article[aria-current]")).to_have_count(0)
     page.keyboard.press("j")
     expect(page.locator("article[aria-current]")).to_contain_text("Aimed at.")
+
+
+def test_show_more_goes_on_from_the_last_entry(mk, visit):
+    for number in range(250):
+        put(mk, f"{number}.md", "Text.")
+    page = visit(mk, "#recent", live=True)
+    more = page.get_by_role("button", name="Show more")
+    more.hover()
+    last = page.locator(".entry").nth(99)
+    before = pytest.approx(centre(last), abs=1)
+    more.click()
+    expect(page.locator(".entry")).to_have_count(200)
+    assert centre(last) == before
 
 
 def test_an_open_history_stays_open_when_its_task_moves(mk, visit):

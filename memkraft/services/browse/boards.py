@@ -1,21 +1,19 @@
-"""The Tasks, Review and Recent tabs. Each shows up to `limit` entries of a kind, and says whether there are more."""
+"""The Tasks and Review tabs. Each shows up to `limit` entries of a kind, and says whether there are more."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC
 from typing import Any
 
-from memkraft.formats import context, episode, frontmatter, names, times
-from memkraft.formats.facts import Sheet
-from memkraft.index.rows import Filter, Order, Role, Row
+from memkraft.formats import context, names, times
+from memkraft.index.rows import Filter, Role, Row
 from memkraft.services import agents
 from memkraft.services.browse.part import Json, Part, table
 
 TASK_EVENTS = 50
 # The index cannot be asked for files with a bad line. In a larger folder, ordinary notes are not gone through for one.
 SCANNED_FILES = 10_000
-_ENTRY_CHARS = 300
 
 
 def _local(part: Part, stamp: object) -> int | None:
@@ -23,13 +21,17 @@ def _local(part: Part, stamp: object) -> int | None:
     return part.local(when.start) if when else None
 
 
+def last_logged(rows: list[Row], limit: int) -> list[Row]:
+    """The task or facts files with the newest entries. Their file times say nothing in a clone."""
+    return sorted(rows, key=lambda row: (-row.details.get("updated", 0), row.path))[:limit]
+
+
 def tasks(part: Part, limit: int) -> Json:
     open_tasks = agents.tasks.rows(part.gate, "active")
-    newest_open = sorted(open_tasks, key=lambda row: -row.modified)[:limit]
-    completed = part.gate.rows(Filter(("task",), categories=("completed",)), Order.LAST_MODIFIED, limit + 1)
+    completed = agents.tasks.rows(part.gate, "completed")
     everyone = sorted(agents.state.agents(part.gate, open_tasks), key=lambda agent: agent["agent_id"])
     return {
-        "tasks": [task(part, row) for row in newest_open + completed[:limit]],
+        "tasks": [task(part, row) for row in last_logged(open_tasks, limit) + last_logged(completed, limit)],
         "agents": [{**agent, **_agent_file(part, agent["agent_id"])} for agent in everyone[:limit]],
         "more": max(len(open_tasks), len(completed), len(everyone)) > limit,
     }
@@ -92,41 +94,3 @@ def review(part: Part, limit: int, add: Callable[[Row], int]) -> Json:
         newest = sorted(rows, key=lambda row: (-row.created, row.path))[:limit]
         shown.append({"name": name, "total": len(rows), "notes": [add(row) for row in newest]})
     return {"groups": shown}
-
-
-def recent(part: Part, limit: int) -> Json:
-    sources = [(Filter(("memory",)), Order.NEWEST)]
-    sources += [(Filter((kind,)), Order.LAST_MODIFIED) for kind in ("facts", "task", "episode")]
-    sources += [(Filter(("note",), tiers=(tier,)), Order.LAST_MODIFIED) for tier in names.TIERS]
-    rows = [row for wanted, order in sources for row in part.gate.rows(wanted, order, limit + 1)]
-    events = [(*event, row) for row in rows for event in _events(part, row)]
-    events.sort(key=lambda event: (-event[0], event[3].path))
-    return {
-        "entries": [
-            {"at": part.local(at), "verb": verb, "text": text[:_ENTRY_CHARS], "note": part.place(row)}
-            for at, verb, text, row in events[:limit]
-        ],
-        "more": len(events) > limit,
-    }
-
-
-def _events(part: Part, row: Row) -> Iterator[tuple[int, str, str]]:
-    """When something happened in a file, of which kind it was, and its words where the file's name does not say."""
-    if row.kind == "facts":
-        for lines in Sheet(part.text(row), part.space.zone).by_key.values():
-            for fact in lines:
-                if fact.recorded:
-                    yield fact.learned, "learned", f"{fact.key}: {fact.value}" + (fact.op and f" ({fact.op})")
-    elif row.kind == "task":
-        log = context.parse(part.text(row), "task")
-        for event, told in zip(log.events, context.task(log, "")["history"], strict=True):
-            yield event.at, "done", f"{told['status']}: {told['note']}".removeprefix("active: ")
-    elif row.kind == "memory":
-        yield row.created, "done" if row.category == "change" else "learned", ""
-    elif row.kind == "episode":
-        turns = episode.parse(frontmatter.parse(part.text(row)).body)
-        last_of_day = {times.day_of(turn.at, part.space.zone): turn for turn in turns if turn.text}
-        for turn in last_of_day.values():
-            yield turn.at, "said", f"{turn.speaker}: {turn.text}"
-    else:
-        yield part.space.updated(row), "written", ""

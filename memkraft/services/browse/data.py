@@ -5,19 +5,16 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from memkraft.formats import names
 from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row, Shelf
-from memkraft.services.browse import boards, results
+from memkraft.results import Hit
+from memkraft.services.browse import boards, recent, results
 from memkraft.services.browse.part import Json, Part
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.links import Node
 from memkraft.services.core.workspace import Workspace
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit
 
 NOTE_CHARS = 200_000
 PAGE_CHARS = 40_000_000
@@ -33,12 +30,12 @@ class Browser:
     def __init__(self, space: Workspace) -> None:
         self._space = space
 
-    def _answer(self, gather: Callable[[Part], Json]) -> Json:
+    def _answer(self, gather: Callable[[Part], Json], scopes: tuple[str, ...] = ()) -> Json:
         def query(gate: Gate) -> Json:
             part = Part(gate)
             return _with_notes(part, gather(part))
 
-        return read(self._space, query, (), ANY_STATE)
+        return read(self._space, query, scopes, ANY_STATE)
 
     def snapshot(self) -> Json:
         def query(gate: Gate) -> tuple[Part, Json, list[Row], list[tuple[str, Key]]]:
@@ -81,8 +78,13 @@ class Browser:
     def review(self, limit: int) -> Json:
         return self._answer(lambda part: _linked(part, boards.review(part, limit, part.whole)))
 
-    def recent(self, limit: int) -> Json:
-        return self._answer(lambda part: boards.recent(part, limit))
+    def recent(self, limit: int, project: str) -> Json:
+        """With no `project`, all of them. "*" stands for what they share."""
+        scopes = (names.fold(project),) if project else ()
+        return self._answer(lambda part: recent.entries(part, limit, shared=project in ("", "*")), scopes)
+
+    def projects(self) -> Json:
+        return self._answer(recent.projects)
 
 
 def _with_notes(part: Part, answer: Json) -> Json:
@@ -104,7 +106,7 @@ def _boards(part: Part) -> Json:
         "summary": _summary(part),
         "tasks": boards.tasks(part, _EVERY),
         "review": boards.review(part, _EVERY, part.place),
-        "recent": boards.recent(part, RECENT_IN_A_SNAPSHOT),
+        "recent": recent.entries(part, RECENT_IN_A_SNAPSHOT),
     }
 
 

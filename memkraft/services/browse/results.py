@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from memkraft.formats import names, times
 from memkraft.index.rows import Filter, Role, Row, Shelf
+from memkraft.results import Hit
 from memkraft.services.browse.part import Json, Part
 from memkraft.services.core.gate import Gate
 from memkraft.services.retrieval.query import parse
 from memkraft.text.tokens import COMMON
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit
 
 
 def listed(part: Part, query: str, hits: list[Hit], *, is_cut: bool) -> Json:

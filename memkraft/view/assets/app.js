@@ -43,7 +43,10 @@ function render() {
 async function loadAndDraw(isLatest) {
   if (!VIEWS.has(address.view)) address = { view: "graph" };
   const view = VIEWS.get(address.view);
-  if (drawnEntry !== historyEntry) leavePlace();
+  if (drawnEntry !== historyEntry) {
+    savePlace();
+    drawnEntry = null;
+  }
   if (view !== current) switchTo(view);
   let summary, loaded;
   try {
@@ -62,10 +65,7 @@ async function loadAndDraw(isLatest) {
   drawnEntry = historyEntry;
 }
 
-function leavePlace() {
-  if (drawnEntry) savePlaces(drawnEntry, current.panel);
-  drawnEntry = null;
-}
+const savePlace = () => drawnEntry && savePlaces(drawnEntry, current.panel);
 
 function refresh() {
   source.expire();
@@ -111,7 +111,7 @@ function startSearch() {
 
 function onShortcut(event) {
   if (event.key === "Escape" && event.target.type === "search" && !event.target.value) event.target.blur();
-  const key = shortcut(event);
+  const key = !event.target.closest("dialog") && shortcut(event);
   if (key) noteLetter(event);
   if (!key || event.defaultPrevented || (event.repeat && !/^[jk]$|^Page/.test(key))) return;
   const name = [...VIEWS.keys()][Number(key) - 1];
@@ -133,7 +133,7 @@ setUpTabs();
 if (page.account) setUpAccount(page.account);
 addEventListener("popstate", followAddress);
 addEventListener("click", ignoreSecondClick, { capture: true });
-addEventListener("pagehide", leavePlace);
+addEventListener("pagehide", savePlace);
 document.body.addEventListener("keydown", onShortcut);
 followAddress().then(() => {
   const { reader } = current.built;

@@ -13,8 +13,9 @@ function openDialog(title, note, ...children) {
   return dialog;
 }
 
-function pressInDialog({ key, repeat, ctrlKey, metaKey, target, currentTarget }) {
-  if (!repeat && !ctrlKey && !metaKey && !target.matches("input")) buttonWith(currentTarget, key)?.click();
+function pressInDialog(event) {
+  const key = !event.repeat && shortcut(event);
+  if (key) buttonWith(event.currentTarget, key)?.click();
 }
 
 /** Cancel has the keyboard, so that neither Space nor Enter in a run of typing says yes. */

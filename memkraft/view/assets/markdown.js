@@ -15,7 +15,7 @@ const OPENERS = [FENCE, HEADING, RULE, ITEM, QUOTE, FOOTNOTE];
 // Code comes first, since a comment's marks mean nothing in it. A comment that is never closed hides nothing.
 const CODE_OR_COMMENT = new RegExp(
   [
-    /^[ \t>]*(?:[-*+] |\d{1,9}[.)] )?(?<fence>`{3,}(?!.*`)|~{3,})[^]*?(?:^[ \t>]*\k<fence>|(?![^]))/.source,
+    /^[ \t>]*(?:[-*+] |\d{1,9}[.)] )?(?<fence>`{3,}(?![^`\n]*`)|~{3,})[^]*?(?:^[ \t>]*\k<fence>|(?![^]))/.source,
     /(?<=\n\n)(?:(?: {4}|\t)(?![ \t]*[-*+] ).*\n?)+/.source,
     /(?<!`)(?<ticks>`{1,9})(?!`).{1,1000}?(?<!`)\k<ticks>(?!`)/.source,
     /(?<comment>%%[^]*?%%|<!--(?:(?!<!--)[^])*?-->)/.source,

@@ -2,6 +2,7 @@
 
 const page = JSON.parse(document.getElementById("data").textContent);
 const TIERS = ["core", "recall", "archival"];
+const SHARED = "*"; // in place of a project's name
 const CONTEXT = ["task", "agent", "channel"];
 // More marks than this can be neither read nor laid out at once.
 const MOST_NODES = 400;

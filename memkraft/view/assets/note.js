@@ -36,7 +36,7 @@ const projectBadge = (scope) => badge(scope ? `project: ${scope}` : "all project
 
 /** What tells look-alikes apart. */
 const noteOrigin = (note) =>
-  el("span", { class: "origin" }, projectBadge(note.scope), ` ${isoMinute(note.changed)} · ${note.id}`);
+  el("span", { class: "origin" }, projectBadge(note.scope), ` ${isoMinute(note.changed)} `, el("code", {}, note.id));
 
 function noteBadges(note) {
   const status = note.status ?? ((note.external || note.kind === "memory") && "confirmed");

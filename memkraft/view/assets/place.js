@@ -2,7 +2,8 @@
 
 const PANES = ".panel, .sheet, .results";
 const BLOCKS = "article, p, pre, tr, summary, h2, h3, .choice, .entry, .fact, .record";
-const TARGETS = ".review article, .actions, button, summary";
+// Holding "Show more" still would scroll past all that it shows.
+const TARGETS = ".review article, .actions, button:not(.more), summary";
 const MOST_LANDMARKS = 20;
 const CAN_HOVER = matchMedia("(hover: hover)");
 

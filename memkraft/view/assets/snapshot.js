@@ -38,8 +38,17 @@ class SnapshotSource {
   summary = () => page.summary;
   tasks = () => page.tasks;
   review = () => page.review;
-  recent = () => page.recent;
   search = ({ q }) => searchNotes(this.live, q);
+
+  projects() {
+    const scopes = page.recent.entries.map(({ note }) => note.scope).filter(Boolean);
+    return { projects: [...groupBy(scopes, fold).values()].map(([scope]) => scope).sort() };
+  }
+
+  recent({ project }) {
+    const isWanted = ({ note }) => !project || fold(note.scope ?? SHARED) === fold(project);
+    return { ...page.recent, entries: page.recent.entries.filter(isWanted) };
+  }
 
   overview() {
     const notes = this.live.filter(inGraph);

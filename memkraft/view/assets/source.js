@@ -80,8 +80,8 @@ const source = page.api ? new LiveSource() : new SnapshotSource(page);
 class Board {
   isNew = watcher();
 
-  async load({ view, show }) {
+  async load({ view, show, project }) {
     const limit = numberIn(show, this.atFirst, Infinity);
-    return { board: await source.ask(view, { limit }), limit };
+    return { board: await source.ask(view, { limit, project }), limit };
   }
 }
