@@ -63,6 +63,10 @@ def unknown_scope_hints(memory: MemKraft, scope: object) -> list[str]:
     return core.scopes.hints_on_unknown(memory._space, memory._space.rights.scopes_to_read(scope))
 
 
+def hint_on_other_kinds(memory: MemKraft, scope: object) -> str:
+    return core.scopes.hint_on_other_kinds(memory._space, memory._space.rights.scopes_to_read(scope))
+
+
 def unsupersede(memory: MemKraft, memory_id: str, replaced: list[str]) -> MemoryDetail:
     return memory._write(knowledge.review.unsupersede, memory_id, replaced)
 

@@ -111,6 +111,9 @@ class Hit(TypedDict):
     entity: NotRequired[str]
     speaker: NotRequired[str]
     said_at: NotRequired[str]
+    exchange: NotRequired[str]  # in talk: the id that opens the conversation at this place
+    excerpt: NotRequired[str]  # from recall: the exchange's telling lines, each after its speaker
+    later: NotRequired[str]  # from recall: a later exchange that takes up the same matter
     superseded_by: NotRequired[str]
     guess: NotRequired[bool]  # its file has none of the query's own words
     explain: NotRequired[dict[str, Any]]

@@ -30,6 +30,7 @@ ROOMS = [
     "lifecycle",
     "knowledge",
     "retrieval",
+    "talk",
     "core",
 ]
 IO = {"os", "io", "pathlib", "sqlite3", "socket", "subprocess", "shutil", "tempfile", "time", "threading"}
@@ -104,7 +105,7 @@ def test_only_the_index_speaks_sql():
 
 
 # All that shows stored text. The vectors' upkeep reads every passage, and shows none.
-READERS = ("services.retrieval", "services.agents", "services.hooks", "services.browse", "services.transfer.export")
+READERS = ("services.retrieval", "services.talk", "services.agents", "services.hooks", "services.browse", "services.transfer.export")
 LISTS = ("describe", "tiers", "scopes", "survey", "status", "ask")
 
 

@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING
 
 from memkraft import internal
-from memkraft.cli import display, options
+from memkraft.cli import display, memories, options
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import InvalidInputError
@@ -29,6 +29,8 @@ def _add(call: Call) -> Shown:
 
 def _read(call: Call) -> Shown:
     talk = call.memory.episode_read(**options.given(call))
+    if call.args.episode_id not in (talk["episode_id"], *talk["files"]):  # the id of an exchange
+        return memories.shown(call.memory.memory_get(call.args.episode_id))
     turns = [
         f"{paint(line(turn['name']), PLACE)}  {paint(moment(turn['at']), DIM)}\n"
         + display.passage("\n".join(filter(None, [turn["content"], *turn["actions"]])))

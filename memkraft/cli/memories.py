@@ -74,11 +74,17 @@ def _list(call: Call) -> Shown:
     parts = [_card(memory, whole=False) for memory in page["results"]]
     if page["next_cursor"]:
         parts.append(f"{len(parts)} of {page['total']:,}. For the next page add: --cursor {page['next_cursor']}")
-    return Shown(page, "\n\n".join(parts) or display.nothing(call, "No memories."))
+    asked = options.given(call)
+    is_unfiltered = not (parts or any(asked[name] for name in asked.keys() - {"scope", "limit"}))
+    hint = internal.hint_on_other_kinds(call.memory, asked.get("scope")) if is_unfiltered else ""
+    return Shown(page, "\n\n".join(parts) or hint or display.nothing(call, "No memories."))
 
 
 def _get(call: Call) -> Shown:
-    memory = call.memory.memory_get(call.args.id)
+    return shown(call.memory.memory_get(call.args.id))
+
+
+def shown(memory: MemoryDetail) -> Shown:
     related = [
         f"  {paint(other['relation'].replace('_', ' ') + ':', DIM)} {line(other['id'])}"
         for other in memory["related"]

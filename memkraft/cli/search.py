@@ -140,9 +140,12 @@ def _explanation(explain: dict[str, Any]) -> list[str]:
 
 def _shown(hit: Hit, terms: Collection[str], explained: bool) -> str:
     about = [f"[{line(hit['id'])}]"] if hit["id"] != hit["file"] else []
-    about += [f"{line(hit['speaker'])} on {hit['said_at'][:10]},"] if "speaker" in hit else []
+    if "exchange" in hit:
+        who = "said" if hit.get("excerpt") else line(hit["speaker"])
+        about.append(f"[{hit['exchange']}] {who} on {hit['said_at'][:10]},")
+        about += [f"earlier than {hit['later']},"] if "later" in hit else []
     about += [", ".join([*display.marks(hit), f"score {hit['score']:.2f}"])]
-    text = display.passage(hit["snippet"], hit["trust"], hit["source"])
+    text = display.passage(hit.get("excerpt") or hit["snippet"], hit["trust"], hit["source"])
     if display.coloured():
         # The hit's own terms include what --fuzzy corrected the query to.
         text = highlighted(text, hit["explain"]["terms"] if "explain" in hit else terms)

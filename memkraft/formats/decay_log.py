@@ -28,6 +28,9 @@ class State(NamedTuple):
     tombstoned: dict[str, str]  # when, by original path
     problems: list[Problem]
 
+    def weight_of(self, key: str) -> float:
+        return self.weights[key].weight if key in self.weights else 1.0
+
 
 def line(at: int, op: str, target: str, **more: Any) -> str:
     return json.dumps({"at": times.stamp(at), "op": op, "id": target, **more}, ensure_ascii=False) + "\n"

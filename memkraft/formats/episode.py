@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _ACTIONS = tuple(f"{verb}: " for verb in VERBS)
 # A prompt of this length may hold a template or a pasted log, whose lines come again in others.
 LONG_PROMPT_CHARS = 600
 _TELLING_LINE_CHARS = 30
+_REPLY_BYTES = 21
 
 
 class Turn(NamedTuple):
@@ -103,6 +105,45 @@ def parse(body: str, first_line: int = 1) -> list[Turn]:
     for turn, lines, actions in started:
         turns.setdefault(turn.key, turn._replace(text="\n".join(lines).strip(), actions=tuple(actions)))
     return list(turns.values())
+
+
+def exchange_id(turn: Turn) -> str:
+    """Of the exchange that starts with this turn."""
+    return f"t-{turn.key[:10]}"
+
+
+def standing_turns(turns: list[Turn]) -> Iterator[tuple[Turn, bool]]:
+    """The turns that the user did not take back, each with whether it is a request, which opens an exchange.
+
+    A word or two, and the reason for a refusal, belong with what they answer.
+    """
+    previous = None
+    is_rewound = False
+    for turn in turns:
+        is_rewound = REWOUND in turn.actions if turn.role == "user" else is_rewound
+        if is_rewound:
+            continue
+        is_reason = previous and previous.role != "user" and any(a.startswith("refused: ") for a in previous.actions)
+        yield turn, turn.role == "user" and not (is_reason or is_short_reply(turn.text))
+        previous = turn
+
+
+def is_short_reply(text: str) -> bool:
+    # In UTF-8 a Korean or Chinese character weighs three, which is about what it says.
+    is_short = len(text[:_REPLY_BYTES].encode(errors="replace")) < _REPLY_BYTES and len(text.split()) <= 2
+    return is_short and not text.startswith("/")
+
+
+def has_topic(request: str) -> bool:
+    """A greeting, or "go on", says nothing of what a conversation is for."""
+    is_opener = re.fullmatch(r"(?i)\W*+(?:hi|hey|hello|good \w+|thanks?|are you|test(?:ing)?\W*$)\b.{0,20}", request)
+    return not (is_opener or is_short_reply(request))
+
+
+def purpose(turns: list[Turn]) -> str:
+    """What a conversation set out to do: its first request with a topic, or failing that the user's first words."""
+    said = [turn.text for turn, _ in standing_turns(turns) if turn.role == "user" and turn.text]
+    return next(filter(has_topic, said[:5]), "".join(said[:1]))
 
 
 def with_rewound(text: str, since: int, until: int) -> str:

@@ -18,7 +18,7 @@ PROSE, PROPERTY, ENTRY, REFERENCE = "p", "m", "e", "r"
 Block = tuple[int, str, str]
 
 
-def _fenced(lines: list[str]) -> Iterator[bool]:
+def fenced(lines: list[str]) -> Iterator[bool]:
     """For each line, whether it belongs to a fenced code block."""
     fence, quoted = "", False
     for line in lines:
@@ -44,12 +44,12 @@ def mask_fences(text: str) -> str:
     if "```" not in text and "~~~" not in text:
         return text
     lines = text.split("\n")
-    return "\n".join(" " * len(line) if code else line for line, code in zip(lines, _fenced(lines), strict=True))
+    return "\n".join(" " * len(line) if code else line for line, code in zip(lines, fenced(lines), strict=True))
 
 
 def unclosed_fence(text: str) -> int:
     """The line, from 0, where code begins that runs to the end. Past the last line if there is none."""
-    code = list(_fenced([*text.split("\n"), "."])) if "```" in text or "~~~" in text else [False]
+    code = list(fenced([*text.split("\n"), "."])) if "```" in text or "~~~" in text else [False]
     return len(code) - [*code[::-1], False].index(False) if code[-1] else len(text)
 
 
@@ -79,7 +79,7 @@ def _mask_spans(block: str) -> str:
 def passages(body: str, first_line: int = 1) -> list[Block]:
     """Headings, paragraphs, list items, table rows and code blocks, verbatim and in order."""
     lines = body.split("\n")
-    code = list(_fenced(lines)) if "```" in body or "~~~" in body else [False] * len(lines)
+    code = list(fenced(lines)) if "```" in body or "~~~" in body else [False] * len(lines)
     found: list[Block] = []
     start = -1
 

@@ -11,19 +11,25 @@ from memkraft.formats import markdown
 from memkraft.index.rows import FactPeriods, Passage, Said
 from memkraft.text import tokens
 
+EXCHANGE_START = "\f"  # white space, so that splitting a line into terms drops it
+
 
 class Packed(NamedTuple):
     terms: str  # a line for the file's names and tags, then one for each passage
     roles: str
     lines: str
     texts: str
-    marks: str | None  # for each passage of a facts file its periods, of an episode its speaker and time
+    marks: str | None  # for each passage of a facts file its periods, and for each turn of an episode a `Said`
 
 
 def pack(name_terms: str, blocks: list[markdown.Block], marks: list[FactPeriods | Said | None]) -> Packed:
     lines, roles, texts = zip(*blocks, strict=True)
+    term_lines = list(map(tokens.content_line, texts))
+    for mark in marks:
+        if isinstance(mark, Said) and mark.exchange:
+            term_lines[mark.start] = EXCHANGE_START + term_lines[mark.start]
     return Packed(
-        "\n".join([name_terms, *map(tokens.content_line, texts)]),
+        "\n".join([name_terms, *term_lines]),
         "".join(roles),
         " ".join(map(str, lines)),
         "\0".join([text.replace("\0", " ") for text in texts]),
@@ -53,9 +59,14 @@ class Contents:
         return [fact and FactPeriods(*fact) for fact in json.loads(self._packed.marks or "[]")]
 
     @cached_property
-    def said(self) -> list[Said]:
+    def turns(self) -> list[Said]:
         """Of an episode."""
         return list(map(Said._make, json.loads(self._packed.marks or "[]")))
+
+    def said(self, at: int) -> tuple[Said, str]:
+        """The turn that holds a passage of an episode, and the id of its exchange."""
+        so_far = [turn for turn in self.turns if turn.start <= at]
+        return so_far[-1], next(turn.exchange for turn in reversed(so_far) if turn.exchange)
 
     def has_terms(self, spaced: str) -> bool:
         """Whether some line holds these terms, which are given with a space on each side."""

@@ -11,7 +11,7 @@ from memkraft.errors import MemKraftError
 from memkraft.formats import frontmatter, markdown, names, scanner, standing, times
 from memkraft.formats.document import Problem, conflict, decode
 from memkraft.index import contents
-from memkraft.index.rows import SAID, Details, FactPeriods, Role, Said
+from memkraft.index.rows import SAID, Details, FactPeriods, Role, Said, Size
 from memkraft.text import render, tokens
 
 # Properties that steer MemKraft; they are filters, not content.
@@ -70,6 +70,7 @@ class Extract:
         self.keys: dict[tuple[str, Role], tuple[str | None, int]] = {}
         self.blocks: list[markdown.Block] = []
         self.marks: list[FactPeriods | Said | None] = []
+        self.size = Size(0, 0)  # known once it is packed
         self.problems: list[Problem] = []
         self._failure: MemKraftError | None = None
         self._names: list[str] = []
@@ -231,23 +232,28 @@ class Extract:
             if turn.role == "user" and len(turn.text) >= formats.episode.LONG_PROMPT_CHARS:
                 for key in filter(None, map(formats.episode.line_key, turn.text.split("\n")[:500])):
                     self.keys[key, Role.PROMPT_LINE] = (None, 0)
-            said = _passages(f"{turn.speaker}: {turn.text}", turn.line) if turn.text else []
-            blocks = [(line, markdown.PROSE, text) for line, _, text in said]
-            blocks += [(turn.line, markdown.REFERENCE, action) for action in turn.actions]
-            self.blocks += blocks
-            self.marks += [Said(turn.speaker, turn.at)] * len(blocks)
             self._days.add(times.moment(turn.at, zone).toordinal())
+        for turn, is_request in formats.episode.standing_turns(turns):
+            self._turn(turn, is_request)
         if turns:
             self.created = self.details["updated"] = max(turn.at for turn in turns)
             self.details["started"] = turns[0].at
             self.day = min(self._days)
-        requests = [turn for turn in turns if turn.role == "user" and turn.text]
-        answers = [turn for turn in turns if turn.role != "user" and turn.text]
-        if requests:
-            self.details.setdefault("title", formats.episode.one_line(requests[0].text, 100))
-            self.details["description"] = render.clip(requests[-1].text, _SUMMARY_CHARS)
-        if answers and not (requests and requests[-1].line > answers[-1].line):
-            self.details["latest"] = render.clip(answers[-1].text[::-1], _SUMMARY_CHARS)[::-1]
+        if title := formats.episode.purpose(turns):
+            self.details.setdefault("title", formats.episode.one_line(title, 100))
+
+    def _turn(self, turn: formats.episode.Turn, is_request: bool) -> None:
+        blocks = [(line, markdown.PROSE, text) for line, _, text in _passages(turn.text, turn.line)]
+        if blocks:
+            blocks[0] = (blocks[0][0], markdown.PROSE, f"{turn.speaker}: {blocks[0][2]}")
+        blocks += [(turn.line, markdown.REFERENCE, action) for action in turn.actions]
+        if not blocks:
+            return
+        exchange = formats.episode.exchange_id(turn) if is_request or not self.blocks else ""
+        if exchange:
+            self.keys[exchange, Role.EXCHANGE] = (None, 0)
+        self.marks.append(Said(len(self.blocks), turn.speaker, turn.role == "user", turn.at, exchange, is_request))
+        self.blocks += blocks
 
     def _facts(self, text: str, zone: tzinfo) -> None:
         sheet = formats.facts.Sheet(text, zone)
@@ -333,4 +339,7 @@ class Extract:
         for ordinal in sorted(self._days) or filter(None, [self.day]):
             day = date.fromordinal(ordinal).isoformat()
             name_terms += f"@{day} @{day[:7]} "
-        return contents.pack(name_terms, self.blocks, self.marks)
+        packed = contents.pack(name_terms, self.blocks, self.marks)
+        if self.kind == "episode":
+            self.size = Size(packed.terms.count(contents.EXCHANGE_START), packed.terms.count(" ") - len(self.blocks))
+        return packed

@@ -1,6 +1,7 @@
 """Posting lists: the files that hold a term, and changes to them.
 
-A posting is 64 bits: the file's number, then the class of its length, then the term's count.
+A posting is 64 bits: the file's number (32), an exchange's (16), the class of its length (8) and the term's count (8).
+An episode has a posting for each exchange, from 1 on. Its names, and any other file, have the one numbered 0.
 """
 
 from __future__ import annotations
@@ -10,13 +11,16 @@ import sys
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import TypeAlias
 
 from memkraft.index import schema
+from memkraft.index.contents import EXCHANGE_START
 from memkraft.index.rows import Shelf
 
 Lists: TypeAlias = "defaultdict[str, array[int]]"
 _PIECE_CHARS = 400_000
+MOST_EXCHANGES = 0xFFFF
 
 
 def _lists() -> Lists:
@@ -28,8 +32,13 @@ class PostingList:
 
     def __init__(self, packed: bytes) -> None:
         self._packed = memoryview(packed)
-        halves, little = self._packed.cast("I"), sys.byteorder == "little"
-        self.numbers, self.codes = halves[little::2], halves[not little :: 2]
+        little = sys.byteorder == "little"
+        self.numbers = self._packed.cast("I")[little::2]
+        self.codes = self._packed.cast("H")[0 if little else 3 :: 4]
+
+    def places(self) -> Iterator[int]:
+        """As `numbers`, with the exchange in 16 further bits."""
+        return map((16).__rrshift__, self._packed.cast("Q"))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -49,7 +58,7 @@ class PostingChanges:
         self._db = db
         self._added: defaultdict[int, Lists] = defaultdict(_lists)
         self._removed: defaultdict[int, Lists] = defaultdict(_lists)
-        self._totals = {shelf: [0, 0, 0] for shelf in Shelf}
+        self._totals = {shelf: [0, 0, 0, 0] for shelf in Shelf}
 
     def add(self, number: int, shelf: Shelf, terms: str) -> None:
         self._count(number, shelf, terms, 1)
@@ -58,30 +67,31 @@ class PostingChanges:
         self._count(number, shelf, terms, -1)
 
     def _count(self, number: int, shelf: Shelf, terms: str, sign: int) -> None:
-        if len(terms) > _PIECE_CHARS:
-            self._count_in_pieces(number, shelf, terms, sign)
-            return
-        words = terms.split()
-        base = self._tally(number, shelf, terms, len(words), sign)
-        lists = (self._added if sign > 0 else self._removed)[schema.block_of(number, shelf)]
-        for term, count in Counter(words).items():
-            lists[term].append(base + (count if count < 255 else 255))
-
-    def _tally(self, number: int, shelf: Shelf, terms: str, words: int, sign: int) -> int:
-        """Count the file in the totals, and return its posting without a count."""
-        for at, amount in enumerate((1, words, terms.count("\n"))):
+        block = schema.block_of(number, shelf)
+        total = 0
+        for exchange, piece in enumerate(terms.split(EXCHANGE_START, MOST_EXCHANGES)):
+            place = number << 32 | exchange << 16
+            if len(piece) > _PIECE_CHARS:
+                total += piece.count(" ")
+                self._count_in_pieces(block, place | schema.length_class(piece.count(" ")) << 8, piece, sign)
+                continue
+            words = piece.split()
+            total += len(words)
+            base = place | schema.length_class(len(words)) << 8
+            lists = (self._added if sign > 0 else self._removed)[block]
+            for term, count in Counter(words).items():
+                lists[term].append(base + (count if count < 255 else 255))
+        for at, amount in enumerate((1, total, terms.count("\n"), exchange or 1)):
             self._totals[shelf][at] += sign * amount
-        return number << 32 | schema.length_class(words) << 8
 
-    def _count_in_pieces(self, number: int, shelf: Shelf, terms: str, sign: int) -> None:
+    def _count_in_pieces(self, block: int, base: int, terms: str, sign: int) -> None:
         """A huge file may have millions of distinct terms. Each gets the count of the first piece that has it."""
-        block, base = schema.block_of(number, shelf), self._tally(number, shelf, terms, terms.count(" "), sign)
         start = 0
         while start < len(terms):
             self.write()
             end = terms.find(" ", start + _PIECE_CHARS) + 1 or len(terms)
             for term, count in Counter(terms[start:end].split()).items():
-                listed = number in PostingList(self._stored(block, term)).numbers
+                listed = base >> 16 in PostingList(self._stored(block, term)).places()
                 if listed != (sign > 0):
                     (self._removed if listed else self._added)[block][term].append(base + min(count, 255))
             start = end
@@ -100,14 +110,13 @@ class PostingChanges:
             rows = ((block, term, lists[term]) for term in sorted(lists))
             db.executemany("INSERT OR REPLACE INTO postings VALUES (?,?,?)", rows)
         changed = [(*totals, shelf) for shelf, totals in self._totals.items() if any(totals)]
-        db.executemany(
-            "UPDATE totals SET files = files+?, words = words+?, passages = passages+? WHERE shelf = ?", changed
-        )
+        added = "files = files+?, words = words+?, passages = passages+?, pieces = pieces+?"
+        db.executemany(f"UPDATE totals SET {added} WHERE shelf = ?", changed)
         if self._added or self._removed:
             db.execute("UPDATE state SET version = random()")
         self._added.clear()
         self._removed.clear()
-        self._totals = {shelf: [0, 0, 0] for shelf in Shelf}
+        self._totals = {shelf: [0, 0, 0, 0] for shelf in Shelf}
 
     def _merged(self, db: sqlite3.Connection, block: int) -> Lists:
         """The lists that change, as they will be. Those that end up empty are deleted."""

@@ -44,6 +44,7 @@ class Role(IntEnum):
     FILE_LINK = 11  # a markdown link
     RECORD = 12  # a decision record's folder and number
     PROMPT_LINE = 13  # a line of one of its long prompts
+    EXCHANGE = 14  # the id of one of its exchanges
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)
@@ -63,8 +64,8 @@ class Details(TypedDict, total=False):
     unreadable: bool
     id: str  # of a channel, task, agent or episode
     agent: str  # who holds a task
-    description: str  # of a task; an episode's last request
-    latest: str  # a task's last note; the end of an episode's last answer
+    description: str  # of a task
+    latest: str  # a task's last note
     focus: list[tuple[str, str]]  # an agent's focus in each scope, oldest first; "" is no scope
     part: int  # of an episode
     turns: int
@@ -141,10 +142,21 @@ class FactPeriods(NamedTuple):
 
 
 class Said(NamedTuple):
-    """Who said a passage of an episode, and when."""
+    """A turn of an episode."""
 
+    start: int  # its first passage
     speaker: str
+    by_user: bool
     at: int
+    exchange: str  # the id of the exchange that starts here, if one does. A file always starts one.
+    is_request: bool
+
+
+class Size(NamedTuple):
+    """Of an episode."""
+
+    exchanges: int
+    words: int
 
 
 class Passage(NamedTuple):

@@ -8,23 +8,24 @@ import sys
 from memkraft.index.rows import Shelf
 
 # Raise the number whenever a table, the tokens or what is extracted changes; the cache is then rebuilt.
-NAME = f"index-11-{sys.byteorder}"
+NAME = f"index-14-{sys.byteorder}"
 
 # A term's postings are kept per block of file ids. An edit rewrites only its own block, so there are
 # no segments to merge and no dead entries: scores depend on the files alone, never on their history.
 BLOCK = 4096
 
 TABLES = """
-CREATE TABLE totals (shelf INTEGER PRIMARY KEY, files INTEGER, words INTEGER, passages INTEGER);
+CREATE TABLE totals (shelf INTEGER PRIMARY KEY, files INTEGER, words INTEGER, passages INTEGER, pieces INTEGER);
 CREATE TABLE state (zone TEXT, version INTEGER);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, path TEXT UNIQUE, kind TEXT, name TEXT, tier TEXT, status TEXT, scope TEXT,
     trust TEXT, modified INTEGER, created INTEGER, day INTEGER, category TEXT, details TEXT,
-    folder TEXT, stamp INTEGER, digest INTEGER, channel TEXT
+    folder TEXT, stamp INTEGER, digest INTEGER, channel TEXT, exchanges INTEGER, words INTEGER
 );
 CREATE INDEX by_folder ON files (folder, stamp);
 CREATE INDEX by_tier ON files (tier, modified DESC, path);
 CREATE INDEX by_kind ON files (kind, created) WHERE kind != 'note';
+CREATE INDEX by_talk ON files (words) WHERE exchanges > 0;
 CREATE INDEX by_channel ON files (channel) WHERE channel IS NOT NULL;
 CREATE TABLE bodies (id INTEGER PRIMARY KEY, terms TEXT, roles TEXT, lines TEXT, texts TEXT, marks TEXT);
 CREATE TABLE keys (
@@ -42,7 +43,7 @@ def prepare(db: sqlite3.Connection, zone: str) -> None:
     if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
         for statement in TABLES.split(";"):
             db.execute(statement)
-        db.executemany("INSERT INTO totals VALUES (?, 0, 0, 0)", [(shelf,) for shelf in Shelf])
+        db.executemany("INSERT INTO totals VALUES (?, 0, 0, 0, 0)", [(shelf,) for shelf in Shelf])
         db.execute("INSERT INTO state VALUES (?, random())", (zone,))
     # Facts are indexed with their periods, which depend on the zone.
     if db.execute("SELECT zone FROM state").fetchall() != [(zone,)]:

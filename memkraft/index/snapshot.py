@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 
 from memkraft.formats.standing import UNREADABLE
 from memkraft.index.contents import Contents, Packed
-from memkraft.index.rows import Filter, Key, Order, Role, Row
+from memkraft.index.rows import Filter, Key, Order, Role, Row, Size
 from memkraft.index.schema import IN_LIST, ROW_COLUMNS
 
 _ORDERS = {
@@ -152,6 +152,20 @@ class Snapshot:
             values,
         )
         return [(Row._make(entry[2:]), entry[0]) for entry in found]
+
+    def sizes(self, wanted: Filter) -> dict[int, Size]:
+        """Of the episodes among the files, by number."""
+        where, values = _conditions(wanted)
+        found = self._db.execute(f"SELECT id, exchanges, words FROM files WHERE exchanges > 0 AND {where}", values)
+        return {number: Size(exchanges, words) for number, exchanges, words in found}
+
+    def conversations(self, wanted: Filter) -> dict[str | None, int]:
+        where, values = _conditions(wanted)
+        query = (
+            "SELECT scope, count(DISTINCT key) FROM keys CROSS JOIN files ON files.id = file "
+            f"WHERE role = {Role.EPISODE:d} AND {where} GROUP BY scope"
+        )
+        return dict(self._db.execute(query, values))
 
     def contents(self, rows: Iterable[Row]) -> dict[int, Contents]:
         """By file number. A file with nothing to search is left out."""

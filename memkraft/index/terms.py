@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import re
 from array import array
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from memkraft.index import schema
@@ -24,6 +26,7 @@ class Totals(NamedTuple):
     files: int
     words: int
     passages: int
+    pieces: int  # files, with an episode counted as its exchanges
 
 
 class Terms:
@@ -32,7 +35,7 @@ class Terms:
         self._block_lists: dict[Shelves, str] = {}
 
     def totals(self, shelves: Shelves) -> Totals:
-        query = f"SELECT sum(files), sum(words), sum(passages) FROM totals WHERE shelf {IN_LIST}"
+        query = f"SELECT sum(files), sum(words), sum(passages), sum(pieces) FROM totals WHERE shelf {IN_LIST}"
         return Totals._make(self._db.execute(query, (json.dumps(shelves),)).fetchone())
 
     def _blocks(self, shelves: Shelves) -> str:
@@ -44,6 +47,26 @@ class Terms:
 
     def postings(self, term: str, shelves: Shelves) -> PostingList:
         """The files that hold a term."""
+        found = self._stored(term, shelves)
+        if Shelf.EPISODES not in shelves:
+            return found
+        counts: Counter[int] = Counter()
+        for number, code in zip(found.numbers, found.codes, strict=True):
+            counts[number] += code & 255
+        lengths = self._episode_lengths
+        entries = (number << 32 | lengths[number] << 8 | min(count, 255) for number, count in counts.items())
+        return PostingList(array("Q", entries).tobytes())
+
+    @cached_property
+    def _episode_lengths(self) -> dict[int, int]:
+        found = self._db.execute("SELECT id, words FROM files WHERE exchanges > 0")
+        return {number: schema.length_class(words) for number, words in found}
+
+    def in_exchanges(self, term: str) -> PostingList:
+        """The exchanges that hold a term."""
+        return self._stored(term, (Shelf.EPISODES,))
+
+    def _stored(self, term: str, shelves: Shelves) -> PostingList:
         query = f"SELECT entries FROM postings WHERE block {IN_LIST} AND term = ?"
         found = self._db.execute(query, (self._blocks(shelves), term))
         return PostingList(b"".join([entry[0] for entry in found]))
@@ -70,7 +93,7 @@ class Terms:
         return {word: PostingList(entries.tobytes()) for word, entries in found.items()}
 
     def frequencies(self, terms: Iterable[str], shelves: Shelves) -> dict[str, int]:
-        """In how many files each term stands. Unknown terms are left out."""
+        """In how many files, or exchanges of talk, each term stands. Unknown terms are left out."""
         return dict(
             self._db.execute(
                 f"SELECT term, sum(length(entries)) / 8 FROM postings "

@@ -145,7 +145,7 @@ class Update:
 
 def insert(db: sqlite3.Connection, files: list[Changed], extracts: list[Extract]) -> None:
     """Add the files' rows and keys."""
-    db.executemany(f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * 17)})", map(_row, files, extracts))
+    db.executemany(f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * 19)})", map(_row, files, extracts))
     keys = (
         (key, role, file.number, *place)
         for file, extract in zip(files, extracts, strict=True)
@@ -160,4 +160,4 @@ def _row(file: Changed, found: Extract) -> tuple[object, ...]:
     dates = (file.modified, file.modified if found.created is None else found.created, found.day)
     details = json.dumps(found.details) if found.details else None
     place = (file.path[: file.path.rfind("/") + 1], file.stamp, file.digest, found.channel)
-    return (file.number, file.path, kind, found.name, *standing, *dates, found.category, details, *place)
+    return (file.number, file.path, kind, found.name, *standing, *dates, found.category, details, *place, *found.size)

@@ -36,6 +36,9 @@ def standing(record: Record, *, usual: bool = True) -> list[str]:
 
 def about(record: Record, *, terse: bool = False) -> str:
     """What follows the id. A prompt is `terse`: its block has one scope, and shows only what holds."""
+    if record.get("excerpt"):
+        earlier = f"; earlier, see {record['later']}" if "later" in record else ""
+        return f"(conversation, unverified, {record['said_at'][:10]}{earlier})"
     if "speaker" in record:
         return f"(conversation, unverified) {short(record['speaker'], 60)} said on {record['said_at'][:10]}:"
     marks = [short(mark, 320) for mark in standing(record, usual=not terse)]
@@ -46,14 +49,18 @@ def about(record: Record, *, terse: bool = False) -> str:
 
 
 def label(record: Record, *, terse: bool = False) -> str:
-    return f"{cite(record['id'])} {about(record, terse=terse)}".rstrip()
+    return f"{cite(record.get('exchange') or record['id'])} {about(record, terse=terse)}".rstrip()
 
 
 def words(hit: Hit) -> str:
+    if excerpt := hit.get("excerpt"):
+        return excerpt
     if "speaker" in hit:
         return f'"{hit["snippet"]}"'
     return f"{hit['entity']}, {hit['snippet']}" if "entity" in hit else hit["snippet"].removeprefix("- ")
 
 
 def bullet(hit: Hit, rank: float = 0, *, terse: bool = False) -> Bullet:
-    return Bullet(label(hit, terse=terse), words(hit), rank, hit["trust"], hit["source"], id=hit["id"])
+    return Bullet(
+        label(hit, terse=terse), words(hit), rank, hit["trust"], hit["source"], id=hit.get("exchange") or hit["id"]
+    )

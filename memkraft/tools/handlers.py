@@ -69,6 +69,8 @@ class Handlers:
             notes += [
                 replies.short(hint, 600) for hint in internal.unknown_scope_hints(self._memory, arguments["scope"])
             ]
+        if not page["total"] and arguments.keys() <= {"scope", "limit"}:
+            notes.append(internal.hint_on_other_kinds(self._memory, arguments["scope"]))
         bullets = [replies.item(record, record["text"]) for record in page["results"]]
         return page, replies.listed(f"{len(bullets)} of {page['total']} memories, newest first.", bullets, *notes)
 

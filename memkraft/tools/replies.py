@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 # In quarter tokens. With its heading and notes a result stays well under the 10,000 tokens at which hosts warn.
 ROOM = 20_000
 _NOTE_ROOM, _PAGE_CHARS = 12_000, 10_000
+_READING_ON = {
+    "earlier": "Earlier in this conversation",
+    "later": "Later in this conversation",
+    "taken_up_in": "A later exchange returns to this matter, and may overrule it",
+}
 
 
 def call(tool: str, arguments: Mapping[str, Any]) -> str:
@@ -107,9 +112,11 @@ def detail(record: MemoryDetail, name: str, page: int) -> str:
         following = f" Next: {call('get_memory', {'id': name[:300], 'page': page + 1})}" if page < len(pages) else ""
         lines.append(f"Cut from {len(record['text']):,} characters: page {page} of {len(pages)}.{following}")
     lines += [f"{name}: {short(value, 400)}" for name, value in fields.items() if value]
-    lines += [
-        f"related, {other['relation']}: {cite(other['id'])} ({short(other['status'])})" for other in record["related"]
-    ]
+    for other in record["related"]:
+        if lead := _READING_ON.get(other["relation"]):
+            lines.append(f"{lead}: {call('get_memory', {'id': other['id']})}")
+        else:
+            lines.append(f"related, {other['relation']}: {cite(other['id'])} ({short(other['status'])})")
     return "\n".join(lines)
 
 

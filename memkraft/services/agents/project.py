@@ -79,19 +79,7 @@ class _Sources:
         return bullets, len(rows[most:]) + unfetched
 
     def last_conversation(self) -> Filled:
-        """Where it stopped. The last request of a long answer may be in an earlier part."""
-        rows = self._gate.rows(Filter(("episode",), shared=False), Order.NEWEST, 8)
-        parts = [row for row in rows if row.details["id"] == rows[0].details["id"]]
-        parts.sort(key=lambda row: -row.details["part"])
-        asked = next((row for row in parts if "description" in row.details), None)
-        bullets = []
-        if asked:
-            about = f"{cite(asked.name)} ({self._day(asked.created)}) Last request:"
-            bullets.append(Bullet(about, f'"{asked.details["description"]}"'))
-        if parts and "latest" in parts[0].details:
-            about = "**The answer ended:**" if asked else f"{cite(parts[0].name)} The answer ended:"
-            bullets.append(Bullet(about, f'"{parts[0].details["latest"]}"', 1, keep_end=True))
-        return bullets, 0
+        return [], 0
 
     def commits(self) -> Filled:
         wanted = Filter(("memory",), categories=("change",))

@@ -15,7 +15,7 @@ from memkraft import formats, index
 from memkraft.formats import names, times
 from memkraft.formats.standing import RETIRED
 from memkraft.index.contents import Contents
-from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Role, Row
+from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Role, Row, Size
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
 from memkraft.services.core.links import Links
@@ -139,6 +139,14 @@ class Gate:
 
     def by_scope(self, wanted: Filter) -> list[tuple[Row, int]]:
         return self._snapshot.by_scope(self._narrowed(wanted))
+
+    def sizes(self, wanted: Filter) -> dict[int, Size]:
+        """Of the episodes among the files, by number."""
+        return self._snapshot.sizes(self._narrowed(wanted))
+
+    def conversations(self) -> dict[str | None, int]:
+        """How many each scope has."""
+        return self._snapshot.conversations(self._narrowed(Filter(("episode",))))
 
     def awaiting(self, wanted: Filter, order: Order = Order.ANY, limit: int | None = None) -> list[Row]:
         """The review queue: what is tentative, and that nothing has replaced."""
@@ -283,7 +291,7 @@ class Gate:
         if successor := self.superseded_by(row):
             hit["superseded_by"] = successor
         if row.kind == "episode":
-            said = contents.said[at]
+            said, hit["exchange"] = contents.said(at)
             hit["speaker"] = said.speaker
             hit["said_at"] = times.moment(said.at, self.space.zone).isoformat(timespec="seconds")
             hit["snippet"] = text.removeprefix(f"{said.speaker}: ")

@@ -30,10 +30,16 @@ class Lookup(Protocol):
 
 
 class Target(NamedTuple):
-    """A file, or with `fact` (a fact's whole id) one fact in it."""
+    """A file, or with `fact` (a fact's whole id) one fact in it. A conversation's id means `further` files too."""
 
     row: Row
     fact: str | None = None
+    further: tuple[Row, ...] = ()
+    exchange: str | None = None  # the id of one in `row`, if that was the name
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return self.row, *self.further
 
     @property
     def id(self) -> str:
@@ -128,13 +134,39 @@ def find(index: Lookup, name: str, *, tombstones: bool = False) -> Target | None
         if buried and buried[0][0] < fits[0][0]:
             return None
     row = _only(name, fits, tombstones=tombstones)
-    return Target(row) if row else None
+    if row or _log_named(index, name):  # a task keeps its id, though a conversation has it too
+        return row and Target(row)
+    return conversation(index, name, tombstones=tombstones)
+
+
+def parts(index: Lookup, row: Row) -> list[Row]:
+    """The files of the conversation that `row` is a part of, in order: the live ones, or the tombstones, as it is."""
+    if "turns" not in row.details:
+        return [row]
+    rows = [other for _, _, other in index.keyed([row.details["id"]], Role.EPISODE)]
+    own = [other for other in rows if (other.kind, other.scope) == (row.kind, row.scope)]
+    return sorted(own, key=lambda other: (other.details["part"], other.path))
+
+
+def conversation(index: Lookup, name: str, *, tombstones: bool = False) -> Target | None:
+    """By its own id, or by that of one of its exchanges."""
+    found = [
+        one for one in index.keyed([name], Role.EPISODE, Role.EXCHANGE) if (one[2].kind == "tombstone") == tombstones
+    ]
+    if not found:
+        return None
+    role, _, row = min(found, key=lambda one: (one[0], one[2].details["part"], one[2].path))
+    if role == Role.EPISODE and len({other.scope for _, _, other in found}) > 1:
+        scopes = ", ".join(sorted({other.details.get("scope", "*") for _, _, other in found}))
+        advice = "name the scope, or use one of its files"
+        raise InvalidInputError(f"{quoted(name)} is an episode in {scopes}; {advice}.", code="ambiguous")
+    further = tuple(other for other in parts(index, row) if other != row)
+    return Target(row, further=further, exchange=name if role == Role.EXCHANGE else None)
 
 
 def _log_named(index: Lookup, name: str) -> Target | None:
-    """A task, agent or channel by its exact id, or an episode by its conversation's."""
+    """A task, agent or channel by its exact id."""
     rows = [index.row(names.context_path(kind, name)) for kind in ("task", "agent", "channel")]
-    rows += sorted((row for _, _, row in index.keyed([name], Role.EPISODE)), key=lambda row: row.details["part"])
     return next((Target(row) for row in rows if row and row.kind != "tombstone"), None)
 
 
@@ -169,8 +201,12 @@ def similar_names(index: Lookup, name: str, kinds: tuple[str, ...] = ()) -> list
     return closest(key, (other for n in (1, 4, len(key) - 1) for other in index.names_from(key[:n], readable, 300)))
 
 
+def is_buried(index: Lookup, name: str) -> bool:
+    return bool(ranked(index, name, tombstones=True) or conversation(index, name, tombstones=True))
+
+
 def missing(index: Lookup, name: str) -> NotFoundError:
-    if ranked(index, name, tombstones=True):
+    if is_buried(index, name):
         return NotFoundError(f"{quoted(name)} is tombstoned; restore it first.", code="tombstoned")
     advice = did_you_mean(similar_names(index, name)) or "Search or list to find its id."
     return NotFoundError(f"Nothing is named {quoted(name)}. {advice}")

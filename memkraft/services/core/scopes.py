@@ -9,7 +9,7 @@ from memkraft.errors import quoted
 from memkraft.formats import times
 from memkraft.index.rows import KNOWLEDGE, Filter
 from memkraft.services.core import resolve
-from memkraft.services.core.gate import LIVE_STATES, read
+from memkraft.services.core.gate import LIVE_STATES, Gate, read
 from memkraft.services.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -20,7 +20,9 @@ _SCOPED = Filter(kinds=(*KNOWLEDGE, "episode", "task"), shared=False)
 
 def listing(space: Workspace) -> list[ScopeSummary]:
     """The scopes that the caller may read, by name."""
-    groups, waiting = read(space, lambda gate: (gate.by_scope(_SCOPED), gate.awaiting(_SCOPED)), (), LIVE_STATES)
+    groups, waiting, talk = read(
+        space, lambda gate: (gate.by_scope(_SCOPED), gate.awaiting(_SCOPED), gate.conversations()), (), LIVE_STATES
+    )
     tentative = Counter(row.scope for row in waiting)
     found: dict[str | None, ScopeSummary] = {}
     counts: Counter[tuple[str | None, str]] = Counter()
@@ -33,11 +35,23 @@ def listing(space: Workspace) -> list[ScopeSummary]:
             "memories": counts[row.scope, "memory"],
             "tentative": tentative[row.scope],
             "notes": counts[row.scope, "note"],
-            "episodes": counts[row.scope, "episode"],
+            "episodes": talk.get(row.scope, 0),
             "open_tasks": counts[row.scope, "task"],
             "updated_at": times.stamp(row.created),
         }
     return [found[scope] for scope in sorted(found, key=str)]
+
+
+def hint_on_other_kinds(space: Workspace, asked: tuple[str, ...]) -> str:
+    """What these scopes hold besides memories. An empty list must not pass for an empty project."""
+    held = read(space, holdings, asked)
+    return f"No memory is saved here, but a recall also searches {held}." if held else ""
+
+
+def holdings(gate: Gate) -> str:
+    """The conversations and notes, counted in words; "" if there are none."""
+    counts = {"conversation": sum(gate.conversations().values()), "note": gate.count(Filter(("note",)))}
+    return " and ".join(f"{count:,} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count)
 
 
 def hints_on_unknown(space: Workspace, asked: tuple[str, ...]) -> list[str]:

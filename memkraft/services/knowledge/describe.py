@@ -13,16 +13,18 @@ from memkraft.errors import quoted
 from memkraft.formats import context, frontmatter, names, scanner, times
 from memkraft.formats.document import Document, conflict
 from memkraft.index.rows import Filter, Order, Role, Row
+from memkraft.services import retrieval, talk
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import LIVE_STATES, Gate, read
 from memkraft.services.core.workspace import Workspace, warn_of
-from memkraft.services.knowledge import facts, memories
+from memkraft.services.knowledge import facts, memories, notes
 from memkraft.text.render import prose
 
 if TYPE_CHECKING:
     from memkraft.results import Memory, MemoryDetail, MemoryPage, Related
 
 _RELATED = 20
+_TAKEN_UP = 3
 
 
 def _present_state(space: Workspace, row: Row, kind: str, text: str) -> str:
@@ -50,6 +52,10 @@ def _readable(space: Workspace, ids: list[str]) -> list[str]:
     return read(space, lambda gate: [name for name in ids if is_readable(gate, name)])
 
 
+def _without_marks(body: str) -> str:
+    return re.sub(r"(?m)^### | <!-- turn:.*-->$", "", body.strip())
+
+
 def _record(space: Workspace, row: Row, successor: str | None) -> tuple[Memory, frontmatter.Parsed]:
     whole = (space.document(row.path) or Document()).text
     warn_of(row.path, [conflict(whole)])
@@ -63,7 +69,7 @@ def _record(space: Workspace, row: Row, successor: str | None) -> tuple[Memory, 
     text = parsed.body.strip()
     inline_tags = scanner.hashtags(parsed.body)
     if "turns" in row.details:
-        text = re.sub(r"(?m)^### | <!-- turn:.*-->$", "", text)
+        text = _without_marks(text)
         inline_tags = []
     elif kind != "note":
         text = _present_state(space, row, kind, whole)
@@ -98,16 +104,33 @@ def _related(gate: Gate, row: Row) -> list[Related]:
         found += [("links_to", node) for _, node in links.outgoing(row) if not isinstance(node, str)]
         found += [("linked_from", other) for other in links.incoming(row)]
     shown = [(relation, other) for relation, other in found if other != row]
-    return [
-        {
-            "id": other.name,
-            "file": other.path,
-            "relation": relation,
-            "scope": other.details.get("scope"),
-            "status": other.status,
-        }
-        for relation, other in shown[:_RELATED]
-    ]
+    return [_relation(relation, other.name, other) for relation, other in shown[:_RELATED]]
+
+
+def _relation(relation: str, name: str, row: Row) -> Related:
+    return {"id": name, "file": row.path, "relation": relation, "scope": row.details.get("scope"), "status": row.status}
+
+
+def _exchange(gate: Gate, target: resolve.Target) -> tuple[str, list[Related]] | None:
+    """The talk around it, and where to read on. A tombstone has no exchanges to open."""
+    reader = talk.exchanges.Reader(gate)
+    if not (exchange := reader.named(target.row, target.exchange or "")):
+        return None
+    text, earlier, later = talk.opening.opened(reader, exchange)
+    found = [("earlier", earlier), ("later", later)]
+    found += [("taken_up_in", other) for other in retrieval.last_word.later_than(reader, exchange)[:_TAKEN_UP]]
+    return text, [_relation(relation, other.id, other.row) for relation, other in found if other]
+
+
+def _describe_talk(space: Workspace, target: resolve.Target, result: MemoryDetail) -> None:
+    """One exchange with its neighbours, or else the whole conversation."""
+    if target.exchange and (opened := read(space, lambda gate: _exchange(gate, target))):
+        result["id"] = target.exchange
+        result["text"], result["related"] = opened
+        return
+    parts = read(space, lambda gate: resolve.parts(gate, target.row))
+    result["text"] = "\n\n".join(_without_marks(notes.load(space, row)["body"]) for row in parts)
+    result["updated_at"] = times.stamp(max(map(space.updated, parts)))
 
 
 def detail(space: Workspace, memory_id: object, *, buried_first: bool = False) -> MemoryDetail:
@@ -125,6 +148,8 @@ def detail(space: Workspace, memory_id: object, *, buried_first: bool = False) -
         result["stale_sources"] = _readable(space, memories.changed_sources(space, parsed.listed("sources")))
     if target.fact:
         _describe_fact(space, target, result)
+    elif result["kind"] == "episode" and "turns" in target.row.details:
+        _describe_talk(space, target, result)
     return result
 
 

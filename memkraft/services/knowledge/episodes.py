@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft import limits
-from memkraft.errors import InvalidInputError, NotFoundError, quoted
+from memkraft.errors import NotFoundError, quoted
 from memkraft.formats import episode, frontmatter, messages, names, times
 from memkraft.formats.document import Document
 from memkraft.formats.episode import Turn
-from memkraft.index.rows import Filter, Order, Role, Row
-from memkraft.services import core
+from memkraft.index.rows import Filter, Role, Row
+from memkraft.services import core, talk
+from memkraft.services.core import resolve
 from memkraft.services.core.gate import LIVE_STATES, Gate
 from memkraft.services.core.resolve import Lookup
 from memkraft.services.core.transaction import Transaction
@@ -235,16 +236,13 @@ def _summary(parts: list[Row]) -> EpisodeSummary:
 
 def read(space: Workspace, episode_id: str, scopes: tuple[str, ...]) -> Episode:
     def query(gate: Gate) -> list[Row]:
-        by_file = gate.row(episode_id)  # a hit gives the file
-        rows = _parts(gate, by_file.details["id"] if by_file and by_file.kind == "episode" else episode_id)
-        return [row for row in rows if row.kind == "episode" and (not by_file or row.scope == by_file.scope)]
+        row = gate.row(episode_id)  # a hit gives the file
+        if not (row and row.kind == "episode"):
+            row = (target := resolve.conversation(gate, episode_id)) and target.row
+        return resolve.parts(gate, row) if row else []
 
     if not (parts := core.gate.read(space, query, scopes)):
         raise NotFoundError(f"There is no episode {quoted(episode_id)}; list the episodes to find its id.")
-    if len(found_in := {row.details.get("scope", "*") for row in parts}) > 1 and len({row.scope for row in parts}) > 1:
-        raise InvalidInputError(
-            f"{quoted(episode_id)} is an episode in {', '.join(sorted(found_in))}; name the scope.", code="ambiguous"
-        )
     turns = [turn for row in parts for turn in _turns_of(space, row)]
     return {
         **_summary(parts),
@@ -263,18 +261,5 @@ def read(space: Workspace, episode_id: str, scopes: tuple[str, ...]) -> Episode:
 
 def listing(space: Workspace, wanted: Filter, limit: int) -> list[EpisodeSummary]:
     """The one last added to comes first."""
-    return list(
-        map(_summary, core.gate.read(space, lambda gate: newest(gate, wanted, limit), wanted.scopes, LIVE_STATES))
-    )
-
-
-def newest(gate: Gate, wanted: Filter, limit: int) -> list[list[Row]]:
-    """The parts of each conversation."""
-    found: dict[tuple[str, str | None], list[Row]] = {}
-    wanted = wanted._replace(kinds=("episode",))
-    while len(found) < limit and (page := gate.rows(wanted, Order.NEWEST, min(limit * 2, 200))):
-        for name, scope in ((row.details["id"], row.scope) for row in page):
-            if len(found) < limit and (name, scope) not in found:
-                found[name, scope] = [row for row in _parts(gate, name) if (row.kind, row.scope) == ("episode", scope)]
-        wanted = wanted._replace(older_than=(page[-1].created, page[-1].path))
-    return list(found.values())
+    found = core.gate.read(space, lambda gate: talk.threads.newest(gate, wanted, limit), wanted.scopes, LIVE_STATES)
+    return list(map(_summary, found))

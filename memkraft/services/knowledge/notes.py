@@ -175,7 +175,12 @@ def _checked(tx: Transaction, row: Row | None, head: Document, body: str, change
 
 
 def read(space: Workspace, name: object) -> Note:
-    note = space.consistently(lambda: load(space, locate(space, name, "name").row))
+    def whole() -> Note:
+        target = locate(space, name, "name")
+        first, *further = (load(space, row) for row in sorted(target.rows, key=lambda row: row.details.get("part", 0)))
+        return {**first, "body": "".join(part["body"] for part in (first, *further))}
+
+    note = space.consistently(whole)
     space.record_access([note["file"]])
     return note
 

@@ -43,7 +43,8 @@ def _lower(tx: Transaction, targets: list[Target], rate: float) -> list[DecayEnt
 
 
 def apply(tx: Transaction, memory_id: object, rate: float) -> DecayEntry:
-    return _lower(tx, [tx.locate(memory_id)], rate)[0]
+    target = tx.locate(memory_id)
+    return _lower(tx, [target, *map(Target, target.further)], rate)[0]
 
 
 def run(space: Workspace, criteria: Mapping[str, float], rate: float, *, dry_run: bool) -> list[DecayEntry]:

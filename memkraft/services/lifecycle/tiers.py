@@ -21,18 +21,19 @@ if TYPE_CHECKING:
 
 def set_tier(tx: Transaction, memory_id: object, tier: str) -> TierChange:
     """A fact's id stands for its entity's file."""
-    return _write(tx, tx.locate(memory_id).row, tier)
+    return _write(tx, tx.locate(memory_id), tier)
 
 
 def shift(tx: Transaction, memory_id: object, steps: int) -> TierChange:
     """Move towards archival, or with a negative number towards core."""
-    row = tx.locate(memory_id).row
-    return _write(tx, row, TIERS[min(max(TIERS.index(row.tier) + steps, 0), len(TIERS) - 1)])
+    target = tx.locate(memory_id)
+    return _write(tx, target, TIERS[min(max(TIERS.index(target.row.tier) + steps, 0), len(TIERS) - 1)])
 
 
-def _write(tx: Transaction, row: Row, tier: str) -> TierChange:
-    tx.edit.write(row.path, frontmatter.update(tx.existing(row.path), {"tier": tier}, row.path))
-    return {"id": row.name, "path": tx.space.absolute(row.path), "tier": tier}
+def _write(tx: Transaction, target: resolve.Target, tier: str) -> TierChange:
+    for row in target.rows:
+        tx.edit.write(row.path, frontmatter.update(tx.existing(row.path), {"tier": tier}, row.path))
+    return {"id": target.row.name, "path": tx.space.absolute(target.row.path), "tier": tier}
 
 
 def tier_of(space: Workspace, name: str) -> str:

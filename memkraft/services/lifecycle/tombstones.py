@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import names, times
 from memkraft.formats.decay_log import Decay
+from memkraft.index.rows import Row
 from memkraft.services import knowledge
 from memkraft.services.core import resolve
-from memkraft.services.core.gate import read
+from memkraft.services.core.gate import Gate, read
 from memkraft.services.core.resolve import Target
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
@@ -32,14 +33,30 @@ def bury(tx: Transaction, paths: list[str]) -> tuple[list[str], str]:
 
 
 def tombstone(tx: Transaction, memory_id: object, what: str = "memory_id") -> DecayEntry:
-    """Archive a file. A fact's id retracts that fact and leaves its entity alone."""
+    """Archive a file, or all parts of a conversation. A fact's id retracts that fact and leaves its entity alone."""
+    if part := _buried_part(tx, resolve.caller_name(tx.space, memory_id, what)):
+        when = tx.space.decay.tombstoned.get(names.unarchived(part.path), times.stamp(part.modified))
+        return decay.entry(tx.space, Target(part), Decay(0.0), tx.space.access.uses(), when)
     target = tx.locate(memory_id, what)
     if target.fact:
         when = _retract_fact(tx, target)
     else:
-        places, when = bury(tx, [target.row.path])
-        target = Target(target.row._replace(path=places[0]))
+        paths = [row.path for row in read(tx.space, lambda gate: resolve.parts(gate, target.row))]
+        places, when = bury(tx, paths)
+        target = Target(target.row._replace(path=places[paths.index(target.row.path)]))
     return decay.entry(tx.space, target, Decay(0.0), tx.space.access.uses(), when)
+
+
+def _buried_part(tx: Transaction, name: str) -> Row | None:
+    """A caller may retract a conversation's files one by one, and the first takes the others along."""
+
+    def query(gate: Gate) -> Row | None:
+        row = None if gate.row(name) else gate.row(names.archived(name))
+        return row if row and len(resolve.parts(gate, row)) > 1 else None
+
+    if row := read(tx.space, query):
+        tx.rights.check_write(row.scope, quoted(name))
+    return row
 
 
 def _retract_fact(tx: Transaction, target: Target) -> str:
@@ -77,16 +94,25 @@ def restore(tx: Transaction, memory_id: object, what: str = "memory_id") -> Deca
         with knowledge.fact_writes.writing(tx, fact["entity"], origin) as writer:
             if retracted:
                 writer.restore(fact["key"], fact["value"])
-    elif origin != target.row.path:
-        if space.exists(origin):
-            message = f"Cannot restore {quoted(name)}: another file is at {origin} now; rename that one first."
-            raise InvalidInputError(message, code="exists")
-        if not space.exists(target.row.path):
-            raise NotFoundError(f"The tombstone of {quoted(name)} has just been removed; look in git's history.")
-        tx.edit.move(target.row.path, origin)
-    if origin != target.row.path or target.key in weights:
-        tx.log_decay("restore", [target.fact or origin])
+    rows = [target.row] if target.fact else read(space, lambda gate: resolve.parts(gate, target.row))
+    # Of several tombstones of one path, the last returns.
+    rows.sort(key=lambda row: (row == target.row, len(row.path), row.path))
+    for own, row in {names.unarchived(row.path): row for row in rows}.items():
+        if own != row.path and not target.fact:
+            _bring_back(tx, row.path, name)
+        if own != row.path or (target.fact or own) in weights:
+            tx.log_decay("restore", [target.fact or own])
     return decay.entry(space, target._replace(row=target.row._replace(path=origin)), Decay(), space.access.uses())
+
+
+def _bring_back(tx: Transaction, path: str, name: str) -> None:
+    origin = names.unarchived(path)
+    if tx.space.exists(origin):
+        message = f"Cannot restore {quoted(name)}: another file is at {origin} now; rename that one first."
+        raise InvalidInputError(message, code="exists")
+    if not tx.space.exists(path):
+        raise NotFoundError(f"The tombstone of {quoted(name)} has just been removed; look in git's history.")
+    tx.edit.move(path, origin)
 
 
 def retract_memory(tx: Transaction, memory_id: object) -> MemoryDetail:
@@ -98,10 +124,10 @@ def restore_memory(tx: Transaction, memory_id: object) -> MemoryDetail:
 
 
 def is_tombstoned(space: Workspace, name: str) -> bool:
-    live, buried = read(space, lambda gate: (resolve.find(gate, name), resolve.ranked(gate, name, tombstones=True)))
+    live, buried = read(space, lambda gate: (resolve.find(gate, name), resolve.is_buried(gate, name)))
     if live and live.fact:
         try:
             return knowledge.facts.by_id(space, live.fact)[1]
         except NotFoundError:
             return False
-    return bool(buried) and not live
+    return buried and not live

@@ -15,7 +15,7 @@ from memkraft.services.retrieval.weights import WEIGHTS, rarity, saturated
 from memkraft.text.tokens import COMMON
 
 
-class _Gains(dict[int, float]):
+class Gains(dict[int, float]):
     """A term's score for each packed count and length, worked out once."""
 
     def __init__(self, weight: float, average: float) -> None:
@@ -37,7 +37,7 @@ class Candidates:
     def __init__(self, terms: Terms, query: Query, shelves: Shelves) -> None:
         self._terms = terms
         self._shelves = shelves
-        self._files, words, self._passages = terms.totals(shelves)
+        self._files, words, self._passages, _ = terms.totals(shelves)
         self._file_length = max(words / max(self._files, 1), 1)
         self.passage_length = max(words / max(self._passages, 1), 1)
         self.scores: dict[int, float] = {}
@@ -64,7 +64,7 @@ class Candidates:
 
     def _gains(self, postings: PostingList, weight: float) -> dict[int, float]:
         # The loops run in C; only the files that hold several terms are visited in Python.
-        gains = _Gains(weight, self._file_length)
+        gains = Gains(weight, self._file_length)
         return dict(zip(postings.numbers, map(gains.__getitem__, postings.codes), strict=True))
 
     def _add(self, found: dict[int, float]) -> None:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from memkraft.text import tokens
 
-_OPEN = tokens.content_terms(
-    "open pending unfinished outstanding remaining left todo ongoing progress blocked stuck next"
+_TO_DO = tokens.content_terms("todo todos to-dos to-do")
+_OPEN = _TO_DO | tokens.content_terms(
+    "open pending unfinished outstanding remaining left ongoing progress blocked stuck next"
 )
 _DONE = tokens.content_terms("finished completed shipped closed accomplished")
 _RECENT = tokens.content_terms(
@@ -62,7 +63,8 @@ def read(rest: str, *, names_period: bool) -> Intent | None:
     is_question = not {"what", "whats", "which", "where", "anything"}.isdisjoint(words)
     kinds = tuple(sorted({_KINDS[term] for term in terms & _KINDS.keys()}))
     recent = names_period or not terms.isdisjoint(_RECENT)
-    if not (is_question or "task" in terms or (recent and (kinds or not terms.isdisjoint(_ACTIVITY)))):
+    is_about_work = (recent and kinds) or ((recent or terms & _OPEN) and terms & _ACTIVITY)
+    if not (is_question or "task" in terms or is_about_work or terms & _TO_DO or len(terms & (_OPEN | _RECENT)) > 1):
         return None
     if kinds:
         return Intent(None, kinds)

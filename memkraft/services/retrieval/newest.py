@@ -7,16 +7,21 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from memkraft.formats import markdown, times
-from memkraft.index.contents import Contents
 from memkraft.index.rows import PROSE, Filter, Order, Row
 from memkraft.services.core.gate import Gate
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.retrieval.intent import Intent
 from memkraft.services.retrieval.request import Request
+from memkraft.services.talk import threads
+from memkraft.services.talk.exchanges import Reader
+from memkraft.services.talk.threads import Thread
 from memkraft.text.periods import Period
 
 if TYPE_CHECKING:
     from memkraft.results import Hit
+
+_CONVERSATIONS_READ = 10
+_THREAD_ROOM = 1600
 
 
 def _bounds(space: Workspace, period: Period | None) -> tuple[int, int]:
@@ -24,13 +29,25 @@ def _bounds(space: Workspace, period: Period | None) -> tuple[int, int]:
     return (days[0].start, days[1].end) if days and days[0] and days[1] else (times.PAST, times.FUTURE)
 
 
-def _telling_passage(row: Row, contents: Contents) -> int:
-    """Of a conversation, its last request; of anything else, its opening."""
-    if row.kind == "episode":
-        asker = contents.said[0].speaker
-        openings = (at for at, text in enumerate(contents.texts) if text.startswith(f"{asker}: "))
-        return max(openings, default=0)
-    return max(contents.roles.find(markdown.PROSE), 0)
+def _talk(gate: Gate, files: Filter, intent: Intent, most: int) -> list[Thread]:
+    """The last conversations. Asked what is left, those with open to-dos, and the last two."""
+    if intent.kinds or intent.tasks == "completed":
+        return []
+    reader = Reader(gate)
+    found = [Thread(reader, parts) for parts in threads.newest(gate, files, max(most, _CONVERSATIONS_READ))]
+    found = [thread for thread in found if thread.exchanges]
+    telling = [thread for thread in found if thread.has_substance() or thread is found[0]]
+    if intent.tasks:
+        telling = [thread for thread in telling if thread.open_to_dos() or thread in telling[:2]]
+    return telling[:most]
+
+
+def _talk_hit(gate: Gate, thread: Thread, room: int) -> Hit:
+    last = thread.exchanges[-1]
+    hit = gate.hit(last.row, last.contents, last.passages.start, 0)
+    if room:
+        hit["excerpt"] = thread.summary(room)
+    return hit
 
 
 def _tasks(gate: Gate, files: Filter, status: str | None) -> list[Row]:
@@ -48,7 +65,7 @@ def _sources(files: Filter, intent: Intent) -> list[Filter]:
     if intent.tasks:
         return []
     commits = files._replace(kinds=("memory",), categories=("change",))
-    return [files._replace(kinds=PROSE, other_than=("change",)), files._replace(kinds=("episode",)), commits]
+    return [files._replace(kinds=PROSE, other_than=("change",)), commits]
 
 
 def answer(gate: Gate, request: Request, intent: Intent, period: Period | None) -> tuple[list[Hit], int]:
@@ -59,12 +76,18 @@ def answer(gate: Gate, request: Request, intent: Intent, period: Period | None) 
     sources = _sources(files, intent)
     groups = [] if intent.kinds else [_tasks(gate, files, intent.tasks)]
     groups += [gate.rows(wanted, Order.NEWEST, request.top_k) for wanted in sources]
+    talk = {thread.parts[-1]: thread for thread in _talk(gate, files, intent, request.top_k)}
+    groups.insert(2, list(talk))
     rows = [row for turn in zip_longest(*groups) for row in turn if row][: request.top_k]
-    contents = gate.contents(rows)
-    rows = sorted((row for row in rows if row.number in contents), key=gate.space.updated, reverse=True)
+    contents = gate.contents(row for row in rows if row not in talk)
+    rows = sorted((row for row in rows if row in talk or row.number in contents), key=gate.space.updated, reverse=True)
     hits = []
     for place, row in enumerate(rows, 1):
-        hit = gate.hit(row, contents[row.number], _telling_passage(row, contents[row.number]), round(1 / place, 6))
+        if row in talk:
+            hit = _talk_hit(gate, talk[row], min(request.room // len(rows), _THREAD_ROOM))
+        else:
+            hit = gate.hit(row, contents[row.number], max(contents[row.number].roles.find(markdown.PROSE), 0), 0)
+        hit["score"] = round(1 / place, 6)
         if request.explain:
             hit["explain"] = {"terms": {}, "parts": {"newest": hit["score"]}, "factors": {}}
         hits.append(hit)

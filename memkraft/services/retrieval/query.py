@@ -18,7 +18,7 @@ class Query(NamedTuple):
     period: periods.Period | None
     asks_time: bool
     asks_why: bool
-    personal: bool  # it says I or my
+    personal: bool  # it says I or my, or is keywords, which leave those out
     intent: intent.Intent | None  # if it asks only about a time or a state
     words: dict[str, str]  # the topic's terms that have a word of their own, with that word
     corrections: frozenset[str] = frozenset()  # the terms that stand for a possible typo
@@ -52,7 +52,7 @@ def parse(text: str, today: int) -> Query:
         period,
         asks_time,
         asks_why="why" in terms[:2],
-        personal=not {"i", "my", "me"}.isdisjoint(terms),
+        personal=not {"i", "my", "me"}.isdisjoint(terms) or COMMON.isdisjoint(terms),
         intent=intent.read(rest, names_period=bool(period)) if len(terms) < _INTENT_TERMS else None,
         words={term: word for term, word in words.items() if weights.get(term) == 1.0 and term not in COMMON},
     )

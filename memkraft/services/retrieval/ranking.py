@@ -8,7 +8,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memkraft.formats import markdown
-from memkraft.formats.decay_log import Decay
 from memkraft.formats.standing import RETIRED
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Row, Shelf
@@ -23,8 +22,6 @@ from memkraft.text.tokens import overlap
 
 if TYPE_CHECKING:
     from memkraft.results import Hit
-
-_UNDECAYED = Decay()
 
 
 class Ranked(NamedTuple):
@@ -89,7 +86,7 @@ class Ranking:
         self._request = request
         self._shelves = shelves
         self._typed = parsed.weights.keys() - parsed.corrections
-        self._decay = gate.space.decay.weights
+        self._weight = gate.space.decay.weight_of
         self._candidates = Candidates(gate.terms, parsed, shelves)
         self._signals = Signals(parsed, self._candidates)
         self._looked_at: list[int] = []
@@ -118,9 +115,6 @@ class Ranking:
         fact = contents.facts[at] if row.kind == "facts" and contents.facts else None
         decay = self._weight(row.path) * (self._weight(fact.id) if fact else 1)
         return Ranked(0.0, _newness(row), row.path, at, row, contents, None, self._prominence(row), decay)
-
-    def _weight(self, key: str) -> float:
-        return self._decay.get(key, _UNDECAYED).weight
 
     def _prominence(self, row: Row) -> float:
         is_sidelined = row.status in RETIRED or self._gate.is_template(row)

@@ -23,6 +23,7 @@ class Request(NamedTuple):
     counted: bool = False  # count the tentative notes withheld
     clearly_related: bool = False  # only what is worth showing unasked
     prose: bool = False  # leave out bare headings and embeds
+    room: int = 0  # if given, a hit in talk is an exchange, and all hits together get about so many quarter tokens
 
 
 def filter_of(

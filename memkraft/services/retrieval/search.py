@@ -50,16 +50,21 @@ def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: retrieva
     if request.fuzzy:
         parsed = query.with_corrections(parsed, request.text, partial(gate.terms.frequencies, shelves=tuple(Shelf)))
     shelves = (Shelf.KNOWLEDGE, Shelf.CONTEXT) if gate.admit.context else (Shelf.KNOWLEDGE,)
-    knowledge = talk = Ranking(gate, request, parsed, shelves)
+    knowledge = Ranking(gate, request, parsed, shelves)
     passages = _best_first(knowledge, meaning)
     if request.clearly_related:
         coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
         passages = filter(coverage.is_clearly_related, islice(passages, request.top_k))
-    if gate.admit.talk and gate.terms.totals((Shelf.EPISODES,)).files:
+    if not (gate.admit.talk and gate.terms.totals((Shelf.EPISODES,)).files):
+        hits = list(map(knowledge.hit, islice(passages, request.top_k)))
+    elif request.room and not (said := retrieval.said.Said(gate, request, parsed, meaning)).is_between_people():
+        coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
+        hits = said.hits(list(islice(_with_talk(passages, said.best_first(), coverage.of), request.top_k)), knowledge)
+    else:
         talk = Ranking(gate, request, parsed, (Shelf.EPISODES,))
         coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
         passages = _with_talk(passages, _best_first(talk, meaning), coverage.of)
-    hits = [(talk if one.row.kind == "episode" else knowledge).hit(one) for one in islice(passages, request.top_k)]
+        hits = [(talk if one.row.kind == "episode" else knowledge).hit(one) for one in islice(passages, request.top_k)]
     for above, hit in pairwise(hits):  # talk, and what comes after a blend, is scored on a scale of its own
         hit["score"] = min(hit["score"], above["score"])
     return Found(hits, knowledge.withheld() if request.counted else 0)
@@ -96,7 +101,8 @@ def _with_talk(
 
 def recall(space: Workspace, request: Request, budget: int | None) -> Recall:
     """A search within a budget, which counts as an access and says what it withheld."""
-    found = run(space, request._replace(counted=True))
+    room = request.top_k * WEIGHTS.room_for_a_hit
+    found = run(space, request._replace(counted=True, room=room if budget is None else min(budget * 4 + 1, room)))
     hits = found.hits if budget is None else within(found.hits, budget * 4)
     space.record_access(hit["file"] for hit in hits)
     result: Recall = {"results": hits, "withheld_tentative": found.withheld, "left_out": len(found.hits) - len(hits)}
@@ -128,7 +134,7 @@ class Coverage:
 
     def __init__(self, terms: Terms, query: Query, stand_ins: dict[str, dict[str, float]]) -> None:
         holders = terms.frequencies(query.weights, tuple(Shelf))
-        files = terms.totals(tuple(Shelf)).files
+        files = terms.totals(tuple(Shelf)).pieces
         # A word that no file has is as much a part of the question as the rarest.
         self._worth = {
             term: weight * rarity(holders.get(term, 1), files + 10) for term, weight in query.weights.items()

@@ -74,6 +74,25 @@ class Weights:
     everyday_word = 0.3  # `file` or `check` says little about the topic
     clear_nearness = 0.45  # where models agree that two texts are about one thing
 
+    # Exchanges. What a line's match adds to the logarithm of its odds; `talk/excerpts.py` has the rest.
+    exchanges_read = 20  # the best by BM25 have their lines weighed
+    exchange = 4.0  # for the BM25 score of the best exchange
+    follow_ups = (0.5, 0.42, 0.36)  # of a score, for the next exchanges: a reply seldom names its topic again
+    exchange_date = 2.0  # it took place in the query's period
+    line_words = 5.0  # for all of the query in the line itself
+    nearby_words = 2.5  # or in the three lines before it and the one after
+    everyday_in_talk = 0.5  # talk with a coding agent is full of `file` and `check`
+    related_in_talk = 0.6  # hours of talk hold some neighbour of most words
+    matter_lines = 12  # an exchange's best lines say what its matter is
+    same_matter = 0.25  # the cosine of their words from which two exchanges have one matter
+    matter_asked = 0.18  # added to that cosine, if both have all of the query
+    later_score = 0.7  # of the best score, for the last word on one of the best two to take a weaker match's place
+    talk_by_meaning = 10  # the nearest passages, whose exchanges are weighed too
+    line_meaning = 4.0  # times the nearness of the line's passage
+    exchange_meaning = 4.0  # times that of the exchange's nearest passage
+
+    room_for_a_hit = 800  # in quarter tokens: a recall of five spends about 1,000 tokens
+
     # Where talk stands among knowledge. These go by coverage: the share of the question that a passage answers.
     kept_for_knowledge = 5  # a recall's default size; talk passes these only by beating them all
     talk_leading = 2  # and then leaves most of the five to them

@@ -263,6 +263,7 @@ def status(space: Workspace) -> Status:
     rows, superseded, waiting, task_rows = read(space, query, (), ANY_STATE)
     listed, weights = [row for row in rows if row.kind in ("note", "memory", "facts")], space.decay.weights
     kinds, tiers = Counter(row.kind for row in rows), Counter(row.tier for row in listed)
+    kinds["episode"] = len({(row.scope, row.details["id"]) for row in rows if row.kind == "episode"})
     statuses = Counter(row.status for row in listed if row.kind != "facts")
     tasks = Counter(str(row.category) for row in task_rows)
     severities = Counter(finding["severity"] for finding in examine(space))

@@ -1,0 +1,94 @@
+"""Which later exchanges take up the matter of an earlier one. The last word on a matter is shown first."""
+
+from __future__ import annotations
+
+import heapq
+import math
+
+from memkraft.index.rows import Filter, Shelf
+from memkraft.services.retrieval import query
+from memkraft.services.retrieval.exchanges import ExchangeRanking, Match
+from memkraft.services.retrieval.weights import WEIGHTS, rarity
+from memkraft.services.talk import excerpts
+from memkraft.services.talk.exchanges import Exchange, Reader
+from memkraft.text import tokens
+
+
+def _telling_text(lines: excerpts.Weighed) -> str:
+    places = heapq.nlargest(WEIGHTS.matter_lines, range(len(lines.worth)), key=lines.worth.__getitem__)
+    return " ".join(lines.exchange.lines[at].text for at in places)
+
+
+class Matters:
+    """Compares exchanges by the rare words of their best lines, and by the words of the query that both have."""
+
+    def __init__(self, reader: Reader, matches: list[Match]) -> None:
+        self._reader = reader
+        self._matches = matches
+        self._terms = {match.exchange: tokens.content_terms(_telling_text(match.lines)) for match in matches}
+        self._asked = {match.exchange: match.together for match in matches}
+        terms = reader.gate.terms
+        holders = terms.frequencies({term for own in self._terms.values() for term in own}, (Shelf.EPISODES,))
+        # Among a handful of exchanges, any word that two of them share would pass for common.
+        among = terms.totals((Shelf.EPISODES,)).pieces + 50
+        self._weights = {term: rarity(count, among) ** 2 for term, count in holders.items()}
+
+    def _weight(self, terms: set[str]) -> float:
+        return math.fsum(self._weights.get(term, 0.0) for term in terms)
+
+    def _likeness(self, first: Exchange, second: Exchange) -> float:
+        ours = self._terms[first]
+        theirs = self._terms[second]
+        cosine = self._weight(ours & theirs) / (math.sqrt(self._weight(ours) * self._weight(theirs)) or 1)
+        asked = sum(min(share, self._asked[second].get(term, 0.0)) for term, share in self._asked[first].items())
+        return cosine + WEIGHTS.matter_asked * asked
+
+    def later(self, earlier: Exchange) -> list[Match]:
+        """Those of the matches that take up its matter, the latest first."""
+        following = self._reader.beside(earlier, 1)
+        found = [
+            match
+            for match in self._matches
+            if match.exchange.order > earlier.order
+            and (
+                self._likeness(earlier, match.exchange) >= WEIGHTS.same_matter
+                or (match.exchange is following and excerpts.objects(following))
+            )
+        ]
+        return sorted(found, key=lambda match: match.exchange.order, reverse=True)
+
+
+def last_word_first(reader: Reader, matches: list[Match], count: int) -> list[tuple[Match, Match | None]]:
+    """The best `count` of the ranked `matches`, each with the last word on its matter, which comes before it."""
+    if not count:
+        return []
+    near_best = [match for match in matches[count : count * 2] if match.score >= matches[0].score * WEIGHTS.later_score]
+    matters = Matters(reader, matches[:count] + near_best)
+    last_words = [one for match in matches[: min(2, count // 2)] for one in matters.later(match.exchange)[:1]]
+    added = list({one.exchange: one for one in last_words if one in near_best}.values())
+    chosen = matches[: count - len(added)] + added
+    ordered: dict[Exchange, tuple[Match, Match | None]] = {}
+
+    def place(match: Match) -> None:
+        later = [one for one in matters.later(match.exchange) if one in chosen]
+        for one in later:
+            if one.exchange not in ordered:
+                place(one)
+        ordered.setdefault(match.exchange, (match, later[0] if later else None))
+
+    for match in chosen:
+        place(match)
+    return list(ordered.values())
+
+
+def later_than(reader: Reader, exchange: Exchange) -> list[Exchange]:
+    """Where its project's talk returns to its matter, the latest first."""
+    own = excerpts.weighed(exchange)
+    files = Filter(since=exchange.at)
+    ranking = ExchangeRanking(reader, files, query.parse(_telling_text(own), 1)._replace(period=None))
+    found = [
+        match for match in ranking.matches(WEIGHTS.exchanges_read) if match.exchange.row.scope == exchange.row.scope
+    ]
+    if all(match.exchange is not exchange for match in found):
+        return []
+    return [match.exchange for match in Matters(reader, found).later(exchange)]

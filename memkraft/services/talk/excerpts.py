@@ -1,0 +1,202 @@
+"""Picks the telling lines of exchanges within a budget. Recall, the hooks, the brief and the page all show these."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memkraft.services.talk.exchanges import ACTION, CODE, Exchange, Line, Reader
+from memkraft.text import render
+
+
+class Weights:
+    """What makes a line worth showing, whatever the question. Each adds to the logarithm of its odds."""
+
+    typed = 2.5  # the user wrote it, and did not paste it
+    answer = 1.5  # it is of the agent's last words, and no remark along the way
+    first_of_answer = 0.7  # an answer starts with its result
+    reason = 0.7  # it says why, or what was changed
+    exact = 0.8  # code, a name in backticks, or a command that worked
+    lead_in = -1.0  # it only announces what follows
+    left_open = 1.5  # at the end of a conversation, it says what remains or what went wrong
+    crowding = -0.35  # times the logarithm of the number of lines in its turn
+
+
+WEIGHTS = Weights()
+NEVER = -math.inf  # the worth of a line that is not to be shown
+_LEAD_IN = (
+    r"(?i)#|(?:(?:now|ok|okay|good|great|perfect|next|first)\W++)*+(?:let me|let's|i['’]ll|i['’]m \w+ing)|.*:\**$"
+)
+_REASON = r"(?i)\b(?:because|cause[ds]?|fix(?:ed)?|instead|the (?:issue|problem|bug)|so that|now)\b"
+_OBJECTION = (
+    r"(?i)\W*+(?:(?:ok|okay|hm+|um+|oh|well|sorry|please)\W++)*+"
+    r"(?:no|nope|nah|not|never|don['’]?t|do not|stop|wait|actually|instead|rather|revert|undo|wrong|scratch that"
+    r"|(?:let['’]?s|i|we)(?: do| would|['’]d)? ?(?:not|don['’]?t|rather)|that(?:['’]?s| is) (?:not|wrong))\b"
+    r"|아니|不|いいえ|いや"
+)
+_ASKS = r"(?i)\?\W*$|\b(?:if you (?:want|like|agree)|i (?:propose|suggest|recommend)|we (?:could|should))\b"
+_FRAME_CHARS = 160
+_SPEAKER_COST = 14
+
+
+class Weighed(NamedTuple):
+    """An exchange with the worth of each of its lines."""
+
+    exchange: Exchange
+    worth: list[float]
+
+    @property
+    def best(self) -> int:
+        return max(range(len(self.worth)), key=self.worth.__getitem__)
+
+
+def _is_worded(line: Line) -> bool:
+    """Whether it is mostly plain words, as a line of a log or of code is not."""
+    chunks = line.text.split()
+    words = sum(bool(re.fullmatch(r"\W?[^\W\d_][^\W\dA-Z_]*+(?:['’-]\w++)?\W{0,2}", chunk)) for chunk in chunks)
+    return line.form != CODE and words * 2 >= len(chunks)
+
+
+def weighed(exchange: Exchange) -> Weighed:
+    """By what the lines are, and by no question."""
+    sizes = Counter(line.turn.start for line in exchange.lines if line.form != ACTION)
+    typed = {turn.start for turn in exchange.turns if turn.by_user and exchange.is_typed(turn)}
+    places: Counter[int] = Counter()
+    worth = []
+    for line in exchange.lines:
+        if line.form == ACTION:
+            worth.append(WEIGHTS.exact if line.verb == "ran" else 0.0)
+            continue
+        places[line.turn.start] += 1
+        odds = WEIGHTS.crowding * math.log(sizes[line.turn.start])
+        if line.form == CODE or "`" in line.text:
+            odds += WEIGHTS.exact
+        # People type a line above or below what they paste.
+        is_at_edge = places[line.turn.start] in (1, sizes[line.turn.start])
+        if line.turn.by_user and (line.turn.start in typed or is_at_edge) and _is_worded(line):
+            odds += WEIGHTS.typed
+        if line.turn is exchange.answer:
+            odds += WEIGHTS.answer + WEIGHTS.first_of_answer / places[line.turn.start]
+        if not line.turn.by_user and line.form != CODE:
+            odds += WEIGHTS.reason if re.search(_REASON, line.text) else 0
+            odds += WEIGHTS.lead_in if re.match(_LEAD_IN, line.text) else 0
+        worth.append(odds)
+    return Weighed(exchange, worth)
+
+
+def objects(exchange: Exchange) -> bool:
+    """Whether it opens with the user's objection to what came before."""
+    opening = exchange.turns[0]
+    return opening.by_user and any(re.match(_OBJECTION, line.text) for line in exchange.said_by(opening)[:1])
+
+
+def _cost(line: Line) -> int:
+    """With what joins it to the line before."""
+    return render.cost(line.text) + (9 * (1 + line.text.count("\n")) if line.form == CODE else 5)
+
+
+def _gist(text: str) -> str:
+    return " ".join(re.sub(r"[*`]|^\W++", "", text).lower().split())
+
+
+class _Excerpt:
+    """The lines chosen so far of one exchange."""
+
+    def __init__(self, reader: Reader, one: Weighed) -> None:
+        self._reader = reader
+        self._one = one
+        self._exchange = one.exchange
+        self.chosen: dict[int, Line] = {}  # by place; what comes from a neighbouring exchange lies outside the range
+
+    def frame(self) -> list[tuple[int, Line]]:
+        """What it needs to be understood, most needed first: the match, the user's verdict, request and outcome."""
+        lines = self._exchange.lines
+        best = self._one.best
+        found = [(best, lines[best]), *self._verdicts()]
+        opening = self._reader.opening(self._exchange)
+        if opening is not self._exchange:
+            found += [(-1, line) for line in opening.said_by(opening.turns[0])[:1]]
+        for turn in (self._exchange.turns[0], self._exchange.answer):
+            places = [at for at, line in enumerate(lines) if line.turn is turn and line.form != ACTION]
+            if places and best not in places:
+                at = max(places, key=self._one.worth.__getitem__)
+                found.append((at, lines[at]))
+        return found
+
+    def _verdicts(self) -> list[tuple[int, Line]]:
+        """What the user refused or objected to must not read as decided."""
+        exchange = self._exchange
+        lines = exchange.lines
+        found = [(at, line) for at, line in enumerate(lines) if line.verb == "refused"][-1:]
+        for turn in (turn for turn in exchange.turns[1:] if turn.by_user):
+            at = next((at for at, line in enumerate(lines) if line.turn is turn and line.form != ACTION), None)
+            found += [] if at is None else [(at, lines[at]), (at - 1, lines[at - 1])]  # with what it answers
+        if (following := self._reader.beside(exchange, 1)) and (reply := following.said_by(following.turns[0])):
+            was_asked = any(re.search(_ASKS, line.text) for line in exchange.said_by(exchange.answer)[-2:])
+            if objects(following) or (was_asked and following.is_typed(reply[0].turn)):
+                words = " ".join(line.text for line in reply[:3])
+                found.append((len(lines), reply[0]._replace(text=words)))
+        return found[-4:]
+
+    def cost(self, at: int, line: Line) -> int:
+        is_new_speaker = line.form != ACTION and all(other.turn is not line.turn for other in self.chosen.values())
+        paid = _cost(self.chosen[at]) if at in self.chosen else 0
+        return _cost(line) + (_SPEAKER_COST if is_new_speaker else 0) - paid
+
+    def text(self) -> str:
+        """Each run of words follows its speaker, and code is indented, so no stored text can pose as a speaker."""
+        shown: list[str] = []
+        last: tuple[int, Line] | None = None
+        for at, line in sorted(self.chosen.items()):
+            goes_on = last is not None and last[1].form != ACTION and last[1].turn.speaker == line.turn.speaker
+            is_next = last is not None and last[0] == at - 1
+            if line.form == ACTION:
+                shown.append(line.text.replace("error output: ", "error output (tool text): ", 1))
+            elif line.form == CODE:
+                shown += [f"{line.turn.speaker}:"] if not goes_on else [] if is_next else ["    …"]
+                shown += [f"    {code}" for code in line.text.split("\n")]
+            elif goes_on and last and last[1].form != CODE and at < len(self._exchange.lines):
+                shown[-1] += f" {line.text}" if is_next else f" … {line.text}"
+            else:
+                shown.append(f"{line.turn.speaker}: {line.text}")
+            last = (at, line)
+        return "\n".join(shown)
+
+
+def pick(reader: Reader, exchanges: Sequence[Weighed], room: int) -> list[str]:
+    """An excerpt of each exchange, together within about `room` quarter tokens. No line is shown twice."""
+    excerpts = [_Excerpt(reader, one) for one in exchanges]
+    seen: dict[str, tuple[_Excerpt, int]] = {}
+
+    def take(excerpt: _Excerpt, at: int, line: Line, most: int) -> None:
+        nonlocal room
+        gist = _gist(line.text)
+        if line.form != CODE and line.verb != "ran":
+            line = line._replace(text=render.clip(line.text, most))
+        cost = excerpt.cost(at, line)
+        is_repeat = seen.get(gist, (excerpt, at)) != (excerpt, at) and len(gist) > 20
+        if 0 < cost <= room and not (is_repeat and excerpt.chosen):
+            excerpt.chosen[at] = line
+            seen[gist] = (excerpt, at)
+            room -= cost
+
+    share = room // max(len(excerpts), 1)
+    frames = [excerpt.frame() for excerpt in excerpts]
+    for excerpt, frame in zip(excerpts, frames, strict=True):
+        take(excerpt, *frame[0], max(share * 2 // 3, 40))
+    for excerpt, frame in zip(excerpts, frames, strict=True):
+        for at, line in frame[1:]:
+            take(excerpt, at, line, _FRAME_CHARS)
+    # A long line must be worth as much more as it costs.
+    rest = [
+        (worth - math.log(_cost(line)), number, at)
+        for number, one in enumerate(exchanges)
+        for at, (line, worth) in enumerate(zip(one.exchange.lines, one.worth, strict=True))
+        if worth > NEVER
+    ]
+    for _, number, at in sorted(rest, key=lambda entry: -entry[0])[: room // 8]:
+        take(excerpts[number], at, exchanges[number].exchange.lines[at], room + _FRAME_CHARS * 4)
+    return [excerpt.text() for excerpt in excerpts]

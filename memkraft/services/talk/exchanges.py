@@ -1,0 +1,184 @@
+"""An exchange: one request of the user's, and all that the agent said and did until the next."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import tzinfo
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from memkraft.formats import episode, markdown, times
+from memkraft.index.contents import Contents
+from memkraft.index.rows import Row, Said
+from memkraft.services.core import resolve
+from memkraft.services.core.gate import Gate
+
+PROSE, CODE, ACTION = range(3)
+_LINE_CHARS = 400
+_SENTENCE_END = (
+    r"""(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)(["')*]*+)\s++(?=[^a-z])|(?<=[a-z]{2}[.?!])\s++|(?<=[。！？])"""
+)
+# A fence, a rule, or the line under a table's head.
+_SAYS_NOTHING = r"\s*+(?:```|~~~|[-|: ]*+$)"
+
+
+class Line(NamedTuple):
+    """What is shown whole or not at all: a sentence, a few lines of code, or an action."""
+
+    text: str
+    form: int
+    turn: Said
+    passage: int
+
+    @property
+    def verb(self) -> str:
+        return self.text.partition(": ")[0] if self.form == ACTION else ""
+
+
+def sentences(line: str) -> Iterator[str]:
+    """Of one line of prose. A code span is never cut, so that it can be copied."""
+    masked = re.sub(r"`[^`]++`", lambda span: "X" * len(span[0]), line) if "`" in line else line
+    ends = [found.end() for found in re.finditer(_SENTENCE_END, masked)]
+    for start, end in pairwise([0, *ends, len(line)]):
+        while end - start > _LINE_CHARS:
+            cut = masked.rfind(" ", start + _LINE_CHARS // 2, start + _LINE_CHARS) + 1 or start + _LINE_CHARS
+            yield line[start:cut].strip()
+            start = cut
+        if sentence := line[start:end].strip():
+            yield sentence
+
+
+def _code(lines: list[str]) -> list[str]:
+    """A short block stays together, and so does a command that goes on over several lines."""
+    whole = "\n".join(lines)
+    pieces = [whole] if len(whole) <= _LINE_CHARS // 2 else re.split(r"(?<!\\)\n", whole)
+    return [piece for piece in pieces if piece]
+
+
+class Exchange:
+    def __init__(self, row: Row, contents: Contents, number: int, turns: list[Said], end: int) -> None:
+        """`number` counts from 1 within the file. `end` is the passage after its last."""
+        self.row = row
+        self.contents = contents
+        self.number = number
+        self.turns = turns
+        self.passages = range(turns[0].start, end)
+        self.id = turns[0].exchange
+        self.at = turns[0].at
+
+    @property
+    def place(self) -> int:
+        """As a posting has it."""
+        return self.row.number << 16 | self.number
+
+    @cached_property
+    def conversation(self) -> tuple[str | None, str]:
+        return self.row.scope, self.row.details["id"]
+
+    @cached_property
+    def order(self) -> tuple[int, int, int]:
+        """Turns that were given no time share one."""
+        return self.at, self.row.details["part"], self.number
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return set("".join(self.contents.term_lines[self.passages.start : self.passages.stop]).split())
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        ends = [*(turn.start for turn in self.turns[1:]), self.passages.stop]
+        return [line for turn, end in zip(self.turns, ends, strict=True) for line in self._lines_of(turn, end)]
+
+    def _lines_of(self, turn: Said, end: int) -> Iterator[Line]:
+        roles = self.contents.roles
+        texts = self.contents.texts
+        said = [
+            (at, line)
+            for at in range(turn.start, end)
+            if roles[at] == markdown.PROSE
+            for line in texts[at].removeprefix(f"{turn.speaker}: " if at == turn.start else "").split("\n")
+        ]
+        marked = zip(said, markdown.fenced([line for _, line in said]), strict=True)
+        for (at, is_code), run in groupby(marked, lambda one: (one[0][0], one[1])):
+            lines = [line for (_, line), _ in run if not re.match(_SAYS_NOTHING, line)]
+            pieces = _code(lines) if is_code else [sentence for line in lines for sentence in sentences(line)]
+            yield from (Line(piece, CODE if is_code else PROSE, turn, at) for piece in pieces)
+        yield from (Line(texts[at], ACTION, turn, at) for at in range(turn.start, end) if roles[at] != markdown.PROSE)
+
+    def whole(self, zone: tzinfo) -> str:
+        """Laid out as its file has it."""
+        ends = [*(turn.start for turn in self.turns[1:]), self.passages.stop]
+        shown: list[str] = []
+        for turn, end in zip(self.turns, ends, strict=True):
+            spoken = [at for at in range(turn.start, end) if self.contents.roles[at] == markdown.PROSE]
+            if spoken or not shown:
+                shown.append(f"{turn.speaker}, {times.moment(turn.at, zone):%Y-%m-%d %H:%M}")
+            text = "\n".join(self.contents.texts[at] for at in spoken).removeprefix(f"{turn.speaker}: ")
+            shown += [f"> {line}" for line in text.split("\n") if line]
+            shown += [f"- {action}" for action in self.contents.texts[turn.start + len(spoken) : end]]
+        return "\n".join(shown)
+
+    def actions(self) -> Iterator[tuple[str, str]]:
+        """Each as its verb and the rest."""
+        for at in self.passages:
+            if self.contents.roles[at] != markdown.PROSE:
+                verb, _, what = self.contents.texts[at].partition(": ")
+                yield verb, what
+
+    @cached_property
+    def answer(self) -> Said | None:
+        """The agent's last words."""
+        spoken = (turn for turn in reversed(self.turns) if self.contents.roles[turn.start] == markdown.PROSE)
+        return next((turn for turn in spoken if not turn.by_user), None)
+
+    def said_by(self, turn: Said | None) -> list[Line]:
+        return [line for line in self.lines if line.turn is turn and line.form != ACTION]
+
+    def is_typed(self, turn: Said) -> bool:
+        """Whether the user wrote the turn out, rather than pasted a log or called up a template."""
+        return turn.by_user and sum(len(line.text) for line in self.said_by(turn)) < episode.LONG_PROMPT_CHARS
+
+
+def _split(row: Row, contents: Contents) -> list[Exchange]:
+    turns = contents.turns
+    starts = [at for at, turn in enumerate(turns) if turn.exchange]
+    return [
+        Exchange(row, contents, number, turns[start:end], turns[end].start if turns[end:] else len(contents.texts))
+        for number, (start, end) in enumerate(pairwise([*starts, len(turns)]), 1)
+    ]
+
+
+class Reader:
+    """Gives exchanges through a gate. Each file is read once, so an exchange is always the same object."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+        self._read: dict[int, list[Exchange]] = {}
+
+    def of(self, row: Row) -> list[Exchange]:
+        if row.number not in self._read:
+            contents = self.gate.contents([row]).get(row.number)
+            self._read[row.number] = _split(row, contents) if contents else []
+        return self._read[row.number]
+
+    def named(self, row: Row, exchange_id: str) -> Exchange | None:
+        return next((exchange for exchange in self.of(row) if exchange.id == exchange_id), None)
+
+    def onwards(self, exchange: Exchange, step: int) -> Iterator[Exchange]:
+        """The conversation's later exchanges, or with a `step` of -1 its earlier ones, nearest first."""
+        own = self.of(exchange.row)[::step]
+        yield from own[own.index(exchange) + 1 :]
+        parts = resolve.parts(self.gate, exchange.row)[::step]
+        for row in parts[parts.index(exchange.row) + 1 :]:
+            yield from self.of(row)[::step]
+
+    def beside(self, exchange: Exchange, step: int) -> Exchange | None:
+        return next(self.onwards(exchange, step), None)
+
+    def opening(self, exchange: Exchange) -> Exchange:
+        """The exchange that holds its request. A long answer goes on in the next file."""
+        if exchange.turns[0].is_request:
+            return exchange
+        return next((one for one in self.onwards(exchange, -1) if one.turns[0].is_request), exchange)
