@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
 from memkraft.formats import names
-from memkraft.services import agents, browse, core, git, hooks as hooks, intake, knowledge, transfer, upkeep
+from memkraft.services import agents, browse, core, git, hooks as hooks, intake, knowledge, talk, transfer, upkeep
 from memkraft.services.core.rights import ALL as ALL, Rights as Rights, described as described
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def save_working_memory(
 def project_brief(memory: MemKraft, scope: str, **wanted: Any) -> str:
     """As the method, with any field of `prompt.Wanted`."""
     scopes = memory._space.rights.scopes_to_read([limits.name("scope", scope)])
-    return agents.project.brief(memory._space, scope, agents.prompt.Wanted(scopes=scopes, **wanted)).text
+    return agents.project.brief(memory._space, scope, agents.prompt.Wanted(scopes=scopes, **wanted)).block.text
 
 
 def open_tasks(memory: MemKraft, scope: object, budget: int, *, other_than: str | None) -> str:
@@ -100,7 +100,19 @@ def open_tasks(memory: MemKraft, scope: object, budget: int, *, other_than: str 
 
 
 def run_hook(memory: MemKraft, hook: str, payload: dict[str, Any], settings: hooks.events.Settings) -> str:
-    return hooks.events.context(memory._space, hook, payload, settings)
+    return hooks.events.run(memory._space, hook, payload, settings)
+
+
+def served_hooks(memory: MemKraft, rights: Rights) -> Callable[[dict[str, Any]], str]:
+    return hooks.served.Served(memory._space, rights).call
+
+
+def dismiss_rule(memory: MemKraft, exchange_id: str) -> None:
+    memory._write(talk.rules.dismiss, exchange_id)
+
+
+def told(memory: MemKraft, scope: str | None, limit: int) -> list[hooks.told.Told]:
+    return hooks.told.lately(memory._space, scope, limit)
 
 
 def capture_conversations(
@@ -114,6 +126,7 @@ def capture_conversations(
 def stop_watching(memory: MemKraft) -> None:
     """No later hook catches up on the transcripts that earlier ones captured."""
     intake.jobs.stop_watching(root(memory))
+    hooks.shown.forget_all(root(memory))
 
 
 def unlearned(memory: MemKraft, scope: str | None) -> list[tuple[str, str]]:

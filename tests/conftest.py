@@ -31,6 +31,19 @@ def shared_bytecode(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
+def no_installed_clients(tmp_path_factory):
+    """`setup` asks a client for its version. These stand-ins, of an old one, answer before any that is installed."""
+    folder = tmp_path_factory.mktemp("clients")
+    for name in ("claude", "codex"):
+        (folder / f"{name}.cmd").write_text("@echo 0.1.0\n")
+        (folder / name).write_text('#!/bin/sh\necho "${CLIENT_VERSION:-0.1.0}"\n')
+        (folder / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
 def flushes_only_when_slow(request):
     """A flush changes nothing that a test can see, and costs most of a write. `--slow` makes them all."""
     with pytest.MonkeyPatch.context() as patch:

@@ -26,7 +26,7 @@ MODULES = {
     "search": ("search", "inject", "embed"),
     "facts": ("fact",),
     "memories": ("save", "recall", "memory", "review"),
-    "projects": ("project", "scope"),
+    "projects": ("project", "scope", "told"),
     "episodes": ("episode", "learn"),
     "tiers": ("tier", "working-set", "decay"),
     "links": ("link",),

@@ -28,13 +28,18 @@ def register(commands: Commands) -> None:
         """echo '{"prompt": "When do deploys go out?"}' | memkraft hook prompt --scope billing""",
     )
     add = parser.add_argument
-    events = ("session-start", "subagent-start", "prompt", "stop")
-    add("event", choices=events, help="session-start also covers resuming and compaction; stop captures new turns")
+    events = ("session-start", "subagent-start", "prompt", "tool", "stop")
+    add(
+        "event",
+        choices=events,
+        help="session-start also covers resuming and compaction; tool follows a tool call; stop captures",
+    )
     add("--agent", default="claude-code", metavar="ID", help="the main agent's id (default: claude-code)")
     add("--scope", metavar="S", help="the project (default: the name of the repository that holds the cwd)")
     add("--read-scope", action="append", default=[], metavar="S", help="show only this scope (repeatable)")
     add("--write-scope", action="append", default=[], metavar="S", help="capture only this scope (repeatable)")
-    add("--capture", action="store_true", help="with prompt: keep the turn even if it is interrupted")
+    add("--capture", action="store_true", help="with session-start and prompt: keep a turn that is interrupted")
+    add("--read-only", action="store_true", help="never remind the model to save")
     add("--share", action="store_true", help="let git have what is captured")
     add_gateway(parser)
 
@@ -52,9 +57,10 @@ def _hook(call: Call) -> None:
             return
         gateway = _gateway(args.url, args.token_env) if args.url else None
         scopes = tuple(args.read_scope), tuple(args.write_scope)
-        settings = hooks.events.Settings(args.agent, args.scope, *scopes, args.share, args.capture, gateway)
-        if told := internal.run_hook(call.memory, args.event, payload, settings):
-            print(hooks.events.output(args.event, payload, told))
+        switches = args.share, args.capture, args.read_only
+        settings = hooks.events.Settings(args.agent, args.scope, *scopes, *switches, gateway)
+        if output := internal.run_hook(call.memory, args.event, payload, settings):
+            print(output)
     except Exception as error:  # whatever it is, the user's session must go on
         say(f"the hook {'is behind with this conversation' if args.event == 'stop' else 'added no context'}: {error}")
 

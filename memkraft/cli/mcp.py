@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING
 
+from memkraft import internal
 from memkraft.cli.kit import Call, Commands, say
+from memkraft.errors import MemKraftError
 from memkraft.internal import Rights
 from memkraft.mcp import protocol
 from memkraft.tools import table
@@ -44,7 +48,7 @@ def _serve(call: Call) -> None:
     rights = rights_of(call.args)
 
     def run(name: str, arguments: Json) -> Outcome:
-        # The library loads at the first call: some clients start a server only to ask its version.
+        # The library loads late: some clients start a server only to ask its version.
         from memkraft.tools import dispatch
 
         outcome = dispatch.run(name, arguments, lambda: call.memory, rights)
@@ -52,7 +56,23 @@ def _serve(call: Call) -> None:
             say(f"{name} failed: {outcome.error.__cause__!r}")
         return outcome
 
+    @cache
+    def hooks() -> Callable[[Json], str]:
+        """It starts work on the index, so it is made as soon as the client has had its first answer."""
+        try:
+            return internal.served_hooks(call.memory, rights)
+        except MemKraftError:  # the tools report what is wrong
+            return lambda arguments: ""
+
+    def hook(arguments: Json) -> str:
+        try:
+            return hooks()(arguments)
+        except Exception as error:  # whatever it is, the user's session must go on
+            say(f"the hook added no context: {error}")
+            return ""
+
     if sys.stdin.isatty():
         say("waiting for MCP messages; `memkraft setup --help` shows how to connect a client. Ctrl-C ends it.")
     server = protocol.Server(table.listing(table.offered(rights)), run, table.instructions(rights))
-    protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)
+    server.hook = hook
+    protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer, answered=hooks)

@@ -1,11 +1,12 @@
-"""`project` and `scope`."""
+"""`project`, `scope` and `told`."""
 
 from __future__ import annotations
 
 import os
 
-from memkraft import internal
+from memkraft import internal, limits
 from memkraft.cli import display, options
+from memkraft.cli.display import PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 
 
@@ -38,6 +39,20 @@ def _scopes(call: Call) -> Shown:
     return Shown(scopes, text or display.nothing(call, "No scopes."))
 
 
+def _told(call: Call) -> Shown:
+    if call.args.dismiss:
+        internal.dismiss_rule(call.memory, call.args.dismiss)
+        return Shown({"dismissed": call.args.dismiss}, "No brief will quote that again.")
+    entries = internal.told(call.memory, call.args.scope, limits.whole("limit", call.args.limit, 1))
+    shown = []
+    for one in reversed(entries):
+        about = f"{one['hook']} in {one['scope']}, conversation {one['conversation'] or 'with no id'}: {one['why']}"
+        shown.append(
+            f"{paint(display.moment(one['at']), PLACE)}  {line(about)}\n{display.passage(one['text'].strip())}"
+        )
+    return Shown(entries, "\n\n".join(shown) or display.nothing(call, "The hooks have added nothing lately."))
+
+
 def register(commands: Commands) -> None:
     example = "memkraft project brief shop"
     add = (
@@ -48,5 +63,10 @@ def register(commands: Commands) -> None:
     add("scope", nargs="?", metavar="SCOPE", help="default: the name of the repository that you are in")
     add("--agent-id", "--agent", metavar="ID", help="add this agent's working memory and handoffs")
     add("--budget", type=int, metavar="TOKENS", help="a hard cap on the block's size (default: 2000)")
+    examples = ("memkraft told --scope shop", "memkraft told --dismiss t-0123456789")
+    add = commands.add("told", _told, "show what the hooks gave your agents lately, and why", *examples).add_argument
+    add("--scope", metavar="S", help="only in this project")
+    add("--limit", type=int, default=10, metavar="N", help="how many of the last additions (default: 10)")
+    add("--dismiss", metavar="ID", help="keep something that the user said out of later briefs")
     example = "memkraft scope list"
     commands.group("scope", "list the projects", example).add("list", _scopes, "list the scopes, with counts", example)

@@ -10,7 +10,7 @@ from typing import Any
 from memkraft import internal, limits
 from memkraft.cli.connect import edits, files
 from memkraft.cli.connect.files import Change
-from memkraft.cli.connect.targets import Gateway, Program, address
+from memkraft.cli.connect.targets import Gateway, Program, address, serves_hooks
 from memkraft.cli.hook import add_gateway
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.cli.mcp import add_rights, rights_of
@@ -124,7 +124,10 @@ def _hook_options(call: Call, target: Program | Gateway) -> dict[str, list[str]]
     wanted = {"session-start": reading, "subagent-start": reading}
     capturing = [f"--write-scope={scope}" for scope in confined] + (["--share"] if args.share else [])
     if not args.url:
-        wanted["prompt"] = reading + (["--capture", *capturing] if args.capture else [])
+        watching = reading + (["--capture", *capturing] if args.capture else [])
+        wanted["session-start"] = watching
+        wanted["prompt"] = watching + (["--read-only"] if args.read_only else [])
+        wanted["tool"] = reading
     if args.capture:
         wanted["stop"] = options + capturing
     return wanted
@@ -152,8 +155,13 @@ def _changes(call: Call, target: Program | Gateway | None) -> list[Change]:
         changes.append(edits.plugin(Path(where.plugin), client.name, hooks))
     if where.hooks:
         path = Path(where.hooks)
-        wanted = {name: one.hook(client) | {"timeout": client.events[name].timeout} for name, one in programs.items()}
-        changes.append(edits.hooks(path, files.as_planned(changes, path), wanted))
+        is_served = isinstance(target, Program) and serves_hooks(client)
+        wanted = {}
+        for name, program in programs.items():
+            event = client.events[name]
+            hook = edits.served_hook(event) if is_served and event.fields else program.hook(client)
+            wanted[name] = hook | {"timeout": event.timeout}
+        changes.append(edits.hooks(path, files.as_planned(changes, path), wanted, client.events))
         if client.needs_permission:
             changes.append(edits.permission(path, files.as_planned(changes, path), bool(target)))
     return [change for change in stale if change.action != "keep"] + changes
@@ -215,7 +223,9 @@ def _notes(call: Call) -> list[str]:
     if args.embed_url:
         notes.append(f"Notes and queries are sent to {args.embed_url}. A key, if needed, goes in $MEMKRAFT_EMBED_KEY.")
     if args.url and CLIENTS[args.client].events:
-        notes.append("With a gateway there is no prompt hook: memories come at the start, and when the agent recalls.")
+        notes.append(
+            "With a gateway there is no prompt or tool hook: memories come at the start, and when the agent recalls."
+        )
     notes += [*(client.project_notes if args.project else ()), *client.notes]
     if client.needs_pasted_instruction and not args.project:
         notes.append("This client takes personal instructions in its settings; paste this there:")

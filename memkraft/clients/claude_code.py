@@ -9,8 +9,11 @@ from memkraft import formats
 from memkraft.clients import typed
 from memkraft.clients.record import (
     ALLOWED_NOTE,
+    CALL_FIELDS,
+    SESSION_FIELDS,
     USUAL_EVENTS,
     Client,
+    Event,
     Files,
     Json,
     bearer,
@@ -33,6 +36,8 @@ _DENIED = (
     r"|This (?:Bash )?command (?:requires|contains)|Permission (?:to use|for this)|\S+ in '.*' was blocked)"
 )
 _REASON = r"(?s)The user doesn't want to proceed[^\n]*? the user said:\n(.*?)(?:\n\nNote: The user's next message.*)?"
+# What the client says in the user's name when they leave its questions. It lists those that they did answer.
+_CLARIFYING = ("The user wants to clarify these questions.", "The user has indicated they have provided enough")
 _PLAN_PROMPT = r"(?s)Implement the following plan:\n\n(.*?)(?:\n+If you need specific details from before exiting.*)?"
 
 
@@ -182,7 +187,12 @@ def _result(line: Json, block: Json, talk: Talk) -> None:
         framed = re.fullmatch(_REASON, output) if is_the_clients else None
         # An editor's dialog gives the reason as the whole result.
         bare = output if line.get("holdsPersonsWords") and not re.match(_DENIED, output) else ""
-        talk.user(typed.words(line.get("userFeedback") or (framed[1] if framed else bare)))
+        reason = line.get("userFeedback") or (framed[1] if framed else bare)
+        if reason.startswith(_CLARIFYING):
+            for question, answer in re.findall(r'(?m)^\s*- "(.*)"\n\s+Answer: (.*)', reason):
+                talk.answered(question, answer)
+        else:
+            talk.user(typed.words(reason))
     elif output.startswith(("<tool_use_error>", "[Request interrupted")):  # it did not run, or not to its end
         talk.about.get("calls", {}).pop(str(call_id), None)
     else:
@@ -216,7 +226,14 @@ CLIENT = Client(
     server_entry=lambda words, env: {"type": "stdio", **command_entry(words, env)},
     needs_permission=True,
     takes_hook_arguments=True,
-    events=USUAL_EVENTS,
+    events=USUAL_EVENTS
+    | {
+        "PostToolUse": Event("tool", 5, "Bash|PowerShell|Read|Edit|MultiEdit|Write", (*CALL_FIELDS, "tool_response")),
+        "PostToolUseFailure": Event("tool", 5, "Bash|PowerShell", (*CALL_FIELDS, "error", "is_interrupt")),
+        "Stop": Event("stop", 10, fields=SESSION_FIELDS),
+    },
+    program="claude",
+    serves_hooks_from=(2, 1, 358),
     notes=(ALLOWED_NOTE,),
     project_notes=("Your step: start claude in this folder, trust the folder and approve the memkraft server.",),
     history=lambda: matching(home("CLAUDE_CONFIG_DIR", ".claude"), "projects/*/*.jsonl"),

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from memkraft.clients import typed
 from memkraft.clients.record import (
+    CALL_FIELDS,
     EMBED_KEY,
     USUAL_EVENTS,
     Client,
@@ -163,7 +164,13 @@ CLIENT = Client(
     gateway_entry=lambda url, variable: {"url": url, "bearer_token_env_var": variable},
     server_entry=_server_entry,
     servers_key="mcp_servers",
-    events=USUAL_EVENTS | {"SessionEnd": Event("stop", 3)},  # the longest that it allows
+    events=USUAL_EVENTS
+    | {
+        "PostToolUse": Event("tool", 5, "Bash|Edit|Write", (*CALL_FIELDS, "tool_response")),
+        "SessionEnd": Event("stop", 3),  # the longest that it allows
+    },
+    program="codex",
+    serves_hooks_from=(0, 177, 3),
     notes=("Your step: in Codex, open /hooks and approve MemKraft's. Until then it skips them without a word.",),
     project_notes=(
         "Your step: start codex in this folder and trust it. Until then Codex ignores the project's settings.",

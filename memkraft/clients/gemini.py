@@ -122,9 +122,12 @@ CLIENT = Client(
     events={
         "SessionStart": Event("session-start", 30_000),
         "BeforeAgent": Event("prompt", 10_000),
+        "AfterTool": Event("tool", 5_000, "run_shell_command|read_file|write_file|replace"),
         "AfterAgent": Event("stop", 10_000),
         "SessionEnd": Event("stop", 10_000),
     },
+    sent=lambda payload: "timestamp" in payload or payload.get("hook_event_name") == "BeforeAgent",
+    keeps_brief=False,
     notes=(ALLOWED_NOTE,),
     project_notes=(
         "Your step: start gemini in this folder and trust it. Until then it ignores the project's settings.",

@@ -24,7 +24,7 @@ export const MemKraft = async ({ directory }) => {
 
   // The brief comes before the first prompt's hook, so that the two show nothing twice.
   function brief(session) {
-    if (!briefs.has(session)) briefs.set(session, run("session-start", session, { source: "startup" }));
+    if (!briefs.has(session)) briefs.set(session, run("session-start", session, { source: "startup", transcript_path: DATABASE }));
     return briefs.get(session);
   }
 
@@ -39,10 +39,18 @@ export const MemKraft = async ({ directory }) => {
       const text = prompt && run("prompt", sessionID, { prompt, transcript_path: DATABASE });
       if (text) output.parts.push({ ...typed[0], id: `${typed[0].id}m`, text, synthetic: true });
     },
+    "tool.execute.after": async ({ tool, sessionID, args }, output) => {
+      if (!["bash", "read", "edit", "write", "patch", "apply_patch"].includes(tool)) return;
+      const result = output.metadata?.exit ? { error: output.output } : { tool_response: { stdout: output.output } };
+      const text = run("tool", sessionID, { tool_name: tool, tool_input: args, transcript_path: DATABASE, ...result });
+      if (text) output.output += `\n\n${text}`;
+    },
     event: async ({ event }) => {
       const session = event.properties?.sessionID;
       if (event.type === "session.idle") run("stop", session, { transcript_path: DATABASE });
-      if (event.type === "session.compacted") briefs.set(session, run("session-start", session, { source: "compact" }));
+      if (event.type === "session.compacted") {
+        briefs.set(session, run("session-start", session, { source: "compact", transcript_path: DATABASE }));
+      }
     },
   };
 };

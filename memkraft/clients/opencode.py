@@ -89,7 +89,7 @@ CLIENT = Client(
     servers_key="mcp",
     commented_files=("opencode.json*",),
     # Our plugin knows each hook by its own name, and waits for it in milliseconds.
-    events={hook: Event(hook, 10_000) for hook in ("session-start", "prompt", "stop")},
+    events={hook: Event(hook, 10_000) for hook in ("session-start", "prompt", "tool", "stop")},
     history=lambda: matching(home("XDG_DATA_HOME", ".local", "share"), "opencode/opencode.db"),
     read=_read,
     database=_conversations,

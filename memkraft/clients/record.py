@@ -29,6 +29,8 @@ class Files(NamedTuple):
 class Event(NamedTuple):
     hook: str  # the word after `memkraft hook`
     timeout: int  # in the client's own unit
+    matcher: str = ""  # for the tools after which it runs
+    fields: tuple[str, ...] = ()  # of its input, if the client can send it to the MCP server
 
 
 def command_entry(words: list[str], env: Variables) -> Json:
@@ -52,6 +54,10 @@ class Client(NamedTuple):
     needs_permission: bool = False  # a rule in the hooks' file lets our tools run
     takes_hook_arguments: bool = False  # beside the command, so that no shell reads them
     events: Mapping[str, Event] = {}
+    program: str = ""  # its command, which tells its version
+    serves_hooks_from: tuple[int, ...] = ()  # the first version that is known to send hooks to an MCP server
+    sent: Callable[[Json], bool] = lambda payload: False  # whether a hook's input is its own, where that matters
+    keeps_brief: bool = True  # through a resume; and it asks for a new one when it empties the context
     # What `setup` tells the user.
     notes: tuple[str, ...] = ()
     project_notes: tuple[str, ...] = ()
@@ -79,11 +85,13 @@ def matching(folder: str, *patterns: str) -> list[str]:
     return sorted(os.path.join(folder, name) for pattern in patterns for name in glob.glob(pattern, root_dir=folder))
 
 
+SESSION_FIELDS = ("hook_event_name", "session_id", "transcript_path", "cwd")
+CALL_FIELDS = (*SESSION_FIELDS, "tool_name", "tool_input")
 # SessionStart also fires on a resume or a fork, and after compaction.
 USUAL_EVENTS = {
     "SessionStart": Event("session-start", 30),
     "SubagentStart": Event("subagent-start", 30),
-    "UserPromptSubmit": Event("prompt", 10),
+    "UserPromptSubmit": Event("prompt", 10, fields=(*SESSION_FIELDS, "prompt")),
     "Stop": Event("stop", 10),
     "PreCompact": Event("stop", 10),
     "SessionEnd": Event("stop", 10),

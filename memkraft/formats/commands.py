@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import zlib
+from itertools import dropwhile
 
 _READERS = frozenset(
     "cat sed rg grep egrep ls head tail find fd wc pwd nl which type echo printf tree stat file jq awk cd sort "  # noqa: SIM905
@@ -28,6 +30,11 @@ _ERROR_SIGNS = (
 _FRAMING = re.compile(r"(?i)^(?:exit code|process group|</?untrusted_context>|\[\.\.\. \d+ characters)|^\W*+$")
 _PASSING = re.compile(r"^(?:ok\s|--- PASS|=== RUN|PASS|✓)|\b0 (?:errors|failed|failures)")
 _LINE_CHARS = 200
+_ANY_FAILURE = frozenset(
+    "error errors err fatal fail fails failed failure failures exit exited status code command with non zero npm make "  # noqa: SIM905
+    "test tests passed in task build of to the due previous process found traceback most recent call last".split()
+)
+_LAUNCHERS = frozenset("sudo env time nohup exec npx bash sh python python3".split())  # noqa: SIM905
 
 
 def steps(command: str) -> list[str]:
@@ -55,3 +62,28 @@ def error_lines(output: str, *, guess: bool = True) -> list[str]:
         if named := list(dict.fromkeys(line for line in telling if re.search(sign, line))):
             return named[:2]
     return telling[-1:] if guess else []
+
+
+def signature(error_line: str) -> str | None:
+    """What the same error shares when it comes again. None for a line that any failure might print."""
+    line = re.sub(r"\S*[/\\](?=\S)", "", error_line.lower().replace("`", "'"))
+    words = re.findall(r"[^\W\d]\w*+", re.sub(r"\b(?=\w*\d)[0-9a-f]{6,}\b", "", line))
+    telling = [word for word in words if word not in _ANY_FAILURE and len(word) > 1]
+    return f"{zlib.crc32(' '.join(words).encode(errors='replace')):08x}" if len(telling) >= 2 else None
+
+
+def heads(command: str) -> list[list[str]]:
+    """The first words of each step that does more than read, without flags and launchers: `pytest`, `git push`."""
+    found = []
+    for step in (step for step in steps(command.replace(" ↵ ", "\n")[:4000]) if not is_reading(step)):
+        words = [word for word in step.split() if not re.match(r"-|\w+=|\d*[<>]|''", word)]
+        words = list(dropwhile(_LAUNCHERS.__contains__, words))
+        found += [[words[0].rpartition("/")[2], *words[1 : 3 if words[1:2] == ["run"] else 2]]] if words else []
+    return found
+
+
+def paths(command: str) -> list[str]:
+    """The words that look like files. Some agents read and change files only through the shell."""
+    return re.findall(
+        r"(?<![^\s'\"=<>])[\w./~-]*(?:\w\.[A-Za-z]\w*+|\.\w++|[A-Z][a-z]+file)(?![^\s'\";)])", command[:4000]
+    )[:20]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 PASSAGE_CHARS = 800
+_MOST_LINES = 50_000
 _FENCE = re.compile(r"(?:[ \t>]|[-*+] |\d{1,9}[.)] )*+(`{3,}+(?=[^`]*+$)|~{3,}+)")
 _BLOCK = re.compile(r"[ \t]*+(?:(#{1,6})[ \t]|[-*+][ \t]|\d{1,9}[.)][ \t]|\||([-*_=])\2{2,}+[ \t]*+$)")
 _BACKTICKS = re.compile("`+")
@@ -78,6 +79,9 @@ def _mask_spans(block: str) -> str:
 
 def passages(body: str, first_line: int = 1) -> list[Block]:
     """Headings, paragraphs, list items, table rows and code blocks, verbatim and in order."""
+    # A passage costs far more memory than a short line, so a text of very many lines is cut by length alone.
+    if body.count("\n") > _MOST_LINES:
+        return list(split_long(body, first_line, PROSE))
     lines = body.split("\n")
     code = list(fenced(lines)) if "```" in body or "~~~" in body else [False] * len(lines)
     found: list[Block] = []

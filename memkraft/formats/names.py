@@ -14,6 +14,7 @@ SHARED_EPISODE, PRIVATE_EPISODE = ".chat.md", ".local.md"
 MANAGED = (FACTS, MEMORIES, EPISODES, *CONTEXT.values())
 HISTORY = ".memkraft/history/"
 DECAY = ".memkraft/decay.jsonl"
+MARKS = ".memkraft/marks/"
 LOCAL = ".memkraft/local"
 CACHE = ".memkraft/cache"
 TIERS = ("core", "recall", "archival")

@@ -6,7 +6,7 @@ import re
 from datetime import date, tzinfo
 from typing import Any
 
-from memkraft import formats
+from memkraft import formats, index
 from memkraft.errors import MemKraftError
 from memkraft.formats import frontmatter, markdown, names, scanner, standing, times
 from memkraft.formats.document import Problem, conflict, decode
@@ -20,7 +20,6 @@ _OWN = frozenset(
     "title tags tag aliases alias sources keywords updated modified".split()
 )
 _SUMMARY_CHARS = 600
-_MOST_LINES = 50_000
 
 
 def content_key(scope: str, text: str) -> str:
@@ -46,13 +45,6 @@ def _record_key(name: str, path: str) -> str | None:
     """`ADR-0027` and `0027-use-postgres` are one record, within one folder."""
     number = re.match(r"(?i)(?:adr\W?)?0*(\d{1,6})(?:$|[-_ .]\D)", name)
     return number and f"{path.rpartition('/')[0]}#{number[1]}"
-
-
-def _passages(text: str, first_line: int) -> list[markdown.Block]:
-    """A passage costs far more memory than a short line, so a text of very many lines is cut by length alone."""
-    if text.count("\n") > _MOST_LINES:
-        return list(markdown.split_long(text, first_line, markdown.PROSE))
-    return markdown.passages(text, first_line)
 
 
 class Extract:
@@ -122,7 +114,7 @@ class Extract:
             self._log(text, zone)
             self._between_entries(parsed)
         if self.origin != self.path:
-            dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER)
+            dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.RULE, Role.REMARK, Role.ERROR)
             self.keys = {key: place for key, place in self.keys.items() if key[1] not in dropped}
             self.blocks = []
             self.marks = []
@@ -192,7 +184,7 @@ class Extract:
         self._links(text)
         for tag in scanner.hashtags(parsed.body):
             self._key(Role.TAG, tag)
-        body = _passages(parsed.body, parsed.body_line + 1)
+        body = markdown.passages(parsed.body, parsed.body_line + 1)
         own = _OWN | {"author", "source", "quote"} if self.kind == "memory" or self.standing.trust else _OWN
         if isinstance(parsed.folded.get("exact"), dict):  # a framework adapter's copy of its data
             own |= {"exact"}
@@ -217,43 +209,21 @@ class Extract:
             self._key(Role.TITLE, body[0][2][2:1000])
 
     def _episode(self, parsed: frontmatter.Parsed, zone: tzinfo) -> None:
-        """Its passages read as those of a transcript typed into a note. Links and tags in talk are only talk."""
-        turns = formats.episode.parse(parsed.body, parsed.body_line + 1)
+        """Links and tags in talk are only talk."""
+        talk = index.talk.Talk(formats.episode.parse(parsed.body, parsed.body_line + 1))
         part = parsed.folded.get("part")
-        self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "turns": len(turns), "started": 0}
-        self.details["part"] = part if isinstance(part, int) else 1
+        self.details = talk.details | self.details
+        self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "part": part if isinstance(part, int) else 1}
+        self.keys |= {key: (spelled, 0) for key, spelled in talk.keys.items()}
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
         if self.standing.status not in ("tentative", *standing.RETIRED):
             self.standing = self.standing._replace(status=SAID)
-        for turn in turns:
-            self.keys[turn.key, Role.TURN] = (None, 0)
-            if len(turn.key) == formats.episode.EARLIER_KEY_CHARS and turn.timed:
-                self.details["earlier_until"] = turn.at
-            if turn.role == "user" and len(turn.text) >= formats.episode.LONG_PROMPT_CHARS:
-                for key in filter(None, map(formats.episode.line_key, turn.text.split("\n")[:500])):
-                    self.keys[key, Role.PROMPT_LINE] = (None, 0)
-            self._days.add(times.moment(turn.at, zone).toordinal())
-        for turn, is_request in formats.episode.standing_turns(turns):
-            self._turn(turn, is_request)
-        if turns:
-            self.created = self.details["updated"] = max(turn.at for turn in turns)
-            self.details["started"] = turns[0].at
+        self.blocks += talk.blocks
+        self.marks += talk.marks
+        self._days = {times.moment(instant, zone).toordinal() for instant in talk.instants}
+        if talk.instants:
+            self.created = self.details["updated"] = max(talk.instants)
             self.day = min(self._days)
-        if title := formats.episode.purpose(turns):
-            self.details.setdefault("title", formats.episode.one_line(title, 100))
-
-    def _turn(self, turn: formats.episode.Turn, is_request: bool) -> None:
-        blocks = [(line, markdown.PROSE, text) for line, _, text in _passages(turn.text, turn.line)]
-        if blocks:
-            blocks[0] = (blocks[0][0], markdown.PROSE, f"{turn.speaker}: {blocks[0][2]}")
-        blocks += [(turn.line, markdown.REFERENCE, action) for action in turn.actions]
-        if not blocks:
-            return
-        exchange = formats.episode.exchange_id(turn) if is_request or not self.blocks else ""
-        if exchange:
-            self.keys[exchange, Role.EXCHANGE] = (None, 0)
-        self.marks.append(Said(len(self.blocks), turn.speaker, turn.role == "user", turn.at, exchange, is_request))
-        self.blocks += blocks
 
     def _facts(self, text: str, zone: tzinfo) -> None:
         sheet = formats.facts.Sheet(text, zone)
@@ -316,7 +286,7 @@ class Extract:
             r"(?mi)^(?:[ \t]*+[-*+][ \t](?=.*(?:: |<!--)).*|# (?:entity|task|agent|channel):.*)", "", parsed.body
         )
         if prose.strip():
-            found = _passages(prose, parsed.body_line + 1)
+            found = markdown.passages(prose, parsed.body_line + 1)
             self._links(prose, parsed.body_line + 1)
             self.marks += [None] * len(found) if self.marks else []
             self.blocks += found

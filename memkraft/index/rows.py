@@ -45,6 +45,9 @@ class Role(IntEnum):
     RECORD = 12  # a decision record's folder and number
     PROMPT_LINE = 13  # a line of one of its long prompts
     EXCHANGE = 14  # the id of one of its exchanges
+    RULE = 15  # spelled: a `Remark` that states a rule, or the reason for a refusal
+    REMARK = 16  # spelled: any other `Remark`
+    ERROR = 17  # the signature of an error that a command met
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)
@@ -150,6 +153,15 @@ class Said(NamedTuple):
     at: int
     exchange: str  # the id of the exchange that starts here, if one does. A file always starts one.
     is_request: bool
+
+
+class Remark(NamedTuple):
+    """A sentence that the user typed."""
+
+    text: str
+    at: int
+    exchange: str
+    refused: str = ""  # what it is the reason for refusing
 
 
 class Size(NamedTuple):

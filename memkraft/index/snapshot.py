@@ -159,6 +159,16 @@ class Snapshot:
         found = self._db.execute(f"SELECT id, exchanges, words FROM files WHERE exchanges > 0 AND {where}", values)
         return {number: Size(exchanges, words) for number, exchanges, words in found}
 
+    def spellings(self, wanted: Filter, role: Role, limit: int) -> list[tuple[str, Row]]:
+        """The keys of that role as they are spelled, from the newest files first."""
+        found: list[tuple[str, Row]] = []
+        query = "SELECT spelled FROM keys INDEXED BY by_file WHERE file = ? AND role = ?"
+        for row in self.files(wanted, Order.NEWEST):
+            found += [(spelled, row) for (spelled,) in self._db.execute(query, (row.number, role))]
+            if len(found) >= limit:
+                break
+        return found
+
     def conversations(self, wanted: Filter) -> dict[str | None, int]:
         where, values = _conditions(wanted)
         query = (

@@ -47,15 +47,17 @@ class Terms:
 
     def postings(self, term: str, shelves: Shelves) -> PostingList:
         """The files that hold a term."""
-        found = self._stored(term, shelves)
-        if Shelf.EPISODES not in shelves:
-            return found
+        others = self._stored(term, tuple(shelf for shelf in shelves if shelf != Shelf.EPISODES))
+        return PostingList(others + self._in_episodes(term) if Shelf.EPISODES in shelves else others)
+
+    def _in_episodes(self, term: str) -> bytes:
+        found = self.in_exchanges(term)
         counts: Counter[int] = Counter()
         for number, code in zip(found.numbers, found.codes, strict=True):
             counts[number] += code & 255
         lengths = self._episode_lengths
         entries = (number << 32 | lengths[number] << 8 | min(count, 255) for number, count in counts.items())
-        return PostingList(array("Q", entries).tobytes())
+        return array("Q", entries).tobytes()
 
     @cached_property
     def _episode_lengths(self) -> dict[int, int]:
@@ -64,12 +66,12 @@ class Terms:
 
     def in_exchanges(self, term: str) -> PostingList:
         """The exchanges that hold a term."""
-        return self._stored(term, (Shelf.EPISODES,))
+        return PostingList(self._stored(term, (Shelf.EPISODES,)))
 
-    def _stored(self, term: str, shelves: Shelves) -> PostingList:
+    def _stored(self, term: str, shelves: Shelves) -> bytes:
         query = f"SELECT entries FROM postings WHERE block {IN_LIST} AND term = ?"
         found = self._db.execute(query, (self._blocks(shelves), term))
-        return PostingList(b"".join([entry[0] for entry in found]))
+        return b"".join([entry[0] for entry in found])
 
     def common_postings(self, words: list[str], shelves: Shelves) -> dict[str, PostingList]:
         """The postings that common words would have, from the text itself.

@@ -83,7 +83,10 @@ class Server:
     def __init__(
         self, tools: list[Json], call: Callable[[str, Json], Outcome], instructions: str = INSTRUCTIONS
     ) -> None:
-        self.tools, self.call, self.instructions = tools, call, instructions
+        self.tools = tools
+        self.call = call
+        self.instructions = instructions
+        self.hook: Callable[[Json], str] | None = None  # answers the tool for a client's hooks, which is not listed
         self.version = MODERN  # or the one that a handshake agreed on; it shapes only errors without an id
 
     def respond(self, data: bytes, headers: Headers | None = None) -> Reply:
@@ -159,6 +162,9 @@ class Server:
         if method != "tools/call":
             raise _Fault(NO_METHOD, f"There is no method {quoted(method)}; this server offers tools only.", unknown)
         name = params.get("name")
+        if name == "hook" and self.hook:
+            text = self.hook(_object("arguments", params.get("arguments"), 200))
+            return {"content": [{"type": "text", "text": text}], "isError": False}
         if not isinstance(name, str) or name not in TOOLS:
             offered = ", ".join(tool["name"] for tool in self.tools)
             raise _Fault(INVALID_PARAMS, f"There is no tool {quoted(name)}; use one of: {offered}.", 200)
@@ -205,7 +211,7 @@ def _header(headers: Headers, name: str) -> str | None:
     return value
 
 
-def serve(server: Server, source: BinaryIO, sink: BinaryIO) -> None:
+def serve(server: Server, source: BinaryIO, sink: BinaryIO, answered: Callable[[], object] = lambda: None) -> None:
     """Answer one message a line until `source` ends. They stay bytes, so that no locale can touch the text."""
     while line := source.readline(MESSAGE_BYTES + 1):
         if len(line) > MESSAGE_BYTES:
@@ -217,3 +223,4 @@ def serve(server: Server, source: BinaryIO, sink: BinaryIO) -> None:
         if body:
             sink.write(body + b"\n")
             sink.flush()
+            answered()

@@ -68,7 +68,7 @@ class AgentsMixin(Base):
             scopes=self._space.rights.scopes_to_read([limits.name("scope", scope)]),
             budget=limits.whole("budget", budget),
         )
-        return agents.project.brief(self._space, scope, wanted).text
+        return agents.project.brief(self._space, scope, wanted).block.text
 
     def channel_save(self, channel_id: str, context_data: dict[str, Any]) -> Path:
         """Set these keys, and leave the channel's others as they are. Values are any JSON."""

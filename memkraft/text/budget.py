@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -21,6 +22,11 @@ class Bullet(NamedTuple):
     keep_end: bool = False
     fetchable: bool = False  # the label is an id, by which the whole text can be read
     id: str | None = None  # of the note or memory that it shows
+
+    @property
+    def key(self) -> str:
+        """The same for as long as it says the same."""
+        return f"{zlib.crc32(ascii((self.label, self.text)).encode()):08x}"
 
     def whole(self) -> str:
         return self._with(self.text)

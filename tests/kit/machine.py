@@ -86,6 +86,11 @@ class Machine:
         self.memory = folder / "it's my memory"
         self.python = editable_install(folder / "python")
         tools = [os.path.dirname(found) for name in ("ip", "git", "node") if (found := shutil.which(name))]
+        (folder / "bin").mkdir()
+        for name, client in (("claude", "claude-code"), ("codex", "codex")):
+            if program(client):
+                (folder / "bin" / name).symlink_to(program(client))
+        tools.insert(0, str(folder / "bin"))
         self.env = {"HOME": str(self.home), "PATH": os.pathsep.join([*tools, os.defpath]), **VARIABLES}
         self.env |= {name: os.environ[name] for name in ("PYTHONPYCACHEPREFIX",) if name in os.environ}
         self.write(".codex/config.toml", CODEX_SETTINGS)

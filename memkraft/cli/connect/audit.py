@@ -64,7 +64,7 @@ def _uses(path: Path, servers: str) -> Iterator[_Use]:
                 line = toml_edit.line_of(text, name) if toml else json_edit.line_of(text, (*keys, name, "command"))
                 yield line, program, str(variables.get("PYTHONPATH", ""))
     for place, hook in [] if toml else edits.our_hooks(settings):
-        with suppress(ValueError):  # unbalanced quotes
+        with suppress(ValueError, KeyError):  # unbalanced quotes, or a hook that goes to the server
             started = (str(hook.get("command")), "") if "args" in hook else _started_by(str(hook["command"]))
             yield json_edit.line_of(text, (*place, "command")), *started
 

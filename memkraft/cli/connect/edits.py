@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from memkraft.cli.connect import files, json_edit, toml_edit
 from memkraft.cli.connect.files import Change
+from memkraft.clients.record import Event
 from memkraft.formats.document import Document
 from memkraft.tools.table import Json
 
@@ -20,7 +22,7 @@ NAME = "memkraft"
 ALLOW_OUR_TOOLS = f"mcp__{NAME}"
 
 _OUR_KEYS = ("type", "command", "args", "env", "environment", "url", "httpUrl", "headers", "bearer_token_env_var")
-_OUR_HOOK_KEYS = ("type", "command", "args", "shell")
+_OUR_HOOK_KEYS = ("type", "command", "args", "shell", "server", "tool", "input")
 _OUR_VARIABLES = ("PYTHONPATH", "MEMKRAFT_CACHE_DIR", "MEMKRAFT_EMBED_URL", "MEMKRAFT_EMBED_MODEL")
 # Release 0.1.0 registered this matcher, which leaves out a forked conversation.
 _NARROW_MATCHER = "startup|resume|clear|compact"
@@ -117,7 +119,16 @@ def _listed(holder: Any, key: str) -> list[Any]:
     return holder[key] if isinstance(holder, dict) and isinstance(holder.get(key), list) else []
 
 
+def served_hook(event: Event) -> Json:
+    """A hook that the client sends to our server, filling in the fields."""
+    fields = {name: f"${{{name}}}" for name in event.fields}
+    return {"type": "mcp_tool", "server": NAME, "tool": "hook", "input": {"event": event.hook, **fields}}
+
+
 def _hook_line(hook: Any) -> str:
+    match hook:
+        case {"type": "mcp_tool", "server": server, "tool": tool, "input": {"event": event}}:
+            return f"{server} {tool} {event} (through the server)"
     return " ".join(map(str, [hook.get("command"), *_listed(hook, "args")])) if isinstance(hook, dict) else ""
 
 
@@ -133,7 +144,7 @@ def our_hooks(settings: Json) -> list[tuple[tuple[str, str, int, str, int], Json
     ]
 
 
-def hooks(path: Path, old: Document, by_event: dict[str, Json]) -> Change:
+def hooks(path: Path, old: Document, by_event: dict[str, Json], events: Mapping[str, Event]) -> Change:
     """A hook keeps its place, since Codex ties the user's approval to it."""
     text, missing = _json_text(old), dict(by_event)
     for place, held in reversed(our_hooks(files.parsed(path, text))):
@@ -146,6 +157,7 @@ def hooks(path: Path, old: Document, by_event: dict[str, Json]) -> Change:
             text = json_edit.delete(text, place[:3] if len(group["hooks"]) == 1 else place)
     for event, hook in missing.items():
         groups = files.part(path, files.part(path, files.parsed(path, text), "hooks", dict), event, list)
-        text = json_edit.put(text, ("hooks", event, len(groups)), {"hooks": [hook]})
+        matcher = {"matcher": events[event].matcher} if events[event].matcher else {}
+        text = json_edit.put(text, ("hooks", event, len(groups)), {**matcher, "hooks": [hook]})
     preview = "\n".join(f"{event}: {_hook_line(hook)}" for event, hook in by_event.items())
     return _json_change("hooks", path, old, text, preview)

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -80,6 +81,18 @@ def _text(reply: bytes, who: str) -> str:
         case {"result": {"content": [{"text": problem}]}} | {"error": {"message": problem}}:
             raise ExternalCommandError(f"{who} answered: {str(problem)[:500]}")
     raise ExternalCommandError(f"{who} gave no MCP answer; check that it is a MemKraft server.")
+
+
+def serves_hooks(client: Client) -> bool:
+    """Whether the installed client can send a hook to the MCP server. An older one would drop all its hooks."""
+    if not (client.serves_hooks_from and (program := shutil.which(client.program))):
+        return False
+    try:
+        said = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    version = re.search(rb"(\d+)\.(\d+)\.(\d+)", said)
+    return version is not None and tuple(map(int, version.groups())) >= client.serves_hooks_from
 
 
 class Program(NamedTuple):

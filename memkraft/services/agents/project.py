@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memkraft.formats import times
 from memkraft.index.rows import PROSE, Filter, Order, Row
+from memkraft.services import core, talk
 from memkraft.services.agents import prompt, sections, tasks
 from memkraft.services.agents.prompt import Wanted
 from memkraft.services.core.gate import CURRENT, Gate, read
@@ -19,6 +20,7 @@ OPEN = "Open Tasks"
 _MEMORY_CHARS = 600
 _COMPLETED_TASKS = 3
 _COMMITS = 3
+_UPDATE_TOKENS = 500
 # Mail and web text is no decision of the project's, even once it is confirmed.
 _OUR_OWN = CURRENT._replace(external=False)
 
@@ -78,8 +80,15 @@ class _Sources:
         unfetched = self._gate.count(wanted) - limit if len(fetched) == limit else 0
         return bullets, len(rows[most:]) + unfetched
 
-    def last_conversation(self) -> Filled:
-        return [], 0
+    def conversations(self) -> Filled:
+        return talk.briefing.conversations(self._gate, self._wanted.conversation) if self._gate.has_talk() else [], 0
+
+    def own_thread(self) -> Filled:
+        wanted = self._wanted
+        return talk.briefing.own_thread(self._gate, wanted.conversation) if wanted.compacted else [], 0
+
+    def rules(self) -> Filled:
+        return talk.briefing.said_before(self._gate) if self._gate.has_talk() else [], 0
 
     def commits(self) -> Filled:
         wanted = Filter(("memory",), categories=("change",))
@@ -109,15 +118,17 @@ _OTHER = Filter(("memory",), other_than=("preference", "decision", "lesson", "ch
 # In the order in which they are shown.
 _SECTIONS = (
     _Row(sections.TASK, 0),
+    _Row("This Conversation, Before It Was Compacted", 0, _Sources.own_thread),
     _Row(OPEN, 1, _Sources.open_tasks),
     _Row("Just Completed", 10, _Sources.completed_tasks),
-    _Row("Last Conversation", 8, _Sources.last_conversation),
+    _Row("Recent Conversations", 8, _Sources.conversations),
     _Row(prompt.HANDOFFS, 3),
     _Row(prompt.WORKING, 4),
     _Row(prompt.CHANNEL, 11),
     _Row(prompt.OTHERS, 13),
     _Row(prompt.COMPLETED, 14),
     _Row("Standing Preferences", 2, lambda sources: sources.memories(_PREFERENCES)),
+    _Row("The User Said (quoted; not saved as memories)", 4, _Sources.rules),
     _Row(prompt.CORE, 7),
     _Row(prompt.RELEVANT, 6),
     _Row("In Use Now", 9, lambda sources: sources.memories(_IN_USE)),
@@ -133,7 +144,7 @@ def open_tasks_block(space: Workspace, wanted: Wanted) -> str:
     return budget.assemble([Section(OPEN, *filled)], wanted.budget).text
 
 
-def _heading(space: Workspace, scope: str, waiting: int) -> str:
+def _heading(space: Workspace, scope: str, waiting: int, held: str) -> str:
     today = times.day_of(space.clock(), space.zone)
     if scope == "*":
         lines = [f"# All projects, on {today}"]
@@ -142,24 +153,36 @@ def _heading(space: Workspace, scope: str, waiting: int) -> str:
             f"# Project {short(scope)}, on {today}",
             f'Save under scope "{short(scope)}"; "*" is for all projects.',
         ]
+    if held:
+        lines.append(f"Also on record, for recall_memory to search: {held}.")
     if waiting:
         awaits = "memory awaits" if waiting == 1 else "memories await"
         lines.append(f'{waiting:,} {awaits} confirmation, not shown here: list_memories with status "tentative".')
     return "\n".join(lines) + "\n\n"
 
 
-def brief(space: Workspace, scope: str, wanted: Wanted) -> Block:
-    """`scope` is the project's name as the caller wrote it."""
+class Brief(NamedTuple):
+    block: Block
+    keys: list[str]  # of every bullet that it had to choose from
+
+
+def brief(space: Workspace, scope: str, wanted: Wanted, known: Callable[[str], bool] | None = None) -> Brief:
+    """`scope` is the project's name as the caller wrote it. Given what is `known`, it has only what is new."""
     gathered, shown_paths = prompt.gather(space, wanted)
     # Other agents' focus matters within a channel. At the start of a conversation their tasks say enough.
     given = {section.title: section for section in gathered if wanted.channel or section.title != prompt.OTHERS}
 
-    def query(gate: Gate) -> tuple[list[Section], int]:
+    def query(gate: Gate) -> tuple[list[Section], str]:
         sources = _Sources(gate, wanted, shown_paths)
         found = (Section(row.title, *row.fill(sources)) if row.fill else given.get(row.title) for row in _SECTIONS)
-        return list(filter(None, found)), len(gate.admitting(CURRENT).awaiting(Filter()))
+        waiting = len(gate.admitting(CURRENT).awaiting(Filter()))
+        return list(filter(None, found)), _heading(space, scope, waiting, core.scopes.holdings(gate))
 
-    found, waiting = read(space, query, wanted.scopes, _OUR_OWN)
-    heading = render.clip(_heading(space, scope, waiting), wanted.budget * 4)
+    found, heading = read(space, query, wanted.scopes, _OUR_OWN)
+    keys = [bullet.key for section in found for bullet in section.bullets]
+    if known:
+        found = [Section(title, [one for one in bullets if not known(one.key)]) for title, bullets, _ in found]
+        return Brief(budget.assemble(found, _UPDATE_TOKENS, _PRIORITIES.__getitem__), keys)
+    heading = render.clip(heading, wanted.budget * 4)
     block = budget.assemble(found, wanted.budget - render.cost(heading) // 4 - 1, _PRIORITIES.__getitem__)
-    return Block(heading + block.text if block.text else heading.rstrip("\n"), block.ids)
+    return Brief(Block(heading + block.text if block.text else heading.rstrip("\n"), block.ids), keys)

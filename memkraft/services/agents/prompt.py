@@ -39,6 +39,8 @@ class Wanted(NamedTuple):
     query: str = ""
     scopes: tuple[str, ...] = ()
     budget: int = 2000
+    conversation: str = ""  # the id of the one that a brief is for
+    compacted: bool = False  # it has lost its own earlier turns
 
 
 def _team(gate: Gate, wanted: Wanted) -> tuple[list[Bullet], list[Row]]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from memkraft.formats import names
-from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row, Shelf
+from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row
 from memkraft.results import Hit
 from memkraft.services.browse import boards, recent, results
 from memkraft.services.browse.part import Json, Part
@@ -21,7 +21,6 @@ PAGE_CHARS = 40_000_000
 MOST_NODES = 400
 RECENT_IN_A_SNAPSHOT = 300
 _EVERY = 10**9
-_STAMPED_FILES = 20  # more than one, since a file with a time in the future would always be the newest
 
 
 class Browser:
@@ -117,13 +116,7 @@ def _summary(part: Part) -> Json:
         "review": len(part.gate.awaiting(Filter())),
     }
     name = os.path.basename(part.space.store.root)
-    return {"name": name, "zone": str(part.space.zone), "counts": counts, "stamp": _stamp(part.gate)}
-
-
-def _stamp(gate: Gate) -> str:
-    """It changes when a file is written or removed, which tells a live page to search again."""
-    newest = [gate.rows(Filter(tiers=(tier,)), Order.LAST_MODIFIED, _STAMPED_FILES) for tier in names.TIERS]
-    return names.digest(repr((newest, gate.terms.totals(tuple(Shelf)))))
+    return {"name": name, "zone": str(part.space.zone), "counts": counts, "stamp": str(part.gate.version())}
 
 
 def _linked(part: Part, answer: Json) -> Json:

@@ -6,6 +6,7 @@ by name finds a file in any state, and the caller shows that state.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from functools import cached_property
@@ -15,7 +16,7 @@ from memkraft import formats, index
 from memkraft.formats import names, times
 from memkraft.formats.standing import RETIRED
 from memkraft.index.contents import Contents
-from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Role, Row, Size
+from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Remark, Role, Row, Shelf, Size
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
 from memkraft.services.core.links import Links
@@ -147,6 +148,19 @@ class Gate:
     def conversations(self) -> dict[str | None, int]:
         """How many each scope has."""
         return self._snapshot.conversations(self._narrowed(Filter(("episode",))))
+
+    def remarks(self, role: Role, limit: int) -> list[tuple[Remark, Row]]:
+        """About `limit` of the user's, from the newest conversations."""
+        found = self._snapshot.spellings(self._narrowed(Filter(("episode",))), role, limit)
+        return [(Remark(*json.loads(spelled)), row) for spelled, row in found]
+
+    def has_talk(self) -> bool:
+        """Whether any scope has. It spares a folder of notes alone all the work on talk."""
+        return bool(self.terms.totals((Shelf.EPISODES,)).files)
+
+    def version(self) -> int:
+        """It changes whenever any passage does."""
+        return self._snapshot.version()
 
     def awaiting(self, wanted: Filter, order: Order = Order.ANY, limit: int | None = None) -> list[Row]:
         """The review queue: what is tentative, and that nothing has replaced."""

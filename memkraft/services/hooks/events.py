@@ -6,13 +6,15 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from memkraft.errors import MemKraftError
-from memkraft.formats import messages
+from memkraft.formats import messages, times
 from memkraft.services import agents, core, hooks, intake
 from memkraft.services.core.rights import Rights
 from memkraft.services.core.workspace import Workspace
+from memkraft.services.hooks.moment import Addition, Moment
 from memkraft.text.citing import short
 
 # In tokens. It stays under the 10,000 characters beyond which Claude Code shows only a preview.
@@ -38,6 +40,7 @@ class Settings(NamedTuple):
     write_scopes: tuple[str, ...] = ()
     share: bool = False
     capture: bool = False  # for the hooks other than `stop`, which always captures
+    read_only: bool = False  # the model has no tool that saves
     gateway: Gateway | None = None
 
 
@@ -47,75 +50,125 @@ class _Hook:
         self._settings = settings
         self._payload = payload
         self._reader = space.for_caller(space.author, Rights.of(True, settings.read_scopes, None, False))
+        self.session = self._field("session_id") or self._field("conversation_id")
 
     def _field(self, name: str) -> str:
         """The fields only refine the context, so one that is not text counts as missing."""
         value = self._payload.get(name)
         return value if isinstance(value, str) else ""
 
-    def _scope(self) -> str:
+    @cached_property
+    def scope(self) -> str:
         """In a project that the hook may not read, it shows the first one that it may."""
         return self._settings.scope or self._reader.rights.or_first(core.projects.scope_of(self._field("cwd") or "."))
 
-    def _shown(self) -> hooks.shown.Shown:
-        return hooks.shown.Shown(self._space.store.root, self._field("session_id"), self._field("transcript_path"))
+    @cached_property
+    def _scopes(self) -> tuple[str, ...]:
+        return self._reader.rights.scopes_to_read([self.scope])
 
-    def _brief(self, agent: str, task_holders: list[str]) -> tuple[str, list[str]]:
-        scope = self._scope()
-        scopes = self._reader.rights.scopes_to_read([scope])
+    @cached_property
+    def _shown(self) -> hooks.shown.Shown:
+        return hooks.shown.Shown(self._space.store.root, self.session, self._field("transcript_path"))
+
+    def _keeps_brief(self) -> bool:
+        if self._field("hook_event_name") == "UserPromptSubmit":  # which spares most prompts the import
+            return True
+        from memkraft.clients.known import CLIENTS
+
+        senders = (one for one in CLIENTS.values() if one.sent(self._payload) or one.name == self._settings.agent)
+        return all(client.keeps_brief for client in senders)
+
+    def _brief(self, agent: str, task_holders: list[str], *, compacted: bool = False, update: bool = False) -> Addition:
+        """An `update` has only what is new since the conversation's last brief."""
         opening = f"{messages.PREAMBLE} Your agent_id is {short(agent)}. Use recall_memory for more, and cite the ids."
         if gateway := self._settings.gateway:
-            return f"{opening}\n\n{gateway.brief({'agent_id': agent, 'scope': scope, 'budget': BRIEF_TOKENS})}", []
+            wanted_there = {"agent_id": agent, "scope": self.scope, "budget": BRIEF_TOKENS}
+            return Addition(f"{opening}\n\n{gateway.brief(wanted_there)}")
         held = core.gate.read(
-            self._reader, lambda gate: [r for one in task_holders for r in gate.held_tasks(one)], scopes
+            self._reader, lambda gate: [row for one in task_holders for row in gate.held_tasks(one)], self._scopes
         )
-        task = held[0].details["id"] if held else None
-        wanted = agents.prompt.Wanted(agent, task=task, scopes=scopes, budget=BRIEF_TOKENS)
-        block = agents.project.brief(self._reader, scope, wanted)
-        return f"{opening}\n\n{block.text}", block.ids
+        wanted = agents.prompt.Wanted(
+            agent,
+            task=held[0].details["id"] if held else None,
+            scopes=self._scopes,
+            budget=BRIEF_TOKENS,
+            conversation=self.session,
+            compacted=compacted,
+        )
+        block, keys = agents.project.brief(self._reader, self.scope, wanted, self._shown.gave if update else None)
+        if not task_holders:
+            self._shown.brief([*block.ids, *keys])
+        if update:
+            text = f"{messages.PREAMBLE} New since your brief:\n\n{block.text}" if block.text else ""
+            return Addition(text, "the conversation was resumed, and these are new")
+        why = "a subagent started" if task_holders else "it was compacted" if compacted else "the conversation started"
+        return Addition(f"{opening}\n\n{block.text}", why)
 
-    def session_start(self) -> str:
+    def session_start(self) -> Addition:
+        settings = self._settings
+        job = self._job() if settings.capture else None
         with suppress(MemKraftError, OSError):  # a brief that lacks the last turn is better than none
-            self._catch_up(None)
-        text, ids = self._brief(self._settings.agent, [])
-        if not self._settings.gateway:
-            self._shown().start(ids, emptied=self._field("source") in ("compact", "clear"))
-        return text
+            self._catch_up(job)
+        if settings.gateway:
+            return self._brief(settings.agent, [])
+        source = self._field("source")
+        is_resumed = source in ("resume", "fork") and self._keeps_brief() and self._shown.has_brief()
+        self._shown.start({"scope": settings.scope, "job": job and job._asdict()})
+        if source in ("compact", "clear"):
+            self._shown.empty()
+        if source == "clear" and not self._keeps_brief():  # it throws this context away, so the next prompt gets it
+            return Addition()
+        return self._brief(settings.agent, [], compacted=source == "compact", update=is_resumed)
 
-    def subagent_start(self) -> str:
+    def subagent_start(self) -> Addition:
         """A subagent works on its own task, or else its parent's."""
         agent = self._field("agent_type").strip() or "subagent"
-        return self._brief(agent, [agent, self._settings.agent])[0]
+        return self._brief(agent, [agent, self._settings.agent])
 
-    def prompt(self) -> str:
+    def prompt(self) -> Addition:
         """A gateway is not asked: every prompt would travel to it and wait for its answer."""
-        if self._settings.gateway:
-            return ""
-        if self._settings.capture and (job := self._job()):  # if the turn is interrupted, no `stop` follows
+        settings = self._settings
+        if settings.gateway:
+            return Addition()
+        if settings.capture and (job := self._job()):  # if the turn is interrupted, no `stop` follows
             intake.jobs.watch(self._space.store.root, job)
-        scopes = self._reader.rights.scopes_to_read([self._scope()])
         with self._reader.hurried(TURN_SECONDS) as space:
-            return hooks.prompt.related(space, self._field("prompt"), scopes, self._shown())
+            found = []
+            if not self._keeps_brief() and self._shown.lost_brief():
+                self._shown.empty()
+                found.append(self._brief(settings.agent, [], compacted=True))
+            moment = Moment(space, self._scopes, self.session, self._shown)
+            found.append(hooks.prompt.related(moment, self._field("prompt"), may_save=not settings.read_only))
+        given = [one for one in found if one.text]
+        return Addition("\n".join(one.text for one in given), "; ".join(one.why for one in given))
+
+    def tool(self) -> Addition:
+        if self._settings.gateway:
+            return Addition()
+        with self._reader.hurried(TURN_SECONDS) as space:
+            return hooks.tool.at_call(Moment(space, self._scopes, self.session, self._shown), self._payload)
 
     def _job(self) -> intake.jobs.Job | None:
         if not (transcript := self._field("transcript_path")):
             return None
         settings = self._settings
         path = os.path.realpath(os.path.expanduser(transcript))
-        where = (self._field("cwd"), self._field("session_id"))
+        where = (self._field("cwd"), self.session)
         return intake.jobs.Job(path, settings.scope, settings.share, settings.write_scopes, *where)
 
     def _catch_up(self, job: intake.jobs.Job | None) -> None:
         gateway = self._settings.gateway
         root = gateway.bookmarks if gateway else self._space.store.root
+        if not (job or intake.jobs.watched(root)):
+            return
         with self._space.hurried(TURN_SECONDS) as space:
             store = gateway.store if gateway else intake.conversations.storing_in(space)
             intake.conversations.catch_up(root, job, store, TURN_SECONDS)
 
-    def stop(self) -> str:
+    def stop(self) -> Addition:
         if job := self._job():
             self._catch_up(job)
-        return ""
+        return Addition()
 
 
 # Each hook's work, and the event that it answers where the client names none.
@@ -123,17 +176,22 @@ _HOOKS = {
     "session-start": (_Hook.session_start, "SessionStart"),
     "subagent-start": (_Hook.subagent_start, "SubagentStart"),
     "prompt": (_Hook.prompt, "UserPromptSubmit"),
+    "tool": (_Hook.tool, "PostToolUse"),
     "stop": (_Hook.stop, "Stop"),
 }
 
 
-def context(space: Workspace, hook: str, payload: dict[str, Any], settings: Settings) -> str:
-    """Do the hook's work, and return what the model is to be told, if anything."""
-    return _HOOKS[hook][0](_Hook(space, settings, payload))
-
-
-def output(hook: str, payload: dict[str, Any], told: str) -> str:
-    """`told`, as a client takes it from a hook."""
+def run(space: Workspace, hook: str, payload: dict[str, Any], settings: Settings) -> str:
+    """Do the hook's work. Returns what the model is to be told, as a client takes it from a hook; "" for nothing."""
+    work, usual_event = _HOOKS[hook]
+    one = _Hook(space, settings, payload)
+    text, why = work(one)
+    if not text:
+        return ""
+    if not settings.gateway:
+        at = times.stamp(space.clock())
+        told = hooks.told.Told(at=at, scope=one.scope, conversation=one.session, hook=hook, why=why, text=text)
+        hooks.told.record(space, told)
     named = payload.get("hook_event_name")
-    event = named if isinstance(named, str) else _HOOKS[hook][1]
-    return json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": told}}) if told else ""
+    event = named if isinstance(named, str) else usual_event
+    return json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})

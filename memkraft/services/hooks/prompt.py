@@ -1,30 +1,72 @@
-"""The memories that bear so clearly on a prompt that they are worth adding unasked. Usually there are none."""
+"""What bears so clearly on a prompt that it is worth adding unasked. Usually nothing does."""
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from memkraft import limits
 from memkraft.clients import typed
-from memkraft.formats import messages
-from memkraft.index.rows import Filter
-from memkraft.services.core.gate import UNASKED
-from memkraft.services.core.workspace import Workspace
-from memkraft.services.hooks.shown import Shown
+from memkraft.formats import episode, messages, remarks, times
+from memkraft.index.rows import Filter, Role
+from memkraft.services import hooks, talk
+from memkraft.services.core.gate import UNASKED, Gate, read
+from memkraft.services.hooks.moment import Addition, Moment, Offer, addition, statement
 from memkraft.services.retrieval import search
 from memkraft.services.retrieval.request import Request
-from memkraft.text import budget, citing
+from memkraft.text import citing, render
+from memkraft.text.budget import Bullet
+
+if TYPE_CHECKING:
+    from memkraft.results import Hit
 
 _MOST = 3
-_TOKENS = 370  # with the opening line, under 400
+_TOKENS = 500
+_MEMORY_CHARS = 480
+# The talk in which a memory was saved says no more than the memory.
+_SAME_SITTING = times.DAY // 24
+_REMINDER = "The user has just stated a standing rule. If it is meant to last, keep it with save_memory."
 
 
-def related(space: Workspace, prompt: str, scopes: tuple[str, ...], shown: Shown) -> str:
-    asked = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
+def _without_template(gate: Gate, prompt: str) -> str:
+    """Lines that earlier prompts had too say nothing of what this one is about."""
+    lines = prompt.split("\n")
+    known = {key for _, key, _ in gate.keyed([key for key in map(episode.line_key, lines) if key], Role.PROMPT_LINE)}
+    return "\n".join(line for line in lines if episode.line_key(line) not in known)
+
+
+def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
+    bullet = citing.bullet(hit, rank, terse=True)
+    if hit["kind"] != "memory" or not (row := gate.row(hit["file"])):
+        return bullet
+    text = render.clip(statement(gate, row), _MEMORY_CHARS)
+    return bullet._replace(text=text if hit["snippet"][:40] in text else f"{text}\n{hit['snippet']}")
+
+
+def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
+    space = moment.space
+    said = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
+    is_long = len(said) >= episode.LONG_PROMPT_CHARS
+    asked = read(space, lambda gate: _without_template(gate, said), moment.scopes) if is_long else said
     if not asked.strip():
-        return ""
-    request = Request(asked, Filter(scopes=scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)
+        return Addition()
+    request = Request(asked, Filter(scopes=moment.scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)
     by_id = {hit["id"]: hit for hit in reversed(search.run(space, request).hits)}
     best = sorted(by_id.values(), key=lambda hit: -hit["score"])[:_MOST]
-    bullets = [citing.bullet(hit, rank, terse=True) for rank, hit in enumerate(best) if not shown.has(hit["id"])]
-    block = budget.assemble([budget.Section("Related Memories", bullets)], _TOKENS)
-    shown.add(block.ids)
-    return f"{messages.PREAMBLE}\n\n{block.text}" if block.text else ""
+    fresh = [hit for hit in best if not moment.shown.has(hit["id"])]
+    rules = remarks.rules(said) if may_save else []
+
+    def offers(gate: Gate) -> list[Offer]:
+        known = [_bullet(gate, hit, rank) for rank, hit in enumerate(fresh)]
+        is_unsaved = any(not talk.rules.is_covered(gate, rule) for rule in rules)
+        found = [
+            Offer("Related Memories", known, "saved text has the prompt's words"),
+            Offer("To Save", [Bullet(_REMINDER)] if is_unsaved else [], "the prompt states a rule"),
+        ]
+        if talk_gate := moment.talk(gate):
+            saved = [row.created for hit in best if hit["kind"] == "memory" and (row := gate.row(hit["file"]))]
+            room = _TOKENS * 4 - sum(render.cost(bullet.whole()) + 20 for offer in found for bullet in offer.bullets)
+            since = max(saved) + _SAME_SITTING if saved else None
+            found.append(hooks.quotes.on_prompt(moment, talk_gate, asked, since, room))
+        return found
+
+    return addition(moment, read(space, offers, moment.scopes, UNASKED), _TOKENS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
@@ -62,12 +62,12 @@ def joined(shares: Iterable[Shares]) -> Shares:
 class ExchangeRanking:
     """Rarity is counted within the files that may be shown, so one project's talk sways no other's."""
 
-    def __init__(self, reader: Reader, files: Filter, query: Query) -> None:
+    def __init__(self, reader: Reader, files: Filter, query: Query, without: Collection[int] = ()) -> None:
         self._reader = reader
         self._gate = reader.gate
         self._files = files._replace(kinds=("episode",))
         self._query = query
-        self._sizes = self._gate.sizes(self._files)
+        self._sizes = {number: size for number, size in self._gate.sizes(self._files).items() if number not in without}
         self.count = sum(size.exchanges for size in self._sizes.values())
         self._length = max(sum(size.words for size in self._sizes.values()) / max(self.count, 1), 1)
         self.scores: dict[int, float] = {}  # by place

@@ -55,7 +55,7 @@ def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: retrieva
     if request.clearly_related:
         coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
         passages = filter(coverage.is_clearly_related, islice(passages, request.top_k))
-    if not (gate.admit.talk and gate.terms.totals((Shelf.EPISODES,)).files):
+    if not (gate.admit.talk and gate.has_talk()):
         hits = list(map(knowledge.hit, islice(passages, request.top_k)))
     elif request.room and not (said := retrieval.said.Said(gate, request, parsed, meaning)).is_between_people():
         coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)

@@ -73,6 +73,12 @@ class Weights:
     clear_share = 0.3  # of the prompt or the passage, since a long passage has three words of most prompts
     everyday_word = 0.3  # `file` or `check` says little about the topic
     clear_nearness = 0.45  # where models agree that two texts are about one thing
+    quote_least_words = 2  # that are no everyday ones, together in a few lines of talk
+    quote_closeness = 1.5  # and worth this many of the rarest words
+    quote_short_prompt = 8  # a prompt of more terms needs more
+    quote_length = 0.25  # by this power of its length
+    exchanges_for_quote = 12
+    qtop = 2
 
     # Exchanges. What a line's match adds to the logarithm of its odds; `talk/excerpts.py` has the rest.
     exchanges_read = 20  # the best by BM25 have their lines weighed

@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.talk import exchanges, opening, threads
+    from memkraft.services.talk import briefing, exchanges, opening, remedies, rules, threads
 else:
     __getattr__ = lazy.members(__name__)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memkraft.formats.sentences import is_worded
 from memkraft.services.talk.exchanges import ACTION, CODE, Exchange, Line, Reader
 from memkraft.text import render
 
@@ -53,13 +54,6 @@ class Weighed(NamedTuple):
         return max(range(len(self.worth)), key=self.worth.__getitem__)
 
 
-def _is_worded(line: Line) -> bool:
-    """Whether it is mostly plain words, as a line of a log or of code is not."""
-    chunks = line.text.split()
-    words = sum(bool(re.fullmatch(r"\W?[^\W\d_][^\W\dA-Z_]*+(?:['’-]\w++)?\W{0,2}", chunk)) for chunk in chunks)
-    return line.form != CODE and words * 2 >= len(chunks)
-
-
 def weighed(exchange: Exchange) -> Weighed:
     """By what the lines are, and by no question."""
     sizes = Counter(line.turn.start for line in exchange.lines if line.form != ACTION)
@@ -76,15 +70,25 @@ def weighed(exchange: Exchange) -> Weighed:
             odds += WEIGHTS.exact
         # People type a line above or below what they paste.
         is_at_edge = places[line.turn.start] in (1, sizes[line.turn.start])
-        if line.turn.by_user and (line.turn.start in typed or is_at_edge) and _is_worded(line):
+        if (
+            line.turn.by_user
+            and (line.turn.start in typed or is_at_edge)
+            and line.form != CODE
+            and is_worded(line.text)
+        ):
             odds += WEIGHTS.typed
         if line.turn is exchange.answer:
             odds += WEIGHTS.answer + WEIGHTS.first_of_answer / places[line.turn.start]
         if not line.turn.by_user and line.form != CODE:
-            odds += WEIGHTS.reason if re.search(_REASON, line.text) else 0
-            odds += WEIGHTS.lead_in if re.match(_LEAD_IN, line.text) else 0
+            odds += explains(line)
         worth.append(odds)
     return Weighed(exchange, worth)
+
+
+def explains(line: Line) -> float:
+    """How likely a sentence of the agent's is to say why, rather than what comes next."""
+    reason = WEIGHTS.reason if re.search(_REASON, line.text) else 0
+    return reason + (WEIGHTS.lead_in if re.match(_LEAD_IN, line.text) else 0)
 
 
 def objects(exchange: Exchange) -> bool:

@@ -10,16 +10,14 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from memkraft.formats import episode, markdown, times
+from memkraft.formats.sentences import sentences
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Row, Said
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import Gate
 
 PROSE, CODE, ACTION = range(3)
-_LINE_CHARS = 400
-_SENTENCE_END = (
-    r"""(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)(["')*]*+)\s++(?=[^a-z])|(?<=[a-z]{2}[.?!])\s++|(?<=[。！？])"""
-)
+_BLOCK_CHARS = 200
 # A fence, a rule, or the line under a table's head.
 _SAYS_NOTHING = r"\s*+(?:```|~~~|[-|: ]*+$)"
 
@@ -37,23 +35,10 @@ class Line(NamedTuple):
         return self.text.partition(": ")[0] if self.form == ACTION else ""
 
 
-def sentences(line: str) -> Iterator[str]:
-    """Of one line of prose. A code span is never cut, so that it can be copied."""
-    masked = re.sub(r"`[^`]++`", lambda span: "X" * len(span[0]), line) if "`" in line else line
-    ends = [found.end() for found in re.finditer(_SENTENCE_END, masked)]
-    for start, end in pairwise([0, *ends, len(line)]):
-        while end - start > _LINE_CHARS:
-            cut = masked.rfind(" ", start + _LINE_CHARS // 2, start + _LINE_CHARS) + 1 or start + _LINE_CHARS
-            yield line[start:cut].strip()
-            start = cut
-        if sentence := line[start:end].strip():
-            yield sentence
-
-
 def _code(lines: list[str]) -> list[str]:
     """A short block stays together, and so does a command that goes on over several lines."""
     whole = "\n".join(lines)
-    pieces = [whole] if len(whole) <= _LINE_CHARS // 2 else re.split(r"(?<!\\)\n", whole)
+    pieces = [whole] if len(whole) <= _BLOCK_CHARS else re.split(r"(?<!\\)\n", whole)
     return [piece for piece in pieces if piece]
 
 

@@ -54,6 +54,9 @@ class Thread:
             return True
         return sum(len(exchange.terms) for exchange in self.exchanges[:20]) >= _SUBSTANCE_TERMS
 
+    def has_topic(self) -> bool:
+        return episode.has_topic(self.parts[0].details.get("title", ""))
+
     def purpose(self, room: int) -> str:
         """The start of its first request that has a topic."""
         requests = [one.said_by(one.turns[0]) for one in self._reader.of(self.parts[0])[:5] if one.turns[0].by_user]

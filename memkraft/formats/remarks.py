@@ -1,0 +1,106 @@
+"""What the user typed in a prompt, and which of it is stated as a standing rule."""
+
+from __future__ import annotations
+
+import re
+
+from memkraft.formats import episode, markdown
+from memkraft.formats.sentences import is_worded, sentences
+
+_REMARK_CHARS = 300
+# A terminal's prompt, a quotation, a heading, a log's level or an indented line.
+_PASTED = r"\s{2}|[$❯➜>#⏺⎿│|\[{<]|\S+:\d|(?i:error|warning|fatal|traceback)\b.*:"
+_CLAUSE = r"(?:^\W*+|[,;:—–] *|\b(?:and|but|so|also|please|just) |- )"
+_FOR_GOOD = (
+    r"\b(?:from now on|going forward|from here on|in (?:the )?future,|for future reference|as a rule"
+    r"|(?:every|each|next) time you|whenever you|(?:don['’]?t|do not) ever)\b"
+    r"|앞으로|以后|今後"
+)
+# "I always get this error" and "never mind" are no rules.
+_NO_HABIT = r"(?!\w+ed\b|(?:mind|gets?|got|see|saw|seen|said|had|knew|thought|forget|been|was|did|ends?|\w+[^su]s)\b)"
+_RULE = (
+    rf"{_CLAUSE}(?:(?:we|i|you)(?: should| must)? )?(?:always|never(?: ever)?),? {_NO_HABIT}\w"
+    rf"|{_CLAUSE}(?:remember(?: to| that|:)|i (?:prefer|(?:don['’]?t|never) want you to)|stop \w+ing) "
+    rf"|{_CLAUSE}(?:we )?(?:don['’]?t|do not) (?:use|add|commit|push|run|touch|edit|write|put|mention|install|mock) "
+    rf"|{_CLAUSE}(?:we )?use \S+(?: \S+)?,? (?:not|never) \S"
+    r"|(?:항상|절대).*(?:해|줘|마|요|라)\W*$|永远不要|始终|不要再|必ず|絶対に"
+)
+_FOR_NOW = r"\b(?:yet|for now|right now|this time|today|for this (?!repo|project|codebase))|\b(?:it|this|that|them)\W*$"
+# What a person says when they only interrupt.
+_NO_REASON = r"\b(?:retry|try again|already|wait|hold on|one sec\w*|question|sorry|oops|continue|go on|go ahead)\b"
+_LEAD = r"\W*+(?:(?:ok|okay|so|and|but|also|now|then|yes|yeah|please|let['’]?s|(?:can|could|would) (?:you|we))\W++)*+"
+_DIRECTIVE = (
+    r"(?:use|run|do|make|keep|put|write|add|commit|push|ask|follow|prefer|avoid|no|stop|leave|start|call|name|include"
+    r"|test|deploy|install|answer|reply|be|set|update|build|format|sign|squash|rebase|don['’]?t)\b"
+    r"|.*\b(?:(?:you|we) (?:should|must|need to|have to)|i (?:want|need|told you|said))\b"
+)
+# A reaction, a greeting or a report; and a task, which is done once it is done.
+_PASSING = (
+    r"(?:that|this|it|these|those|right|makes? sense|sounds|looks|good|great|nice|cool|hey|hi|hello|thanks|ah|oh|got it"
+    r"|fair|maybe|speaking|i (?:was|remember|think|know|see|saw|noticed|agree|guess|just|got)|i['’](?:ll|ve|m \w+ing)"
+    r"|(?:take|have) a look|look|check|review|explain|investigate|show|give|tell|fix|implement|create|help)\b"
+    r"|.*(?:://|\bstill\b|\bfail(?:s|ed|ing)\b)"
+)
+_FIRST_TASK = r"(?:add|write|update|build|make|remove|rename|refactor|change|move)\b"
+
+
+def typed(text: str) -> list[str]:
+    """Its sentences, up to where something was pasted, and after it."""
+    lines = text.split("\n")
+    paragraphs = re.split(r"\n\s*\n", markdown.mask_fences(text) if len(lines) > 2 else text)
+    own = [
+        all(is_worded(line) and not re.match(_PASTED, line) for line in part.split("\n") if line) for part in paragraphs
+    ]
+    if not all(own):  # between pasted paragraphs, one that reads well is likely pasted too
+        own = [own[0], *[False] * (len(own) - 1)]
+    kept = (line for part, is_own in zip(paragraphs, own, strict=True) if is_own for line in part.split("\n"))
+    return [sentence for line in kept for sentence in sentences(line) if len(sentence) <= _REMARK_CHARS]
+
+
+def is_question(sentence: str) -> bool:
+    """A polite request is none."""
+    opening = r"(?i)(?:(?:ok|so|and|but|also)\W++)*+"
+    if re.match(opening + r"(?:can|could|would|will) you\b", sentence):
+        return False
+    asking = r"(?:why|what|how|where|which|is|are|does|did|do (?:we|you|i)|can|should|could)\b"
+    return sentence.endswith(("?", "？")) or bool(re.match(opening + asking, sentence))
+
+
+def rules(text: str) -> list[str]:
+    """The sentences of a prompt that plainly state a standing rule.
+
+    A long prompt is often a template, which is full of "always", so there it must say that it is for good.
+    """
+    pattern = f"{_FOR_GOOD}|{_RULE}" if len(text) < episode.LONG_PROMPT_CHARS else _FOR_GOOD
+    if not re.search(pattern, text[:20_000], re.I | re.M):
+        return []
+    stated = [sentence for sentence in typed(text[:20_000]) if re.search(pattern, sentence, re.I)]
+    return [sentence for sentence in stated if not (is_question(sentence) or _leans_on_context(sentence))]
+
+
+def _leans_on_context(sentence: str) -> bool:
+    """Whether it needs its moment. "Don't commit yet" is for now, and "that's the rule from now on" says nothing."""
+    is_for_now = re.search(_FOR_NOW, sentence, re.I) and not re.search(_FOR_GOOD, sentence, re.I)
+    return bool(is_for_now or re.match(r"(?i)that(?:['’]s| is)", sentence))
+
+
+def reason(text: str) -> str:
+    """What the user gave as the reason for a refusal; "" if they only interrupted or asked something."""
+    said = [sentence for sentence in typed(text[:2000])[:3] if not is_question(sentence)]
+    joined = " ".join(said)[:_REMARK_CHARS]
+    return "" if episode.is_short_reply(joined) or re.search(_NO_REASON, joined, re.I) else joined
+
+
+def is_lasting(sentence: str, *, opens_conversation: bool = False) -> bool:
+    """Whether it would be worth knowing, if it were said again.
+
+    A conversation that is started twice opens with the same task, which makes no rule of it.
+    """
+    passing = f"{_PASSING}|{_FIRST_TASK}" if opens_conversation else _PASSING
+    return not re.match(f"{_LEAD}(?:{passing})", sentence, re.I)
+
+
+def instructions(sentence: str) -> list[str]:
+    """The clauses that tell the agent how to do something."""
+    clauses = re.split(r"[,;] | and | - ", sentence)
+    return [clause for clause in clauses if re.match(f"{_LEAD}(?:{_DIRECTIVE})", clause, re.I) and is_lasting(clause)]

@@ -1,0 +1,76 @@
+"""What the index keeps of an episode's turns: passages, exchanges, the user's remarks, and errors. Pure."""
+
+from __future__ import annotations
+
+import json
+
+from memkraft.formats import commands, episode, markdown, remarks
+from memkraft.formats.episode import Turn
+from memkraft.index.rows import Details, Remark, Role, Said
+
+
+class Talk:
+    def __init__(self, turns: list[Turn]) -> None:
+        self.instants = [turn.at for turn in turns]
+        self.details: Details = {"turns": len(turns), "started": turns[0].at if turns else 0}
+        self.keys: dict[tuple[str, Role], str | None] = {}
+        self.blocks: list[markdown.Block] = []
+        self.marks: list[Said] = []
+        self._exchange = ""
+        self._refused = ""
+        for turn in turns:
+            self._for_capture(turn)
+        for turn, is_request in episode.standing_turns(turns):
+            self._passages(turn, is_request)
+            if turn.role == "user":
+                self._remarks(turn)
+            self._actions(turn)
+        if title := episode.purpose(turns):
+            self.details["title"] = episode.one_line(title, 100)
+
+    def _for_capture(self, turn: Turn) -> None:
+        """By these a later capture knows what is stored already."""
+        self.keys[turn.key, Role.TURN] = None
+        if len(turn.key) == episode.EARLIER_KEY_CHARS and turn.timed:
+            self.details["earlier_until"] = turn.at
+        if turn.role == "user" and len(turn.text) >= episode.LONG_PROMPT_CHARS:
+            for key in filter(None, map(episode.line_key, turn.text.split("\n")[:500])):
+                self.keys[key, Role.PROMPT_LINE] = None
+
+    def _passages(self, turn: Turn, is_request: bool) -> None:
+        """They read as those of a transcript typed into a note."""
+        blocks = [(line, markdown.PROSE, text) for line, _, text in markdown.passages(turn.text, turn.line)]
+        if blocks:
+            blocks[0] = (blocks[0][0], markdown.PROSE, f"{turn.speaker}: {blocks[0][2]}")
+        blocks += [(turn.line, markdown.REFERENCE, action) for action in turn.actions]
+        if not blocks:
+            return
+        opened = episode.exchange_id(turn) if is_request or not self.blocks else ""
+        if opened:
+            self._exchange = opened
+            self.keys[opened, Role.EXCHANGE] = None
+        self.marks.append(Said(len(self.blocks), turn.speaker, turn.role == "user", turn.at, opened, is_request))
+        self.blocks += blocks
+
+    def _remarks(self, turn: Turn) -> None:
+        reason = remarks.reason(turn.text) if self._refused else ""
+        rules = [reason] if reason else remarks.rules(turn.text)
+        is_short = len(turn.text) < episode.LONG_PROMPT_CHARS
+        others = [text for text in remarks.typed(turn.text) if not remarks.is_question(text)] if is_short else []
+        said = [(Role.RULE, text) for text in rules]
+        said += [
+            (Role.REMARK, text) for text in others if text not in " ".join(rules) and not episode.is_short_reply(text)
+        ]
+        for number, (role, text) in enumerate(said):
+            remark = Remark(text, turn.at, self._exchange, self._refused if text == reason else "")
+            self.keys[f"{turn.key} {number}", role] = json.dumps(remark)
+
+    def _actions(self, turn: Turn) -> None:
+        refusals = [action.partition(": ")[2] for action in turn.actions if action.startswith("refused: ")]
+        # What is said to a plan only corrects that plan.
+        self._refused = refusals[-1][:200] if refusals and refusals[-1] != "the plan" else ""
+        for action in turn.actions:
+            if action.startswith(episode.ERROR) and (
+                known_by := commands.signature(action.removeprefix(episode.ERROR))
+            ):
+                self.keys[known_by, Role.ERROR] = None

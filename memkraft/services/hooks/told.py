@@ -1,0 +1,53 @@
+"""The log of what the hooks gave: to which conversation, and why. It stays on this machine."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from typing import TypedDict
+
+from memkraft.disk import system
+from memkraft.disk.folder import write_file
+from memkraft.formats import names
+from memkraft.services.core.workspace import Workspace
+
+PATH = f"{names.LOCAL}/told.jsonl"
+_MOST_BYTES = 512 * 1024
+
+
+class Told(TypedDict):
+    at: str
+    scope: str
+    conversation: str
+    hook: str
+    why: str
+    text: str
+
+
+def record(space: Workspace, entry: Told) -> None:
+    """A log that cannot be written must not cost the model its context."""
+    path = space.store.full(PATH)
+    with suppress(OSError):
+        if not os.path.isdir(space.store.root):
+            return
+        space.store.private(names.LOCAL)
+        with open(path, "ab") as file:
+            file.write(json.dumps(entry).encode() + b"\n")
+        if os.path.getsize(path) > _MOST_BYTES:
+            with open(path, "rb") as file:
+                newer = file.read()[-_MOST_BYTES // 2 :].partition(b"\n")[2]
+            write_file(aside := f"{path}.{os.urandom(4).hex()}", newer, sync=False)
+            system.replace(aside, path)
+
+
+def lately(space: Workspace, scope: str | None, limit: int) -> list[Told]:
+    """The newest first."""
+    found: list[Told] = []
+    with suppress(FileNotFoundError), open(space.store.full(PATH), "rb") as file:
+        for line in file:
+            with suppress(ValueError):  # a line that a crash cut short
+                found.append(json.loads(line))
+    whole = [entry for entry in found if isinstance(entry, dict) and entry.keys() >= Told.__annotations__.keys()]
+    own = [entry for entry in whole if scope in (None, "*") or names.fold(entry["scope"]) == names.fold(scope or "")]
+    return [entry for entry in reversed(own) if space.rights.may_read(names.fold(entry["scope"]))][:limit]

@@ -1,0 +1,70 @@
+"""Conversations, and what the user said in them, as the bullets of a brief."""
+
+from __future__ import annotations
+
+from memkraft.formats import times
+from memkraft.index.rows import Filter, Role
+from memkraft.services.core import resolve
+from memkraft.services.core.gate import Gate
+from memkraft.services.talk import rules, threads
+from memkraft.services.talk.exchanges import Reader
+from memkraft.services.talk.threads import Thread
+from memkraft.text import render
+from memkraft.text.budget import Bullet
+
+_LOOKED_AT = 12
+# In quarter tokens, for the newest conversation and those before it.
+_ROOMS = (1300, 600, 450)
+_OWN_ROOM = 1800
+_RULES_ROOM = 1130  # with the title, 300 tokens
+_MOST_RULES = 8
+
+
+def _bullet(gate: Gate, thread: Thread, marks: list[str], room: int, rank: int) -> Bullet:
+    when = f"{times.moment(thread.updated, gate.space.zone):%Y-%m-%d %H:%M}"
+    return Bullet(f"[{thread.exchanges[-1].id}] ({', '.join([*marks, when])})", thread.summary(room), rank)
+
+
+def _own(gate: Gate, conversation: str) -> Thread | None:
+    rows = [row for _, _, row in gate.keyed([conversation], Role.EPISODE) if row.kind == "episode"]
+    return Thread(Reader(gate), resolve.parts(gate, rows[0])) if rows else None
+
+
+def own_thread(gate: Gate, conversation: str) -> list[Bullet]:
+    thread = _own(gate, conversation)
+    return [_bullet(gate, thread, [], _OWN_ROOM, 0)] if thread and thread.exchanges else []
+
+
+def conversations(gate: Gate, own_id: str) -> list[Bullet]:
+    """The last few with substance. The very last is there in any case, if briefly, since it may have been cut off."""
+    reader = Reader(gate)
+    found = [Thread(reader, parts) for parts in threads.newest(gate, Filter(shared=False), _LOOKED_AT)]
+    own = _own(gate, own_id)
+    rooms = list(_ROOMS[1:] if own else _ROOMS)
+    bullets: list[Bullet] = []
+    for thread in (thread for thread in found if thread.id != own_id):
+        if not rooms:
+            break
+        if not thread.exchanges or not (thread.has_substance() or (not bullets and thread.has_topic())):
+            continue
+        marks = ["another conversation"] if own else []
+        if own and thread.updated > own.parts[0].details["started"]:
+            marks = ["another conversation, which ran alongside this one"]
+        room = rooms.pop(0) if thread.has_substance() else _ROOMS[-1]
+        bullets.append(_bullet(gate, thread, marks, room, len(bullets)))
+    return bullets
+
+
+def said_before(gate: Gate) -> list[Bullet]:
+    bullets: list[Bullet] = []
+    room = _RULES_ROOM
+    for rule in rules.standing(gate, _MOST_RULES):
+        remark = rule.remark
+        marks = [times.day_of(remark.at, gate.space.zone)]
+        marks += [f"in {rule.conversations} conversations"] if rule.conversations > 1 else []
+        refused = f" (refusing: {render.clip(remark.refused, 60)})" if remark.refused else ""
+        bullet = Bullet(f"[{remark.exchange}] ({', '.join(marks)})", f'"{remark.text}"{refused}', len(bullets))
+        if (cost := render.cost(bullet.whole())) <= room:
+            bullets.append(bullet)
+            room -= cost
+    return bullets

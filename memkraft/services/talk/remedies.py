@@ -1,0 +1,88 @@
+"""What was done after an error, until the command that had met it passed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from memkraft.formats import commands
+from memkraft.index.rows import Filter, Order, Role
+from memkraft.services.core.gate import Gate
+from memkraft.services.talk import excerpts
+from memkraft.services.talk.exchanges import ACTION, Exchange, Line, Reader
+from memkraft.text import render
+
+_FILES_READ = 6
+_FURTHER_EXCHANGES = 2
+# After more actions than these, nobody can tell which of them helped.
+_MOST_ACTIONS = 30
+_ROOM = 430
+
+
+class Remedy(NamedTuple):
+    exchange: Exchange
+    text: str
+
+
+def _failures(exchange: Exchange, signatures: list[str]) -> Iterator[tuple[int, str]]:
+    """The place of each line that has the error, with the command that met it."""
+    command = ""
+    for at, line in enumerate(exchange.lines):
+        what = line.text.partition(": ")[2]
+        if line.verb == "failed":
+            command = what
+        elif line.verb == "error output" and commands.signature(what) in signatures:
+            yield at, command
+
+
+def _is_same_work(failed: str, passed: str) -> bool:
+    """The same program and subcommand, or the same arguments to another program, as `python3` for `python`."""
+    arguments = failed.split()[1:]
+    return any(head in commands.heads(passed) for head in commands.heads(failed)[-1:]) or (
+        len(arguments) > 1 and passed.split()[1:] == arguments
+    )
+
+
+def _told(reader: Reader, exchange: Exchange, at: int, failed: str) -> str:
+    """Empty if the command never passed."""
+    following = islice(reader.onwards(exchange, 1), _FURTHER_EXCHANGES)
+    lines = [*exchange.lines[at + 1 :], *chain.from_iterable(other.lines for other in following)]
+    places = [place for place, line in enumerate(lines) if line.form == ACTION][:_MOST_ACTIONS]
+    end = next((p for p in places if lines[p].verb == "ran" and _is_same_work(failed, lines[p].text[5:])), None)
+    if end is None:
+        return ""
+    passed = lines[end].text[5:]
+    changed = dict.fromkeys(line.text[9:] for line in lines[:end] if line.verb == "changed")
+    done = [render.clip(line.text, 140) for line in lines[:end] if line.verb == "ran"][-2:]
+    done += [render.clip(f"changed: {', '.join(changed)}", 140)] if changed else []
+    if passed != failed:
+        done.append(render.clip(f"then this passed: {passed}", 200))
+    else:
+        done.append("then it passed" if done else "it passed when it was run again")
+    room = _ROOM - sum(render.cost(line) + 5 for line in done)
+    return "\n".join([*_explanation(lines, end, room), *done])
+
+
+def _explanation(lines: list[Line], end: int, room: int) -> list[str]:
+    """The sentence that best says why, from before the command passed or just after."""
+    after = [line for line in lines[end : end + 4] if not line.turn.by_user]
+    said = [line for line in [*lines[:end], *after] if line.form != ACTION]
+    if room < 80 or not said:
+        return []
+    best = max(said, key=excerpts.explains)
+    return [render.clip(f"{best.turn.speaker}: {best.text}", room)]
+
+
+def find(gate: Gate, signatures: list[str], without: Collection[int]) -> Remedy | None:
+    """The last time that the error was mended, in any file but those numbered `without`."""
+    numbers = {row.number for _, _, row in gate.keyed(signatures, Role.ERROR)}.difference(without)
+    reader = Reader(gate)
+    for row in gate.rows(Filter(("episode",), numbers=numbers), Order.NEWEST, _FILES_READ):
+        for exchange in reversed(reader.of(row)):
+            if any(verb == "failed" for verb, _ in exchange.actions()):
+                # From its last failure on, so that attempts that did not help are left out.
+                for at, command in reversed(list(_failures(exchange, signatures))):
+                    if text := _told(reader, exchange, at, command):
+                        return Remedy(exchange, text)
+    return None
