@@ -67,7 +67,7 @@ def test_a_thing_merely_said_reaches_another_clients_next_conversation(machine, 
     assert "My PIN" not in opening
     recall = call(other, "recall_memory", {"query": "staging database", "scope": "shop"})
     before, after = machine.ask(other, "What is staging called?", recall, "I know.")
-    assert ("heron" in before, "heron" in after) == (False, True)
+    assert after.count("called heron") > before.count("called heron")
     stored = "".join(file.read_text() for file in machine.memory.glob("episodes/shop/*.local.md"))
     assert stored.count("### ") == 6
     assert messages.PREAMBLE not in stored
@@ -173,3 +173,47 @@ def test_an_interrupted_turn_reaches_another_clients_brief(machine, one, other):
         connect(machine, client, "--capture")
     machine.sit_at(one, "Empty the heron folder.", shell(one, "rm -rf heron", asks_leave=True), does=["interrupt"])
     assert "Empty the heron folder." in machine.ask(other, "Hello.")[0]
+
+
+@pytest.mark.parametrize("client", RUNS_FREELY)
+def test_an_error_met_before_brings_what_mended_it(machine, client):
+    connect(machine, client, "--capture")
+    (machine.project / "fire.sh").write_text("test -f kiln.lock || { echo 'error: the kiln has no lock' >&2; exit 3; }\n")
+    steps = [shell(client, command) for command in ("sh fire.sh", "touch kiln.lock", "sh fire.sh")]
+    machine.ask(client, "Fire it.", *steps, "Fired.", flags=RUNS_FREELY[client])
+    (machine.project / "kiln.lock").unlink()
+    *before, after = machine.ask(client, "Once more.", steps[0], "It failed.", flags=RUNS_FREELY[client])
+    assert "This Error Before" not in "".join(before)
+    assert "ran: touch kiln.lock" in after.partition("This Error Before")[2]
+
+
+@pytest.mark.parametrize("client", RUNS_FREELY)
+def test_a_memory_that_names_a_command_comes_with_that_command(machine, client):
+    connect(machine, client)
+    MemKraft(machine.memory).memory_save("`touch kiln.lock` also stops the cron.", scope="shop", evidence="Seen.")
+    twice = [shell(client, "touch kiln.lock")] * 2
+    *_, last = machine.ask(client, "Lock it.", *twice, "Locked.", flags=RUNS_FREELY[client])
+    assert last.count("Saved About This File or Command") == 1
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_the_server_quotes_earlier_talk_and_is_not_listed_as_a_tool(machine, client):
+    connect(machine, client, "--capture")
+    hooks = machine.home / {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}[client]
+    assert json.loads(hooks.read_text())["hooks"]["UserPromptSubmit"][0]["hooks"][0]["type"] == "mcp_tool"
+    machine.ask(client, "Why does the heron export skip refunds?", "The heron export skips refunds since the audit.")
+    machine.ask(client, "Name the newest invoice template.", "It is the blue one.")  # the brief shows this one
+    first = machine.ask(client, 'Does the "heron" export\nstill skip refunds?')[0]
+    assert "since the audit" in first.partition("Said in Earlier Conversations")[2]
+    assert "memkraft__hook" not in first
+    assert "prompt in shop" in machine.memkraft("told")
+
+
+@pytest.mark.parametrize(("client", "again"), [("claude-code", ["--continue"]), ("codex", ["resume", "--last"])])
+def test_a_resume_gets_only_what_is_new(machine, client, again):
+    connect(machine, client, "--capture")
+    MemKraft(machine.memory).memory_save(**SAVE)
+    machine.ask(client, "Hello.", "Hello.")
+    MemKraft(machine.memory).memory_save("Invoices are numbered by year.", scope="shop", evidence="Seen.")
+    (resumed,) = machine.ask(client, "Go on.", "Done.", flags=again)
+    assert resumed.count(DECISION) == resumed.count("numbered by year") == 1

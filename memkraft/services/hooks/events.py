@@ -166,7 +166,7 @@ class _Hook:
             intake.conversations.catch_up(root, job, store, TURN_SECONDS)
 
     def stop(self) -> Addition:
-        if job := self._job():
+        if (job := self._job()) and os.path.isfile(job.path):
             self._catch_up(job)
         return Addition()
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from memkraft.formats import times
+from memkraft.formats import remarks, times
+from memkraft.formats.sentences import sentences
 from memkraft.index.rows import Filter
 from memkraft.services.core.gate import Gate
 from memkraft.services.hooks.moment import Moment, Offer
@@ -22,31 +23,50 @@ _FRAMING = 300  # the opening line, the title and the labels
 _LEAST_ROOM = 300
 
 
-def closeness(ranking: ExchangeRanking, asked: query.Query, match: Match) -> float:
-    """How many rare words of the prompt stand together in it, beside how many a prompt of that length has by chance."""
-    everyday = tokens.everyday_terms()
+def _closeness(ranking: ExchangeRanking, asked: query.Query, match: Match) -> float:
+    """The prompt's words that stand together in it, counted in rarest words. A long prompt has more by chance."""
     among = ranking.count + 50  # among a few exchanges, every word would pass for common
-    together = match.together.keys() & match.exchange.terms
-    worth = [asked.weights[t] * rarity(ranking.holders[t], among) / rarity(1, among) for t in together - everyday]
-    if len(worth) < WEIGHTS.quote_least_words:
-        return 0.0
-    return math.fsum(worth) / math.pow(max(len(asked.weights) / WEIGHTS.quote_short_prompt, 1), WEIGHTS.quote_length)
+    worth = []
+    for term in match.together:
+        is_weak = term in tokens.everyday_terms() or term not in match.exchange.terms  # or only a related word is there
+        weight = asked.weights[term] * (WEIGHTS.quote_weak_word if is_weak else 1)
+        worth.append(weight * rarity(ranking.holders[term] or 1, among) / rarity(1, among))
+    length = max(len(asked.weights) / WEIGHTS.quote_short_prompt, 1)
+    return math.fsum(worth) / math.sqrt(length) if len(worth) > 1 else 0.0
+
+
+def _needed(prompt: str, asked: query.Query) -> float | None:
+    """The closeness from which talk is quoted; None if the prompt says too little."""
+    telling = len(asked.weights.keys() - tokens.everyday_terms())
+    is_question = any(map(remarks.is_question, sentences(prompt[:600])))
+    if asked.intent or telling < (2 if is_question else 3):
+        return None
+    if telling == 2:
+        return WEIGHTS.quote_two_words
+    return WEIGHTS.quote_question if is_question else WEIGHTS.quote_request
 
 
 def on_prompt(moment: Moment, gate: Gate, prompt: str, since: int | None, room: int) -> Offer:
     """From other conversations, and no earlier than `since`."""
     asked = query.parse(prompt, times.moment(gate.space.clock(), gate.space.zone).toordinal())
-    is_telling = len(asked.weights.keys() - tokens.everyday_terms()) >= WEIGHTS.quote_least_words
-    if asked.intent or not is_telling or room < _FRAMING + _LEAST_ROOM:
+    if (needed := _needed(prompt, asked)) is None or room < _FRAMING + _LEAST_ROOM:
         return Offer(TITLE, [], "")
     reader = Reader(gate)
     ranking = ExchangeRanking(reader, Filter(since=since), asked, without=moment.own_files(gate))
-    matches = [match for match in ranking.matches(WEIGHTS.exchanges_for_quote) if match.exchange.at >= (since or 0)]
-    close = [match for match in matches[: WEIGHTS.qtop] if closeness(ranking, asked, match) >= WEIGHTS.quote_closeness]
+    matches = [match for match in ranking.matches(WEIGHTS.exchanges_read) if match.exchange.at >= (since or 0)]
+    close = [match for match in matches[:_MOST] if _closeness(ranking, asked, match) >= needed]
     if not close:
         return Offer(TITLE, [], "")
     chosen = last_word.last_word_first(reader, matches, min(_MOST, len(matches)))
-    fresh = [(match, later) for match, later in chosen if not _is_known(moment, match)]
+    last_words = {later.exchange for _, later in chosen if later}
+
+    def is_worth_it(match: Match) -> bool:
+        """A second exchange must be fairly close too, or go on from the first, or be the last word on it."""
+        follows = any(0 < match.exchange.place - one.exchange.place <= len(WEIGHTS.follow_ups) for one in close)
+        is_near = _closeness(ranking, asked, match) >= needed * WEIGHTS.quote_second
+        return (is_near or follows or match.exchange in last_words) and not _is_known(moment, match)
+
+    fresh = [(match, later) for match, later in chosen if is_worth_it(match)]
     texts = excerpts.pick(reader, [match.lines for match, _ in fresh], room - _FRAMING)
     bullets: list[Bullet] = []
     for (match, later), text in zip(fresh, texts, strict=True):

@@ -89,7 +89,7 @@ def catch_up(root: str, job: Job | None, store: Store, seconds: float) -> None:
     """For a hook: its own transcript, then the others that have grown. It stops after about `seconds`."""
     marks = Bookmarks(root, _READ)
     deadline = time.monotonic() + seconds
-    own = [jobs.watch(root, job)] if job and os.path.isfile(job.path) else []
+    own = [jobs.watch(root, job)] if job else []
     for each in {one.key: one for one in [*own, *jobs.watched(root)]}.values():
         state = jobs.state(each.path)
         mark = marks.get(each.key)

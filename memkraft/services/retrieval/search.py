@@ -161,7 +161,8 @@ class Coverage:
             return True
         matches = self._matches(passage)
         telling = {term: WEIGHTS.everyday_word if term in tokens.everyday_terms() else 1.0 for term in matches}
-        words = sum(self._topic[term] * telling[term] * match for term, match in matches.items())
+        found = [self._topic[term] * telling[term] * match for term, match in matches.items()]
+        words = max((sum(found[at : at + WEIGHTS.clear_window]) for at in range(len(found))), default=0.0)
         worth = {term: self._worth[term] * telling[term] for term in matches}
         covered = sum(worth[term] * match for term, match in matches.items()) / (sum(worth.values()) or 1)
         own = set(passage.contents.term_lines[passage.at].split())

@@ -73,12 +73,13 @@ class Weights:
     clear_share = 0.3  # of the prompt or the passage, since a long passage has three words of most prompts
     everyday_word = 0.3  # `file` or `check` says little about the topic
     clear_nearness = 0.45  # where models agree that two texts are about one thing
-    quote_least_words = 2  # that are no everyday ones, together in a few lines of talk
-    quote_closeness = 1.5  # and worth this many of the rarest words
-    quote_short_prompt = 8  # a prompt of more terms needs more
-    quote_length = 0.25  # by this power of its length
-    exchanges_for_quote = 12
-    qtop = 2
+    clear_window = 20  # a long prompt must have those words within so many terms, and not here and there
+    quote_question = 0.8  # the closeness from which earlier talk is quoted to a question, which asks for knowledge
+    quote_request = 1.25  # and to any other prompt
+    quote_two_words = 1.5  # a question of two telling words needs both, and rare
+    quote_weak_word = 0.4  # an everyday word, or a stand-in
+    quote_short_prompt = 8  # a prompt of more terms needs more, by the root of its length
+    quote_second = 0.6  # of that closeness, for a second exchange
 
     # Exchanges. What a line's match adds to the logarithm of its odds; `talk/excerpts.py` has the rest.
     exchanges_read = 20  # the best by BM25 have their lines weighed

@@ -15,7 +15,8 @@ from memkraft.text import render
 
 # A year-long conversation has hundreds of parts. Its state is in the last ones.
 _PARTS_READ = 12
-_SUBSTANCE_TERMS = 25
+_SUBSTANCE_TERMS = 14
+_ENDING_TERMS = 50
 _ITEM_CHARS = 160
 _WORK = ("ran", "failed", "refused", "changed", "accepted", "to do", "interrupted")
 _LEFT = r"(?i)\b(?:next steps?|remain\w*|still|left to|to-?dos?|not yet|haven['’]t|blocked|follow-ups?|pending)\b"
@@ -66,7 +67,7 @@ class Thread:
     def ending(self, room: int) -> list[tuple[Exchange, str]]:
         """Its last exchange as an excerpt. Where that is only a thank-you or a commit, the one before it too."""
         last = [exchange for exchange in self.exchanges[-2:] if exchange.lines]
-        if last and len(last[-1].terms) >= _SUBSTANCE_TERMS * 2:
+        if last and len(last[-1].terms) >= _ENDING_TERMS:
             del last[:-1]
         weighed = list(map(excerpts.weighed, last))
         for exchange, worth in weighed:
