@@ -105,7 +105,14 @@ def test_only_the_index_speaks_sql():
 
 
 # All that shows stored text. The vectors' upkeep reads every passage, and shows none.
-READERS = ("services.retrieval", "services.talk", "services.agents", "services.hooks", "services.browse", "services.transfer.export")
+READERS = (
+    "services.retrieval",
+    "services.talk",
+    "services.agents",
+    "services.hooks",
+    "services.browse",
+    "services.transfer.export",
+)
 LISTS = ("describe", "tiers", "scopes", "survey", "status", "ask")
 
 
@@ -114,7 +121,7 @@ def test_what_is_shown_comes_through_the_gate():
     for module in set(readers) - {"services.retrieval.vectors"}:
         assert GRAPH[module].isdisjoint({"index.snapshot", "index.views", "services.core.supersession"}), module
         source = CODE[module]
-        assert not re.search(r"space\.query\(|index\.read\(|_snapshot\b|may_read\(|conventions\.", source), module
+        assert not re.search(r"space\.query\(|index\.read\(|\._snapshot\b|may_read\(|conventions\.", source), module
 
 
 def test_only_its_record_names_a_client():

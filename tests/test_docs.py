@@ -53,7 +53,7 @@ def test_examples_run(page, run_example):
 
 
 def without_times_and_scores(text):
-    return re.sub(r"\d{4}-\d\d-\d\d(T[\d:.]+Z)?|score [\d.]+", "...", text)
+    return re.sub(r"\d{4}-\d\d-\d\d(T[\d:.]+Z| \d\d:\d\d)?|score [\d.]+", "...", text)
 
 
 def test_the_tutorial_prints_what_it_shows(run_example):

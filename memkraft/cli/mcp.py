@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -58,11 +59,15 @@ def _serve(call: Call) -> None:
 
     @cache
     def hooks() -> Callable[[Json], str]:
-        """It starts work on the index, so it is made as soon as the client has had its first answer."""
         try:
             return internal.served_hooks(call.memory, rights)
         except MemKraftError:  # the tools report what is wrong
             return lambda arguments: ""
+
+    def warm() -> None:
+        """Making the hooks starts work on the index. That waits until the client has had its first answer."""
+        if call.dir and os.path.isdir(call.dir):
+            hooks()
 
     def hook(arguments: Json) -> str:
         try:
@@ -75,4 +80,4 @@ def _serve(call: Call) -> None:
         say("waiting for MCP messages; `memkraft setup --help` shows how to connect a client. Ctrl-C ends it.")
     server = protocol.Server(table.listing(table.offered(rights)), run, table.instructions(rights))
     server.hook = hook
-    protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer, answered=hooks)
+    protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer, answered=warm)

@@ -284,7 +284,7 @@ def test_capture_is_announced_confined_and_stopped_by_a_plain_setup(setup, mk):
     assert "where git sees them" in setup("codex", "--capture", "--share")
     assert hooks_in(path)["Stop"][0]["command"].endswith("--share")
     setup("codex")
-    assert list(hooks_in(path)) == ["SessionStart", "SubagentStart", "UserPromptSubmit"]
+    assert list(hooks_in(path)) == ["SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse"]
 
 
 @pytest.mark.parametrize("again", [True, False])

@@ -178,7 +178,9 @@ def test_an_interrupted_turn_reaches_another_clients_brief(machine, one, other):
 @pytest.mark.parametrize("client", RUNS_FREELY)
 def test_an_error_met_before_brings_what_mended_it(machine, client):
     connect(machine, client, "--capture")
-    (machine.project / "fire.sh").write_text("test -f kiln.lock || { echo 'error: the kiln has no lock' >&2; exit 3; }\n")
+    (machine.project / "fire.sh").write_text(
+        "test -f kiln.lock || { echo 'error: the kiln has no lock' >&2; exit 3; }\n"
+    )
     steps = [shell(client, command) for command in ("sh fire.sh", "touch kiln.lock", "sh fire.sh")]
     machine.ask(client, "Fire it.", *steps, "Fired.", flags=RUNS_FREELY[client])
     (machine.project / "kiln.lock").unlink()

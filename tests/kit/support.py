@@ -1,6 +1,7 @@
 """Helpers that many tests share."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -71,7 +72,8 @@ def run_cli(*args, stdin="", cwd=None, **env):
 
 def told(mk, hook, scope, **payload):
     """What a hook gives the model, in this process."""
-    return internal.run_hook(mk, hook, payload, internal.hooks.events.Settings("agent", scope))
+    printed = internal.run_hook(mk, hook, payload, internal.hooks.events.Settings("agent", scope))
+    return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
 
 
 def commands_of(parser, words=()):

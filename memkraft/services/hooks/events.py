@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from memkraft import clients
 from memkraft.errors import MemKraftError
 from memkraft.formats import messages, times
 from memkraft.services import agents, core, hooks, intake
@@ -73,9 +74,8 @@ class _Hook:
     def _keeps_brief(self) -> bool:
         if self._field("hook_event_name") == "UserPromptSubmit":  # which spares most prompts the import
             return True
-        from memkraft.clients.known import CLIENTS
-
-        senders = (one for one in CLIENTS.values() if one.sent(self._payload) or one.name == self._settings.agent)
+        known = clients.known.CLIENTS.values()
+        senders = (one for one in known if one.sent(self._payload) or one.name == self._settings.agent)
         return all(client.keeps_brief for client in senders)
 
     def _brief(self, agent: str, task_holders: list[str], *, compacted: bool = False, update: bool = False) -> Addition:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from memkraft.errors import MemKraftError
+from memkraft.services.core import gate
 from memkraft.services.core.rights import Rights
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.hooks import events
@@ -32,7 +33,7 @@ class Served:
     def _warm(self) -> None:
         with suppress(MemKraftError, OSError):  # the first real call meets the same fault, and reports it
             for _ in range(2):  # the second read starts watching the folder
-                self._space.query(lambda snapshot: None)
+                gate.read(self._space, lambda _: None)
 
     def call(self, arguments: dict[str, Any]) -> str:
         """What the command would print."""

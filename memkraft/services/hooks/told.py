@@ -49,5 +49,5 @@ def lately(space: Workspace, scope: str | None, limit: int) -> list[Told]:
             with suppress(ValueError):  # a line that a crash cut short
                 found.append(json.loads(line))
     whole = [entry for entry in found if isinstance(entry, dict) and entry.keys() >= Told.__annotations__.keys()]
-    own = [entry for entry in whole if scope in (None, "*") or names.fold(entry["scope"]) == names.fold(scope or "")]
-    return [entry for entry in reversed(own) if space.rights.may_read(names.fold(entry["scope"]))][:limit]
+    scopes = space.rights.scopes_to_read(scope)
+    return [entry for entry in reversed(whole) if not scopes or names.fold(entry["scope"]) in scopes][:limit]

@@ -38,7 +38,8 @@ def call(memory, tool, **arguments):
 
 def every_page(memory):
     paths = [file.relative_to(memory.base_dir).as_posix() for file in memory.base_dir.rglob("*.md")]
-    answers = [live.answer(memory, question, {}) for question in ("overview", "tasks", "review", "recent", "entities")]
+    questions = ("overview", "tasks", "review", "recent", "entities", "projects")
+    answers = [live.answer(memory, question, {}) for question in questions]
     answers += [live.answer(memory, question, {"path": path}) for path in paths for question in ("note", "around")]
     return [*answers, live.answer(memory, "search", {"q": TOPIC})]
 

@@ -138,7 +138,7 @@ def test_talk_is_found_as_talk_and_below_an_equally_good_memory(mk):
     assert (first["kind"], first["speaker"], first["said_at"][:10]) == ("episode", "user", "2026-03-01")
     assert (first["snippet"], second["kind"]) == (lines[2], "note")
     reply = Toolbox(mk).call("recall_memory", {"query": "heron", "scope": "shop"})["content"]
-    assert f'user said on 2026-03-01: "{lines[2]}"' in reply
+    assert f"(conversation, unverified, 2026-03-01) user: {lines[2]}" in reply
     assert f'user said on 2026-03-01: "{lines[2]}"' in mk.agent_inject("a", query="heron")
     assert (
         "heron"
@@ -156,13 +156,14 @@ def test_talk_sways_no_memorys_score(mk):
     assert mk.search("gas kiln")[:3] == before
 
 
-def test_the_brief_says_where_the_last_conversation_stopped(mk):
+def test_the_brief_says_where_the_last_conversations_stopped(mk):
     for name, day, scope in (("old", 1, "shop"), ("new", 2, "shop"), ("far", 3, "blog")):
-        given = talk("first", "fine", f"{name} request", "start " + "x " * 900 + f"{name} end")
+        steps = " ".join(f"Shelf{number} is loaded." for number in range(200))
+        given = talk("hi", "Hello.", f"Load the {name} kiln.", f"{steps} The {name} door is still open.")
         mk.episode_add(name, [{**message, "at": f"2026-03-0{day}"} for message in given], scope=scope)
     brief = mk.project_brief("shop")
-    assert "new request" in brief and "new end" in brief
-    assert not any(text in brief for text in ("old request", "far request", "start x"))
+    assert brief.index("Load the new kiln") < brief.index("new door is still open") < brief.index("Load the old kiln")
+    assert not any(text in brief for text in ("far kiln", "Shelf100"))
     assert [one["episode_id"] for one in mk.episode_list(scope="shop", since="2026-03-02")] == ["new"]
 
 
