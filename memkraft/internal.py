@@ -11,7 +11,19 @@ from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
 from memkraft.formats import names
-from memkraft.services import agents, browse, core, git, hooks as hooks, intake, knowledge, talk, transfer, upkeep
+from memkraft.services import (
+    agents,
+    browse,
+    control,
+    core,
+    git,
+    hooks as hooks,
+    intake,
+    knowledge,
+    talk,
+    transfer,
+    upkeep,
+)
 from memkraft.services.core.rights import ALL as ALL, Rights as Rights, described as described
 
 if TYPE_CHECKING:
@@ -117,10 +129,10 @@ def told(memory: MemKraft, scope: str | None, limit: int) -> list[hooks.told.Tol
 
 def capture_conversations(
     memory: MemKraft, paths: list[str], *, scope: str | None, share: bool, since: str | None, dry_run: bool
-) -> intake.conversations.Captured:
+) -> intake.backlog.Captured:
     wanted = intake.jobs.Job("", scope, share)
     files = [limits.path("path", path) for path in paths]
-    return intake.conversations.capture(memory._space, files, wanted, since, dry_run)
+    return intake.backlog.capture(memory._space, files, wanted, since, dry_run)
 
 
 def stop_watching(memory: MemKraft) -> None:
@@ -143,8 +155,26 @@ def handoffs_as_text(values: dict[str, Any]) -> list[str]:
     return agents.sections.received(values)
 
 
-def scope_of_folder(folder: str) -> str:
-    return core.projects.scope_of(folder)
+def scope_of_folder(memory: MemKraft, folder: str) -> str:
+    return core.projects.scope_of(memory._space, folder)
+
+
+def use_scope(memory: MemKraft, folder: str, scope: str) -> str:
+    """Returns the project's top folder."""
+    return memory._write(core.projects.use, folder, scope)
+
+
+def pause(memory: MemKraft, scope: str | None) -> None:
+    memory._write(control.pauses.pause, scope)
+
+
+def resume(memory: MemKraft, scope: str | None) -> None:
+    memory._write(control.pauses.resume, scope)
+
+
+def paused(memory: MemKraft) -> list[str]:
+    """The scopes, of which "*" stands for all."""
+    return [one.scope for one in control.pauses.current(memory._space)]
 
 
 def watch_commits(memory: MemKraft, repo: str, scope: str, tags: list[str]) -> Iterator[Captured]:

@@ -299,6 +299,7 @@ class Status(TypedDict):
     open_tasks: int
     index_bytes: int
     problems: dict[str, int]
+    paused: list[str]  # scopes, or "*"
 
 
 class Skipped(TypedDict):
@@ -433,3 +434,19 @@ class Learned(TypedDict):
 class Embedded(TypedDict):
     embedded: int  # by this call
     passages: int  # that have a vector now
+
+
+class RenamedScope(TypedDict):
+    old: str
+    new: str
+    merged: bool  # whether `new` held something already
+    files: list[str]
+
+
+class Forgot(TypedDict):
+    dry_run: bool
+    conversations: int
+    files: list[str]  # that are erased
+    changed: list[str]  # that stay, without it
+    quoted_by: list[str]  # the ids of memories that still have some of its words
+    out_of_reach: list[str]

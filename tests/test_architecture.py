@@ -26,6 +26,7 @@ ROOMS = [
     "transfer",
     "intake",
     "upkeep",
+    "control",
     "agents",
     "lifecycle",
     "knowledge",

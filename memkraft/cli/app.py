@@ -27,6 +27,7 @@ MODULES = {
     "facts": ("fact",),
     "memories": ("save", "recall", "memory", "review"),
     "projects": ("project", "scope", "told"),
+    "control": ("pause", "resume", "forget"),
     "episodes": ("episode", "learn"),
     "tiers": ("tier", "working-set", "decay"),
     "links": ("link",),

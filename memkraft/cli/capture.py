@@ -52,7 +52,7 @@ def register(commands: Commands) -> None:
         git_example, "memkraft capture git ~/code/billing --scope billing --install-hook",
     )  # fmt: skip
     parser.add_argument("repo", metavar="REPO", nargs="?", default=".", help="the repository (default: here)")
-    _add_labels(parser, "the scope of the memories")
+    _add_labels(parser, "the scope of the memories (default: the repository's project)")
     parser.add_argument("--watch", action="store_true", help="keep running, and record commits as they are made")
     parser.add_argument("--install-hook", action="store_true", help="have git run this after each commit and merge")
     parser = group.add(
@@ -60,20 +60,20 @@ def register(commands: Commands) -> None:
         text_example, """memkraft capture text '<memory scope="billing" kind="decision">We use Postgres.</memory>'""",
     )  # fmt: skip
     parser.add_argument("text", metavar="FILE", nargs="?", default="-", help="a file, the text itself, or - (default)")
-    _add_labels(parser, "the scope of the blocks that name none", required=False)
+    _add_labels(parser, f"the scope of the blocks that name none {options.HERE}")
     parser = commands.add(
         "ingest", _ingest, "bring in mail (.eml), HTML and text as external, redacted notes",
         "memkraft ingest offer.eml terms.html --scope billing",
         "memkraft ingest - --scope billing --source https://example.com/terms < terms.html",
     )  # fmt: skip
     parser.add_argument("files", metavar="FILE", nargs="+", help="a file, or - for standard input")
-    _add_labels(parser, "the scope of the notes")
+    _add_labels(parser, f"the scope of the notes {options.HERE}")
     parser.add_argument("--source", metavar="TEXT", help="where it came from, such as a URL (default: the file's path)")
     parser.add_argument("--encoding", metavar="NAME", help="of files that are not UTF-8, such as cp949 or cp1252")
 
 
-def _add_labels(parser: argparse.ArgumentParser, scope: str, *, required: bool = True) -> None:
-    parser.add_argument("--scope", metavar="S", required=required, help=scope)
+def _add_labels(parser: argparse.ArgumentParser, scope: str) -> None:
+    parser.add_argument("--scope", metavar="S", help=scope)
     options.add_tags(parser, "tags for each of them")
     parser.set_defaults(tags=[])
 
@@ -103,7 +103,11 @@ def _conversations(call: Call) -> None:
     )
     scopes = Counter(episode["scope"] for episode in done["episodes"])
     lines = [f"No readable turn in {path}" for path in done["empty"]]
-    lines += [f"{render.inline(scope)}: {count(number, 'conversation')}" for scope, number in sorted(scopes.items())]
+    for scope, number in sorted(scopes.items()):
+        folders = ", ".join(done["folders"].get(scope, [])[:5])
+        lines.append(render.inline(f"{scope}: {count(number, 'conversation')}{folders and f', from {folders}'}"))
+    if done["paused"]:
+        lines.append(f"Left out while paused: {render.inline(', '.join(done['paused']))}.")
     lines.append(
         f"{'Would capture' if args.dry_run else 'Captured'} {count(done['added'], 'new turn')} "
         f"from {count(done['transcripts'], 'transcript')}.{_redacted(done['redacted'])}"
@@ -123,6 +127,7 @@ def _conversations(call: Call) -> None:
 
 def _git(call: Call) -> None:
     args = call.args
+    args.scope = options.in_project(call, folder=args.repo)["scope"]
     done = call.memory.capture_git(args.repo, scope=args.scope, tags=args.tags, install_hook=args.install_hook)
     for path in done["hooks"]:
         say(f"installed {path}")
@@ -146,7 +151,7 @@ def _text(call: Call) -> None:
         text = call.text(given)
     else:
         text = decode(internal.read_input(given, limits.FILE_BYTES), given).text
-    done = call.memory.capture_text(text, scope=call.args.scope, tags=call.args.tags)
+    done = call.memory.capture_text(text, scope=options.in_project(call)["scope"], tags=call.args.tags)
     lines = [
         f"{'Saved' if saved['created'] else 'Already there:'} {saved['id']} ({saved['status']}, {saved['scope']})."
         + _redacted(saved["redacted"])
@@ -162,7 +167,7 @@ def _text(call: Call) -> None:
 
 
 def _ingest(call: Call) -> None:
-    asked = options.given(call)
+    asked = options.in_project(call)
     asked["files"] = [sys.stdin.buffer.read(limits.INPUT_BYTES + 1) if name == "-" else name for name in asked["files"]]
     done = call.memory.ingest(**asked)
     notes = done["ingested"]

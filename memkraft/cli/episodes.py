@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _add(call: Call) -> Shown:
-    asked = options.given(call, "messages")
+    asked = options.in_project(call, "messages")
     try:
         asked["messages"] = json.loads(asked["messages"])
     except (ValueError, RecursionError) as error:
@@ -87,7 +87,7 @@ def register(commands: Commands) -> None:
     for parser in (read, learn):
         parser.add_argument("--scope", help="needed only if several scopes have an episode of that id")
     add.add_argument("messages", metavar="MESSAGES", help="a JSON list of {role, content}; - reads standard input")
-    add.add_argument("--scope", required=True, help="the project it belongs to")
+    add.add_argument("--scope", help=f"the project it belongs to {options.HERE}")
     add.add_argument("--source", help="where it took place")
     learn.add_argument(
         "--llm", required=True, metavar="COMMAND", help="your model: it reads the prompt on standard input"

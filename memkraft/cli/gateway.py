@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import signal
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from memkraft.cli import control
 from memkraft.cli.display import count, line, moment, table
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 
@@ -55,6 +57,11 @@ def _register_upkeep(group: Commands) -> None:
     parser = group.add("backup", _backup, "write a backup, even while serving", "memkraft gateway backup hub hub.zip")
     parser.add_argument("folder", metavar="DIR", help="the gateway folder")
     parser.add_argument("archive", metavar="BACKUP", help="the zip file to write")
+    example = "memkraft gateway forget hub team/platform --scope billing"
+    parser = group.add("forget", _forget, "erase something in one bank for good, even while serving", example)
+    parser.add_argument("folder", metavar="DIR", help="the gateway folder")
+    parser.add_argument("bank", metavar="BANK", help="as `gateway stats` names it, such as team/platform")
+    control.add_what_to_forget(parser)
     for name, run, summary, target in (
         ("restore", _restore, "unpack a backup into a new folder", "a new or empty folder"),
         ("verify", _verify, "compare a folder with a backup, item by item", "a restored or live gateway folder"),
@@ -137,6 +144,12 @@ def _stats(call: Call) -> Shown:
         f"Lines of the log that cannot be read: {found['unreadable_lines']:,}." if found["unreadable_lines"] else "",
     ]
     return Shown(found, "\n\n".join(filter(None, parts)))
+
+
+def _forget(call: Call) -> Shown:
+    from memkraft.gateway import audit
+
+    return control.forgetting(call, partial(audit.forget, _home(call), call.args.bank))
 
 
 def _copied(verb: str, done: dict[str, Any]) -> Shown:

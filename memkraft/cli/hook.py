@@ -7,12 +7,15 @@ import json
 import os
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from memkraft import internal
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.formats import messages, names
 from memkraft.internal import hooks
+
+if TYPE_CHECKING:
+    from memkraft.facade import MemKraft
 
 _INPUT_BYTES = 16 * 1024 * 1024
 _GATEWAY_SECONDS = 5
@@ -35,7 +38,7 @@ def register(commands: Commands) -> None:
         help="session-start also covers resuming and compaction; tool follows a tool call; stop captures",
     )
     add("--agent", default="claude-code", metavar="ID", help="the main agent's id (default: claude-code)")
-    add("--scope", metavar="S", help="the project (default: the name of the repository that holds the cwd)")
+    add("--scope", metavar="S", help="the project (default: that of the folder in which the conversation started)")
     add("--read-scope", action="append", default=[], metavar="S", help="show only this scope (repeatable)")
     add("--write-scope", action="append", default=[], metavar="S", help="capture only this scope (repeatable)")
     add("--capture", action="store_true", help="with session-start and prompt: keep a turn that is interrupted")
@@ -55,14 +58,26 @@ def _hook(call: Call) -> None:
         payload = _payload()
         if os.environ.get(messages.MODEL_RUN):  # the client is running as the model of `ask` or `learn`
             return
-        gateway = _gateway(args.url, args.token_env) if args.url else None
-        scopes = tuple(args.read_scope), tuple(args.write_scope)
-        switches = args.share, args.capture, args.read_only
-        settings = hooks.events.Settings(args.agent, args.scope, *scopes, *switches, gateway)
-        if output := internal.run_hook(call.memory, args.event, payload, settings):
+        settings = hooks.events.Settings(
+            args.agent,
+            args.scope,
+            tuple(args.read_scope),
+            tuple(args.write_scope),
+            share=args.share,
+            capture=args.capture,
+            read_only=args.read_only,
+            gateway=_gateway(call) if args.url else None,
+            is_off=is_switched_off(),
+            project_folder=os.environ.get("CLAUDE_PROJECT_DIR", ""),
+        )
+        if output := internal.run_hook(local_memory(call), args.event, payload, settings):
             print(output)
     except Exception as error:  # whatever it is, the user's session must go on
         say(f"the hook {'is behind with this conversation' if args.event == 'stop' else 'added no context'}: {error}")
+
+
+def is_switched_off() -> bool:
+    return os.environ.get("MEMKRAFT_OFF", "").strip().lower() not in ("", "0", "false", "no")
 
 
 def _payload() -> dict[str, Any]:
@@ -73,19 +88,23 @@ def _payload() -> dict[str, Any]:
     return given if isinstance(given, dict) else {}
 
 
-def _gateway(url: str, token_env: str | None) -> hooks.events.Gateway:
+def _gateway(call: Call) -> hooks.events.Gateway:
     from memkraft.cli.connect.targets import Gateway
 
-    gateway = Gateway.at(url, token_env)
-    # With a gateway there is no memory folder to keep bookmarks in.
-    home = os.environ.get("MEMKRAFT_CACHE_DIR") or os.path.join(
-        os.environ.get("XDG_CACHE_HOME") or "~/.cache", "memkraft"
-    )
-    name = names.digest(f"{gateway.url} {gateway.token_env}")
-    folder = os.path.join(os.path.abspath(os.path.expanduser(home)), f"gateway-{name}")
-    os.makedirs(folder, exist_ok=True)
+    gateway = Gateway.at(call.args.url, call.args.token_env)
     return hooks.events.Gateway(
-        lambda wanted: gateway.call("get_context", wanted, _GATEWAY_SECONDS),
-        gateway.episode_store(_GATEWAY_SECONDS),
-        folder,
+        lambda wanted: gateway.call("get_context", wanted, _GATEWAY_SECONDS), gateway.episode_store(_GATEWAY_SECONDS)
     )
+
+
+def local_memory(call: Call) -> MemKraft:
+    """With a gateway there is no memory folder, so one in the user's cache has the bookmarks and the pauses."""
+    if call.args.url:
+        from memkraft.cli.connect.targets import Gateway
+
+        gateway = Gateway.at(call.args.url, call.args.token_env)
+        cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+        home = os.path.expanduser(os.environ.get("MEMKRAFT_CACHE_DIR") or os.path.join(cache, "memkraft"))
+        call.dir = os.path.join(home, "gateway-" + names.digest(f"{gateway.url} {gateway.token_env}"))
+        os.makedirs(call.dir, exist_ok=True)
+    return call.memory

@@ -10,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from memkraft import internal
+from memkraft.cli.hook import is_switched_off
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.errors import MemKraftError
 from memkraft.internal import Rights
@@ -71,7 +72,7 @@ def _serve(call: Call) -> None:
 
     def hook(arguments: Json) -> str:
         try:
-            return hooks()(arguments)
+            return "" if is_switched_off() else hooks()(arguments)
         except Exception as error:  # whatever it is, the user's session must go on
             say(f"the hook added no context: {error}")
             return ""

@@ -21,7 +21,7 @@ _LISTED_CHARS = 400
 
 
 def _save(call: Call) -> Shown:
-    saved = call.memory.memory_save(**options.given(call, "text"))
+    saved = call.memory.memory_save(**options.in_project(call, "text"))
     verb = "Saved" if saved["created"] else "Already saved as"
     lines = [line(f"{verb} {saved['id']} ({saved['status']}) in {saved['file']}") + display.remarks(saved)]
     lines += [line(f"Similar: {near['id']} ({near['status']}, {near['similarity']:.0%})") for near in saved["similar"]]
@@ -35,7 +35,7 @@ def _save(call: Call) -> Shown:
 
 
 def _recall(call: Call) -> Shown:
-    asked = options.given(call, "query")
+    asked = options.in_project(call, "query")
     found = call.memory.memory_recall(**asked)
     parts = [search.listing(found["results"], asked["query"])]
     if withheld := found["withheld_tentative"]:
@@ -203,7 +203,7 @@ def _add_save(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("text", metavar="TEXT", help="- reads standard input")
-    add("--scope", required=True, help="the project it belongs to, or '*' for all projects")
+    add("--scope", help=f"the project it belongs to, or '*' for all projects {options.HERE}")
     add("--evidence", metavar="TEXT", help="how it was verified; it is then saved confirmed")
     add("--keywords", action="extend", type=options.commas, metavar="A,B", help="other words it may be asked by")
     add("--status", help="tentative (the default), confirmed or working")
@@ -224,7 +224,7 @@ def _add_recall(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("query", metavar="QUERY", help="- reads standard input")
-    options.add_scopes(parser, required=True)
+    options.add_scopes(parser, options.HERE)
     options.add_tags(parser)
     add("--limit", type=int, metavar="N", help="how many passages (default: 5, at most 20)")
     add("--budget", type=int, metavar="TOKENS", help="a cap on their total size")

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Iterable
 from typing import Any
 
+from memkraft import internal
 from memkraft.cli.kit import Call
 from memkraft.errors import InvalidInputError, quoted
 
 ID = "an id, path, name, title or alias"
 VALUES = "JSON (3, true, [...], {...}) or else text"
+HERE = "(default: the current folder's project)"
 _NOT_FOR_METHODS = ("dir", "author", "json", "run")
 
 
@@ -25,6 +28,14 @@ def given(call: Call, text: str = "") -> dict[str, Any]:
         for name, value in vars(call.args).items()
         if value is not None and name not in _NOT_FOR_METHODS
     }
+
+
+def in_project(call: Call, text: str = "", folder: str = "") -> dict[str, Any]:
+    """As `given`. With no --scope, the scope is the project's that holds `folder`, or the current folder."""
+    asked = given(call, text)
+    if "scope" not in asked:
+        asked["scope"] = internal.scope_of_folder(call.memory, os.path.abspath(folder))
+    return asked
 
 
 def add_either(parser: ArgumentParser, *flags: str, metavar: str, help: str, required: bool = False) -> None:
@@ -43,9 +54,9 @@ def add_tags(parser: ArgumentParser, help: str = "only what has all of these tag
     parser.add_argument("--tags", "--tag", action="extend", type=commas, metavar="A,B", help=help)
 
 
-def add_scopes(parser: ArgumentParser, *, required: bool = False) -> None:
-    help = "only this scope, and notes that have none; repeat for several, '*' for all"
-    parser.add_argument("--scope", action="append", required=required, help=help)
+def add_scopes(parser: ArgumentParser, default: str = "(default: all)") -> None:
+    help = f"only this scope, and notes that have none; repeat for several, '*' for all {default}"
+    parser.add_argument("--scope", action="append", help=help)
 
 
 def add_filters(parser: ArgumentParser) -> None:

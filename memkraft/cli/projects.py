@@ -11,8 +11,7 @@ from memkraft.cli.kit import Call, Commands, Shown, say
 
 
 def _brief(call: Call) -> Shown:
-    asked = options.given(call)
-    asked.setdefault("scope", internal.scope_of_folder(os.getcwd()))
+    asked = options.in_project(call)
     block = call.memory.project_brief(**asked)
     for hint in internal.unknown_scope_hints(call.memory, [asked["scope"]]):
         say(hint)
@@ -39,6 +38,28 @@ def _scopes(call: Call) -> Shown:
     return Shown(scopes, text or display.nothing(call, "No scopes."))
 
 
+def _use(call: Call) -> Shown:
+    before = internal.scope_of_folder(call.memory, os.getcwd())
+    folder = internal.use_scope(call.memory, os.getcwd(), call.args.name)
+    scope = internal.scope_of_folder(call.memory, os.getcwd())
+    lines = [f"The project in {folder} has the scope {scope}, from its next conversation on."]
+    if before != scope and any(one["scope"] == before for one in call.memory.scope_list()):
+        lines.append(
+            f"What {before} holds stays there. To move it: {display.command(call, 'scope', 'rename', before, scope)}"
+        )
+    return Shown({"folder": folder, "scope": scope}, "\n".join(map(line, lines)))
+
+
+def _rename(call: Call) -> Shown:
+    done = call.memory.scope_rename(**options.given(call))
+    what = f"Merged {done['old']} into" if done["merged"] else f"Renamed {done['old']} to"
+    lines = [
+        f"{what} {done['new']}: {display.count(len(done['files']), 'file')}. Later captures follow.",
+        "A client that is confined to the old name needs setup again.",
+    ]
+    return Shown(done, "\n".join(map(line, lines)))
+
+
 def _told(call: Call) -> Shown:
     if call.args.dismiss:
         internal.dismiss_rule(call.memory, call.args.dismiss)
@@ -55,12 +76,10 @@ def _told(call: Call) -> Shown:
 
 def register(commands: Commands) -> None:
     example = "memkraft project brief shop"
-    add = (
-        commands.group("project", "show where a project stands", example)
-        .add("brief", _brief, "print the block that a new conversation starts with", example)
-        .add_argument
-    )
-    add("scope", nargs="?", metavar="SCOPE", help="default: the name of the repository that you are in")
+    group = commands.group("project", "show where a project stands", example)
+    parser = group.add("brief", _brief, "print the block that a new conversation starts with", example)
+    options.add_either(parser, "--scope", metavar="SCOPE", help=f"the project {options.HERE}")
+    add = parser.add_argument
     add("--agent-id", "--agent", metavar="ID", help="add this agent's working memory and handoffs")
     add("--budget", type=int, metavar="TOKENS", help="a hard cap on the block's size (default: 2000)")
     examples = ("memkraft told --scope shop", "memkraft told --dismiss t-0123456789")
@@ -69,4 +88,10 @@ def register(commands: Commands) -> None:
     add("--limit", type=int, default=10, metavar="N", help="how many of the last additions (default: 10)")
     add("--dismiss", metavar="ID", help="keep something that the user said out of later briefs")
     example = "memkraft scope list"
-    commands.group("scope", "list the projects", example).add("list", _scopes, "list the scopes, with counts", example)
+    group = commands.group("scope", "list, choose and rename the projects' scopes", example)
+    group.add("list", _scopes, "list the scopes, with counts", example)
+    parser = group.add("use", _use, "say which scope the current folder's project is", "memkraft scope use billing")
+    parser.add_argument("name", metavar="NAME", help="a new scope, or one that exists")
+    parser = group.add("rename", _rename, "rename a scope, or merge two", "memkraft scope rename api billing-api")
+    parser.add_argument("old", metavar="OLD", help="its name now")
+    parser.add_argument("new", metavar="NEW", help="its new name; if that exists, the two are merged")

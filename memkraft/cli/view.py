@@ -16,6 +16,7 @@ from memkraft import internal
 from memkraft.cli.display import command, count, line
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
+from memkraft.formats import names
 from memkraft.view.page import render
 
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ def _keep_privately(memory: MemKraft, page: bytes) -> Path:
     """The page holds every note, so only its owner may read it. In the folder, git ignores it and none pile up."""
     with suppress(OSError, InvalidInputError):
         local = Path(internal.private_folder(memory))
-        return _new_file(page, local).replace(local / "view.html")
+        return _new_file(page, local).replace(memory.base_dir / names.SNAPSHOT)
     return _new_file(page, None)
 
 
@@ -140,4 +141,7 @@ def _status(call: Call) -> Shown:
         "Index": f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB" if size else "none on disk",
         "Problems": f"{problems}; see: {command(call, 'doctor')}" if problems else "none",
     }
+    if found["paused"]:
+        where = "every project" if "*" in found["paused"] else ", ".join(found["paused"])
+        rows["Paused"] = f"{where}; to go on: {command(call, 'resume')}"
     return Shown(found, "\n".join(f"{name:<12}{line(text)}" for name, text in rows.items()))

@@ -13,6 +13,8 @@ from memkraft.text import secrets
 
 Json = dict[str, Any]
 RAN, FAILED, REFUSED = "ran", "failed", "refused"
+# The keys of `about` that hold text.
+HELD = ("calls", "to_do", "done_once")
 _COMMAND_CHARS = 1000
 _OUTPUT_CHARS = 10_000  # of each end
 _REMEMBERED = 200

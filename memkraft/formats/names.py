@@ -15,7 +15,10 @@ MANAGED = (FACTS, MEMORIES, EPISODES, *CONTEXT.values())
 HISTORY = ".memkraft/history/"
 DECAY = ".memkraft/decay.jsonl"
 MARKS = ".memkraft/marks/"
+PRIVATE_MARK = ".local.json"
 LOCAL = ".memkraft/local"
+TOLD = f"{LOCAL}/told.jsonl"
+SNAPSHOT = f"{LOCAL}/view.html"
 CACHE = ".memkraft/cache"
 TIERS = ("core", "recall", "archival")
 STATUSES = ("tentative", "confirmed", "working")
@@ -55,12 +58,14 @@ def kind_of(path: str) -> str:
 
 def is_log(path: str) -> bool:
     """Whether the file only grows, by appends and merges. No size may keep such a file from being used."""
-    return path == DECAY or path.startswith(HISTORY) or kind_of(unarchived(path)) != "note"
+    return path == DECAY or path.startswith((HISTORY, MARKS)) or kind_of(unarchived(path)) != "note"
 
 
 def is_private(path: str) -> bool:
-    """Whether this is a captured conversation that stays out of git."""
+    """Whether this is a captured conversation, or a mark, that stays out of git."""
     origin = unarchived(path)
+    if origin.startswith(MARKS):
+        return origin.endswith(PRIVATE_MARK)
     return origin.startswith(EPISODES) and origin.endswith(PRIVATE_EPISODE)
 
 
@@ -102,6 +107,16 @@ def id_file(exact: str) -> str:
     if exact == fold(exact) and re.fullmatch(r"\w+(?:[.-]\w+)*", exact) and _fits(exact, 80):
         return exact
     return _hashed(unicodedata.normalize("NFC", exact), exact)
+
+
+def scope_folders(scope: str) -> list[str]:
+    """Where a scope's memories and conversations are put."""
+    return [f"{top}{name_file(scope)}/" for top in (MEMORIES, EPISODES)]
+
+
+def memory_file(text: str, memory_id: str) -> str:
+    words = slug(fold(re.sub(r"^\[[^\]]*\]", "", text[:200])), 40)
+    return f"{words or 'memory'}-{memory_id[2:]}.md"
 
 
 def facts_path(entity: str) -> str:

@@ -11,8 +11,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from memkraft.disk import system
+from memkraft.errors import NotFoundError, quoted
 from memkraft.formats import names, times
 from memkraft.gateway.home import Home
+from memkraft.results import Forgot
 
 PATH = "audit.jsonl"
 OUTCOMES = ACCEPTED, REFUSED, FAILED = "accepted", "refused", "failed"
@@ -41,6 +43,16 @@ def append(home: Home, *entries: Entry) -> None:
             data = data[os.write(fd, data) :]
     finally:
         os.close(fd)
+
+
+def forget(home: Home, bank: str, name: str | None, *, dry_run: bool, **what: str | None) -> Forgot:
+    """The operator's `forget` in one bank. Its line does not say what was erased."""
+    if bank not in (banks := home.bank_ids()):
+        raise NotFoundError(f"There is no bank {quoted(bank)}; the banks are {', '.join(banks[:20]) or 'none'}.")
+    done = home.bank(bank).forget(name, dry_run=dry_run, **what)
+    if not dry_run:
+        append(home, Entry(who="operator", bank=bank, via="command", operation="forget"))
+    return done
 
 
 def _entries(home: Home) -> Iterator[Entry | None]:

@@ -106,7 +106,7 @@ class Database:
     def _connect(self, path: str, zone: str) -> None:
         db = self.connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
         db.executescript(
-            "PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=FAST"
+            "PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
         )
         self.resize(bulk=False)
         db.execute("BEGIN IMMEDIATE")
@@ -117,6 +117,14 @@ class Database:
         """A long first index keeps revisiting the pages of its keys; a reader needs few pages."""
         if self.connection:
             self.connection.execute(f"PRAGMA cache_size=-{32_000 if bulk else 8000}")
+
+    def compact(self) -> bool:
+        """Write the file anew and empty its log, so that nothing deleted is left. False if a reader is in the way."""
+        with suppress(sqlite3.Error):
+            if self.connection:
+                self.connection.execute("VACUUM")
+                return not self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        return False
 
     def discard(self) -> None:
         # Once its file is gone SQLite closes without writing; Windows removes a file only once it is closed.

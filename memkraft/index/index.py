@@ -20,6 +20,7 @@ from memkraft import index
 from memkraft.errors import MemKraftError, StorageError, warn
 from memkraft.formats import ignore
 from memkraft.formats.ignore import Conventions
+from memkraft.formats.names import CACHE
 from memkraft.index import schema, sweep
 from memkraft.index.database import Database
 from memkraft.index.snapshot import Snapshot
@@ -134,6 +135,24 @@ class Index:
                     with self._store.steady(), self._mutex:
                         database.discard()
         raise StorageError("The cache of vectors cannot be used; free some space or set MEMKRAFT_CACHE_DIR.")
+
+    def scrub(self) -> None:
+        """Leave nothing in any cache of text that no file holds now. Other releases' and users' caches go whole."""
+        self.expire()
+        self.read(lambda snapshot: None)
+        own = [self.database]
+        if os.path.exists(self.vector_database.path):
+            keys = self.read(lambda snapshot: set(map(index.vectors.key_of, snapshot.texts())))
+            self.vectors(lambda cache: cache.drop_all_but(keys))
+            own.append(self.vector_database)
+        with self._store.steady(), self._mutex:
+            kept = tuple(database.path for database in own if database.compact())
+            for database in (database for database in own if database.path not in kept):
+                database.close()
+            for folder in {os.path.dirname(self.database.path), self._store.full(CACHE)}:
+                for entry in list(os.scandir(folder)) if os.path.isdir(folder) else ():
+                    if entry.name != ".gitignore" and not entry.path.startswith(kept):
+                        os.unlink(entry.path)
 
     def close(self) -> None:
         """The next call opens the caches again."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from memkraft.formats.standing import UNREADABLE
 from memkraft.index.contents import Contents, Packed
@@ -182,6 +182,10 @@ class Snapshot:
         numbers = json.dumps([row.number for row in rows])
         found = self._db.execute(f"SELECT * FROM bodies WHERE id {IN_LIST}", (numbers,))
         return {entry[0]: Contents(Packed._make(entry[1:])) for entry in found}
+
+    def texts(self) -> Iterator[str]:
+        """Of every passage."""
+        return (text for (packed,) in self._db.execute("SELECT texts FROM bodies") for text in packed.split("\0"))
 
     def version(self) -> int:
         """It changes whenever any passage does."""

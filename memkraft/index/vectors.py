@@ -131,3 +131,9 @@ class Vectors:
         stored = self._db.execute("SELECT key FROM vectors WHERE model = ?", (model,)).fetchall()
         unused = [(model, key) for (key,) in stored if key not in keys]
         self._db.executemany("DELETE FROM vectors WHERE model = ? AND key = ?", unused)
+
+    def drop_all_but(self, keys: set[bytes]) -> None:
+        """For every model. The shards are made again from the vectors."""
+        for (model,) in self._db.execute("SELECT id FROM models").fetchall():
+            self.keep_only(model, keys)
+        self._db.execute("DELETE FROM shards")

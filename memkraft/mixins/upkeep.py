@@ -3,11 +3,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from memkraft import limits
-from memkraft.mixins.base import LLM, Base, Names
-from memkraft.services import retrieval, upkeep
+from memkraft.mixins.base import LLM, Base, Name, Names, Time
+from memkraft.services import control, retrieval, upkeep
 
 if TYPE_CHECKING:
-    from memkraft.results import Answer, Checkup, Reflection, Status
+    from memkraft.results import Answer, Checkup, Forgot, Reflection, RenamedScope, Status
 
 
 class UpkeepMixin(Base):
@@ -41,3 +41,22 @@ class UpkeepMixin(Base):
     def status(self) -> Status:
         """What the folder holds, in counts."""
         return upkeep.doctor.status(self._space)
+
+    def forget(
+        self,
+        id: Name | None = None,
+        *,
+        scope: str | None = None,
+        before: Time = None,
+        text: str | None = None,
+        dry_run: bool = False,
+    ) -> Forgot:
+        """Erase for good: a conversation, memory or note; a scope; the conversations `before` a day; or one string.
+
+        It cannot be undone, so look at a `dry_run` first. `scope` also narrows `id` or `before`.
+        """
+        return control.forget.forget(self._space, id, scope, before, text, dry_run)
+
+    def scope_rename(self, old: str, new: str) -> RenamedScope:
+        """Move all that a scope holds to another name, merging if that exists. Later captures follow."""
+        return self._write(control.renaming.rename, old, new)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -64,10 +65,11 @@ class AccessLog:
             if durable:
                 raise (error if isinstance(error, MemKraftError) else storage_error("write", PATH, error)) from None
 
-    def move(self, old: str, new: str) -> None:
+    def move(self, paths: Mapping[str, str | None]) -> None:
+        """The uses of each path pass to the new one, or are dropped. The old path leaves the log."""
         with suppress(OSError, MemKraftError), self._lock:
-            if use := self._catch_up().get(old):
-                self._tail.append([[new, *use], [old, -use.times, 0]])
+            if not paths.keys().isdisjoint(uses := self._catch_up()):
+                self._tail.restart([[new, *use] for path, use in uses.items() if (new := paths.get(path, path))])
 
     def _compact(self, size: int) -> None:
         if size > _SLACK_BYTES and size > 300 * len(uses := self._catch_up()):

@@ -5,12 +5,17 @@ from __future__ import annotations
 import json
 import os
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from memkraft.disk import system
 from memkraft.disk.folder import Folder, write_file
 from memkraft.formats import names
+
+CLAIMS = "projects"
+STARTS = "starts"
+TRANSCRIPTS = "transcripts"
 
 
 class Bookmarks:
@@ -44,6 +49,14 @@ class Bookmarks:
 
     def all(self) -> list[dict[str, Any]]:
         return [record for entry in self._entries() if "." not in entry.name and (record := _read(entry.path)[1])]
+
+    def drop_those(self, is_unwanted: Callable[[str, dict[str, Any]], bool]) -> None:
+        """A damaged one goes too, since nobody can tell what it holds."""
+        for entry in self._entries():
+            key, record = _read(entry.path)
+            if not key or is_unwanted(key, record):
+                with suppress(FileNotFoundError):
+                    os.unlink(entry.path)
 
     def drop_older_than(self, seconds_since_1970: float) -> None:
         for entry in self._entries():

@@ -25,6 +25,7 @@ class Edit:
         self._modes: dict[str, int] = {}
         self._undo: dict[str, bytes | None] = {}  # what the present step's files held before it
         self._recent: set[str] = set()
+        self.emptied: list[str] = []  # folders that are to go, innermost first
 
     def read(self, path: str) -> bytes | None:
         if path not in self._old:
@@ -63,11 +64,20 @@ class Edit:
         self._new[path] = data
         self._recent.add(path)
 
+    def written(self) -> list[str]:
+        return [path for path, data in self._new.items() if data is not None]
+
+    def written_in_step(self) -> list[str]:
+        return [path for path, before in self._undo.items() if self._new[path] not in (None, before)]
+
+    def has_changed_in_step(self) -> bool:
+        return any(self._new[path] != before for path, before in self._undo.items())
+
     def has_changed(self, path: str) -> bool:
         return path in self._new
 
     def written_in(self, folder: str) -> list[str]:
-        return [path for path, data in self._new.items() if data is not None and path.startswith(f"{folder}/")]
+        return [path for path in self.written() if path.startswith(f"{folder}/")]
 
     def take_recent(self) -> dict[str, bytes | None]:
         """The files that have changed since this was last called. None stands for a deleted one."""
@@ -96,6 +106,17 @@ class Edit:
         self.write(target, data, like=source)
         self.delete(source)
 
+    def drop_if_empty(self, folder: str) -> None:
+        """A folder's name may be all that is left of what it held. Our own markers do not keep it."""
+        if not self._folder.stamp(folder) or self.written_in(folder):
+            return
+        paths = [f"{folder}/{name}" for name in os.listdir(self._folder.full(folder))]
+        left = [path for path in paths if self._new.get(path, b"") is not None and path not in self.emptied]
+        if all(path.endswith(("/.gitkeep", "/.gitignore")) for path in left):
+            for path in left:
+                self.delete(path)
+            self.emptied.append(folder)
+
     def changes(self) -> list[journal.Change]:
         self._keep_folders()
         self._keep_out_of_git()
@@ -107,9 +128,10 @@ class Edit:
 
     def _keep_out_of_git(self) -> None:
         """A private file arrives together with the rule that ignores it, wherever it is moved."""
-        private = [path for path, data in self._new.items() if data is not None and names.is_private(path)]
-        for rules in {f"{path.rpartition('/')[0]}/.gitignore" for path in private}:
-            document, rule = self.document(rules) or Document("/.gitignore\n"), f"*{names.PRIVATE_EPISODE}"
+        private = filter(names.is_private, self.written())
+        wanted = {(f"{path.rpartition('/')[0]}/.gitignore", f"*.local.{path.rpartition('.')[2]}") for path in private}
+        for rules, rule in sorted(wanted):
+            document = self.document(rules) or Document("/.gitignore\n")
             if rule not in document.text.split("\n"):
                 self.write(rules, document.append(rule + "\n"))
 
@@ -118,7 +140,8 @@ class Edit:
 
         Two clones can empty a folder between them, so one that loses any file gets the marker.
         """
-        losing = {path.rpartition("/")[0] for path, data in self._new.items() if data is None} - {""}
+        losing = {path.rpartition("/")[0] for path, data in self._new.items() if data is None}
+        losing -= {"", *self.emptied}
         for parent in losing if losing and self._folder.stamp(ATTRIBUTES) else ():
             if self.read(f"{parent}/.gitkeep") is None:
                 self.write(f"{parent}/.gitkeep", b"")

@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from memkraft import limits
@@ -166,7 +166,14 @@ class Store(Folder):
             raise
         except OSError as error:
             raise storage_error("write", ", ".join(paths[:3]) or self.root, error) from error
+        for folder in edit.emptied:
+            with suppress(OSError):
+                os.rmdir(self.full(folder))
         return True
+
+    def forget_changes(self) -> None:
+        """The log of changes names files. Its followers sweep the folder instead. The caller holds the lock."""
+        self._changes.restart([])
 
     def _announce(self, paths: list[str]) -> None:
         if not self._lock.intact():

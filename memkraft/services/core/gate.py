@@ -95,6 +95,9 @@ class Gate:
         other.admit = admit
         return other
 
+    def within(self, scope: str) -> Gate:
+        return Gate(self.space, self._snapshot, (names.fold(scope),), self.admit)
+
     def detached(self) -> tuple[Gate, list[Row]]:
         """A gate on a copy of the files and names, which does not hold the index; and all its rows."""
         copied = index.views.Copy(self._snapshot)

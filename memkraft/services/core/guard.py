@@ -21,6 +21,7 @@ class Guard:
         self._redacted: list[str] = []
         self._reported = 0
         self.fixes: list[str] = []
+        self.scopes: set[str] = set()  # that the write has named
 
     def redacted(self) -> list[str]:
         """The kinds of secret removed so far, for a result that reports them."""
@@ -80,6 +81,7 @@ class Guard:
     def scope(self, value: object) -> str | None:
         """The one scope to write in; None for "*", which is shared by all."""
         scope = names.tidy(self.name("scope", value))
+        self.scopes.add(scope)
         return None if scope == "*" else scope
 
     def json(self, what: str, value: object) -> Any:

@@ -1,6 +1,7 @@
-"""What a person has decided about the memory itself. No mark holds stored text.
+"""What is settled about the memory itself: projects, pauses, and what was dismissed or forgotten.
 
-Each is a small file of its own that never changes, so clones merge without conflict.
+No mark holds stored text. Each is a small file of its own. One that git has never changes, so clones merge without
+conflict. A private one stays on this machine.
 """
 
 from __future__ import annotations
@@ -10,23 +11,48 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from memkraft.disk.folder import read_object
 from memkraft.formats import names
 from memkraft.services.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from memkraft.services.core.transaction import Transaction
 
+Fields = dict[str, Any]
 DISMISSED = "dismissed"
+FORGOTTEN = "forgotten"
+PAUSED = "paused"
+PROJECTS = "projects"
+RENAMED = "renamed"
+UNHEARD = "unheard"
+
+
+def path_of(kind: str, name: str, *, private: bool) -> str:
+    return f"{names.MARKS}{kind}/{name}{names.PRIVATE_MARK if private else '.json'}"
 
 
 def listed(space: Workspace, kind: str) -> set[str]:
     """The names of the marks of one kind."""
+    return {name.partition(".")[0] for name in _files(space, kind)}
+
+
+def _files(space: Workspace, kind: str) -> list[str]:
     with suppress(FileNotFoundError, NotADirectoryError):
-        files = os.listdir(space.absolute(names.MARKS + kind))
-        return {name.removesuffix(".json") for name in files if name.endswith(".json")}
-    return set()
+        return sorted(name for name in os.listdir(space.absolute(names.MARKS + kind)) if name.endswith(".json"))
+    return []
 
 
-def put(tx: Transaction, kind: str, name: str, fields: dict[str, Any]) -> None:
-    """Two clones that make the same mark write the same bytes."""
-    tx.edit.write(f"{names.MARKS}{kind}/{name}.json", json.dumps(fields, sort_keys=True).encode() + b"\n")
+def every(space: Workspace, kind: str) -> dict[str, Fields]:
+    """By path. A damaged one raises, since capture must not go on as if it were not there."""
+    paths = (f"{names.MARKS}{kind}/{name}" for name in _files(space, kind))
+    return {path: fields for path in paths if (fields := read_object(space.store, path)) is not None}
+
+
+def put(tx: Transaction, kind: str, name: str | None, fields: Fields, *, private: bool = False) -> None:
+    """With no name it is named by its fields. Two clones that make the same mark write the same bytes."""
+    data = encoded(fields)
+    tx.edit.write(path_of(kind, name or names.digest(data.decode(), 16), private=private), data)
+
+
+def encoded(fields: Fields) -> bytes:
+    return f"{json.dumps(fields, sort_keys=True)}\n".encode()

@@ -73,6 +73,11 @@ class Rights(NamedTuple):
             argument=argument,
         )
 
+    def check_person(self, action: str) -> None:
+        """For what reaches across the whole folder, and is no agent's to decide."""
+        if self.by_model or not (self.writes_all and self.reads_all):
+            raise InvalidInputError(f"Only someone who may write the whole memory can {action}.", code="write_scope")
+
     def scopes_to_read(self, asked: object) -> tuple[str, ...]:
         """The folded scopes that a caller's `scope` argument stands for. None at all means every scope."""
         scopes = limits.names("scope", asked)

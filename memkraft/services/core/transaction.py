@@ -46,6 +46,11 @@ class Transaction:
     def warn(self, message: str) -> None:
         self.afterwards.append(lambda: warn(message))
 
+    def publish_projects(self) -> None:
+        written = self.edit.written_in_step()
+        for scope in sorted(self.guard.scopes) if written else ():
+            core.projects.publish(self, scope, is_shared=not all(map(names.is_private, written)))
+
     def locate(self, given: object, what: str = "memory_id") -> resolve.Target:
         """The live file or fact that the caller means, if the caller may write it."""
         try:
@@ -123,6 +128,7 @@ def run(space: Workspace, work: Callable[Concatenate[Transaction, P], T], *args:
         transaction = Transaction(space, uncommitted)
         with uncommitted.edit.step():
             result = work(transaction, *args, **keywords)
+            transaction.publish_projects()
         if unreported := transaction.guard.unreported():
             transaction.warn(f"Redacted before writing: {', '.join(unreported)}. Keep secrets in a secret store.")
         uncommitted.afterwards += transaction.afterwards

@@ -20,7 +20,7 @@ from memkraft.disk import system
 from memkraft.errors import InvalidInputError
 from memkraft.formats import names, times
 from memkraft.results import Captured, Skipped
-from memkraft.services.core import transaction
+from memkraft.services.core import forgotten, projects, transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
@@ -53,7 +53,7 @@ class Capture:
 
     def __init__(self, space: Workspace, repo: str, scope: str, tags: list[str]) -> None:
         self._space, self._git, self._tags = space, repository.find(os.path.abspath(repo)), tags
-        self._scope = common.scope_of(Guard(space), scope)
+        self._scope = projects.followed(space, common.scope_of(Guard(space), scope))
         self._memory = self._git.prefix_of(space.store.root)
         if self._memory is None:
             self._memory = self._git.main_worktree().prefix_of(space.store.root)
@@ -63,8 +63,12 @@ class Capture:
         listing = ("rev-list", "--reverse", "--invert-grep", f"--grep=^{TRAILER}$", "HEAD", "--")
         hashes = self._git.run(*listing).split() if self._git.commit_of("HEAD") else []
         ids = {commit: memories.derived_id(self._scope, commit) for commit in hashes}
-        known = common.known_memories(self._space, list(ids.values()))
-        new = [commit for commit in hashes if ids[commit] not in known]
+        scopes = [self._scope, *projects.former_names(self._space, self._scope)]
+        every_id = {memories.derived_id(scope, commit): commit for scope in scopes for commit in hashes}
+        stored = common.known_memories(self._space, list(every_id))
+        gone = forgotten.of(self._space)
+        known = {commit for name, commit in every_id.items() if name in stored or gone.when("memory", name)}
+        new = [commit for commit in hashes if commit not in known]
         guard, skipped, captured = Guard(self._space), list[Skipped](), list[str]()
         for batch in common.batches(new, partial(self._space.progress, "read commit")):
             drafts = []

@@ -6,6 +6,8 @@ files are followed here by their names, and git's result is corrected before it 
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,12 +35,19 @@ def _is_buried(path: str) -> bool:
     return path.startswith(names.ARCHIVE)
 
 
+def _memory_id(path: str) -> str | None:
+    """It stays in a memory's file name when the scope is renamed, or some of the words are forgotten."""
+    found = re.fullmatch(rf"{names.MEMORIES}.*-([0-9a-f]{{10}})\.md", names.unarchived(path))
+    return found[1] if found else None
+
+
 class Plan:
     """Paths are relative to the memory folder. A file that the plan leaves out keeps git's result."""
 
     def __init__(self, git: Repository, prefix: str, theirs: str) -> None:
         self._git, self._prefix = git, prefix
         self._left_to_git: set[str] = set()
+        self._deleted_and_changed: list[list[str]] = []  # the path in the base, and on the side that kept the file
         self._ancestor = git.ask("merge-base", "HEAD", theirs)
         self._base = self._files(self._ancestor) if self._ancestor else {}
         self._wanted: dict[str, Version | Merged | None] = {}
@@ -71,6 +80,8 @@ class Plan:
         for path in sorted(filter(_is_buried, new), key=lambda path: (len(path), path)):
             if names.unarchived(path) in self._base:
                 moves.setdefault(names.unarchived(path), path)
+        by_id = {_memory_id(path): path for path in new - set(moves.values()) if _memory_id(path)}
+        moves |= {path: by_id[_memory_id(path)] for path in gone - moves.keys() if _memory_id(path) in by_id}
         new, gone = new - set(moves.values()), gone - moves.keys()
         if new and gone:
             moves |= {old: path for old, path in self._renames(commit) if old in gone and path in new}
@@ -104,10 +115,9 @@ class Plan:
             # A tombstone wins, then a new name over the old one, then the name that was published first.
             path = max(theirs.path, ours.path, key=lambda path: (not old or path != old.path, _is_buried(path)))
             self._place(path, self._merge(path, old, ours, theirs), paths)
-        elif (survivor := ours or theirs) and contents.keeps_both_sides(survivor.path):
-            self._place(survivor.path, survivor, paths)
-        else:
-            self._left_to_git.update(paths)
+        elif survivor := ours or theirs:
+            self._deleted_and_changed.append(paths)
+            self._place(survivor.path, survivor if contents.keeps_both_sides(survivor.path) else None, paths)
 
     def _place(self, path: str, file: Version | Merged | None, sources: list[str]) -> None:
         if file and (other := self._wanted[path]):  # each side put another file there
@@ -134,8 +144,11 @@ class Plan:
             return None
         return Merged(content, () if clean else tuple(file if isinstance(file, Version) else None for file in files))
 
-    def apply(self, git: Repository) -> None:
+    def apply(self, git: Repository, is_forgotten: Callable[[str], bool]) -> None:
         """Correct the work tree and the index of a merge that git has not committed."""
+        for places in (places for places in self._deleted_and_changed if is_forgotten(places[0])):
+            self._wanted |= dict.fromkeys(places)
+            self._left_to_git.difference_update(places)
         entries = (entry.split("\t", 1) for entry in git.paths("ls-files", "--stage", "--", literal(self._prefix)))
         staged = {path: about.split()[1:] for about, path in entries}
         corrected, unmerged = [], []

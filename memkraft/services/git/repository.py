@@ -19,7 +19,9 @@ _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_C
 # Whatever the user's settings, output has the form that we parse.
 _SETTINGS = ("core.quotePath=false", "log.showSignature=false", "log.showRoot=true", "i18n.logOutputEncoding=UTF-8")
 _RECORDS = re.compile(r"(?:facts|memories|context/(?:channels|tasks|agents))/.*\.md|episodes/.*\.chat\.md")
-_SETTING_FILES = re.compile(r"\.gitattributes|\.memkraftignore|\.memkraft/(?:config\.json|policy\.json|decay\.jsonl)")
+_SETTING_FILES = re.compile(
+    r"\.gitattributes|\.memkraftignore|\.memkraft/(?:config\.json|policy\.json|decay\.jsonl|marks/\w+/[\w-]+\.json)"
+)
 
 
 class Repository(NamedTuple):

@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memkraft.errors import ExternalCommandError, InvalidInputError, warn
+from memkraft.formats import names
 from memkraft.formats.document import conflict
 from memkraft.results import Synced
+from memkraft.services import control
+from memkraft.services.core import forgotten, projects, transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.git import merging, repository
@@ -89,6 +92,7 @@ class _Sync:
             # A folder that nothing has written to takes its settings from the remote instead.
             if self._space.store.exists(config.PATH):
                 initialise.init(self._space)
+                transaction.run(self._space, projects.publish_shared)
             self._commit()
         self._name_ignored_notes()
         upstream = self._upstream()
@@ -172,7 +176,11 @@ class _Sync:
         if foreign := [path for path in merged if not path.startswith(self._prefix) and path not in incoming]:
             raise ExternalCommandError(f"{_listed(foreign)} would join the merge commit; unstage it and sync again.")
         self._conclude(git)
-        self._pulled.update(merged)
+        self._settle(set(merged), incoming)
+
+    def _settle(self, pulled: set[str], differing: set[str]) -> None:
+        self._pulled |= pulled
+        control.merged.settle(self._space, self._in_folder(pulled), self._in_folder(differing))
 
     def _commit(self) -> None:
         git = self._git
@@ -197,8 +205,11 @@ class _Sync:
             if theirs and git.ask("merge-base", "--is-ancestor", theirs, "HEAD") is None:
                 with self._space.store.locked():
                     self._commit()
+                    differing = git.changed("HEAD", theirs) if git.commit_of("HEAD") else []
                     with self._space.store.changed_by_another_program():
-                        self._merge(theirs, upstream)
+                        pulled = self._merge(theirs, upstream)
+                    self._settle(pulled, set(differing) or pulled)
+                    self._commit()
             if git.commit_of("HEAD") == theirs:
                 return False
             follow = [] if git.ask("config", f"branch.{self._branch}.remote") else ["--set-upstream"]
@@ -225,7 +236,8 @@ class _Sync:
             code="remote",
         )
 
-    def _merge(self, theirs: str, upstream: Upstream) -> None:
+    def _merge(self, theirs: str, upstream: Upstream) -> set[str]:
+        """Returns the files that it changed."""
         git, before = self._git, self._git.commit_of("HEAD")
         staged = git.changed("--cached", "--ita-visible-in-index") if before else []
         self._refuse_to_overwrite(staged, theirs, upstream)
@@ -233,7 +245,7 @@ class _Sync:
             self._merge_beside(theirs, upstream)
         elif conflicts := self._try_merge(git, theirs, upstream):
             raise _conflict(conflicts, "Edit it to what it should be, and run `memkraft sync` again.")
-        self._pulled.update(git.changed(before, "HEAD") if before else git.paths("ls-files"))
+        return set(git.changed(before, "HEAD") if before else git.paths("ls-files"))
 
     def _refuse_to_overwrite(self, staged: list[str], theirs: str, upstream: Upstream) -> None:
         """Git would replace an ignored file without a word."""
@@ -262,7 +274,8 @@ class _Sync:
         if done.returncode and not _unmerged(git):
             raise ExternalCommandError(f"Could not merge {upstream.remote}: {complaint(done)} {_KEPT}.", code="git")
         if plan and plan.is_needed:
-            plan.apply(git)
+            gone = forgotten.of(self._space)  # the marks of both sides are in the work tree by now
+            plan.apply(git, lambda path: bool(gone.when("file", names.unarchived(path))))
             Path(git.own_file("MERGE_MSG")).write_bytes(os.fsencode(message))
             if not _unmerged(git):
                 self._conclude(git)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from memkraft import clients
 from memkraft.errors import MemKraftError
 from memkraft.formats import messages, times
-from memkraft.services import agents, core, hooks, intake
+from memkraft.services import agents, control, core, hooks, intake
 from memkraft.services.core.rights import Rights
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.hooks.moment import Addition, Moment
@@ -25,11 +26,10 @@ TURN_SECONDS = 1.0
 
 
 class Gateway(NamedTuple):
-    """Stands in for the memory folder."""
+    """Stands in for the memory. The hook's folder then has only this machine's bookmarks and marks."""
 
     brief: Callable[[dict[str, Any]], str]  # from the arguments of `get_context`
     store: intake.conversations.Store
-    bookmarks: str  # a local folder
 
 
 class Settings(NamedTuple):
@@ -43,11 +43,14 @@ class Settings(NamedTuple):
     capture: bool = False  # for the hooks other than `stop`, which always captures
     read_only: bool = False  # the model has no tool that saves
     gateway: Gateway | None = None
+    is_off: bool | None = None  # for this run of the client; None where its environment cannot be seen
+    project_folder: str = ""  # where the client was started, if it says
 
 
 class _Hook:
-    def __init__(self, space: Workspace, settings: Settings, payload: dict[str, Any]) -> None:
+    def __init__(self, space: Workspace, hook: str, settings: Settings, payload: dict[str, Any]) -> None:
         self._space = space
+        self._hook = hook
         self._settings = settings
         self._payload = payload
         self._reader = space.for_caller(space.author, Rights.of(True, settings.read_scopes, None, False))
@@ -59,9 +62,42 @@ class _Hook:
         return value if isinstance(value, str) else ""
 
     @cached_property
+    def _folder(self) -> str:
+        """Some clients give their workspace and no `cwd`. In others `cwd` follows the model's `cd`."""
+        roots = self._payload.get("workspace_roots")
+        root = re.sub(r"^/(?=\w:)", "", str(roots[0])) if isinstance(roots, list) and roots else ""
+        cwd = self._field("cwd") or root
+        started_in = self._settings.project_folder
+        is_inside = started_in and (not cwd or cwd.startswith(os.path.join(started_in, "")))
+        return started_in if is_inside else cwd or os.getcwd()
+
+    @cached_property
+    def _project(self) -> str:
+        """A conversation keeps the scope that it started in."""
+        space = self._space
+        if registered := self._settings.scope:
+            renamed = core.projects.followed(space, registered)
+            return renamed if self._reader.rights.may_read(renamed) else registered
+        is_new = self._hook == "session-start" and self._field("source") in ("", "startup", "clear")
+        known = None if is_new else core.projects.of_conversation(space, self.session)
+        return known or core.projects.start_conversation(space, self.session, self._folder)
+
+    @cached_property
     def scope(self) -> str:
         """In a project that the hook may not read, it shows the first one that it may."""
-        return self._settings.scope or self._reader.rights.or_first(core.projects.scope_of(self._field("cwd") or "."))
+        return self._project if self._settings.scope else self._reader.rights.or_first(self._project)
+
+    def is_silent(self) -> bool:
+        """Whether a person has paused this project, or switched this run of the client off."""
+        is_off = self._settings.is_off
+        was_off = control.pauses.is_switched_off(self._space, self.session)
+        if is_off and self.session and self._hook != "tool":
+            control.silence.switch_off(self._space, self.session)
+        elif was_off and is_off is False:
+            control.silence.switch_on(
+                self._space, self.session, has_spoken=self._hook not in ("session-start", "prompt")
+            )
+        return bool(was_off if is_off is None else is_off) or control.pauses.is_paused(self._space, self._project)
 
     @cached_property
     def _scopes(self) -> tuple[str, ...]:
@@ -106,14 +142,13 @@ class _Hook:
 
     def session_start(self) -> Addition:
         settings = self._settings
-        job = self._job() if settings.capture else None
         with suppress(MemKraftError, OSError):  # a brief that lacks the last turn is better than none
-            self._catch_up(job)
+            self._catch_up(self._job() if settings.capture else None)
         if settings.gateway:
             return self._brief(settings.agent, [])
         source = self._field("source")
         is_resumed = source in ("resume", "fork") and self._keeps_brief() and self._shown.has_brief()
-        self._shown.start({"scope": settings.scope, "job": job and job._asdict()})
+        self._record_start()
         if source in ("compact", "clear"):
             self._shown.empty()
         if source == "clear" and not self._keeps_brief():  # it throws this context away, so the next prompt gets it
@@ -153,22 +188,33 @@ class _Hook:
             return None
         settings = self._settings
         path = os.path.realpath(os.path.expanduser(transcript))
-        where = (self._field("cwd"), self.session)
-        return intake.jobs.Job(path, settings.scope, settings.share, settings.write_scopes, *where)
+        scope = settings.scope and self._project
+        return intake.jobs.Job(path, scope, settings.share, settings.write_scopes, self._folder, self.session)
 
-    def _catch_up(self, job: intake.jobs.Job | None) -> None:
+    def _catch_up(self, job: intake.jobs.Job | None, *, is_silent: bool = False) -> None:
         gateway = self._settings.gateway
-        root = gateway.bookmarks if gateway else self._space.store.root
-        if not (job or intake.jobs.watched(root)):
+        if not (job or intake.jobs.watched(self._space.store.root)):
             return
         with self._space.hurried(TURN_SECONDS) as space:
             store = gateway.store if gateway else intake.conversations.storing_in(space)
-            intake.conversations.catch_up(root, job, store, TURN_SECONDS)
+            destination = intake.conversations.Destination(space, store)
+            intake.conversations.catch_up(destination, job, TURN_SECONDS, is_silent=is_silent)
 
-    def stop(self) -> Addition:
+    def stop(self, *, is_silent: bool = False) -> Addition:
         if (job := self._job()) and os.path.isfile(job.path):
-            self._catch_up(job)
+            self._catch_up(job, is_silent=is_silent)
         return Addition()
+
+    def in_silence(self) -> None:
+        """Only what later hooks must know: how the conversation started, and which turns to leave out."""
+        if self._hook == "session-start":
+            self._record_start()
+        elif self._hook == "stop":
+            self.stop(is_silent=True)
+
+    def _record_start(self) -> None:
+        job = self._job() if self._settings.capture else None
+        self._shown.start({"scope": self._settings.scope, "job": job and job._asdict()})
 
 
 # Each hook's work, and the event that it answers where the client names none.
@@ -184,7 +230,10 @@ _HOOKS = {
 def run(space: Workspace, hook: str, payload: dict[str, Any], settings: Settings) -> str:
     """Do the hook's work. Returns what the model is to be told, as a client takes it from a hook; "" for nothing."""
     work, usual_event = _HOOKS[hook]
-    one = _Hook(space, settings, payload)
+    one = _Hook(space, hook, settings, payload)
+    if one.is_silent():
+        one.in_silence()
+        return ""
     text, why = work(one)
     if not text:
         return ""

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from memkraft.formats.messages import PREAMBLE
-from memkraft.store.bookmarks import Bookmarks
+from memkraft.store.bookmarks import STARTS, Bookmarks
 from memkraft.text.citing import cite
 
 _FOLDER = "shown"
@@ -26,6 +26,7 @@ class Shown:
     """`session` is the client's id for the conversation. What its own tool calls showed stands in `transcript`."""
 
     def __init__(self, root: str, session: str, transcript: str) -> None:
+        self._root = root
         self._transcript = transcript
         self._key = f"{session} {transcript}".strip()  # a subagent has its parent's session, and a context of its own
         self._marks = Bookmarks(root, _FOLDER)
@@ -45,7 +46,8 @@ class Shown:
         return os.path.getsize(self._transcript) if os.path.isfile(self._transcript) else 0
 
     def start(self, record: dict[str, Any]) -> None:
-        self._marks.drop_older_than(time.time() - _KEPT_SECONDS)
+        for marks in (self._marks, Bookmarks(self._root, STARTS)):
+            marks.drop_older_than(time.time() - _KEPT_SECONDS)
         self._keep(start=record)
 
     def empty(self) -> None:

@@ -12,7 +12,6 @@ from memkraft.disk.folder import write_file
 from memkraft.formats import names
 from memkraft.services.core.workspace import Workspace
 
-PATH = f"{names.LOCAL}/told.jsonl"
 _MOST_BYTES = 512 * 1024
 
 
@@ -27,7 +26,7 @@ class Told(TypedDict):
 
 def record(space: Workspace, entry: Told) -> None:
     """A log that cannot be written must not cost the model its context."""
-    path = space.store.full(PATH)
+    path = space.store.full(names.TOLD)
     with suppress(OSError):
         if not os.path.isdir(space.store.root):
             return
@@ -44,7 +43,7 @@ def record(space: Workspace, entry: Told) -> None:
 def lately(space: Workspace, scope: str | None, limit: int) -> list[Told]:
     """The newest first."""
     found: list[Told] = []
-    with suppress(FileNotFoundError), open(space.store.full(PATH), "rb") as file:
+    with suppress(FileNotFoundError), open(space.store.full(names.TOLD), "rb") as file:
         for line in file:
             with suppress(ValueError):  # a line that a crash cut short
                 found.append(json.loads(line))

@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.intake import common, conversations, ingest, jobs, transcripts
+    from memkraft.services.intake import backlog, common, conversations, ingest, jobs, transcripts
 else:
     __getattr__ = lazy.members(__name__)

@@ -13,7 +13,7 @@ from memkraft.formats.document import Document
 from memkraft.formats.episode import Turn
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.services import core, talk
-from memkraft.services.core import resolve
+from memkraft.services.core import forgotten, resolve
 from memkraft.services.core.gate import LIVE_STATES, Gate
 from memkraft.services.core.resolve import Lookup
 from memkraft.services.core.transaction import Transaction
@@ -56,8 +56,10 @@ def _instant(tx: Transaction, at: object) -> int | None:
     return when.start if when else None
 
 
-def _given(tx: Transaction, message: messages.Message, home: tuple[str, str], previous: int, captured: bool) -> _Given:
-    """`home` is the episode's folded scope and its id."""
+def _given(
+    tx: Transaction, message: messages.Message, home: tuple[str, str], former: list[str], previous: int, captured: bool
+) -> _Given:
+    """`home` is the episode's folded scope and its id, and `former` the names that the scope once had."""
     at = _instant(tx, message.at)
     text = episode.normalised(tx.guard.talk(message.text))
     if (over := len(text) - limits.VALUE_CHARS) > 0:
@@ -73,7 +75,8 @@ def _given(tx: Transaction, message: messages.Message, home: tuple[str, str], pr
     # A fork repeats its parent's messages under their ids, so those are known throughout the scope.
     owner = "" if at or len(message.id) >= _UNIQUE_ID_CHARS else home[1]
     lasting = tuple(action for action in actions if not action.startswith((episode.ERROR, "branch: ")))
-    earlier = [repr((home[0], name, message.id, text, lasting)) for name in {owner, "" if captured else home[1]}]
+    owners = {owner, "" if captured else home[1]}
+    earlier = [repr((scope, name, message.id, text, lasting)) for scope in (home[0], *former) for name in owners]
     key = names.digest(repr((owner, message.id, text, lasting)), _KEY_CHARS)
     return _Given(turn._replace(key=key), [names.digest(one, episode.EARLIER_KEY_CHARS) for one in earlier])
 
@@ -100,7 +103,9 @@ def _new_turns(
     """Messages with ids are known by them. The others are lined up with the stored turns."""
     keys = [key for one in given for key in (one.turn.key, *one.earlier_keys)]
     found = tx.space.query(lambda snapshot: snapshot.keyed(keys, Role.TURN))
-    known = {key for _, key, row in found if (row.scope or "") == home[0]}
+    # What was retracted or forgotten stays so in every scope.
+    known = {key for _, key, row in found if (row.scope or "") == home[0] or (captured and row.kind == "tombstone")}
+    known.update(filter(forgotten.of(tx.space).has_key, keys))
     old = [at for at, one in enumerate(given) if not known.isdisjoint([one.turn.key, *one.earlier_keys])]
     turns = [one.turn for one in given]
     if captured:
@@ -111,6 +116,36 @@ def _new_turns(
         turns = _lined_up([turn for row in parts for turn in _turns_of(tx.space, row)], turns, home)
     stored = {given[at].turn.key for at in old}
     return list({turn.key: turn for turn in turns if turn.key not in stored}.values())
+
+
+def _without_forgotten(
+    tx: Transaction, turns: list[Turn], home: tuple[str, str], parts: list[Row], captured: bool
+) -> list[Turn]:
+    gone = forgotten.of(tx.space)
+    if not gone.latest:
+        return turns
+    until = max(gone.when("talk", home[1], home[0]), gone.until(home[0]) if captured else 0)
+    # A fork may give its parent's turns new ids and times. One turn in common is chance.
+    is_copy = not parts and len(turns) > 1 and all(map(gone.has_words, turns[:2]))
+    return [
+        turn._replace(text=gone.scrubbed(turn.text), actions=gone.scrubbed(turn.actions))
+        for turn in turns
+        if not (gone.has_key(turn.key) or (turn.timed and turn.at <= until) or (is_copy and gone.has_words(turn)))
+    ]
+
+
+def stored_scope(space: Workspace, episode_id: str) -> str | None:
+    """The scope that a conversation was first captured in."""
+    rows = space.query(lambda snapshot: _parts(snapshot, episode_id))
+    return next((row.details.get("scope") for row in rows if row.kind == "episode"), None)
+
+
+def is_gone(space: Workspace, episode_id: str) -> bool:
+    """Whether it was forgotten, or is retracted. Nothing more of it is captured then."""
+    kinds: dict[str | None, set[str]] = {}
+    for row in space.query(lambda snapshot: _parts(snapshot, episode_id)):
+        kinds.setdefault(row.scope, set()).add(row.kind)
+    return {"tombstone"} in kinds.values() or bool(not kinds and forgotten.of(space).when("talk", episode_id))
 
 
 def _without_templates(tx: Transaction, turns: list[Turn], scope: str) -> list[Turn]:
@@ -147,11 +182,15 @@ def add(
         tx.warn(f"Left out the messages at index {', '.join(map(str, unread[:10]))}, which have no content or parts.")
     captured = all(item.get("captured") for item in listed)
     turns: list[_Given] = []
+    former = core.projects.former_names(tx.space, home[0])
     for message in filter(None, read):
-        one = _given(tx, message, home, turns[-1].turn.at if turns else tx.space.clock(), captured)
+        one = _given(tx, message, home, former, turns[-1].turn.at if turns else tx.space.clock(), captured)
         turns += [one] if one.turn.text or one.turn.actions else []
     parts = [row for row in tx.space.query(lambda snapshot: _parts(snapshot, name)) if (row.scope or "") == home[0]]
-    new = _new_turns(tx, turns, home, parts, captured) if turns else []
+    is_wanted = turns and not (captured and is_gone(tx.space, name))
+    new = (
+        _without_forgotten(tx, _new_turns(tx, turns, home, parts, captured), home, parts, captured) if is_wanted else []
+    )
     if captured:
         new = _without_templates(tx, new, home[0])
     if not (private and tx.space.store.config.capture_errors):

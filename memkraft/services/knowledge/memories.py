@@ -100,9 +100,8 @@ def create(tx: Transaction, memory: Draft, memory_id: str, created: int | None =
     `more` are further properties. Given `created`, the bytes follow from the arguments alone.
     """
     tx.rights.check_write(memory.scope, "A memory", "scope")
-    words = names.slug(names.fold(re.sub(r"^\[[^\]]*\]", "", memory.text[:200])), 40)
     folder = names.name_file(memory.scope) if memory.scope else _SHARED_FOLDER
-    path = f"{names.MEMORIES}{folder}/{words or 'memory'}-{memory_id[2:]}.md"
+    path = f"{names.MEMORIES}{folder}/{names.memory_file(memory.text, memory_id)}"
     if tx.edit.read(path) is not None:
         return path, False
     stamp = times.stamp(tx.space.clock() if created is None else created)

@@ -59,7 +59,7 @@ def rename(tx: Transaction, old: object, new: object) -> Renamed:
     rewritten = space.query(move)
     if row.path in space.decay.weights:
         tx.log_decay("move", [row.path], to=path)
-    tx.afterwards.append(lambda: space.access.move(row.path, path))
+    tx.afterwards.append(lambda: space.access.move({row.path: path}))
     own_id = row.name if row.kind == "memory" else path
     return {"id": own_id, "file": path, "path": space.absolute(path), "old_file": row.path, "rewritten": rewritten}
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from memkraft.disk.folder import read_object
 from memkraft.errors import MemKraftError, collecting
-from memkraft.formats import context, decay_log, doubts, entries, frontmatter, ignore, names, standing
+from memkraft.formats import context, decay_log, doubts, entries, frontmatter, ignore, names, standing, times
 from memkraft.formats.document import Document, Problem, conflict, decode
 from memkraft.formats.facts import Sheet
 from memkraft.formats.ignore import Conventions
@@ -22,8 +22,8 @@ from memkraft.index.index import read_conventions
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.results import Status
-from memkraft.services import agents
-from memkraft.services.core import policy, resolve
+from memkraft.services import agents, control
+from memkraft.services.core import forgotten, policy, resolve, transaction
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.links import Links
 from memkraft.services.core.supersession import Supersession
@@ -37,7 +37,10 @@ if TYPE_CHECKING:
     from memkraft.results import Checkup, Finding
 
 
-_WARNINGS = {"broken_link", "ambiguous_link", "symlink", "merge_rules", "tier", "clash", "typed", "conflict_copy"}
+_WARNINGS = {
+    "broken_link", "ambiguous_link", "symlink", "merge_rules", "tier", "clash", "typed", "conflict_copy", "paused",
+    "forgotten_text",
+}  # fmt: skip
 _MARKER = r"(?:<{7}|={7}|>{7}|\|{7})(?: .*)?\s*"
 
 
@@ -194,6 +197,29 @@ def _settings(space: Workspace) -> Iterator[Finding]:
             break
 
 
+def _controls(space: Workspace) -> list[Finding]:
+    """Pauses, and what has come back since it was forgotten."""
+    found = []
+    for path in control.moves.files_under(space, names.MARKS):
+        try:
+            if path.endswith(".json"):
+                read_object(space.store, path)
+        except MemKraftError as error:
+            found.append(_refusal(path, error))
+    if found:
+        return found
+    for pause in control.pauses.current(space):
+        where = "every project" if pause.scope == control.pauses.ALL else pause.scope
+        message = f"capture and the hooks are paused for {where}, since {times.day_of(pause.since, space.zone)}"
+        found.append(finding(pause.path, Problem(1, "paused", f"{message}; `memkraft resume` ends that")))
+    problem = Problem(1, "forgotten", "this was forgotten, and has come back")
+    found += [finding(row.path, problem, fixable=True) for row in control.merged.returned(space)]
+    problem = Problem(
+        1, "forgotten_text", "holds a string that was forgotten; `memkraft forget --text` erases it again"
+    )
+    return found + [finding(path, problem) for path in control.merged.holding_texts(space, forgotten.of(space))]
+
+
 def _lacks_merge_rules(space: Workspace) -> bool:
     root = Path(space.store.root)
     tracked = space.store.stamp(config.PATH) and any((folder / ".git").exists() for folder in (root, *root.parents))
@@ -210,6 +236,7 @@ def examine(space: Workspace) -> list[Finding]:
         with collecting():  # the index's own warnings would only repeat the findings
             found += space.query(_references)
             found += [finding(path, problem) for path, problem in broken_links.find(space)]
+            found += _controls(space)
     conventions = Conventions() if ignore.PATH in broken else read_conventions(space.store)
     zone = space.zone if usable else UTC
     for path, problem in [*_entries(space, conventions.ignore), (decay_log.PATH, None)]:
@@ -223,7 +250,7 @@ def examine(space: Workspace) -> list[Finding]:
 
 
 def _mend(space: Workspace, found: list[Finding]) -> list[Finding]:
-    """Mend the fixable findings and return them. No fix drops a line of content."""
+    """Mend the fixable findings and return them. No fix drops a line of content, unless a person had it forgotten."""
 
     def unmark(edit: Edit, path: str) -> None:
         if mended := _without_markers(decode(edit.read(path) or b"", path)):
@@ -233,8 +260,12 @@ def _mend(space: Workspace, found: list[Finding]) -> list[Finding]:
     for item in fixable:
         if item["code"] == "merge_rules":
             initialise.init(space)
-        else:
+        elif item["code"] != "forgotten":
             space.store.transact(partial(unmark, path=item["file"]))
+    if any(item["code"] == "forgotten" for item in fixable):
+        transaction.run(space, control.merged.erase_again, None, {})
+    elif space.store.stamp(names.CACHE) and all(item["file"] not in (config.PATH, ignore.PATH) for item in found):
+        control.traces.clear_caches(space)
     return fixable
 
 
@@ -266,7 +297,7 @@ def status(space: Workspace) -> Status:
     kinds["episode"] = len({(row.scope, row.details["id"]) for row in rows if row.kind == "episode"})
     statuses = Counter(row.status for row in listed if row.kind != "facts")
     tasks = Counter(str(row.category) for row in task_rows)
-    severities = Counter(finding["severity"] for finding in examine(space))
+    severities = Counter(finding["severity"] for finding in examine(space) if finding["code"] != "paused")
     return {
         "folder": space.store.root,
         "files": {plural: kinds[kind] for kind, plural in _KINDS.items()},
@@ -282,6 +313,7 @@ def status(space: Workspace) -> Status:
         "open_tasks": tasks.total() - tasks["completed"],
         "index_bytes": _index_bytes(space),
         "problems": {"errors": severities["error"], "warnings": severities["warning"]},
+        "paused": [pause.scope for pause in control.pauses.current(space)],
     }
 
 

@@ -1,0 +1,100 @@
+"""`pause`, `resume` and `forget`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from memkraft import internal
+from memkraft.cli.display import count, line
+from memkraft.cli.hook import add_gateway, local_memory
+from memkraft.cli.kit import Call, Commands, Failed, Shown, say
+
+if TYPE_CHECKING:
+    from memkraft.results import Forgot
+
+_LISTED = 30
+
+
+def _pauses(call: Call) -> Shown:
+    paused = internal.paused(call.memory)
+    where = "every project" if "*" in paused else line(", ".join(paused))
+    text = f"Paused for {where}: nothing is captured, and the hooks add nothing." if paused else "Nothing is paused."
+    return Shown({"paused": paused}, text)
+
+
+def _pause(call: Call) -> Shown:
+    memory = local_memory(call)
+    if not memory.base_dir.is_dir():  # or a mistyped --dir would pass for a pause
+        say(f"warning: there was no memory at {memory.base_dir}. If your clients use another, name it with --dir.")
+    elif call.args.scope and not call.args.url:
+        for hint in internal.unknown_scope_hints(memory, [call.args.scope]):
+            say(hint)
+    internal.pause(memory, call.args.scope)
+    return _pauses(call)
+
+
+def _resume(call: Call) -> Shown:
+    if internal.paused(local_memory(call)):
+        internal.resume(call.memory, call.args.scope)
+    return _pauses(call)
+
+
+def _listing(title: str, paths: list[str]) -> list[str]:
+    more = [f"and {len(paths) - _LISTED:,} more; --json lists all"] if paths[_LISTED:] else []
+    return [f"{title}:", *(f"  {line(path)}" for path in paths[:_LISTED] + more)] if paths else []
+
+
+def _report(done: Forgot) -> str:
+    erased, changed = ("Would erase", "Would change") if done["dry_run"] else ("Erased", "Changed")
+    talk = f", of {count(done['conversations'], 'conversation')}" if done["conversations"] else ""
+    lines = _listing(f"{erased} {count(len(done['files']), 'file')}{talk}", done["files"])
+    lines += _listing(f"{changed} {count(len(done['changed']), 'file')}", done["changed"])
+    return "\n".join([*(lines or ["No file holds that."]), *_listing("Out of reach", done["out_of_reach"])])
+
+
+def forgetting(call: Call, forget: Callable[..., Forgot]) -> Shown:
+    """Shows what will go, and asks."""
+    args = call.args
+    text = None if args.text is None else call.text(args.text)
+    run = partial(forget, args.id, scope=args.scope, before=args.before, text=text)
+    if not (args.yes or args.dry_run):
+        print(_report(run(dry_run=True)), file=sys.stderr if call.json else sys.stdout, flush=True)
+        print("Erase this for good? It cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            say("nothing was erased; answer y, or add --yes.")
+            raise Failed
+    done = run(dry_run=args.dry_run)
+    return Shown(done, _report(done))
+
+
+def add_what_to_forget(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", nargs="?", metavar="ID", help="a conversation, memory or note")
+    add("--scope", metavar="S", help="all that this project holds; with ID or --before, only within it")
+    add("--before", metavar="DATE", help="the conversations that ended before that day")
+    add("--text", metavar="T", help="this string, wherever it stands; - reads it from standard input")
+    add("--dry-run", action="store_true", help="show what would go, and change nothing")
+    add("--yes", action="store_true", help="do not ask")
+
+
+def register(commands: Commands) -> None:
+    for name, run, summary, default in (
+        ("pause", _pause, "stop capture, and all that the hooks add, until resume", "all projects"),
+        ("resume", _resume, "end a pause; what was said in it is never captured", "every pause"),
+    ):
+        parser = commands.add(name, run, summary, f"memkraft {name}", f"memkraft {name} --scope billing")
+        parser.add_argument("--scope", metavar="S", help=f"only this project (default: {default})")
+        add_gateway(parser)
+    parser = commands.add(
+        "forget",
+        lambda call: forgetting(call, call.memory.forget),
+        "erase a conversation, memory, note, project or string for good",
+        "memkraft forget m-3f9a1c07be",
+        "memkraft forget --before 2026-01-01 --scope billing --dry-run",
+        "memkraft forget --text - --yes < secret.txt",
+    )
+    add_what_to_forget(parser)

@@ -1,0 +1,9 @@
+"""What a person controls: pausing, forgetting for good, and the names of scopes."""
+
+from memkraft import lazy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from memkraft.services.control import forget, merged, moves, pauses, renaming, silence, traces
+else:
+    __getattr__ = lazy.members(__name__)

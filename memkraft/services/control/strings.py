@@ -1,0 +1,156 @@
+"""Replacing one string wherever it stands in the folder: in any of the ways that a file spells it, and in names."""
+
+from __future__ import annotations
+
+import json
+import mmap
+import re
+import unicodedata
+from contextlib import suppress
+from functools import partial
+
+from memkraft import limits
+from memkraft.disk.folder import read_object
+from memkraft.errors import DamagedFileError, InvalidInputError
+from memkraft.formats import entries, episode, frontmatter, names
+from memkraft.formats.document import Document
+from memkraft.services.control import moves
+from memkraft.services.core import forgotten, marks
+from memkraft.services.core.transaction import Transaction
+
+# A line break may be escaped, stand before a quotation's mark, or be shown as an arrow in a command.
+_GAP = r"(?:\s|\\[nrt]|(?<=\n)>|↵)+"
+_ESCAPED = {'"': r'\\?"', "'": "''?", "\\": r"\\\\?"}
+_PROPERTY = r"^(?:id|status|tier|trust|created|date|part|confirmed_at|learned_turns):.*|^\w+:"
+_MARKUP = (
+    r"(?m)(?:, \d{4}-\d\d-\d\d \d\d:\d\d )?<!-- turn:.*-->|<!--|-->|\bm-[0-9a-f]{10}\b"
+    rf"|^- (?:{'|'.join(episode.VERBS)}): |^# (?:Entity|Task|Agent|Channel):"
+    r"| (?:(?:at|recorded|valid|op|cleared):\S+|(?:by|to|from|scope|source|channel):|json|multi)(?=[^<\n]*-->)"
+)
+_PATH = (
+    rf"(?s)^((?:{re.escape(names.ARCHIVE)})?(?:{'|'.join(names.MANAGED)})?)(.*?)"
+    r"((?:-[0-9a-f]{10})?(?:\.~\d+~)?(?:\.\w+)?)$"
+)
+_LABELS = {"facts": "Entity", "task": "Task", "agent": "Agent", "channel": "Channel"}
+
+
+def _spellings(text: str) -> str:
+    def of_character(char: str) -> str:
+        escaped = "" if char.isprintable() else f"|{re.escape(json.dumps(char)[1:-1])}"
+        return _ESCAPED.get(char) or (f"(?:{re.escape(char)}{escaped})" if escaped else re.escape(char))
+
+    forms = dict.fromkeys([text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)])
+    return "|".join(_GAP.join("".join(map(of_character, word)) for word in form.split()) for form in forms)
+
+
+def _markup(raw: str) -> list[tuple[int, int]]:
+    """Where a file holds what the format needs."""
+    document = Document(raw)
+    head = "".join(document.lines()[: frontmatter.parse(document.text).body_line])
+    return [found.span() for found in (*re.finditer(_PROPERTY, head, re.M), *re.finditer(_MARKUP, raw))]
+
+
+def _is_within(spans: list[tuple[int, int]], found: re.Match[str]) -> bool:
+    return any(found.start() < end and start < found.end() for start, end in spans)
+
+
+def stands_in(raw: str, text: str) -> bool:
+    """A short number may stand by chance within a digest or a time. That is not the string."""
+    spans = _markup(raw)
+    return not all(_is_within(spans, found) for found in re.finditer(re.escape(text), raw))
+
+
+def _name_parts(path: str, document: Document) -> list[str]:
+    """The pieces of a path that MemKraft made from what the file says."""
+    kind = names.kind_of(names.unarchived(path))
+    if kind != "note":
+        name = entries.heading_name(document.text, _LABELS[kind]) or ""
+        return [f"/{(names.name_file if kind == 'facts' else names.id_file)(name)}."]
+    parsed = frontmatter.parse(document.text)
+    scope, talk, memory, title = (
+        frontmatter.one(parsed.folded.get(key)) for key in ("scope", "episode", "id", "title")
+    )
+    if not names.unarchived(path).startswith(names.MANAGED):
+        return [names.stem(names.note_path(title)[0]) if "--" in path else ""]
+    own = names.id_file(talk) if talk else names.memory_file(parsed.body.strip(), memory).removesuffix(".md")
+    return [f"/{names.name_file(scope)}/", f"/{own}"]
+
+
+class Replacement:
+    def __init__(self, tx: Transaction, text: str, placeholder: str) -> None:
+        self._tx = tx
+        self._text = text
+        self._is_known = text in forgotten.of(tx.space).texts_in(text)
+        self._placeholder = placeholder
+        self._pattern = re.compile(_spellings(text))
+        self._in_any_case = re.compile(self._pattern.pattern, re.IGNORECASE)
+        self._slug = names.slug(names.fold(text), 200)
+        self._moved: dict[str, str] = {}
+        self.in_another_case: list[str] = []
+        self.left: list[str] = []  # files that hold it, and are not ours to change
+
+    def run(self) -> None:
+        for path in list(moves.files_under(self._tx.space, "")):
+            if path.lower().endswith(".md"):
+                with suppress(DamagedFileError):
+                    self._note(path)
+                    continue
+            if path.startswith(tuple(names.MARKS + kind for kind in (marks.PROJECTS, marks.RENAMED, marks.PAUSED))):
+                self._mark(path)
+            elif not path.startswith((names.LOCAL, names.MARKS, names.HISTORY, names.DECAY)) and self._holds(path):
+                self.left.append(path)
+        if taken := [new for new in self._moved.values() if self._tx.space.exists(new)]:
+            raise InvalidInputError(f"A file that is named after it would become {taken[0]}; rename that one first.")
+        moves.move(self._tx, self._moved)
+        moves.change_decay(self._tx, lambda path, at: None if self._renamed(path) != path else path)
+
+    def _holds(self, path: str) -> bool:
+        full = self._tx.space.absolute(path)
+        with (
+            suppress(OSError, ValueError),
+            open(full, "rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            return self._text in path or data.find(self._text.encode()) >= 0
+        return self._text in path
+
+    def _mark(self, path: str) -> None:
+        old = read_object(self._tx.space.store, path) or {}
+        names_in_it = old.keys() & {"scope", "folder", "old", "new"}
+        new = old | {key: self._pattern.sub(self._placeholder, old[key]) for key in names_in_it}
+        if new != old:
+            self._tx.edit.write(path, marks.encoded(new))
+
+    def _note(self, path: str) -> None:
+        if not self._tx.space.exists(path):
+            return
+        old = new = self._tx.space.document(path) or Document()
+        if self._in_any_case.search(old.raw):
+            if self._pattern.search(old.raw):
+                old = moves.document(self._tx, path)
+                new = old.with_raw(self._pattern.sub(partial(self._replacing, _markup(old.raw), path), old.raw))
+            if any(not self._pattern.match(found) for found in self._in_any_case.findall(new.raw)):
+                self.in_another_case.append(path)
+        place = path
+        if new != old:
+            self._tx.edit.write(path, new)
+            for before, after in zip(_name_parts(path, old), _name_parts(path, new), strict=True):
+                place = place.replace(before, after)
+        if not path.startswith((names.HISTORY, names.LOCAL)) and (place := self._renamed(place)) != path:
+            self._moved[path] = place
+
+    def _renamed(self, path: str) -> str:
+        """A note's path is its name, and a memory's a slug of what it once said. The others follow their headings."""
+        top, name, suffix = map(str, re.findall(_PATH, path)[0])
+        if top.endswith(names.MEMORIES):
+            return top + name.replace(self._slug, self._placeholder.lower()) + suffix
+        return path if top.endswith(names.MANAGED) else top + self._pattern.sub(self._placeholder, name) + suffix
+
+    def _replacing(self, spans: list[tuple[int, int]], path: str, found: re.Match[str]) -> str:
+        if not _is_within(spans, found):
+            return self._placeholder
+        start, end = found.span()
+        is_by_chance = found.string[start - 1 : start].isalnum() or found.string[end : end + 1].isalnum()
+        if is_by_chance or self._is_known:
+            return found[0]
+        raise limits.refusal("text", f"is part of the file format, as in {path}; give a longer string.")

@@ -1,0 +1,99 @@
+"""What a person has had erased. It is known again by digests, so that no capture and no merge brings it back."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from memkraft.formats import episode, names
+from memkraft.formats.episode import Turn
+from memkraft.services.core import marks
+from memkraft.services.core.workspace import Workspace
+
+# One plain word, so that it is as safe in a property, a link or a file name as in prose.
+PLACEHOLDER = "FORGOTTEN"
+_DIGEST_CHARS = 12
+
+
+def digest(*parts: object) -> str:
+    return names.digest(repr(parts), _DIGEST_CHARS)
+
+
+def of_turn(turn: Turn) -> list[str]:
+    """By its key, and by what it says."""
+    actions = [action for action in turn.actions if not action.startswith((episode.ERROR, "branch: ", "rewound: "))]
+    return [digest(turn.key), digest(turn.role, turn.text, actions)]
+
+
+def of_text(text: str, placeholder: str) -> list[Any]:
+    """Its length, its first and last bytes in one, and a salted digest. The first two make looking for it quick."""
+    data = text.encode()
+    salt = os.urandom(8).hex()
+    return [len(data), data[0] ^ data[-1], salt, names.digest(salt + data.hex(), 32), placeholder]
+
+
+class Forgotten:
+    """Some marks as one. In a mark, `things` and `turns` are digests with a space between them."""
+
+    def __init__(self, found: Iterable[marks.Fields]) -> None:
+        self._things: dict[str, int] = {}  # when each was last forgotten
+        self._turns: set[str] = set()
+        self._texts: list[list[Any]] = []
+        self._until: dict[str, int] = {}
+        self.latest = 0
+        for mark in sorted(found, key=lambda mark: mark["at"]):
+            self.latest = mark["at"]
+            self._things |= dict.fromkeys(mark.get("things", "").split(), mark["at"])
+            self._turns.update(mark.get("turns", "").split())
+            self._texts += mark.get("texts", [])
+            for scope, instant in mark.get("until", {}).items():
+                self._until[scope] = max(instant, self._until.get(scope, 0))
+
+    def when(self, *parts: object) -> int:
+        """0 if it never was. The parts are "file", "memory", "scope" or "talk", and a name; for talk, its scope too."""
+        return self._things.get(digest(*parts), 0) if self._things else 0
+
+    def until(self, scope: str) -> int:
+        """Up to then, nothing is captured in that folded scope."""
+        return max(self._until.get(digest(name), 0) for name in (scope, "*")) if self._until else 0
+
+    def has_key(self, key: str) -> bool:
+        return bool(self._turns) and digest(key) in self._turns
+
+    def has_words(self, turn: Turn) -> bool:
+        return bool(self._turns) and of_turn(turn)[1] in self._turns
+
+    def has_texts(self) -> bool:
+        return bool(self._texts)
+
+    def next_placeholder(self) -> str:
+        """Each string gets its own, so that two names do not become one."""
+        return f"{PLACEHOLDER}{len(self._texts) + 1 if self._texts else ''}"
+
+    def texts_in(self, text: str) -> dict[str, str]:
+        """The forgotten strings that it holds, each with what takes its place."""
+        data = text.encode(errors="replace") if self._texts else b""
+        found = {}
+        for length, ends, salt, wanted, placeholder in (one for one in self._texts if one[0] <= len(data)):
+            places = len(data) - length + 1
+            pairs = (int.from_bytes(data[:places]) ^ int.from_bytes(data[length - 1 :])).to_bytes(places)
+            at = -1
+            while (at := pairs.find(ends, at + 1)) >= 0:
+                if names.digest(salt + data[at : at + length].hex(), 32) == wanted:
+                    found[data[at : at + length].decode()] = placeholder
+        return found
+
+    def scrubbed(self, value: Any) -> Any:
+        """Text, or a JSON value, without the forgotten strings."""
+        if isinstance(value, dict) and self._texts:
+            return {self.scrubbed(key): self.scrubbed(part) for key, part in value.items()}
+        if isinstance(value, list | tuple) and self._texts:
+            return type(value)(map(self.scrubbed, value))
+        for text, placeholder in self.texts_in(value).items() if isinstance(value, str) else ():
+            value = value.replace(text, placeholder)
+        return value
+
+
+def of(space: Workspace) -> Forgotten:
+    return space.cached(names.MARKS + marks.FORGOTTEN, lambda: Forgotten(marks.every(space, marks.FORGOTTEN).values()))

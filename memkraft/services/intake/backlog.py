@@ -1,0 +1,166 @@
+"""`capture conversations`: a machine's whole history at once."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import ExitStack
+from typing import TypedDict
+
+from memkraft.clients.record import Json
+from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
+from memkraft.formats import times
+from memkraft.services.control.silence import instant_of
+from memkraft.services.core import transaction
+from memkraft.services.core.guard import Guard
+from memkraft.services.core.workspace import Workspace
+from memkraft.services.intake import common, jobs, transcripts
+from memkraft.services.intake.conversations import Destination, Reader, storing_in
+from memkraft.services.intake.jobs import Job
+from memkraft.store.bookmarks import TRANSCRIPTS, Bookmarks
+
+_PROGRESS_EVERY = 25
+# The index is updated after each commit, at a cost that grows with it, so many transcripts share one.
+_BATCH_CHARS = 2_000_000
+
+
+class Captured(TypedDict):
+    dry_run: bool
+    transcripts: int
+    episodes: list[Json]  # the episode_id, scope and turns `added` of each that grew
+    added: int
+    unknown_lines: int
+    redacted: list[str]
+    empty: list[str]  # files with no readable turn
+    skipped: list[dict[str, str]]
+    paused: list[str]  # the scopes whose conversations were left for later
+    folders: dict[str, list[str]]  # by scope, where the conversations took place
+
+
+def _files(paths: list[str]) -> list[str]:
+    """Oldest first, so that a conversation comes before its forks."""
+    found = []
+    for path in paths:
+        if not os.path.exists(path):
+            raise NotFoundError(f"There is no file or folder {quoted(path)}; check the path.")
+        found += [] if os.path.isdir(path) else [path]
+        for parent, folders, files in os.walk(path):
+            folders[:] = [name for name in folders if name not in ("subagents", "tool-results", ".git")]
+            found += [
+                os.path.join(parent, name) for name in files if re.search(r"(?i)\.(?:nd)?jsonl?$|^opencode\.db$", name)
+            ]
+    regular = {os.path.realpath(path) for path in found if os.path.isfile(path)}
+    return sorted(regular, key=lambda path: (os.path.getmtime(path), path))
+
+
+def _going_on_after(path: str, start: int) -> set[str]:
+    """The ids of the file's conversations that have a turn at or after `start`."""
+    if max(jobs.state(path)[::2]) < start * 1000:
+        return set()
+    found = set()
+    for piece in transcripts.pieces(path, {}):
+        if any((instant_of(message) or start) >= start for message in piece.messages):
+            found.add(str(piece.about["id"]))
+    return found
+
+
+class _History:
+    """One run of `capture conversations`."""
+
+    def __init__(self, space: Workspace, dry_run: bool, batch: ExitStack) -> None:
+        self._space = space
+        self._marks = Bookmarks(space.store.root, TRANSCRIPTS)
+        self._store = storing_in(space, self._count)
+        self._batch = batch
+        self._batch_chars = 0
+        self._marks_to_put: dict[str, Json] = {}
+        self._rehearsed: set[int] = set()
+        self._picked: set[str] | None = None
+        self.reader = Reader(Destination(space, self._keep, dry_run))
+        self.done = Captured(
+            dry_run=dry_run,
+            transcripts=0,
+            episodes=[],
+            added=0,
+            unknown_lines=0,
+            redacted=[],
+            empty=[],
+            skipped=[],
+            paused=[],
+            folders={},
+        )
+
+    def _count(self, added: Json) -> None:
+        done, grown = self.done, {"episode_id": added["episode_id"], "scope": added["scope"], "added": added["added"]}
+        done["added"] += added["added"]
+        done["redacted"] = list(dict.fromkeys(done["redacted"] + added["redacted"]))
+        if done["episodes"] and done["episodes"][-1] | {"added": added["added"]} == grown:
+            done["episodes"][-1]["added"] += added["added"]
+        elif added["added"]:
+            done["episodes"].append(grown)
+
+    def _rehearse(self, episode: Json, share: bool) -> list[str]:
+        """Each piece is forgotten at once, to bound memory. So the turns that a fork repeats are told apart here."""
+        keys = [hash((episode["scope"], str(said))) if said["id"] else 0 for said in episode["messages"]]
+        fresh = [said for said, key in zip(episode["messages"], keys, strict=True) if key not in self._rehearsed]
+        self._rehearsed.update(filter(None, keys))
+        with transaction.rehearsal(self._space):
+            return self._store(episode | {"messages": fresh}, share)
+
+    def _store_in_batch(self, episode: Json, share: bool) -> list[str]:
+        if not self._batch_chars:
+            self._batch.enter_context(transaction.batch(self._space))
+        self._batch_chars += len(str(episode))
+        return self._store(episode, share)
+
+    def _keep(self, episode: Json, share: bool) -> list[str]:
+        if self._picked is not None and episode["episode_id"] not in self._picked:
+            return []
+        return (self._rehearse if self.done["dry_run"] else self._store_in_batch)(episode, share)
+
+    def commit(self) -> None:
+        self._batch.close()
+        self._batch_chars = 0
+        while self._marks_to_put:
+            self._marks.put(*self._marks_to_put.popitem())
+
+    def take(self, job: Job, picked: set[str] | None) -> None:
+        """`picked` are the only conversations to store, if not all."""
+        mark = self._marks.get(job.key)
+        dry_run = self.done["dry_run"]
+        self._picked = picked
+        if not all(map(self._space.exists, mark.get("files", ()))):
+            mark = {}  # the episode was deleted or moved since
+        readable = False
+        for later in self.reader.advance(job, mark):
+            if not (dry_run or later.get("is_passed_over")) and (picked is None or "seen" not in later):
+                self._marks_to_put[job.key] = later
+            if self._batch_chars > _BATCH_CHARS:
+                self.commit()
+            self.done["unknown_lines"] += later["unknown"]
+            readable |= bool(later["opened"] or later.get("aside"))
+        self.done["transcripts"] += 1
+        if not readable:
+            self.done["empty"].append(job.path)
+
+
+def capture(space: Workspace, paths: list[str], wanted: Job, since: object, dry_run: bool) -> Captured:
+    """`since` picks whole conversations: those with a turn at or after it."""
+    scope = None if wanted.scope is None else common.scope_of(Guard(space), wanted.scope)
+    first = times.argument("since", since, space.zone)
+    files = _files(paths)
+    with ExitStack() as batch:
+        history = _History(space, dry_run, batch)
+        for number, path in enumerate(files, 1):
+            try:
+                picked = _going_on_after(path, first.start) if first else None
+                if picked is None or picked:
+                    history.take(wanted._replace(path=path, scope=scope), picked)
+            except (InvalidInputError, DamagedFileError, PermissionError, FileNotFoundError) as error:
+                history.done["skipped"].append({"source": path, "reason": str(error)})
+            if len(files) >= _PROGRESS_EVERY and (number % _PROGRESS_EVERY == 0 or number == len(files)):
+                space.progress("read", number, len(files))
+        history.commit()
+    space.query(lambda snapshot: None)  # index the last batch now, or the next hook would have to
+    folders = {scope: sorted(folders) for scope, folders in history.reader.folders.items()}
+    return history.done | {"paused": sorted(history.reader.paused), "folders": folders}
