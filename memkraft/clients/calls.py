@@ -34,7 +34,7 @@ def _errors(payload: Json, command: str) -> list[str]:
     ends = output if len(output) < 2 * _OUTPUT_CHARS else f"{output[:_OUTPUT_CHARS]}\n{output[-_OUTPUT_CHARS:]}"
     if payload.get("is_interrupt") in (True, "true") or commands.only_reads(command):
         return []
-    if payload.get("error") or ("llmContent" in fields and re.search(r"(?m)^Exit Code: [1-9]", ends)):
+    if payload.get("error") or ("llmContent" in fields and re.search(r"(?m)^Exit Code: -?[1-9]", ends)):
         return commands.error_lines(ends)
     # Codex gives bare output with no exit code, and a pipe hides the code.
     may_have_failed = isinstance(response, str) or re.search(r"\| *(?:tail|head|tee)\b", command)

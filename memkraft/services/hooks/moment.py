@@ -46,15 +46,15 @@ class Addition(NamedTuple):
 
 
 def addition(moment: Moment, offers: list[Offer], tokens: int) -> Addition:
-    """As much of the `offers` as fits, the first first."""
+    """As much of the `offers` as fits. If some must go, the last go first."""
     offers = [offer for offer in offers if offer.bullets]
     titles = [offer.title for offer in offers]
     sections = [Section(offer.title, offer.bullets) for offer in offers]
     block = budget.assemble(sections, tokens - len(PREAMBLE) // 4 - 1, titles.index)
     moment.shown.add(block.ids)
-    return (
-        Addition(f"{PREAMBLE}\n\n{block.text}", "; ".join(offer.why for offer in offers)) if block.text else Addition()
-    )
+    if not block.text:
+        return Addition()
+    return Addition(f"{PREAMBLE}\n\n{block.text}", "; ".join(offer.why for offer in offers))
 
 
 def statement(gate: Gate, row: Row) -> str:

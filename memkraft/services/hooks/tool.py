@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 from memkraft.clients import calls
 from memkraft.clients.record import Json
@@ -18,13 +17,14 @@ from memkraft.text.budget import Bullet
 from memkraft.text.citing import cite, short
 
 _TOKENS = 150
+_MOST_MEMORIES = 2
 _MEMORIES_READ = 200
 # Nearly every project has these, and memories name them in passing.
 _EVERYWHERE = ("git", "node", "npm", "go", "cargo", "make", "uv", "pip", "docker", "mkdir", "cp", "mv", "touch", "rm")
 
 
 def _names_file(text: str, path: str) -> bool:
-    """With as much of its folder as the text gives."""
+    """The name must match, and so must any folders that the text gives with it."""
     path = "/" + path.replace("\\", "/").lower()
     name = re.escape(path.rpartition("/")[2])
     spelled = re.findall(rf"(?<![\w./-])(?:[\w.~-]*+/)*+{name}(?![\w/-]|\.\w)", text.replace("\\", "/").lower())
@@ -38,9 +38,8 @@ def _names_command(text: str, head: list[str]) -> bool:
         return True
     program = re.escape(head[0])
     if head[0] in _EVERYWHERE or not tokens.content_terms(head[0]) - tokens.everyday_terms():
-        return bool(
-            re.search(rf"`{program}`|(?i:\b(?:not|never|don['’]t|instead of)(?: use| run)? {program}[.,;])", text)
-        )
+        warning = rf"(?i:\b(?:not|never|don['’]t|instead of)(?: use| run)? {program}[.,;])"
+        return bool(re.search(rf"`{program}`|{warning}", text))
     others = r"(?! [a-z][\w:-]*+`)" if head[1:] else ""  # in backticks, a word after it is another subcommand
     return bool(re.search(rf"(?i)(?<![\w-]){program}(?![\w-]|\.\w){others}", text))
 
@@ -67,12 +66,16 @@ def _naming(gate: Gate, call: calls.Call) -> Iterator[tuple[Row, str, str]]:
 
 def _memories(moment: Moment, gate: Gate, call: calls.Call) -> Offer:
     """One that the brief had is given again: a warning does most at the action."""
-    fresh = (found for found in _naming(gate, call) if not moment.shown.gave(f"tool {found[0].name}"))
-    first = {row.name: (text, named) for row, text, named in islice(fresh, 2)}
-    bullets = [
-        Bullet(cite(name), text, rank, id=f"tool {name}") for rank, (name, (text, _)) in enumerate(first.items())
-    ]
-    named = short(", ".join(dict.fromkeys(named for _, named in first.values())), 60)
+    bullets: list[Bullet] = []
+    names: list[str] = []
+    for row, text, named in _naming(gate, call):
+        key = f"tool {row.name}"
+        if not moment.shown.gave(key) and all(bullet.id != key for bullet in bullets):
+            bullets.append(Bullet(cite(row.name), text, len(bullets), id=key))
+            names.append(named)
+        if len(bullets) == _MOST_MEMORIES:
+            break
+    named = short(", ".join(dict.fromkeys(names)), 60)
     return Offer("Saved About This File or Command", bullets, f"a memory names {named}")
 
 
@@ -85,9 +88,8 @@ def _remedy(moment: Moment, gate: Gate, call: calls.Call) -> Offer:
         if mended := talk.remedies.find(talk_gate, signatures, own):
             label = f"[{mended.exchange.id}] ({moment.day(mended.exchange.at)})"
             bullets.append(Bullet(label, mended.text, id=f"error {signatures[0]}"))
-    return Offer(
-        "This Error Before, and What Was Done", bullets, "a command failed with an error that was mended before"
-    )
+    why = "a command failed with an error that was mended before"
+    return Offer("This Error Before, and What Was Done", bullets, why)
 
 
 def at_call(moment: Moment, payload: Json) -> Addition:

@@ -46,12 +46,13 @@ class Match(NamedTuple):
 
     @property
     def together(self) -> Shares:
-        """The most of the query that a few lines in a row have."""
+        """The shares of the three lines in a row that have most of the query."""
         runs = (joined(self.shares[at : at + 3]) for at, own in enumerate(self.shares) if own)
         return max(runs, key=lambda run: sum(run.values()), default={})
 
 
 def joined(shares: Iterable[Shares]) -> Shares:
+    """Each term counts once, with its best share."""
     found: Shares = {}
     for one in shares:
         for term, share in one.items():

@@ -19,7 +19,7 @@ _RECENT = tokens.content_terms(
 _ACTIVITY = tokens.content_terms(
     "happen change work talk discuss go going say save time session conversation chat thing stuff task item step "
     "still yet currently now far need anything everything show list tell give remind summarize catch us status stand "
-    "update make get please"
+    "update make get please continue pick"
 )
 _KINDS = {
     term: kind

@@ -43,18 +43,16 @@ class Matters:
         asked = sum(min(share, self._asked[second].get(term, 0.0)) for term, share in self._asked[first].items())
         return cosine + WEIGHTS.matter_asked * asked
 
+    def _takes_up(self, exchange: Exchange, earlier: Exchange) -> bool:
+        """What one project decides overrules nothing in another."""
+        if exchange.order <= earlier.order or exchange.row.scope != earlier.row.scope:
+            return False
+        is_objection = excerpts.objects(exchange) and exchange is self._reader.beside(earlier, 1)
+        return is_objection or self._likeness(earlier, exchange) >= WEIGHTS.same_matter
+
     def later(self, earlier: Exchange) -> list[Match]:
         """Those of the matches that take up its matter, the latest first."""
-        following = self._reader.beside(earlier, 1)
-        found = [
-            match
-            for match in self._matches
-            if match.exchange.order > earlier.order
-            and (
-                self._likeness(earlier, match.exchange) >= WEIGHTS.same_matter
-                or (match.exchange is following and excerpts.objects(following))
-            )
-        ]
+        found = [match for match in self._matches if self._takes_up(match.exchange, earlier)]
         return sorted(found, key=lambda match: match.exchange.order, reverse=True)
 
 
@@ -86,9 +84,7 @@ def later_than(reader: Reader, exchange: Exchange) -> list[Exchange]:
     own = excerpts.weighed(exchange)
     files = Filter(since=exchange.at)
     ranking = ExchangeRanking(reader, files, query.parse(_telling_text(own), 1)._replace(period=None))
-    found = [
-        match for match in ranking.matches(WEIGHTS.exchanges_read) if match.exchange.row.scope == exchange.row.scope
-    ]
+    found = ranking.matches(WEIGHTS.exchanges_read)
     if all(match.exchange is not exchange for match in found):
         return []
     return [match.exchange for match in Matters(reader, found).later(exchange)]

@@ -36,7 +36,7 @@ def own_thread(gate: Gate, conversation: str) -> list[Bullet]:
 
 
 def conversations(gate: Gate, own_id: str) -> list[Bullet]:
-    """The last few with substance. The very last is there in any case, if briefly, since it may have been cut off."""
+    """The last few with substance. A newer one that has only a topic is shown too, since it may have been cut off."""
     reader = Reader(gate)
     found = [Thread(reader, parts) for parts in threads.newest(gate, Filter(shared=False), _LOOKED_AT)]
     own = _own(gate, own_id)
@@ -45,7 +45,8 @@ def conversations(gate: Gate, own_id: str) -> list[Bullet]:
     for thread in (thread for thread in found if thread.id != own_id):
         if not rooms:
             break
-        if not thread.exchanges or not (thread.has_substance() or (not bullets and thread.has_topic())):
+        is_worth_showing = thread.has_substance() or (not bullets and thread.has_topic())
+        if not (thread.exchanges and is_worth_showing):
             continue
         marks = ["another conversation"] if own else []
         if own and thread.updated > own.parts[0].details["started"]:

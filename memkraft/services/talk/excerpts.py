@@ -55,7 +55,7 @@ class Weighed(NamedTuple):
 
 
 def weighed(exchange: Exchange) -> Weighed:
-    """By what the lines are, and by no question."""
+    """The worth that its lines have by their kind and place, before any query is looked at."""
     sizes = Counter(line.turn.start for line in exchange.lines if line.form != ACTION)
     typed = {turn.start for turn in exchange.turns if turn.by_user and exchange.is_typed(turn)}
     places: Counter[int] = Counter()
@@ -70,12 +70,8 @@ def weighed(exchange: Exchange) -> Weighed:
             odds += WEIGHTS.exact
         # People type a line above or below what they paste.
         is_at_edge = places[line.turn.start] in (1, sizes[line.turn.start])
-        if (
-            line.turn.by_user
-            and (line.turn.start in typed or is_at_edge)
-            and line.form != CODE
-            and is_worded(line.text)
-        ):
+        is_own = line.turn.by_user and (line.turn.start in typed or is_at_edge)
+        if is_own and line.form != CODE and is_worded(line.text):
             odds += WEIGHTS.typed
         if line.turn is exchange.answer:
             odds += WEIGHTS.answer + WEIGHTS.first_of_answer / places[line.turn.start]
@@ -98,7 +94,7 @@ def objects(exchange: Exchange) -> bool:
 
 
 def _cost(line: Line) -> int:
-    """With what joins it to the line before."""
+    """Including the indent or the ellipsis that joins it to the line before."""
     return render.cost(line.text) + (9 * (1 + line.text.count("\n")) if line.form == CODE else 5)
 
 
@@ -115,11 +111,11 @@ class _Excerpt:
         self._exchange = one.exchange
         self.chosen: dict[int, Line] = {}  # by place; what comes from a neighbouring exchange lies outside the range
 
-    def frame(self) -> list[tuple[int, Line]]:
+    def frame(self, shown_next: Exchange | None) -> list[tuple[int, Line]]:
         """What it needs to be understood, most needed first: the match, the user's verdict, request and outcome."""
         lines = self._exchange.lines
         best = self._one.best
-        found = [(best, lines[best]), *self._verdicts()]
+        found = [(best, lines[best]), *self._verdicts(shown_next)]
         opening = self._reader.opening(self._exchange)
         if opening is not self._exchange:
             found += [(-1, line) for line in opening.said_by(opening.turns[0])[:1]]
@@ -130,7 +126,7 @@ class _Excerpt:
                 found.append((at, lines[at]))
         return found
 
-    def _verdicts(self) -> list[tuple[int, Line]]:
+    def _verdicts(self, shown_next: Exchange | None) -> list[tuple[int, Line]]:
         """What the user refused or objected to must not read as decided."""
         exchange = self._exchange
         lines = exchange.lines
@@ -138,7 +134,8 @@ class _Excerpt:
         for turn in (turn for turn in exchange.turns[1:] if turn.by_user):
             at = next((at for at, line in enumerate(lines) if line.turn is turn and line.form != ACTION), None)
             found += [] if at is None else [(at, lines[at]), (at - 1, lines[at - 1])]  # with what it answers
-        if (following := self._reader.beside(exchange, 1)) and (reply := following.said_by(following.turns[0])):
+        following = self._reader.beside(exchange, 1)
+        if following and following is not shown_next and (reply := following.said_by(following.turns[0])):
             was_asked = any(re.search(_ASKS, line.text) for line in exchange.said_by(exchange.answer)[-2:])
             if objects(following) or (was_asked and following.is_typed(reply[0].turn)):
                 words = " ".join(line.text for line in reply[:3])
@@ -160,7 +157,8 @@ class _Excerpt:
             if line.form == ACTION:
                 shown.append(line.text.replace("error output: ", "error output (tool text): ", 1))
             elif line.form == CODE:
-                shown += [f"{line.turn.speaker}:"] if not goes_on else [] if is_next else ["    …"]
+                if not (goes_on and is_next):
+                    shown.append("    …" if goes_on else f"{line.turn.speaker}:")
                 shown += [f"    {code}" for code in line.text.split("\n")]
             elif goes_on and last and last[1].form != CODE and at < len(self._exchange.lines):
                 shown[-1] += f" {line.text}" if is_next else f" … {line.text}"
@@ -188,13 +186,14 @@ def pick(reader: Reader, exchanges: Sequence[Weighed], room: int) -> list[str]:
             room -= cost
 
     share = room // max(len(excerpts), 1)
-    frames = [excerpt.frame() for excerpt in excerpts]
+    shown_next = [*(one.exchange for one in exchanges[1:]), None]
+    frames = list(map(_Excerpt.frame, excerpts, shown_next))
     for excerpt, frame in zip(excerpts, frames, strict=True):
         take(excerpt, *frame[0], max(share * 2 // 3, 40))
     for excerpt, frame in zip(excerpts, frames, strict=True):
         for at, line in frame[1:]:
             take(excerpt, at, line, _FRAME_CHARS)
-    # A long line must be worth as much more as it costs.
+    # The remaining room goes to the lines that give most worth for their length.
     rest = [
         (worth - math.log(_cost(line)), number, at)
         for number, one in enumerate(exchanges)

@@ -18,8 +18,8 @@ from memkraft.services.core.gate import Gate
 
 PROSE, CODE, ACTION = range(3)
 _BLOCK_CHARS = 200
-# A fence, a rule, or the line under a table's head.
-_SAYS_NOTHING = r"\s*+(?:```|~~~|[-|: ]*+$)"
+_FENCE = r"\s*+(?:```|~~~)"
+_SAYS_NOTHING = rf"{_FENCE}|[-|:\s]*+$"  # in prose: a rule, or the line under a table's head
 
 
 class Line(NamedTuple):
@@ -34,12 +34,21 @@ class Line(NamedTuple):
     def verb(self) -> str:
         return self.text.partition(": ")[0] if self.form == ACTION else ""
 
+    @property
+    def target(self) -> str:
+        """Of an action: the command, file or error."""
+        return self.text.partition(": ")[2]
+
 
 def _code(lines: list[str]) -> list[str]:
     """A short block stays together, and so does a command that goes on over several lines."""
-    whole = "\n".join(lines)
+    whole = "\n".join(line for line in lines if line.strip() and not re.match(_FENCE, line))
     pieces = [whole] if len(whole) <= _BLOCK_CHARS else re.split(r"(?<!\\)\n", whole)
     return [piece for piece in pieces if piece]
+
+
+def _prose(lines: list[str]) -> list[str]:
+    return [sentence for line in lines if not re.match(_SAYS_NOTHING, line) for sentence in sentences(line)]
 
 
 class Exchange:
@@ -55,7 +64,7 @@ class Exchange:
 
     @property
     def place(self) -> int:
-        """As a posting has it."""
+        """Its file's number and its own, packed as the index's postings pack them."""
         return self.row.number << 16 | self.number
 
     @cached_property
@@ -64,7 +73,7 @@ class Exchange:
 
     @cached_property
     def order(self) -> tuple[int, int, int]:
-        """Turns that were given no time share one."""
+        """By time; and by position, since turns that were stored without a time all have the same one."""
         return self.at, self.row.details["part"], self.number
 
     @cached_property
@@ -87,8 +96,8 @@ class Exchange:
         ]
         marked = zip(said, markdown.fenced([line for _, line in said]), strict=True)
         for (at, is_code), run in groupby(marked, lambda one: (one[0][0], one[1])):
-            lines = [line for (_, line), _ in run if not re.match(_SAYS_NOTHING, line)]
-            pieces = _code(lines) if is_code else [sentence for line in lines for sentence in sentences(line)]
+            lines = [line for (_, line), _ in run]
+            pieces = _code(lines) if is_code else _prose(lines)
             yield from (Line(piece, CODE if is_code else PROSE, turn, at) for piece in pieces)
         yield from (Line(texts[at], ACTION, turn, at) for at in range(turn.start, end) if roles[at] != markdown.PROSE)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -25,23 +25,25 @@ class Remedy(NamedTuple):
     text: str
 
 
-def _failures(exchange: Exchange, signatures: list[str]) -> Iterator[tuple[int, str]]:
-    """The place of each line that has the error, with the command that met it."""
+def _last_failure(exchange: Exchange, signatures: list[str]) -> tuple[int, str] | None:
+    """The place of the last line that has the error, with the command that met it. What came before did not help."""
+    found = None
     command = ""
     for at, line in enumerate(exchange.lines):
-        what = line.text.partition(": ")[2]
         if line.verb == "failed":
-            command = what
-        elif line.verb == "error output" and commands.signature(what) in signatures:
-            yield at, command
+            command = line.target
+        elif line.verb == "error output" and commands.signature(line.target) in signatures:
+            found = (at, command)
+    return found
 
 
 def _is_same_work(failed: str, passed: str) -> bool:
     """The same program and subcommand, or the same arguments to another program, as `python3` for `python`."""
+    if passed.endswith((" --help", " --version")):
+        return passed == failed
+    is_same_program = any(head in commands.heads(passed) for head in commands.heads(failed)[-1:])
     arguments = failed.split()[1:]
-    return any(head in commands.heads(passed) for head in commands.heads(failed)[-1:]) or (
-        len(arguments) > 1 and passed.split()[1:] == arguments
-    )
+    return is_same_program or (len(arguments) > 1 and passed.split()[1:] == arguments)
 
 
 def _told(reader: Reader, exchange: Exchange, at: int, failed: str) -> str:
@@ -49,18 +51,19 @@ def _told(reader: Reader, exchange: Exchange, at: int, failed: str) -> str:
     following = islice(reader.onwards(exchange, 1), _FURTHER_EXCHANGES)
     lines = [*exchange.lines[at + 1 :], *chain.from_iterable(other.lines for other in following)]
     places = [place for place, line in enumerate(lines) if line.form == ACTION][:_MOST_ACTIONS]
-    end = next((p for p in places if lines[p].verb == "ran" and _is_same_work(failed, lines[p].text[5:])), None)
+    end = next((p for p in places if lines[p].verb == "ran" and _is_same_work(failed, lines[p].target)), None)
     if end is None:
         return ""
-    passed = lines[end].text[5:]
-    changed = dict.fromkeys(line.text[9:] for line in lines[:end] if line.verb == "changed")
+    passed = lines[end].target
+    changed = dict.fromkeys(line.target for line in lines[:end] if line.verb == "changed")
     done = [render.clip(line.text, 140) for line in lines[:end] if line.verb == "ran"][-2:]
     done += [render.clip(f"changed: {', '.join(changed)}", 140)] if changed else []
     if passed != failed:
         done.append(render.clip(f"then this passed: {passed}", 200))
     else:
         done.append("then it passed" if done else "it passed when it was run again")
-    room = _ROOM - sum(render.cost(line) + 5 for line in done)
+    while (room := _ROOM - sum(render.cost(line) + 5 for line in done)) < 0:
+        del done[0]
     return "\n".join([*_explanation(lines, end, room), *done])
 
 
@@ -80,9 +83,8 @@ def find(gate: Gate, signatures: list[str], without: Collection[int]) -> Remedy 
     reader = Reader(gate)
     for row in gate.rows(Filter(("episode",), numbers=numbers), Order.NEWEST, _FILES_READ):
         for exchange in reversed(reader.of(row)):
-            if any(verb == "failed" for verb, _ in exchange.actions()):
-                # From its last failure on, so that attempts that did not help are left out.
-                for at, command in reversed(list(_failures(exchange, signatures))):
-                    if text := _told(reader, exchange, at, command):
-                        return Remedy(exchange, text)
+            has_failed = any(verb == "failed" for verb, _ in exchange.actions())
+            failure = _last_failure(exchange, signatures) if has_failed else None
+            if failure and (text := _told(reader, exchange, *failure)):
+                return Remedy(exchange, text)
     return None

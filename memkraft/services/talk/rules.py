@@ -23,6 +23,7 @@ _REMARKS_READ = 1000
 # Dice's coefficient, from which two remarks say the same.
 _SAME_INSTRUCTION = 0.55
 _SAME_STATEMENT = 0.7
+_SAME_PATTERN = 0.5  # as of "deploy on Tuesdays" and "deploy on Fridays"
 _COVERED = 0.6  # of a rule's words, in a memory or in a later remark
 _FILLER = tokens.content_terms(
     "please ok okay yeah yes lets let maybe now always never ever remember stop actually instead anymore longer "
@@ -34,11 +35,15 @@ _CHORES = tokens.content_terms(
     "implement continue proceed ahead description readme doc docs changelog release tag issue comment repo ci pass "
     "explain investigate failing failure bug broken everything done"
 )
-_NEGATED = r"(?i)\b(?:no|not|never|stop|avoid|without|\w+n['’]t|dont)\b|말|마\b|不|ない"
+_NEGATED = r"(?i)\b(?:no|not|never|stop|avoid|without|instead of|rather than|\w+n['’]t|dont)\b|말|마\b|不|ない"
+_CLAUSE_END = r"[,;:.!—–](?: |$)|\n| - | (?=(?:without|unless|but|because) )"
 _CHANGE_OF_MIND = (
-    r"(?i)\b(?:instead|any ?more|no longer|actually|after all|switch\w*|chang\w+ (?:of|my|in)|(?:go|going|moved?) back"
-    r"|forget|scratch|ignore|(?:is|it['’]?s|are) (?:fine|ok|okay)|you (?:can|may)|from now on|going forward|now)\b"
+    r"(?i)\b(?:any ?more|no longer|after all|switch\w*|chang\w+ (?:of|my|in)|(?:go|going|moved?) back"
+    r"|forget|scratch|ignore .*rule)\b"
 )
+_COMPLAINT = r"(?i)\b(?:you (?:\w+ed|keep|did)|still|fail\w+|broken?)\b"
+# Everyday requests have these words too, so they count only where the remark also differs from the rule.
+_MAY_BE_CHANGE = r"(?i)\b(?:instead|actually|(?:is|it['’]?s|are) (?:fine|ok|okay)|you (?:can|may)|now)\b"
 
 
 class Rule(NamedTuple):
@@ -48,23 +53,52 @@ class Rule(NamedTuple):
     exchanges: frozenset[str]  # all those in which it was said
 
 
-class _Said:
+class _Statement:
+    """The words of a text, and which of them it negates."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.words = tokens.content_terms(text) - _FILLER
+
+    @cached_property
+    def denials(self) -> list[set[str]]:
+        """For each clause with a negation, the words after it. Korean and Japanese put it last, so there all."""
+        found = []
+        for clause in re.split(_CLAUSE_END, self._text):
+            if negation := re.search(_NEGATED, clause):
+                denied = clause[negation.end() :] if negation[0][0].isascii() else clause
+                found.append(tokens.content_terms(denied) - _FILLER)
+        return found
+
+    @property
+    def is_ban(self) -> bool:
+        return bool(self.denials) and not _telling(self.words.difference(*self.denials))
+
+    def _denies(self, other: _Statement) -> bool:
+        affirmed = other.words.difference(*other.denials)
+        return any(_share(denied, affirmed) >= _COVERED for denied in self.denials)
+
+    def contradicts(self, other: _Statement) -> bool:
+        return self._denies(other) or other._denies(self)
+
+
+class _Said(_Statement):
     def __init__(self, remark: Remark, row: Row, is_rule: bool) -> None:
+        super().__init__(remark.text)
         self.remark = remark
         self.row = row
         self.is_rule = is_rule
         self.conversation = row.details["id"]
-        self.words = tokens.content_terms(remark.text) - _FILLER
-        self.is_negated = bool(re.search(_NEGATED, remark.text))
+        self._is_opening = remark.at == row.details["started"]
 
     @cached_property
     def is_lasting(self) -> bool:
-        opens = self.remark.at == self.row.details["started"]
-        return self.is_rule or remarks.is_lasting(self.remark.text, opens_conversation=opens)
+        return self.is_rule or remarks.is_lasting(self.remark.text, opens_conversation=self._is_opening)
 
     @cached_property
     def instructions(self) -> list[set[str]]:
-        is_task = self.remark.at == self.row.details["started"] and not self.is_lasting
+        """The words of each clause that tells the agent how to work. A conversation's opening task is none."""
+        is_task = self._is_opening and not self.is_lasting
         clauses = remarks.instructions(self.remark.text)
         clauses = [clause for clause in clauses if not (is_task and self.remark.text.startswith(clause))]
         found = [tokens.content_terms(clause) - _FILLER for clause in clauses]
@@ -81,42 +115,58 @@ class _Said:
             for theirs in other.instructions
         )
 
-    def reverses(self, earlier: _Said) -> bool:
-        """It returns to the same matter, and has turned the negation or says that something has changed."""
-        if self.remark.at <= earlier.remark.at:
+    def repeats(self, other: _Said) -> bool:
+        if len(self.words & other.words) < 2 or bool(self.denials) != bool(other.denials):
             return False
-        matter = _telling(earlier.words) or earlier.words
-        shared = len(matter & self.words) / (len(matter) or 1)
+        return self.says_the_same(other) and not self.reverses(other)
+
+    def reverses(self, earlier: _Said) -> bool:
+        """It contradicts the earlier one, or puts another thing in its place, or announces a change of mind on it."""
+        if self.remark.at <= earlier.remark.at or (shared := _share(earlier.words, self.words)) < _COVERED / 2:
+            return False
         is_change = bool(re.search(_CHANGE_OF_MIND, self.remark.text))
-        if self.is_negated != earlier.is_negated:
-            return shared >= (_COVERED / 2 if is_change else _COVERED) and (
-                is_change or self.is_rule or self.says_the_same(earlier)
-            )
-        is_restated = earlier.words <= self.words and not is_change
-        return (
-            shared >= _COVERED / 2
-            and (is_change or self.is_rule)
-            and not is_restated
-            and not self.words <= earlier.words
-        )
+        if not (is_change or self.is_rule) and re.search(_COMPLAINT, self.remark.text):
+            return False
+        may_be_change = is_change or self.is_rule or bool(re.search(_MAY_BE_CHANGE, self.remark.text))
+        if self.contradicts(earlier):
+            return may_be_change or self.says_the_same(earlier)
+        if self.words <= earlier.words:
+            return False
+        is_swap = shared < 1 and tokens.overlap(self.words, earlier.words) >= _SAME_PATTERN
+        return is_change or (may_be_change and is_swap and not (self.is_ban or earlier.is_ban))
 
 
 def _telling(words: set[str]) -> set[str]:
     return words - _CHORES - tokens.everyday_terms()
 
 
-def is_covered(gate: Gate, text: str) -> bool:
-    """Whether a current memory or note says as much in one passage, and would so be shown or found."""
-    words = tokens.content_terms(text) - _FILLER
-    needed = len(words) * _COVERED
-    holders = Counter(number for word in words for number in gate.terms.postings(word, (Shelf.KNOWLEDGE,)).numbers)
+def _share(words: set[str], within: set[str]) -> float:
+    """How much of the telling `words`, or of all if none is telling, is `within` the others."""
+    matter = _telling(words) or words
+    return len(matter & within) / (len(matter) or 1)
+
+
+def is_covered(gate: Gate, text: str, said_at: int) -> bool:
+    """Whether a current memory or note says as much in one passage.
+
+    One that is older than the rule must agree with all of it, since the rule may be what changes it.
+    """
+    rule = _Statement(text)
+    needed = len(rule.words) * _COVERED
+    postings = (gate.terms.postings(word, (Shelf.KNOWLEDGE,)) for word in rule.words)
+    holders = Counter(number for found in postings for number in found.numbers)
     likely = [number for number, count in holders.most_common(200) if count >= needed]
-    rows = gate.rows(Filter(PROSE, numbers=likely, other_than=("change",)), limit=20)
-    return any(
-        len(words.intersection(line.split())) >= needed and _telling(words) & set(line.split())
-        for contents in gate.contents(rows).values()
-        for line in contents.term_lines
-    )
+    rows = {row.number: row for row in gate.rows(Filter(PROSE, numbers=likely, other_than=("change",)), limit=20)}
+    for number, contents in gate.contents(rows.values()).items():
+        is_newer = gate.space.updated(rows[number]) >= said_at
+        for passage, terms in zip(contents.texts, contents.term_lines, strict=True):
+            shared = rule.words.intersection(terms.split())
+            share = _share(rule.words, shared)
+            if len(shared) < needed or not share:
+                continue
+            if is_newer or (share == 1 and not rule.contradicts(_Statement(passage))):
+                return True
+    return False
 
 
 def standing(gate: Gate, limit: int) -> list[Rule]:
@@ -134,8 +184,7 @@ def standing(gate: Gate, limit: int) -> list[Rule]:
         if one in grouped:
             continue
         near = {other for word in one.words for other in by_word[one.row.scope, word][:50]} - grouped - {one}
-        alike = (other for other in near if other.is_negated == one.is_negated and len(one.words & other.words) > 1)
-        same = [one, *(other for other in alike if one.says_the_same(other) and not one.reverses(other))]
+        same = [one, *filter(one.repeats, near)]
         grouped.update(same)
         conversations = len({other.conversation for other in same})
         best = max(same, key=lambda other: (other.is_rule, other.remark.at))
@@ -146,7 +195,8 @@ def standing(gate: Gate, limit: int) -> list[Rule]:
     dismissed = marks.listed(gate.space, marks.DISMISSED)
     kept: list[Rule] = []
     for rule in found:
-        if len(kept) < limit and rule.exchanges.isdisjoint(dismissed) and not is_covered(gate, rule.remark.text):
+        is_wanted = len(kept) < limit and rule.exchanges.isdisjoint(dismissed)
+        if is_wanted and not is_covered(gate, rule.remark.text, rule.remark.at):
             kept.append(rule)
     return kept
 
