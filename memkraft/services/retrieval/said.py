@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from memkraft.services.retrieval.vectors import Meaning
 
 _LABEL_COST = 70
+_LEAST_EXCERPT = 60  # a speaker and the start of the line that matches
 
 
 class Said:
@@ -52,7 +53,7 @@ class Said:
         ranked = {place: self._matches[place] for place in [*talk, *self._matches]}
         matches = last_word_first(self._reader, list(ranked.values()), len(chosen) - len(known))
         room = self._request.room - sum(render.cost(one.text) for one in known) - _LABEL_COST * len(chosen)
-        least = self._request.room * len(matches) // (2 * self._request.top_k)
+        least = len(matches) * max(self._request.room // (2 * self._request.top_k), _LEAST_EXCERPT)
         texts = excerpts.pick(self._reader, [match.lines for match, _ in matches], max(room, least))
         said = (self._hit(*pair, text) for pair, text in zip(matches, texts, strict=True))
         hits = [next(said) if one.row.kind == "episode" else knowledge.hit(one) for one in chosen]

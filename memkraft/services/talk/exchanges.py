@@ -68,10 +68,6 @@ class Exchange:
         return self.row.number << 16 | self.number
 
     @cached_property
-    def conversation(self) -> tuple[str | None, str]:
-        return self.row.scope, self.row.details["id"]
-
-    @cached_property
     def order(self) -> tuple[int, int, int]:
         """By time; and by position, since turns that were stored without a time all have the same one."""
         return self.at, self.row.details["part"], self.number

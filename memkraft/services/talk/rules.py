@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft import limits
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 _RULES_READ = 300
 _REMARKS_READ = 1000
+_COMPARED = 50  # for each word of a remark, the newest others that have it
 # Dice's coefficient, from which two remarks say the same.
 _SAME_INSTRUCTION = 0.55
 _SAME_STATEMENT = 0.7
@@ -48,7 +51,6 @@ _MAY_BE_CHANGE = r"(?i)\b(?:instead|actually|(?:is|it['’]?s|are) (?:fine|ok|ok
 
 class Rule(NamedTuple):
     remark: Remark  # the last time that it was said
-    row: Row
     conversations: int  # in how many it was said
     exchanges: frozenset[str]  # all those in which it was said
 
@@ -169,36 +171,37 @@ def is_covered(gate: Gate, text: str, said_at: int) -> bool:
     return False
 
 
+def _unreversed(said: list[_Said]) -> Iterator[Rule]:
+    """`said` is the newest first. Remarks that say the same make one rule."""
+    by_word: defaultdict[tuple[str | None, str], list[_Said]] = defaultdict(list)
+    for one in said:
+        for word in _telling(one.words) or (one.words if one.is_rule else ()):
+            by_word[one.row.scope, word].append(one)
+    grouped: set[_Said] = set()
+    for one in said:
+        if one in grouped:
+            continue
+        sharing = [by_word[one.row.scope, word] for word in one.words]
+        near = {other for others in sharing for other in others[:_COMPARED]} - grouped - {one}
+        same = [one, *filter(one.repeats, near)]
+        grouped.update(same)
+        conversations = len({other.conversation for other in same})
+        best = max(same, key=lambda other: (other.is_rule, other.remark.at))
+        is_standing = conversations > 1 or best.is_rule
+        if is_standing and not any(other.reverses(one) for others in sharing for other in others):
+            yield Rule(best.remark, conversations, frozenset(other.remark.exchange for other in same))
+
+
 def standing(gate: Gate, limit: int) -> list[Rule]:
     """Those said most often first, then rules before reasons, then the newest."""
     said = [_Said(*found, is_rule=True) for found in gate.remarks(Role.RULE, _RULES_READ)]
     said += [_Said(*found, is_rule=False) for found in gate.remarks(Role.REMARK, _REMARKS_READ)]
     said.sort(key=lambda one: -one.remark.at)
-    by_word: defaultdict[tuple[str | None, str], list[_Said]] = defaultdict(list)
-    for one in said:
-        for word in _telling(one.words) or (one.words if one.is_rule else ()):
-            by_word[one.row.scope, word].append(one)
-    found = []
-    grouped: set[_Said] = set()
-    for one in said:
-        if one in grouped:
-            continue
-        near = {other for word in one.words for other in by_word[one.row.scope, word][:50]} - grouped - {one}
-        same = [one, *filter(one.repeats, near)]
-        grouped.update(same)
-        conversations = len({other.conversation for other in same})
-        best = max(same, key=lambda other: (other.is_rule, other.remark.at))
-        later = (other for word in one.words for other in by_word[one.row.scope, word])
-        if (conversations > 1 or best.is_rule) and not any(other.reverses(one) for other in later):
-            found.append(Rule(best.remark, best.row, conversations, frozenset(other.remark.exchange for other in same)))
-    found.sort(key=lambda rule: (-min(rule.conversations, 3), bool(rule.remark.refused), -rule.remark.at))
     dismissed = marks.listed(gate.space, marks.DISMISSED)
-    kept: list[Rule] = []
-    for rule in found:
-        is_wanted = len(kept) < limit and rule.exchanges.isdisjoint(dismissed)
-        if is_wanted and not is_covered(gate, rule.remark.text, rule.remark.at):
-            kept.append(rule)
-    return kept
+    found = [rule for rule in _unreversed(said) if rule.exchanges.isdisjoint(dismissed)]
+    found.sort(key=lambda rule: (-min(rule.conversations, 3), bool(rule.remark.refused), -rule.remark.at))
+    unsaved = (rule for rule in found if not is_covered(gate, rule.remark.text, rule.remark.at))
+    return list(islice(unsaved, limit))
 
 
 def dismiss(tx: Transaction, exchange_id: object) -> None:
