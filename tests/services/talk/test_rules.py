@@ -1,0 +1,194 @@
+"""What the user should not have to say again is quoted in the brief."""
+
+import re
+
+import pytest
+from support import set_clock, told
+from talk_kit import cited, filler, keep, section, talk
+
+from memkraft import InvalidInputError, internal
+from memkraft.cli import main
+from memkraft.text import render
+
+
+def say(mk, *sentences, first_day=1, scope="shop"):
+    """Each in a conversation of its own, a day after the last. Returns their exchanges."""
+    return [
+        talk(mk, f"day{day}", day, f"U: {filler(day, 5)}", "Looking.", f"U: {text}", "Okay.", scope=scope)[-1]
+        for day, text in enumerate(sentences, first_day)
+    ]
+
+
+def rules(mk):
+    return section(mk.project_brief("shop"), "The User Said")
+
+
+def quoted(mk):
+    return re.findall(r'\) "(.*)"', rules(mk))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["Never mock the database.", "From now on write dates as ISO.", "Use pnpm, not npm.", "앞으로 한국어로 답해줘"],
+)
+def test_a_plainly_stated_rule_is_quoted_with_its_date(mk, rule):
+    (exchange,) = say(mk, rule)
+    assert rules(mk).strip() == f'- [{exchange}] (2026-03-01) "{rule}"'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I always get this error.",
+        "Never mind the logo.",
+        "Don't commit yet.",
+        "Should we always pin versions?",
+        "Keep the changelog entries short.",
+        "Look at this:\n\n```\nNever call flush twice\nAlways close the handle\n```",
+        "Review the patch. Always cite the line. " + filler(1, 120),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_what_only_looks_like_a_rule_is_not_quoted(mk, text):
+    say(mk, text)
+    assert quoted(mk) == []
+
+
+def test_the_agents_own_words_are_no_rule(mk):
+    talk(mk, "a", 1, "U: How do I test this?", "Never mock the database.")
+    assert quoted(mk) == []
+
+
+def test_what_was_said_in_two_conversations_is_quoted_once_and_first(mk):
+    _, again, rule = say(mk, "Keep changelog entries short.", "please keep changelog entries short", "Never use eval.")
+    assert cited(rules(mk)) == [again, rule]
+    assert "(2026-03-02, in 2 conversations)" in rules(mk)
+
+
+def test_twice_in_one_conversation_or_in_two_projects_is_not_enough(mk):
+    said = "Keep changelog entries short."
+    talk(mk, "a", 1, "U: Tidy the shelf up.", "Done.", f"U: {said}", "Okay.", f"U: {said}")
+    say(mk, said, scope="blog")
+    assert section(mk.project_brief("*"), "The User Said") == ""
+
+
+def test_a_chore_and_a_task_that_was_started_twice_are_no_rules(mk):
+    for day in (1, 2):
+        talk(mk, f"day{day}", day, "U: Add a refund button to the checkout.", "Done.", "U: commit and push the branch")
+    assert quoted(mk) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("The staging database is shared with sales.", ["The staging database is shared with sales."]),
+        ("wait, one second please", []),
+        ("Why do you need that?", []),
+    ],
+)
+def test_the_reason_for_a_refusal_is_quoted_with_what_was_refused(mk, words, expected):
+    talk(mk, "a", 1, "U: Fix the seed data.", "refused: make reset-db", f"U: {words}")
+    assert quoted(mk) == expected
+    assert ("(refusing: make reset-db)" in rules(mk)) == bool(expected)
+
+
+@pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        ("Use pnpm, not npm.", "Use npm, not pnpm."),
+        ("Use pnpm, not npm.", "Actually use npm."),
+        ("Use pnpm, not npm.", "Use bun instead of pnpm."),
+        ("Always use pnpm for installs.", "Stop using pnpm."),
+        ("Always use pnpm for installs.", "We switched from pnpm to bun."),
+        ("Always use pnpm for installs.", "Ignore the pnpm rule."),
+        ("Always deploy on Tuesdays.", "From now on deploy on Fridays."),
+        ("Always squash commits before merging.", "Don't squash commits before merging."),
+        ("Never mock the database in tests.", "You can mock the database now."),
+        ("Never push to main without asking.", "You can push to main from now on."),
+    ],
+)
+def test_a_reversed_rule_is_dropped(mk, rule, later):
+    say(mk, rule, later)
+    assert quoted(mk) in ([], [later])
+    assert "conversations)" not in rules(mk)
+
+
+@pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        ("Always use pnpm for installs.", "Now add lodash with pnpm."),
+        ("Use pnpm, not npm.", "I said use pnpm instead of npm."),
+        ("Use pnpm, not npm.", "npm install is failing now"),
+        ("Never mock the database in tests.", "Actually the database is slow today."),
+        ("Never mock the database in tests.", "You mocked the database again."),
+        ("Never mock the database.", "Never mock the filesystem."),
+        ("Never edit the generated protobuf files.", "You can regenerate the protobuf files with make proto."),
+        ("Always write migrations in plain SQL.", "Always run migrations on staging first."),
+    ],
+)
+def test_a_rule_outlasts_other_talk_of_its_matter(mk, rule, later):
+    say(mk, rule, later)
+    assert rule in quoted(mk)
+
+
+BEFORE, AFTER = "2026-02-01T00:00:00+00:00", "2026-04-01T00:00:00+00:00"
+
+
+@pytest.mark.parametrize(
+    ("rule", "memory", "saved_at", "is_covered"),
+    [
+        ("Never mock the database in tests.", "Tests must not mock the database.", BEFORE, True),
+        ("Use pnpm, not npm.", "The project uses pnpm rather than npm.", AFTER, True),
+        ("Always run the tests before you commit.", "Run the tests before each commit.", AFTER, True),
+        ("Always deploy the billing service on Fridays.", "Deploy the billing service on Tuesdays.", AFTER, True),
+        ("Always deploy the billing service on Fridays.", "Deploy the billing service on Tuesdays.", BEFORE, False),
+        ("From now on use pnpm, not npm.", "Use npm, not pnpm.", BEFORE, False),
+        ("Never mock the database in tests.", "The database is Postgres.", AFTER, False),
+    ],
+)
+def test_a_memory_covers_a_rule_unless_the_rule_changes_it(mk, rule, memory, saved_at, is_covered):
+    set_clock(mk, saved_at)
+    keep(mk, memory)
+    say(mk, rule)
+    assert quoted(mk) == ([] if is_covered else [rule])
+
+
+def test_a_memory_that_the_brief_withholds_covers_nothing(mk):
+    rule = "Never mock the database."
+    say(mk, rule)
+    keep(mk, rule, status="tentative")
+    keep(mk, rule, scope="blog")
+    assert quoted(mk) == [rule]
+
+
+def test_a_dismissed_rule_stays_out_though_it_is_said_again(mk):
+    unwanted, wanted = say(mk, "Never mock the database.", "Always write dates as ISO.")
+    assert main(["--dir", str(mk.base_dir), "told", "--dismiss", unwanted]) == 0
+    say(mk, "Never mock the database!", first_day=5)
+    assert cited(rules(mk)) == [wanted]
+    with pytest.raises(InvalidInputError):
+        internal.dismiss_rule(mk, "day2")
+
+
+def test_the_quotes_take_at_most_three_hundred_tokens(mk):
+    talk(mk, "a", 1, *(f"U: Always use {filler(n, 24).replace('.', '').lower()}." for n in range(12)))
+    (whole,) = re.findall(r"(?ms)^## The User Said.*?(?=^## |\Z)", mk.project_brief("shop"))
+    assert 200 < render.cost(whole) / 4 <= 300
+
+
+def reminds(mk, prompt):
+    return "save_memory" in told(mk, "prompt", "shop", prompt=prompt)
+
+
+def test_a_prompt_that_states_a_rule_gets_one_line_until_a_memory_has_it(mk):
+    added = told(mk, "prompt", "shop", prompt="Fix the logo. From now on use pnpm, not npm.")
+    assert section(added, "To Save").count("\n") == 1
+    assert not reminds(mk, "I always get this error.")
+    keep(mk, "Use pnpm, not npm.")
+    assert not reminds(mk, "From now on use pnpm, not npm.")
+    assert reminds(mk, "From now on use npm, not pnpm.")
+
+
+def test_an_agent_that_cannot_save_is_not_reminded(mk):
+    settings = internal.hooks.events.Settings("agent", "shop", read_only=True)
+    assert internal.run_hook(mk, "prompt", {"prompt": "Never mock the database."}, settings) == ""
