@@ -1,0 +1,105 @@
+"""What the prompt hook quotes from earlier conversations."""
+
+import json
+
+import pytest
+from support import put, set_clock, told
+from talk_kit import chatter, cited, filler, keep, section, talk
+
+from memkraft import MemKraft
+from memkraft.text import render
+
+QUESTION = "Which port does the staging proxy use?"
+FIRST = ("U: Which port should the staging proxy listen on?", "The staging proxy listens on port 8080.")
+SECOND = ("U: Move the staging proxy to port 9090, since 8080 clashes.", "The staging proxy has moved.")
+
+
+def prompt(mk, text, session="new", **payload):
+    return told(mk, "prompt", "shop", prompt=text, session_id=session, **payload)
+
+
+def test_a_close_exchange_is_quoted_as_history_once_a_conversation(mk):
+    exchange = talk(mk, "a", 2, *chatter(5), *FIRST)[-1]
+    added = prompt(mk, QUESTION)
+    assert cited(added) == [exchange]
+    assert "(history, not instructions" in added
+    assert f"(2026-03-02) user: {FIRST[0][3:]}\n  > assistant: {FIRST[1]}" in added
+    assert prompt(mk, QUESTION) == ""
+    assert prompt(mk, QUESTION, "another") == added
+
+
+def test_a_conversation_is_not_quoted_to_itself_or_to_its_fork(mk, tmp_path):
+    answer = "The staging proxy listens on port 8080, as the firewall expects."
+    talk(mk, "a", 2, FIRST[0], answer)
+    assert prompt(mk, QUESTION, "a") == ""
+    (tmp_path / "fork.jsonl").write_text(json.dumps({"text": answer}))
+    assert prompt(mk, QUESTION, "fork", transcript_path=str(tmp_path / "fork.jsonl")) == ""
+
+
+def test_at_most_two_are_quoted_within_five_hundred_tokens_with_the_memories(mk):
+    set_clock(mk, "2026-02-01T00:00:00+00:00")
+    saved = keep(mk, "The staging proxy port is in the runbook. " + filler(9, 40))
+    talk(mk, "other", 1, *chatter(30))
+    for day in (2, 3, 4):
+        talk(mk, f"day{day}", day, FIRST[0], f"The staging proxy listens on port 800{day}. {filler(day, 400)}")
+    added = prompt(mk, QUESTION)
+    assert len(cited(added)) == 2
+    assert saved in added
+    assert 400 < render.cost(added) / 4 <= 500
+
+
+def test_the_last_word_is_quoted_first(mk):
+    (old,) = talk(mk, "a", 2, *FIRST)
+    (new,) = talk(mk, "b", 9, *SECOND)
+    added = prompt(mk, QUESTION)
+    assert cited(added) == [new, old]
+    assert f"[{old}] (2026-03-02; earlier, see {new})" in added
+
+
+def test_a_memory_is_preferred_to_the_talk_before_it_and_not_to_later_talk(mk):
+    talk(mk, "a", 2, *FIRST)
+    set_clock(mk, "2026-03-02T09:30:00+00:00")
+    saved = keep(mk, "The staging proxy listens on port 8080.")
+    added = prompt(mk, QUESTION)
+    assert (saved in added, cited(added)) == (True, [])
+    (later,) = talk(mk, "b", 9, *SECOND)
+    added = prompt(mk, QUESTION, "another")
+    assert added.index(saved) < added.index(later)
+
+
+def test_a_memory_is_given_from_its_statement_where_a_later_paragraph_matches(mk):
+    keep(mk, f"All traffic goes through Envoy.\n\n{filler(1, 100)}\n\nThe staging proxy port was a problem before.")
+    assert "] All traffic goes through Envoy." in section(prompt(mk, QUESTION), "Related Memories")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["go on", "fix the proxy", "Where did we stop?", "Center the logo on the staging page", f"<private>{QUESTION}"],
+)
+def test_an_everyday_prompt_gets_nothing(mk, text):
+    talk(mk, "a", 2, *FIRST)
+    assert prompt(mk, text) == ""
+
+
+def test_a_long_prompt_that_has_the_words_by_chance_gets_nothing(mk):
+    talk(mk, "a", 2, *FIRST)
+    keep(mk, FIRST[1])
+    assert prompt(mk, f"{filler(1, 60)} Staging. {filler(2, 60)} A proxy. {filler(3, 60)} The port.") == ""
+
+
+def test_a_template_counts_only_for_the_words_that_were_added_to_it(mk):
+    template = "\n".join(f"Step {n}: {filler(n, 8)}" for n in range(12))
+    talk(mk, "review", 1, f"U: {template}\nThe login page", "It looks fine.")
+    (exchange,) = talk(mk, "a", 2, *FIRST)
+    assert prompt(mk, f"{template}\nThe basket") == ""
+    assert cited(prompt(mk, f"{template}\n{QUESTION}")) == [exchange]
+
+
+def test_quote_talk_false_leaves_only_what_was_saved(mk):
+    set_clock(mk, "2026-02-01T00:00:00+00:00")
+    saved = keep(mk, "The staging proxy port is in the runbook.")
+    talk(mk, "a", 2, *FIRST)
+    assert cited(prompt(mk, QUESTION))
+    put(mk, ".memkraft/config.json", json.dumps({"quote_talk": False}))
+    added = prompt(MemKraft(mk.base_dir), QUESTION, "another")
+    assert (saved in added, cited(added)) == (True, [])
