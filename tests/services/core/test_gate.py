@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import re
 
 import pytest
 from support import files, put, told
+from talk_kit import section, talk
 
 from memkraft import InvalidInputError, MemKraft, internal
 from memkraft.internal import Rights
@@ -13,6 +15,7 @@ from memkraft.view import live, page
 
 TOPIC = "kiln glaze firing"
 CURRENT = "plainword"
+ERROR = "OSError: the bisque cone cracks"
 # Each hidden state, with the word that only its text has.
 HIDDEN = {
     "another scope": "scopeword",
@@ -20,6 +23,7 @@ HIDDEN = {
     "another scope's task": "taskword",
     "another scope's working memory": "entryword",
     "a focus on another scope's task": "focusword",
+    "retracted talk": "buriedword",
     "tentative": "tentativeword",
     "superseded": "supersededword",
     "retired": "retiredword",
@@ -34,6 +38,18 @@ NOT_ASKED_FOR = set(HIDDEN) - {"retired", "template"}
 
 def call(memory, tool, **arguments):
     return Toolbox(memory, read_scope="shop").call(tool, arguments)["content"]
+
+
+def every_exchange(memory):
+    """Opened by the ids that the files give."""
+    marks = "".join(file.read_text(encoding="utf-8") for file in memory.base_dir.glob("episodes/*/*.md"))
+    return [call(memory, "get_memory", id=f"t-{key}") for key in re.findall(r"turn:(\w{10})\w* role:user", marks)]
+
+
+def after_call(memory, command, **more):
+    """As often as the hook has something to add."""
+    payload = {"session_id": command, "tool_name": "Bash", "tool_input": {"command": command}, **more}
+    return list(iter(lambda: told(memory, "tool", "shop", **payload), ""))
 
 
 def every_page(memory):
@@ -52,7 +68,7 @@ READS = {
     "search by meaning": (lambda memory: memory.search("pottery", top_k=50), NOT_ASKED_FOR),
     "search in every state": (
         lambda memory: memory.search(TOPIC, top_k=50, include_tentative=True, include_superseded=True),
-        OUT_OF_SCOPE | {"tombstone", "ended fact"},
+        OUT_OF_SCOPE | {"tombstone", "retracted talk", "ended fact"},
     ),
     "recall": (lambda memory: call(memory, "recall_memory", query=TOPIC, scope="*", limit=20), NOT_ASKED_FOR),
     "a question about time": (lambda memory: memory.search("what did we do last time"), NOT_ASKED_FOR | {"template"}),
@@ -64,6 +80,11 @@ READS = {
     "subagent hook": (lambda memory: told(memory, "subagent-start", "shop", agent_type="potter"), set(HIDDEN)),
     "prompt hook": (lambda memory: told(memory, "prompt", "shop", prompt=TOPIC), set(HIDDEN)),
     "prompt hook on time": (lambda memory: told(memory, "prompt", "shop", prompt="what changed today?"), set(HIDDEN)),
+    "tool hook on a command": (lambda memory: after_call(memory, "kiln --fire"), set(HIDDEN)),
+    "tool hook on an error": (lambda memory: after_call(memory, "make pots", error=ERROR), set(HIDDEN)),
+    "quoted rules": (lambda memory: section(memory.project_brief("shop"), "The User Said"), set(HIDDEN)),
+    "quoted talk": (lambda memory: told(memory, "prompt", "shop", prompt="Which bisque cone cracks?"), set(HIDDEN)),
+    "an exchange by its id": (every_exchange, set(HIDDEN)),
     "nearest to a save": (
         lambda memory: memory.memory_save(f"{TOPIC} matters", scope="shop")["nearest"],
         set(HIDDEN) - {"tentative"},
@@ -88,6 +109,15 @@ def folder(tmp_path_factory):
     def save(word, scope="shop", **more):
         return mk.memory_save(f"{TOPIC} {word}", scope=scope, kind="decision", **{"status": "confirmed"} | more)["id"]
 
+    def chat(day, word, scope="shop"):
+        """With a rule and a remedy. The hidden ones are newer, so they would be chosen first."""
+        mending = (f"failed: make pots\nerror output: `{ERROR}`", f"ran: wedge {word}", "ran: make pots")
+        talk(mk, f"day{day}", day, f"U: Never skip {word}.", *mending, scope=scope)
+
+    chat(1, CURRENT)
+    chat(2, "talkword", "secret")
+    chat(3, "buriedword")
+    mk.memory_retract("day3")
     mk.agent_save("potter", {"tool": CURRENT, "focus": f"{TOPIC}. {'Wedge the clay. ' * 55} {TOPIC} focusword"})
     mk.task_start("hush", f"{TOPIC} taskword", agent="potter", scope="secret")
     mk.agent_save("potter", {"plan": f"{TOPIC} entryword"})
