@@ -23,7 +23,11 @@ from memkraft.tools import table
 
 # Long enough to index a large folder for the first time, which then spares the client that wait.
 _CHECK_SECONDS, _GATEWAY_SECONDS = 600, 30
-_ERRORS_NOTICE = (
+CAPTURE_NOTICE = (
+    "Capture stores what you and the model say, the commands it runs and the names of files it changes. It leaves "
+    "out tool output, thinking, <private> text and the secrets that it recognises.\n"
+)
+ERRORS_NOTICE = (
     "Of a failed command it keeps one or two error lines, which never leave this machine. "
     '"capture_errors": false in .memkraft/config.json turns that off.\n'
 )
@@ -239,9 +243,5 @@ def _capture_notice(call: Call) -> str:
         where = f"your personal bank at {args.url}"
     else:
         where = f"{call.memory.base_dir / 'episodes'}, " + ("where git sees them" if args.share else "out of git")
-    errors = "" if args.url or args.share else _ERRORS_NOTICE
-    return (
-        "Capture stores what you and the model say, the commands it runs and the names of files it changes. It leaves "
-        f"out tool output, thinking, <private> text and the secrets that it recognises.\n{errors}"
-        f"Conversations go to {where}. To stop, run setup again without --capture."
-    )
+    errors = "" if args.url or args.share else ERRORS_NOTICE
+    return f"{CAPTURE_NOTICE}{errors}Conversations go to {where}. To stop, run setup again without --capture."

@@ -1,4 +1,4 @@
-"""Finds registrations that can no longer start. It runs none of them: a project's settings are not to be trusted."""
+"""Finds our registrations, and those that cannot start. It runs none: a project's settings are not to be trusted."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import Any
 
 from memkraft.cli.connect import edits, files, json_edit, toml_edit
 from memkraft.clients.known import CLIENTS
+from memkraft.clients.record import Client
 from memkraft.errors import MemKraftError
 
 # The line that registers it, the command, and the PYTHONPATH that it is given.
@@ -34,6 +35,22 @@ def dead_registrations() -> list[tuple[str, int, str]]:
                             message = f"{client.name} starts MemKraft from {gone}, which has gone; {remedy}"
                             found[str(path), line] = message
     return [(*place, message) for place, message in found.items()]
+
+
+def registration(client: Client, project: str) -> Path | None:
+    """The first settings file that gives the client a server or a hook of ours, when it works in `project`."""
+    assert client.user_files and client.project_files, "only such clients have our plugin"
+    start = Path(project).resolve()
+    # A client also reads the settings of the folders above. Those in the home folder are the user's.
+    folders = [start, *(folder for folder in start.parents if folder != Path.home().resolve())]
+    for where in [client.user_files(), *(client.project_files(str(folder)) for folder in folders)]:
+        for path in map(Path, filter(None, [where.servers, where.hooks])):
+            with suppress(MemKraftError, OSError):  # the client cannot read it either
+                settings = files.parsed(path, files.read(path).raw)
+                tables = [settings, *(_table(settings, "projects", str(folder)) for folder in folders)]
+                if edits.our_hooks(settings) or any(edits.NAME in _table(one, client.servers_key) for one in tables):
+                    return path
+    return None
 
 
 def _gone(command: str, source: str) -> str | None:
