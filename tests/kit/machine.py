@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -119,6 +120,17 @@ class Machine:
         person = Path(__file__).with_name("user_at_keyboard.py")
         return self._run([sys.executable, str(person), client, program(client), prompt, *does], steps)
 
+    def chat(self, client, *prompts, steps=()):
+        """One conversation. Returns the requests, and what the hooks showed the person."""
+        person = Path(__file__).with_name("user_in_chat.py")
+        shown = self.folder / "shown.json"
+        requests = self._run([sys.executable, str(person), client, program(client), str(shown), *prompts], steps)
+        return requests, json.loads(shown.read_text())
+
+    def manage(self, client, *words):
+        """Run one of the client's own commands, such as `plugin list`."""
+        self._run([program(client), *words], ())
+
     def _run(self, client_command, steps):
         job = self.folder / "job.json"
         job.write_text(json.dumps({"command": client_command, "steps": steps}))
@@ -142,8 +154,13 @@ class Machine:
             reply = next(message for message in map(json.loads, server.stdout) if message.get("id") == 2)
         (listed,) = reply["result"]["data"]
         assert not listed["warnings"] + listed["errors"]
+        settings = (self.home / ".codex/config.toml").read_text()
+        self.write(".codex/config.toml", re.sub(r"\[hooks\.state\..*\n(?:trusted_.*\n)+", "", settings))
         for hook in listed["hooks"]:
-            approval = f'\n[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{hook["currentHash"]}"\n'
+            # A plugin's hook has a second hash, of the plugin's files.
+            own, _, content = hook["currentHash"].partition("/")
+            approval = f'\n[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{own}"\n'
+            approval += f'trusted_content_hash = "{content}"\n' if content else ""
             self.write(".codex/config.toml", approval, "a")
 
     def trust_project(self):
