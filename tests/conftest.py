@@ -75,6 +75,8 @@ def private_home(homes, monkeypatch):
     for name in (
         "MEMKRAFT_DIR",
         "MEMKRAFT_CACHE_DIR",
+        "MEMKRAFT_OFF",
+        "CLAUDE_PROJECT_DIR",
         "CODEX_HOME",
         "CLAUDE_CONFIG_DIR",
         "GIT_CONFIG_GLOBAL",

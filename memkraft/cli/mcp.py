@@ -13,6 +13,7 @@ from memkraft import internal
 from memkraft.cli.hook import is_switched_off
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.errors import MemKraftError
+from memkraft.formats.messages import MODEL_RUN
 from memkraft.internal import Rights
 from memkraft.mcp import protocol
 from memkraft.tools import table
@@ -72,7 +73,7 @@ def _serve(call: Call) -> None:
 
     def hook(arguments: Json) -> str:
         try:
-            return "" if is_switched_off() else hooks()(arguments)
+            return "" if is_switched_off() or os.environ.get(MODEL_RUN) else hooks()(arguments)
         except Exception as error:  # whatever it is, the user's session must go on
             say(f"the hook added no context: {error}")
             return ""

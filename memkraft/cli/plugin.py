@@ -73,7 +73,9 @@ class _Hook:
                 f"MemKraft's plugin is idle: {self._registration} registers MemKraft already, and decides the folder "
                 "and capture. Remove that registration to use the plugin."
             )
-        if self._captures():
+        if hook.is_switched_off():
+            capture = "MEMKRAFT_OFF is set, so nothing is captured or added in this run."
+        elif self._captures():
             capture = f"Capture is on; send `{_OFF}` to stop it."
         elif self._consent.is_dir():
             capture = f"Capture is on for new conversations, but not this one; send `{_OFF}` to stop it."

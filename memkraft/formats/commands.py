@@ -35,6 +35,8 @@ _ANY_FAILURE = frozenset(
     "test tests passed in task build of to the due previous process found traceback most recent call last".split()
 )
 _LAUNCHERS = frozenset("sudo env time nohup exec npx bash sh python python3".split())  # noqa: SIM905
+_RUNNERS = ("uv", "poetry", "pipenv", "pdm", "hatch", "bundle")
+_WRAPPING = r"^timeout (?:-\S+ )*\d\S* |(?<=git )-C \S+ "
 
 
 def steps(command: str) -> list[str]:
@@ -72,13 +74,20 @@ def signature(error_line: str) -> str | None:
     return f"{zlib.crc32(' '.join(words).encode(errors='replace')):08x}" if len(telling) >= 2 else None
 
 
+def _head(words: list[str]) -> list[str]:
+    return [words[0].rpartition("/")[2], *words[1 : 3 if words[1:2] == ["run"] else 2]]
+
+
 def heads(command: str) -> list[list[str]]:
     """The first words of each step that does more than read, without flags and launchers: `pytest`, `git push`."""
     found = []
     for step in (step for step in steps(command.replace(" ↵ ", "\n")[:4000]) if not is_reading(step)):
-        words = [word for word in step.split() if not re.match(r"-|\w+=|\d*[<>]|''", word)]
+        words = [word for word in re.sub(_WRAPPING, "", step).split() if not re.match(r"-|\w+=|\d*[<>]|''", word)]
         words = list(dropwhile(_LAUNCHERS.__contains__, words))
-        found += [[words[0].rpartition("/")[2], *words[1 : 3 if words[1:2] == ["run"] else 2]]] if words else []
+        if words[1:2] in (["run"], ["exec"]) and words[0] in _RUNNERS:
+            found += [_head(words)] if words[1] == "run" else []
+            words = list(dropwhile(_LAUNCHERS.__contains__, words[2:]))
+        found += [_head(words)] if words else []
     return found
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from memkraft.results import Hit
 
 Record = Mapping[str, Any]
+_GUESS = "a guess: it has none of your words"
 
 
 def short(text: str, room: int = 120) -> str:
@@ -30,7 +31,7 @@ def standing(record: Record, *, usual: bool = True) -> list[str]:
         marks = [mark for mark in marks if mark not in ("confirmed", "working", "superseded")]
         marks.append(f"superseded by {successor}")
     if record.get("guess"):
-        marks.append("a guess: it has none of your words")
+        marks.append(_GUESS)
     return [mark for mark in marks if usual or mark != "confirmed"]
 
 
@@ -38,7 +39,8 @@ def about(record: Record, *, terse: bool = False) -> str:
     """What follows the id. A prompt is `terse`: its block has one scope, and shows only what holds."""
     if record.get("excerpt"):
         earlier = f"; earlier, see {record['later']}" if "later" in record else ""
-        return f"(conversation, unverified, {record['said_at'][:10]}{earlier})"
+        guess = f"; {_GUESS}" if record.get("guess") else ""
+        return f"(conversation, unverified, {record['said_at'][:10]}{earlier}{guess})"
     if "speaker" in record:
         return f"(conversation, unverified) {short(record['speaker'], 60)} said on {record['said_at'][:10]}:"
     marks = [short(mark, 320) for mark in standing(record, usual=not terse)]

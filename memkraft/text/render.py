@@ -43,8 +43,14 @@ def inline(text: str) -> str:
 
 def block(text: str, indent: str = "  ") -> str:
     """Stored text that may span lines. Lines after the first are quoted under the current list item."""
-    first, *rest = [_defused(line.rstrip()) for line in printable(text).strip().split("\n")]
-    return first + "".join(f"\n{indent}> {line}" for line in rest if line)
+    first, *rest = [line.rstrip() for line in printable(text).strip().split("\n")]
+    return _defused(first) + "".join(f"\n{indent}> {_quoted(line)}" for line in rest if line)
+
+
+def _quoted(line: str) -> str:
+    """Indented as code, a comment or a rule is no heading, and stays fit to copy."""
+    code = re.match(r" {4,}(?:# |-{3,}$)", line)
+    return code[0] + _defused(line[code.end() :]) if code else _defused(line)
 
 
 def fenced(text: str, indent: str = "") -> str:

@@ -343,7 +343,7 @@ def test_a_refusal_names_the_value_and_changes_nothing(cli, mk, command, named):
 
 
 @pytest.mark.parametrize(
-    "command", ["save text", "recall x", "memory confirm m", "tier set x", "channel update c k v --mode add", "fact"]
+    "command", ["save", "recall", "memory confirm m", "tier set x", "channel update c k v --mode add", "fact"]
 )
 def test_usage_errors_exit_2(cli, command):
     assert "usage:" in cli(command, status=2).err

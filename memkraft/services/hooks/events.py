@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from memkraft import clients
+from memkraft import clients, limits
 from memkraft.errors import MemKraftError
 from memkraft.formats import messages, times
 from memkraft.services import agents, control, core, hooks, intake
@@ -54,7 +54,7 @@ class _Hook:
         self._settings = settings
         self._payload = payload
         self._reader = space.for_caller(space.author, Rights.of(True, settings.read_scopes, None, False))
-        self.session = self._field("session_id") or self._field("conversation_id")
+        self.session = (self._field("session_id") or self._field("conversation_id"))[: limits.NAME_CHARS]
 
     def _field(self, name: str) -> str:
         """The fields only refine the context, so one that is not text counts as missing."""
@@ -77,7 +77,7 @@ class _Hook:
         space = self._space
         if registered := self._settings.scope:
             renamed = core.projects.followed(space, registered)
-            return renamed if self._reader.rights.may_read(renamed) else registered
+            return renamed if self._reader.rights.or_first(renamed) == renamed else registered
         is_new = self._hook == "session-start" and self._field("source") in ("", "startup", "clear")
         known = None if is_new else core.projects.of_conversation(space, self.session)
         return known or core.projects.start_conversation(space, self.session, self._folder)

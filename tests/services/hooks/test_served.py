@@ -10,6 +10,7 @@ from transcript_kit import claude, lines, write
 
 from memkraft import internal
 from memkraft.cli import main
+from memkraft.formats import messages
 from memkraft.services.hooks.events import Settings
 
 QUESTION = "When do deploys go out?"
@@ -127,4 +128,11 @@ def test_any_other_event_gets_nothing(mk, hook, event):
 def test_a_damaged_folder_adds_nothing_and_is_no_error(mk, hook):
     keep(mk, "Deploys go out on Tuesdays.")
     put(mk, ".memkraft/config.json", "{")
+    assert hook("prompt", prompt=QUESTION, cwd="/srv/shop") == ""
+
+
+@pytest.mark.parametrize("variable", [messages.MODEL_RUN, "MEMKRAFT_OFF"])
+def test_the_models_own_run_and_a_client_that_is_switched_off_get_nothing(mk, hook, monkeypatch, variable):
+    keep(mk, "Deploys go out on Tuesdays.")
+    monkeypatch.setenv(variable, "1")
     assert hook("prompt", prompt=QUESTION, cwd="/srv/shop") == ""

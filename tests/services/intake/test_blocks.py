@@ -35,10 +35,9 @@ def test_good_blocks_are_saved_as_tentative_and_the_rest_reported(mk):
     assert first["status"] == second["status"] == "tentative"
 
 
-def test_a_repeat_adds_nothing_and_a_scope_is_needed(mk, tmp_path):
+def test_a_repeat_adds_nothing(mk, tmp_path):
     file = tmp_path / "out.txt"
     file.write_bytes("<memory>가마는\r\n뜨겁다</memory>".encode("utf-16"))
-    assert "--scope" in command(mk, "capture", "text", file, status=1)["malformed"][0]["reason"]
     assert [command(mk, "capture", "text", file, "--scope", "s")["saved"][0]["created"] for _ in "ab"] == [True, False]
     assert command(mk, "capture", "text", "Nothing to save here.")["saved"] == []
 

@@ -90,9 +90,8 @@ def test_this_machines_history_goes_to_its_projects(mk, capture, private_home, p
     ],
     ids=["json", "jsonl", "crlf", "wrapped"],
 )
-def test_a_list_of_messages_needs_a_scope(mk, capture, tmp_path, text, encoding):
+def test_a_list_of_messages_is_read_however_it_is_saved(mk, capture, tmp_path, text, encoding):
     file = write(tmp_path / "chat.json", text, encoding=encoding)
-    assert "--scope" in capture(file, status=1)["skipped"][0]["reason"]
     (episode,) = capture(file, "--scope", "shop")["episodes"]
     assert told(mk, episode["episode_id"]) == ["Où?", "Ici."]
     assert mk.episode_read(episode["episode_id"])["messages"][1]["at"].startswith("2026-03-01T09:00")

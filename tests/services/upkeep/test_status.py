@@ -10,6 +10,7 @@ def test_counts(mk):
     found = json.loads(run_cli("--dir", mk.base_dir, "status", "--json").stdout)
     assert found.pop("index_bytes") > 0
     assert found == {
+        "paused": [],
         "folder": str(mk.base_dir),
         "files": {"notes": 26, "memories": 4, "entities": 1, "channels": 0, "episodes": 0, "tasks": 3, "agents": 2},
         "tiers": {"core": 3, "recall": 24, "archival": 4},
