@@ -99,4 +99,6 @@ def _reopen(
 
 def _server_from_environment() -> Callable[[list[str]], Any] | None:
     url, model, key = (os.environ.get(f"MEMKRAFT_EMBED_{name}", "").strip() for name in ("URL", "MODEL", "KEY"))
-    return retrieval.embedder.Server(url, model, key) if url else None
+    # Not stripped: most prefixes end in a space.
+    prefixes = [os.environ.get(f"MEMKRAFT_EMBED_{name}_PREFIX", "") for name in ("QUERY", "PASSAGE")]
+    return retrieval.embedder.Server(url, model, key, *prefixes) if url else None

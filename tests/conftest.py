@@ -83,7 +83,7 @@ def private_home(homes, monkeypatch):
         "GEMINI_CLI_HOME",
     ):
         monkeypatch.delenv(name, raising=False)
-    for name in ("URL", "MODEL", "KEY"):
+    for name in ("URL", "MODEL", "KEY", "QUERY_PREFIX", "PASSAGE_PREFIX"):
         monkeypatch.delenv(f"MEMKRAFT_EMBED_{name}", raising=False)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("TZ", "UTC")

@@ -10,12 +10,23 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers["Authorization"], request["model"]))
-        status, body = self.server.reply or (200, self._vectors(request["input"]))
+        status, body = self.server.reply or self._refusal(request["input"]) or (200, self._vectors(request["input"]))
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Location", "/elsewhere")
         self.end_headers()
         self.wfile.write(body)
+
+    def _refusal(self, texts):
+        """As llama.cpp does: one text over the limit fails the whole request, with status 500."""
+        if (longest := max(map(len, texts))) > self.server.limit:
+            error = {
+                "code": 500,
+                "message": f"input ({longest} tokens) is too large to process",
+                "type": "server_error",
+            }
+            return 500, json.dumps({"error": error}).encode()
+        return None
 
     def _vectors(self, texts):
         data = [{"index": at, "embedding": vector} for at, vector in enumerate(self.server.embed(texts))]
@@ -30,6 +41,7 @@ def serving(embed, monkeypatch):
     """The environment names the server meanwhile. Set its `reply` to (status, body) to have it misbehave."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.embed, server.requests, server.reply = embed, [], None
+        server.limit = 100_000  # characters in one text
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("MEMKRAFT_EMBED_URL", f"{server.url}/v1")
         monkeypatch.setenv("MEMKRAFT_EMBED_MODEL", "small")

@@ -22,7 +22,7 @@ from memkraft.index.index import read_conventions
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.results import Status
-from memkraft.services import agents, control
+from memkraft.services import agents, control, retrieval
 from memkraft.services.core import forgotten, policy, resolve, transaction
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.links import Links
@@ -220,6 +220,13 @@ def _controls(space: Workspace) -> list[Finding]:
     return found + [finding(path, problem) for path in control.merged.holding_texts(space, forgotten.of(space))]
 
 
+def _embeddings(space: Workspace) -> Iterator[Finding]:
+    for path, line, refusal in retrieval.vectors.refused_passages(space):
+        effect = "only its start is found by meaning" if refusal.shortened else "it is found by words alone"
+        message = f"the embedding model refused this passage ({refusal.reason}), so {effect}"
+        yield {**finding(path, Problem(line, "embedding", message)), "severity": "warning"}
+
+
 def _lacks_merge_rules(space: Workspace) -> bool:
     root = Path(space.store.root)
     tracked = space.store.stamp(config.PATH) and any((folder / ".git").exists() for folder in (root, *root.parents))
@@ -237,6 +244,7 @@ def examine(space: Workspace) -> list[Finding]:
             found += space.query(_references)
             found += [finding(path, problem) for path, problem in broken_links.find(space)]
             found += _controls(space)
+            found += _embeddings(space)
     conventions = Conventions() if ignore.PATH in broken else read_conventions(space.store)
     zone = space.zone if usable else UTC
     for path, problem in [*_entries(space, conventions.ignore), (decay_log.PATH, None)]:

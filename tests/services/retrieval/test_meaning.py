@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -132,13 +133,118 @@ def test_each_model_of_a_server_has_its_own_vectors(mk, server, monkeypatch):
     assert ids(MemKraft(mk.base_dir), "zorp") == ["A.md"]
 
 
-def test_a_server_whose_model_changes_size_is_embedded_again(mk, server):
+@pytest.mark.parametrize("other", [Model(seed=1), Model(size=128)], ids=["weights", "size"])
+@pytest.mark.parametrize("same_process", [False, True])
+@pytest.mark.parametrize("first_call", ["search", "embed"])
+def test_a_new_model_under_the_same_name_is_noticed(mk, server, other, same_process, first_call):
+    mk = MemKraft(mk.base_dir)
+    mk.note_write("A", "The kiln is hot.")
+    mk.embed_pending()
+    server.embed = other
+    mk = mk if same_process else MemKraft(mk.base_dir)
+    with pytest.warns(MemKraftWarning, match="changed"):
+        assert ids(mk, "zorp") == ["A.md"] if first_call == "search" else mk.embed_pending()["embedded"] == 1
+    assert ids(MemKraft(mk.base_dir), "zorp") == ["A.md"]
+
+
+def test_a_function_whose_model_changes_is_noticed(mk, model):
+    mk.note_write("A", "The kiln is hot.")
+    mk.embed_pending()
+    model.seed = 1
+    assert ids(mk, "zorp") == ["A.md"]
+
+
+def test_prefixes_go_before_queries_and_passages(mk, server, model, monkeypatch):
     mk.note_write("A", "The kiln is hot.")
     MemKraft(mk.base_dir).embed_pending()
-    server.embed = Model(size=128)
-    with pytest.warns(MemKraftWarning, match="dimensions"):
-        assert ids(MemKraft(mk.base_dir), "kiln") == ["A.md"]
+    monkeypatch.setenv("MEMKRAFT_EMBED_QUERY_PREFIX", "q: ")
+    monkeypatch.setenv("MEMKRAFT_EMBED_PASSAGE_PREFIX", "p: ")
+    model.texts.clear()
     assert ids(MemKraft(mk.base_dir), "zorp") == ["A.md"]
+    assert {"q: zorp", "p: The kiln is hot."} <= set(model.texts)
+    assert all(text.startswith(("q: ", "p: ")) for text in model.texts)
+
+
+def refusals(mk):
+    found = mk.doctor()["findings"]
+    return {(item["file"], item["line"]): item["message"] for item in found if item["code"] == "embedding"}
+
+
+def test_a_long_passage_is_shortened_and_named_until_the_server_takes_it(mk, server):
+    mk, server.limit = MemKraft(mk.base_dir), 120
+    fill(mk, 40)
+    put(mk, "Long.md", "# Long\n\n" + "kiln " * 80 + "\n")
+    with pytest.warns(MemKraftWarning, match="doctor"):
+        assert mk.embed_pending() == {"embedded": 41, "passages": 41}
+    assert ids(mk, "zorp")[0] == "Long.md"
+    server.requests.clear()
+    assert "too large to process" in refusals(MemKraft(mk.base_dir))["Long.md", 3]
+    assert (mk.doctor()["errors"], server.requests) == (0, [])
+    assert mk.embed_pending()["embedded"] == 0
+    server.limit = 1000
+    assert mk.embed_pending() == {"embedded": 1, "passages": 41}
+    assert refusals(mk) == {}
+
+
+def test_a_passage_that_never_passes_is_skipped_and_not_offered_by_each_search(mk, model):
+    offered = []
+
+    def choosy(texts):
+        if any("Dump" in text for text in texts):
+            offered.append(texts)
+            raise ValueError("not that one")
+
+    model.fault = choosy
+    mk.note_write("A", "The kiln is hot.\n\nDump of the glaze.")
+    with pytest.warns(MemKraftWarning, match="doctor"):
+        assert ids(mk, "zorp") == ["A.md"]
+    offered.clear()
+    mk.note_append("A", "The shelf is clean.")
+    assert ids(MemKraft(mk.base_dir, embed=model), "zorp") == ids(mk, "glaze")[:1] == ["A.md"]
+    assert offered == []
+    assert ["not that one" in message for message in refusals(mk).values()] == [True]
+    with pytest.warns(MemKraftWarning, match="query"):
+        assert ids(mk, "Dump")[0] == "A.md"
+    assert (ids(mk, "zorp"), ids(mk, "blix")) == (["A.md"], [])
+    model.fault = None
+    mk.embed_pending()
+    assert (ids(mk, "blix"), refusals(mk)) == (["A.md"], {})
+
+
+def test_a_long_query_is_shortened(mk, server):
+    mk.note_write("A", "The kiln is hot.")
+    server.limit = 120
+    assert ids(MemKraft(mk.base_dir), "zorp " * 300) == ["A.md"]
+
+
+def test_a_server_that_refuses_everything_blames_no_passage(mk, server, monkeypatch):
+    monkeypatch.setenv("MEMKRAFT_EMBED_KEY", "made-up")
+    mk = MemKraft(mk.base_dir)
+    mk.embed_pending()
+    mk.note_write("A", "The kiln is hot.")
+    server.reply = (500, b'{"error": "out of memory for made-up"}')
+    with pytest.raises(ExternalCommandError, match="out of memory") as raised:
+        mk.embed_pending()
+    with pytest.warns(MemKraftWarning, match="out of memory"):
+        mk.search("kiln")
+    assert refusals(mk) == {}
+    assert "made-up" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("asker", "calls"), [("hook", 1), ("search", 2)])
+def test_all_calls_to_a_slow_model_share_one_deadline(mk, model, monkeypatch, asker, calls):
+    """Each call moves the clock on by an hour."""
+    monkeypatch.setattr(vectors, "_SHARD_FILES", 1)
+    kiln = keep(mk, "The kiln is hot.")
+    mk.embed_pending()
+    fill(mk, 12)
+    mk.note_list()
+    made, clock = [], time.monotonic
+    model.fault = made.append
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600 * len(made))
+    with pytest.warns(MemKraftWarning, match="by words"):
+        assert kiln in (told(mk, "prompt", "p", prompt="Is the kiln hot?") if asker == "hook" else ids(mk, "zorp"))
+    assert len(made) == calls
 
 
 @pytest.mark.parametrize("damage", ["remove", "garble"])
