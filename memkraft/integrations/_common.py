@@ -14,6 +14,7 @@ from memkraft import DamagedFileError, InvalidInputError, MemKraft, NotFoundErro
 from memkraft.errors import quoted, warn
 from memkraft.formats import frontmatter, names
 from memkraft.formats.document import conflict
+from memkraft.integrations import _exact
 from memkraft.results import NoteSummary
 from memkraft.text import secrets
 
@@ -41,7 +42,7 @@ class Stored(NamedTuple):
 
     def exact(self, **fields: type) -> dict[str, Any]:
         """The adapter's own data, which must have fields of these types."""
-        data = self.properties.get(EXACT)
+        data = _exact.restored(self.properties.get(EXACT))
         if isinstance(data, dict) and all(isinstance(data.get(name), kind) for name, kind in fields.items()):
             return data
         raise DamagedFileError(f"{self.file}: the property {EXACT} must hold {', '.join(fields)}; mend the file.")
@@ -79,12 +80,17 @@ class Subfolder:
 
     def write(self, file: str, body: str, properties: dict[str, Any]) -> None:
         """Call it inside a batch, which takes back a note that landed elsewhere."""
-        written = self.memory.note_write(file, _EMPTY_FRONTMATTER + body, overwrite=True, **self._scope | properties)
+        text = _EMPTY_FRONTMATTER + body
+        labelled = self._scope | properties
+        written = self.memory.note_write(file, text, overwrite=True, **labelled)
         if written["file"] != file:
             raise InvalidInputError(
                 f"{quoted(file)} is over 20 folders deep, or differs only in capitals from a path that exists; "
                 "choose another path."
             )
+        if written["redacted"]:  # a folder may have redaction off, and only the write tells
+            labelled[EXACT] = _exact.protected(properties[EXACT])
+            self.memory.note_write(file, text, overwrite=True, **labelled)
 
 
 @lru_cache(maxsize=64)

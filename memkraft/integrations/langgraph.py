@@ -144,7 +144,10 @@ class MemKraftStore(base.BaseStore):
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
         folder, start = self._folder(op.namespace_prefix), limits.whole("offset", op.offset)
         end = start + limits.whole("limit", op.limit)
-        found = self._ranked(folder, op.query, end) if op.query else self._oldest_first(folder)
+        if op.query:
+            found = self._ranked(folder, op.query, end)
+        else:
+            found = ((self._notes.peek(file), None) for file in self._oldest_first(folder))
         items = ((item, score) for note, score in found if (item := self._item(note)))
         fields = (op.filter or {}).items()
         kept = (pair for pair in items if all(_matches(pair[0].value.get(name), wanted) for name, wanted in fields))
@@ -153,25 +156,27 @@ class MemKraftStore(base.BaseStore):
             for item, score in islice(kept, start, end)
         ]
 
-    def _oldest_first(self, folder: str) -> Iterator[tuple[Stored | None, float | None]]:
-        for note in sorted(self._notes.notes(folder), key=lambda note: note["updated_at"]):
-            yield self._notes.peek(note["file"]), None
+    def _oldest_first(self, folder: str) -> list[str]:
+        return [note["file"] for note in sorted(self._notes.notes(folder), key=lambda note: note["updated_at"])]
 
     def _ranked(self, folder: str, query: str, count: int) -> Iterator[tuple[Stored | None, float | None]]:
-        """Hits are passages and a filter drops some, so it asks for more for as long as the caller reads on."""
+        """The matches, and then the other items, newest first: to LangGraph a query orders and does not filter.
+
+        Hits are passages and a filter drops some, so it asks for more for as long as the caller reads on.
+        """
         seen: set[str] = set()
         query = limits.text("query", query, blank=True)[: limits.QUERY_CHARS]
         while True:
             hits = self._memory.search(query, folder=self._notes.start + folder, top_k=count)
             for hit in hits:
-                if hit["file"] not in seen:
-                    seen.add(hit["file"])
-                    note = self._notes.peek(hit["file"])
-                    if note and note.body:  # with `index=False` only its name can have matched
-                        yield note, hit["score"]
+                note = None if hit["file"] in seen else self._notes.peek(hit["file"])
+                if note and note.body:  # with `index=False` only its name can have matched
+                    seen.add(note.file)
+                    yield note, hit["score"]
             if len(hits) < count:
-                return
+                break
             count *= 8
+        yield from ((self._notes.peek(file), None) for file in reversed(self._oldest_first(folder)) if file not in seen)
 
     def _namespaces(self, op: base.ListNamespacesOp) -> list[tuple[str, ...]]:
         by_folder: dict[str, tuple[str, ...]] = {}

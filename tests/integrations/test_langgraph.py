@@ -107,19 +107,39 @@ def test_a_query_ranks_filters_and_pages_within_its_namespace(mk, store):
     store.put(("u",), "unrelated", {"text": "coffee"})
     found = store.search(("u",), query="green tea", limit=99)
     assert keys(found)[0] == "best"
-    assert len(set(keys(found))) == len(found) == 31
+    assert len(set(keys(found))) == len(found) == 32
+    assert (found[-1].key, found[-1].score) == ("unrelated", None)
     assert found[0].score > found[1].score > 0
     assert keys(store.search(("u",), query="green tea", offset=3, limit=4)) == keys(found)[3:7]
     assert keys(store.search(("u",), query="green tea", filter={"n": {"$gt": 28}}, limit=1)) == ["k29"]
     assert store.search(("u",), query="tea", limit=0) == []
-    assert keys(store.search(("u",), query="coffee " * 5000)) == ["unrelated"]
+    assert keys(store.search(("u",), query="coffee " * 5000, limit=1)) == ["unrelated"]
+
+
+def test_a_query_that_matches_nothing_still_finds_a_profile_to_update(store):
+    """langmem searches with the conversation's words, and makes a second profile if nothing comes back."""
+    theirs = InMemoryStore()
+    for each in (store, theirs):
+        each.put(("u", "profile"), "first", {"home": "Oslo", "n": 1})
+        each.put(("u", "profile"), "second", {"drink": "tea", "n": 2}, index=False)
+        each.put(("other",), "third", {"home": "Lisbon", "n": 1})
+    for wanted in (None, {"n": 1}):
+        ours, expected = (keys(each.search(("u",), query="Lisbon", filter=wanted)) for each in (store, theirs))
+        assert ours == expected[::-1] != []
+    assert keys(store.search(("u",), query="Oslo", offset=1)) == ["second"]
+
+
+@pytest.mark.filterwarnings("ignore::memkraft.MemKraftWarning")
+def test_json_in_a_value_stays_json(store):
+    store.put(("a",), "k", {"call": '{"password": 12345678}'})
+    assert json.loads(store.get(("a",), "k").value["call"]) == {"password": "[REDACTED:password]"}
 
 
 def test_index_chooses_what_is_searched(mk, store):
     store.put(("a",), "walrus", {"text": "walrus"}, index=False)
     store.put(("a",), "some", {"text": "otter", "aside": "walrus", "more": [{"kind": "seal"}]}, index=["text", "more"])
-    assert store.search(("a",), query="walrus") == []
-    assert keys(store.search(("a",), query="otter")) == ["some"]
+    assert [item.score for item in store.search(("a",), query="walrus")] == [None, None]
+    assert [item.key for item in store.search(("a",), query="otter") if item.score] == ["some"]
     assert [hit["snippet"] for hit in mk.search("seal")] == ["- more kind: seal"]
 
 

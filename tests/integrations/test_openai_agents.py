@@ -127,6 +127,58 @@ def test_secrets_are_redacted(mk, session):
     assert SECRET.encode() not in b"".join(snapshot(mk.base_dir).values())
 
 
+KEY_BY_CHANCE = "/AIza" + "Qx7" * 12
+GONE = "[REDACTED:password]"
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"type": "reasoning", "summary": [], "encrypted_content": f"gAAAAAB-{SECRET}-x=="},
+        {"type": "compaction", "encrypted_content": "g" * 990 + KEY_BY_CHANCE + "h" * 700_000 + KEY_BY_CHANCE},
+        {"type": "image_generation_call", "result": "iVBOR" * 300 + KEY_BY_CHANCE},
+        {"role": "user", "content": [{"type": "input_image", "image_url": f"data:image/png;base64,{KEY_BY_CHANCE}"}]},
+    ],
+    ids=range(4),
+)
+def test_opaque_data_stays_whole(mk, session, item):
+    run(session.add_items([item]))
+    run(session.add_items([said(SECRET)]))
+    assert run(session.get_items()) == [item, said("[REDACTED:github-token]")]
+    assert mk.doctor()["findings"] == []
+
+
+@pytest.mark.filterwarnings("ignore::memkraft.MemKraftWarning")
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ({"password": 12345678, "n": 1.5}, {"password": GONE, "n": 1.5}),
+        ([{"db": {"password": 'a"12345678\\'}}, None], [{"db": {"password": GONE}}, None]),
+        ({"body": '{"password": 12345678}'}, {"body": f'{{"password": "{GONE}"}}'}),
+        ({"run": "DB_PASSWORD=12345678 make", "then": "é"}, {"run": f"DB_PASSWORD={GONE} make", "then": "é"}),
+        ({"n": 7, "api_key": "a12345678"}, {"n": 7, "api_key": GONE}),
+    ],
+)
+@pytest.mark.parametrize("separators", [None, (",", ":")])
+def test_arguments_stay_json(mk, session, given, kept, separators):
+    arguments = json.dumps(given, separators=separators)
+    run(session.add_items([{"type": "function_call", "call_id": "c", "name": "log_in", "arguments": arguments}]))
+    assert json.loads(run(session.get_items())[0]["arguments"]) == kept
+    assert b"12345678" not in b"".join(snapshot(mk.base_dir).values())
+
+
+def test_a_key_is_not_opaque_for_its_fields_name(mk, session):
+    run(session.add_items([{"signature": SECRET}, {"signature": f"Yours, {SECRET}"}]))
+    assert [item["signature"].endswith("[REDACTED:github-token]") for item in run(session.get_items())] == [True] * 2
+
+
+def test_with_redaction_off_arguments_come_back_exactly(mk, session):
+    put(mk, ".memkraft/config.json", '{"format": 1, "redact_secrets": false}')
+    call = {"type": "function_call", "call_id": "c", "name": "log_in", "arguments": '{"password": 12345678}'}
+    run(session.add_items([call]))
+    assert run(session.get_items()) == [call]
+
+
 @pytest.mark.parametrize("bad", ["text", None, {"output": {1}}, said(5), said("x" * 1_000_001)], ids=range(5))
 def test_a_bad_item_changes_nothing(mk, session, bad):
     run(session.add_items([said("first")]))
