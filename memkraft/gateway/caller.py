@@ -13,7 +13,7 @@ from memkraft.gateway.home import KINDS, Home
 from memkraft.gateway.lanes import Lanes
 from memkraft.gateway.tokens import Token
 from memkraft.gateway.web import is_callers_fault, log
-from memkraft.internal import ALL, Rights
+from memkraft.internal import ALL, Rights, confined
 from memkraft.tools import dispatch
 from memkraft.tools.dispatch import Outcome
 from memkraft.tools.table import TOOLS, Refusal
@@ -52,7 +52,8 @@ class Caller:
         if writes:
             audit.append(self.home)  # nothing is written that could not be logged
         with self._lanes.of(bank, writes=writes).turn():
-            yield self.home.bank(bank).as_author(token.identity)
+            # Any token may be an agent's, and an agent can sign in to the page as a browser does.
+            yield confined(self.home.bank(bank).as_author(token.identity), Rights(by_model=True))
 
     def run(self, tool: str, arguments: dict[str, object], scopes: tuple[str, ...] = (ALL,)) -> Outcome:
         """Call a tool and log the call. `scopes` is what "*" stands for."""

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 from gateway_kit import Hub, in_thread, under_gunicorn
-from support import snapshot
+from support import put, snapshot
 from view_browser import browser as browser, seen
 
 from memkraft import internal
@@ -74,6 +74,18 @@ def test_only_a_writers_own_page_writes(hub):
     assert snapshot(hub.folder / "banks") == before
     assert retract(hub, note, ben).status == 200
     assert [hub.audit()[-1][key] for key in ("who", "via", "operation")] == ["ben", "page", "review"]
+
+
+@pytest.mark.parametrize(("who_confirms", "status"), [("anyone", "confirmed"), ("person", "tentative")])
+def test_signing_in_does_not_make_a_token_a_person(hub, who_confirms, status):
+    bank, file = hub.home.bank("team/red"), hub.save("Check me.", bank="team").json["file"]
+    put(bank, ".memkraft/policy.json", f'{{"confirm": "{who_confirms}"}}')
+    ben = session(hub, "ben") | {"Content-Type": "application/json"}
+    steps = [{"action": "confirm", "evidence": "I checked.", **seen(bank, file)}]
+    answer = hub.send("POST", "/page/team/act", None, steps, ben)
+    assert bank.note_read(file)["status"] == status
+    assert answer.status == 200 if who_confirms == "anyone" else answer.rule == "confirm.person"
+    assert retract(hub, seen(bank, file), ben).status == 200
 
 
 @pytest.mark.slow
