@@ -65,7 +65,7 @@ class Graph:
             head = Document(frontmatter.block({k: v for k, v in properties.items() if v}) + f"# {title}\n\n")
             with self._plan.reading(entity.source):
                 bullets = tuple(dict.fromkeys(entity.observations + entity.relations))
-                self._plan.items.append(PlannedFile(entity.source, path, self._plan.note(head, path), bullets))
+                self._plan.add(PlannedFile(entity.source, path, self._plan.note(head, path), bullets))
 
 
 def _bullet(text: str) -> str:

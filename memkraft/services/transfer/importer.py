@@ -1,20 +1,22 @@
-"""Bring planned files into the folder. Nothing is overwritten, so an import can be run again at any time."""
+"""Bring planned files into the folder. Nothing that was written here is lost, so an import can be run again."""
 
 from __future__ import annotations
 
-import json
+import io
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
+from memkraft.disk.folder import storage_error
+from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, quoted
 from memkraft.formats import decay_log, names
 from memkraft.formats.decay_log import Decay
-from memkraft.formats.document import Document, decode
+from memkraft.formats.document import Document
 from memkraft.formats.facts import FactLine, Sheet
 from memkraft.formats.timeline import Fact
 from memkraft.results import Imported
@@ -23,14 +25,20 @@ from memkraft.services.core.guard import Guard
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.intake import common
-from memkraft.services.transfer import export, instructions, legacy
+from memkraft.services.transfer import export, instructions, legacy, records, rule_notes
 from memkraft.services.transfer.graph import Graph
 from memkraft.services.transfer.items import Plan, PlannedFile
 from memkraft.store.edit import Edit
 
+# A larger plan goes to a temporary file.
+_SPOOL_BYTES = 8 << 20
+
 
 class _Outcome(NamedTuple):
-    """`result` is created, updated or unchanged, with the path as `detail`; or kept or refused, with the reason."""
+    """`result` is created, updated or unchanged, with the path as `detail`; or kept or refused, with the reason.
+
+    It is absent for a rule file that has no rules and no note.
+    """
 
     item: PlannedFile
     result: str
@@ -39,7 +47,19 @@ class _Outcome(NamedTuple):
 
 def run(space: Workspace, source: str | bytes, scope: str | None, *, dry_run: bool) -> Imported:
     """`source` is the path of a folder or file, or the content of a file."""
-    plan = _plan(space, source, scope, partial(space.progress, "read"))
+    scope = None if scope is None else common.scope_of(Guard(space), scope)
+    with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        plan = Plan(space, scope, spool)
+        try:
+            _read(space, plan, source, partial(space.progress, "read"))
+        except MemKraftError:
+            raise
+        except OSError as error:
+            raise storage_error("use", error.filename or "a temporary file", error) from error
+        return _carry_out(space, plan, dry_run=dry_run)
+
+
+def _carry_out(space: Workspace, plan: Plan, *, dry_run: bool) -> Imported:
     done: Imported = {
         "dry_run": dry_run,
         "created": [],
@@ -48,48 +68,53 @@ def run(space: Workspace, source: str | bytes, scope: str | None, *, dry_run: bo
         "redacted": plan.guard.redacted(),
         "skipped": plan.skipped,
     }
-    # Tombstones last, so that one is not taken for the fate of a live namesake.
-    items = sorted(plan.items, key=lambda item: item.buried is not None)
-    with transaction.rehearsal(space) if dry_run else nullcontext():
-        for batch in common.batches(items, partial(space.progress, "imported")):
-            for item, result, detail in transaction.run(space, _place_all, batch):
-                if result in ("kept", "refused"):
-                    plan.skip(item.source, detail, error=result == "refused")
-                elif result == "unchanged":
-                    done["unchanged"] += 1
-                else:
-                    done["created" if result == "created" else "updated"].append(detail)
+    placed = 0
+    for batch in plan.batches():
+        with transaction.rehearsal(space) if dry_run else nullcontext():
+            outcomes = transaction.run(space, _place_all, batch)
+        for item, result, detail in outcomes:
+            if result in ("kept", "refused"):
+                plan.skip(item.source, detail, error=result == "refused")
+            elif result == "unchanged":
+                done["unchanged"] += 1
+            elif result != "absent":
+                done["created" if result == "created" else "updated"].append(detail)
+        placed += len(batch)
+        if len(batch) < plan.count:
+            space.progress("imported", placed, plan.count)
     return done
 
 
-def _plan(space: Workspace, source: str | bytes, scope: str | None, progress: Callable[[int, int], None]) -> Plan:
-    plan = Plan(space, None if scope is None else common.scope_of(Guard(space), scope))
+def _read(space: Workspace, plan: Plan, source: str | bytes, progress: Callable[[int, int], None]) -> None:
     if isinstance(source, bytes):
-        _read_records(plan, "standard input", decode(source, "standard input").text)
+        _read_records(plan, "standard input", io.BytesIO(source))
     elif os.path.isdir(source):
         if Path(space.store.root).resolve().is_relative_to(Path(source).resolve()):
             raise InvalidInputError(
                 f"The memory folder {space.store.root} is, or is inside, the source, which an import never changes; "
                 "pass --dir with a new folder."
             )
-        if instructions.is_auto_memory(source):
+        if instructions.is_rule_folder(source):
+            instructions.read_folder(plan, source)
+        elif instructions.is_auto_memory(source):
             instructions.read_auto_memory(plan, source)
         else:
             legacy.read(plan, source, progress)
     elif os.path.exists(source) and instructions.is_instruction_file(source):
         instructions.read_file(plan, source)
     elif os.path.exists(source):
-        _read_records(plan, source, decode(Path(source).read_bytes(), source).text)
+        with open(source, "rb") as file:
+            _read_records(plan, source, file)
     else:
         raise NotFoundError(f"There is no file or folder {source}; check the path.")
-    return plan
 
 
 def _place_all(tx: Transaction, items: list[PlannedFile]) -> list[_Outcome]:
     space, edit, outcomes = tx.space, tx.edit, []
     for item in items:
         try:
-            outcomes.append(_Outcome(item, *_place(space, edit, item)))
+            placed = rule_notes.place(space, edit, item, item.origin) if item.origin else _place(space, edit, item)
+            outcomes.append(_Outcome(item, *placed))
         except (InvalidInputError, DamagedFileError) as error:
             outcomes.append(_Outcome(item, "refused", str(error)))
     if events := [line for item, result, _ in outcomes if result == "created" for line in _events(space, item)]:
@@ -182,11 +207,9 @@ def _keep_times(space: Workspace, item: PlannedFile, path: str) -> None:
         space.access.record([path] * item.use.times, item.use.last)
 
 
-def _read_records(plan: Plan, name: str, text: str) -> None:
-    if not text.strip():
-        plan.skip(name, "It is empty.", error=False)
+def _read_records(plan: Plan, name: str, file: BinaryIO) -> None:
     graph = Graph(plan)
-    for source, record in _records(plan, name, text):
+    for source, record in records.read(plan, name, file):
         with plan.reading(source):
             kind = record.get("type") if isinstance(record, dict) else None
             if kind == "entity":
@@ -194,42 +217,10 @@ def _read_records(plan: Plan, name: str, text: str) -> None:
             elif kind == "relation":
                 graph.add_relation(source, record)
             elif kind in export.TYPES:
-                plan.items.append(export.item(plan, source, record))
+                plan.add(export.item(plan, source, record))
             else:
                 raise InvalidInputError(
                     f"The type is {quoted(kind)}; expected an object whose type is entity or relation, "
                     "or a line that `memkraft export` wrote."
                 )
     graph.finish()
-
-
-def _records(plan: Plan, name: str, text: str) -> Iterator[tuple[str, Any]]:
-    if (whole := _as_one_value(text)) is not None:
-        yield from ((f"{name}, record {number}", record) for number, record in enumerate(whole, 1))
-        return
-    for number, line in enumerate(text.split("\n"), 1):
-        # Joining files with `cat` leaves their BOMs, and the server ends its last line with no line break.
-        rest = line.strip("\ufeff \t\r\x1a")
-        while rest:
-            try:
-                record, end = json.JSONDecoder().raw_decode(rest)
-            except (ValueError, RecursionError) as error:
-                reason = getattr(error, "msg", "too deep or too large")
-                plan.skip(f"{name}:{number}", f"Not valid JSON ({reason}); each line must hold one whole object.")
-                break
-            yield f"{name}:{number}", record
-            rest = rest[end:].lstrip("\ufeff \t,")
-
-
-def _as_one_value(text: str) -> list[Any] | None:
-    """The records in a JSON list, or in what the server's `read_graph` tool returns."""
-    with suppress(ValueError, RecursionError, TypeError):
-        match json.loads(text):
-            case list(records):
-                return records
-            case {"entities": list(entities), **rest}:
-                tagged: dict[str, Any] = {"entity": entities, "relation": rest.get("relations") or []}
-                return [{**record, "type": kind} for kind, records in tagged.items() for record in records]
-            case {"type": _} as record if "\n" in text.strip():
-                return [record]
-    return None

@@ -1,27 +1,39 @@
-"""What coding clients keep as markdown: a file of instructions, and Claude Code's auto-memory folder."""
+"""What coding clients keep as markdown: rule files with what they include, and Claude Code's auto-memory folder."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from memkraft import limits
 from memkraft.errors import MemKraftError
-from memkraft.formats import frontmatter, names
+from memkraft.formats import frontmatter, markdown, names
 from memkraft.formats.document import Document, decode
 from memkraft.services.intake import common, transcripts
-from memkraft.services.transfer.items import Plan, PlannedFile
+from memkraft.services.transfer.items import Origin, Plan, PlannedFile
 
 _INDEX = "MEMORY.md"
 _KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "reference"}
 _OUR_INSTRUCTION = re.compile(r"(?s)<!-- memkraft:begin -->.*?<!-- memkraft:end -->\s*")
 _POINTER = re.compile(r"(?m)^[ \t]*+(?:[-*+] |\d+\. )?\[[^\]\n]*+\]\((?:\./)?([^)\n]++)\).*+\n?")
+_MARKDOWN = (".md", ".markdown", ".mdc")
+_RULE_FILE = re.compile(r"\.\w*rules(?:-[\w-]+)?|\.goosehints")
+_RULE_FOLDER = re.compile(r"/\.(?:\w+rules|\w+/(?:rules[\w-]*|instructions|steering))/|/\.cursor/$")
+_INCLUDE = re.compile(r"(?<![^\s(*_])@((?:\\ |[^\s#])++)\S*+")
+_PUNCTUATION = ".,;:!?)*_"
 
 
 def is_instruction_file(path: str) -> bool:
-    return path.lower().endswith((".md", ".markdown", ".mdc", ".cursorrules", ".windsurfrules"))
+    file = Path(path.lower())
+    is_text_rule = file.suffix in (".txt", "") and is_rule_folder(os.path.dirname(path))
+    return file.suffix in _MARKDOWN or is_text_rule or bool(_RULE_FILE.fullmatch(file.suffix or file.name))
+
+
+def is_rule_folder(folder: str) -> bool:
+    return bool(_RULE_FOLDER.search(Path(os.path.abspath(folder)).as_posix() + "/"))
 
 
 def is_auto_memory(folder: str) -> bool:
@@ -39,25 +51,111 @@ def _document(file: Path) -> Document:
     return decode(common.read_file(str(file), limits.INPUT_BYTES), str(file))
 
 
-def _add(plan: Plan, file: Path, home: str, document: Document) -> None:
-    """`home` keeps one project's CLAUDE.md apart from another's."""
-    stem = file.stem.lstrip(".")
-    path, _ = names.note_path(f"imported/{names.name_file(home.lstrip('.') or 'root')}/{stem}")
+def _add(plan: Plan, file: Path, home: str, document: Document, root: Path, *, has_rules: bool = True) -> None:
+    """`home` keeps one project's CLAUDE.md apart from another's, and the way from `root` a package's from the rest."""
+
+    def path_in(*folders: str) -> str:
+        named = [names.name_file(folder.lstrip(".") or "root") for folder in folders]
+        stem = file.stem if is_instruction_file(str(file)) else file.name
+        return names.note_path("/".join(["imported", *named, stem.lstrip(".")]))[0]
+
+    inside = "-".join(part.lstrip(".") for part in file.parent.relative_to(root).parts)
+    path = path_in(home, inside) if inside else path_in(home)
+    former = path_in(plan.scope or file.parent.name) if inside and not (root / file.name).exists() else None
+    origin = Origin(str(file), former, has_rules)
     modified = file.stat().st_mtime_ns // 1000
-    plan.items.append(PlannedFile(str(file), path, plan.note(document, path), modified=modified))
+    plan.add(PlannedFile(str(file), path, plan.note(document, path), modified=modified, origin=origin))
 
 
 def _has_prose(text: str) -> bool:
     return any(line.strip() and not line.startswith("#") for line in frontmatter.parse(text).body.split("\n"))
 
 
+def _project_root(folder: Path) -> Path:
+    """The repository, else what holds the client's dot-folder, else `folder`. A home folder is no project."""
+    home = Path(os.path.expanduser("~")).resolve()
+    above = [parent for parent in (folder, *folder.parents) if not home.is_relative_to(parent)]
+    repositories = [parent for parent in above if (parent / ".git").exists()]
+    holders = [parent.parent for parent in above[:3] if parent.name.startswith(".") and parent.parent in above]
+    return [*repositories, *holders, folder][0]
+
+
 def read_file(plan: Plan, path: str) -> None:
-    file, document = Path(os.path.abspath(path)), _document(Path(path))
-    document = document.with_raw(_OUR_INSTRUCTION.sub("", document.raw))
-    if document.text.strip():
-        _add(plan, file, plan.scope or file.parent.name, document)
-    else:
-        plan.skip(path, "It is empty, or holds only MemKraft's own instruction.", error=False)
+    named = Path(os.path.abspath(path))
+    file = named.parent.resolve() / named.name
+    rules = _RuleFiles(plan, file.parent)
+    rules.read_included(rules.read(file))
+
+
+def read_folder(plan: Plan, path: str) -> None:
+    folder = Path(path).resolve()
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and is_instruction_file(str(file))]
+    if not files:
+        plan.skip(path, "It holds no rule files.", error=False)
+    _RuleFiles(plan, folder).read_included(files)
+
+
+class _RuleFiles:
+    """The rule files of one project. Someone else may have written them, so they cannot bring in what lies outside."""
+
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self._plan = plan
+        self._root = _project_root(folder)
+        self._seen: set[Path] = set()
+
+    def read(self, file: Path) -> list[Path]:
+        """Plan its note, and return the files that it includes."""
+        target = Path(os.path.realpath(file))
+        if target.is_relative_to(self._root):  # CLAUDE.md is often a link to AGENTS.md
+            file = target
+        self._seen.add(target)
+        document = _document(file)
+        document = _with_rule_as_text(document.with_raw(_OUR_INSTRUCTION.sub("", document.raw)))
+        included = list(self._includes(file, document.text)) if is_instruction_file(str(file)) else []
+        has_rules = _has_prose(_INCLUDE.sub("", document.text)) if included else bool(document.text.strip())
+        if not has_rules and not included:
+            self._plan.skip(str(file), "It is empty, or holds only MemKraft's own instruction.", error=False)
+        _add(self._plan, file, self._plan.scope or self._root.name, document, self._root, has_rules=has_rules)
+        return included
+
+    def read_included(self, files: list[Path]) -> None:
+        for file in files:
+            target = Path(os.path.realpath(file))
+            if target in self._seen:
+                continue
+            if reason := self._objection(target):
+                self._plan.skip(str(file), reason, error=False)
+                continue
+            with self._plan.reading(str(file)):
+                files += self.read(file)
+
+    def _objection(self, target: Path) -> str | None:
+        if not target.is_relative_to(self._root):
+            return "It lies outside the project; import it by its own path if you want it."
+        is_hidden = any(part.startswith(".") for part in target.relative_to(self._root).parts)
+        if is_hidden and not is_instruction_file(str(target)):
+            return "A hidden file that is no rule file may hold secrets, and is not read."
+        return None if os.access(target, os.R_OK) else "It cannot be read; check that it exists, and its permissions."
+
+    def _includes(self, file: Path, text: str) -> Iterator[Path]:
+        """`@word` is also how people and packages are named, so it counts if it is a file, or ends as markdown."""
+        for spelled in _INCLUDE.findall(markdown.mask_code(text)):
+            name = os.path.expanduser(spelled.replace("\\ ", " ").rstrip(_PUNCTUATION))
+            # Claude Code starts from the file's folder, and Cursor from the project's.
+            places = [folder / name for folder in (file.parent, self._root)]
+            if found := next(filter(os.path.isfile, places), None):
+                yield found
+            elif name.lower().endswith(_MARKDOWN) and not os.path.lexists(places[0]):
+                yield places[0]
+
+
+def _with_rule_as_text(document: Document) -> Document:
+    """An opening `---` may be a horizontal rule. After an empty block, what follows it is read as text."""
+    parsed = frontmatter.parse(document.text)
+    is_text = parsed.problems or (parsed.body_line > 2 and not parsed.entries)
+    if is_text and parsed.folded.keys().isdisjoint({"scope", "status", "trust"}):
+        return document.with_raw(document.native("---\n---\n") + document.raw)
+    return document
 
 
 def read_auto_memory(plan: Plan, root: str) -> None:
@@ -73,12 +171,12 @@ def read_auto_memory(plan: Plan, root: str) -> None:
     files = sorted(file for file in folder.rglob("*.md") if file.is_file() and file != folder / _INDEX)
     for file in files:
         with plan.reading(str(file)):
-            _add(plan, file, home, _labelled(_document(file), str(file)))
+            _add(plan, file, home, _labelled(_document(file), str(file)), file.parent)
     with plan.reading(_INDEX):
         index, known = _document(folder / _INDEX), {file.relative_to(folder).as_posix() for file in files}
         own_lines = _POINTER.sub(lambda line: "" if line[1] in known else line[0], index.text)
         if _has_prose(own_lines):
-            _add(plan, folder / _INDEX, home, Document(own_lines))
+            _add(plan, folder / _INDEX, home, Document(own_lines), folder)
         else:
             plan.skip(_INDEX, "An index of the other files.", error=False)
 

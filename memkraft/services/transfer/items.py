@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError
 from memkraft.formats import frontmatter
@@ -14,6 +16,17 @@ from memkraft.results import LeftOut
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.workspace import Workspace
 from memkraft.store.access import Use
+
+# One transaction's worth. Its files are all in memory, and other writers wait for it.
+_BATCH_FILES, _BATCH_BYTES = 1000, 4 << 20
+
+
+class Origin(NamedTuple):
+    """The rule file that a note is to follow."""
+
+    file: str
+    former_path: str | None  # where an earlier release put its note
+    has_rules: bool
 
 
 class PlannedFile(NamedTuple):
@@ -27,6 +40,7 @@ class PlannedFile(NamedTuple):
     buried: int | None = None  # when it was tombstoned
     decay: tuple[tuple[str, Decay], ...] = ()  # by the path, or by a fact's id
     use: Use | None = None
+    origin: Origin | None = None
 
     @property
     def document(self) -> Document:
@@ -34,12 +48,34 @@ class PlannedFile(NamedTuple):
 
 
 class Plan:
-    """`scope` is given to the notes that have none."""
+    """`scope` is given to the notes that have none. The files wait in `spool`, since they may not fit in memory."""
 
-    def __init__(self, space: Workspace, scope: str | None) -> None:
+    def __init__(self, space: Workspace, scope: str | None, spool: IO[bytes]) -> None:
         self.zone, self.guard, self.scope = space.zone, Guard(space), scope
-        self.items: list[PlannedFile] = []
         self.skipped: list[LeftOut] = []
+        self.count = 0
+        self._spool = spool
+        self._offsets: dict[str, list[int]] = {}  # by path
+
+    def add(self, item: PlannedFile) -> None:
+        self._offsets.setdefault(item.path, []).append(self._spool.seek(0, os.SEEK_END))
+        pickle.dump(item, self._spool)
+        self.count += 1
+
+    def batches(self) -> Iterator[list[PlannedFile]]:
+        """Files of one path share a batch, and its tombstones come last, lest one be taken for a live file's fate."""
+        batch: list[PlannedFile] = []
+        size = 0
+        for path in self._offsets:
+            for offset in self._offsets[path]:
+                self._spool.seek(offset)
+                batch.append(pickle.load(self._spool))
+                size += self._spool.tell() - offset
+            if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES:
+                yield sorted(batch, key=lambda item: item.buried is not None)
+                batch, size = [], 0
+        if batch:
+            yield sorted(batch, key=lambda item: item.buried is not None)
 
     def skip(self, source: str, reason: str, *, error: bool = True) -> None:
         self.skipped.append({"source": source, "reason": reason, "error": error})

@@ -73,9 +73,9 @@ def _read_file(plan: Plan, folder: Folder, path: str) -> None:
         modified = os.stat(folder.full(path)).st_mtime_ns // 1000
         if context:
             data = read_object(folder, path) or {}
-            plan.items.append(legacy_lines.context(plan, path, context[1], context[2], data, modified))
+            plan.add(legacy_lines.context(plan, path, context[1], context[2], data, modified))
         else:
-            plan.items.append(_markdown(plan, folder, path, document, modified))
+            plan.add(_markdown(plan, folder, path, document, modified))
 
 
 def _markdown(plan: Plan, folder: Folder, source: str, document: Document, modified: int) -> PlannedFile:

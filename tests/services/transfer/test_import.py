@@ -1,12 +1,14 @@
 import json
 import os
 import shutil
+import tracemalloc
 
 import pytest
 from git_support import command, refusal
 from support import ROOT, put, run_cli, snapshot
 
-from memkraft import MemKraft
+from memkraft import DamagedFileError, MemKraft
+from memkraft.services.transfer import importer, items, records
 
 FIXTURES = ROOT / "tests/fixtures/import"
 GRAPH = FIXTURES / "mcp-memory.jsonl"
@@ -180,6 +182,52 @@ def test_an_export_imports_as_the_same_memory(mk, old, tmp_path):
     command(copy, "import", tmp_path / "all.jsonl")
     assert run_cli("--dir", copy.base_dir, "export").stdout == printed
     assert command(copy, "import", tmp_path / "all.jsonl")["unchanged"] == len(records)
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(records, "_PIECE_BYTES", 4099)
+    monkeypatch.setattr(items, "_BATCH_BYTES", 50_000)
+    monkeypatch.setattr(importer, "_SPOOL_BYTES", 50_000)
+
+
+def exported(number, **more):
+    return {"type": "note", "file": f"n{number}.md", "content": f"Kiln {number} é 가.\n" + "clay " * 4000, **more}
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("shape", ["lines", "list", "tombstones"])
+def test_a_large_export_is_never_all_in_memory(mk, tmp_path, small_pieces, shape, dry_run):
+    given = [exported(n, tombstoned_at="2025-01-01" if shape == "tombstones" else None) for n in range(200)]
+    lines = [json.dumps(record, ensure_ascii=False) for record in given]
+    file = tmp_path / "export.json"
+    file.write_text("[" + ",".join(lines) + "]\n" if shape == "list" else "\n".join(lines), "utf-8")
+    MemKraft(tmp_path / "warm").import_from(lines[0].encode())  # so that loading modules is not counted
+    tracemalloc.start()
+    try:
+        done = mk.import_from(file, dry_run=dry_run)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (len(done["created"]), done["skipped"]) == (200, [])
+    assert peak < file.stat().st_size / 2
+    if not dry_run:
+        assert {record["content"] for record in mk.export()} == {record["content"] for record in given}
+
+
+def test_a_large_dry_run_sees_a_repeat_that_lies_far_apart(mk, small_pieces):
+    source = "\n".join(json.dumps(exported(n)) for n in [*range(9), 0]).encode("utf-16")
+    rehearsed = mk.import_from(source, dry_run=True)
+    assert rehearsed | {"dry_run": False} == mk.import_from(source)
+    assert rehearsed["unchanged"] == 1
+
+
+def test_damage_in_a_large_file_is_named(mk, small_pieces):
+    with pytest.raises(DamagedFileError, match=":3: "):
+        mk.import_from("".join(json.dumps(exported(n)) + "\n" for n in range(2)).encode() + b"\xe9")
+    assert mk.note_list() == []
+    done = mk.import_from(json.dumps([exported(n) for n in range(3)]).encode()[:-100])
+    assert (len(done["created"]), [item["source"] for item in done["skipped"]]) == (2, ["standard input, record 3"])
 
 
 def test_an_export_never_replaces_a_note(mk):
