@@ -94,6 +94,8 @@ def _program(args: argparse.Namespace) -> Program:
     if args.embed_url:
         program.env["MEMKRAFT_EMBED_URL"] = address("--embed-url", args.embed_url, "http://localhost:11434/v1")
         program.env["MEMKRAFT_EMBED_MODEL"] = limits.name("--embed-model", args.embed_model)
+        # With another prefix than the shell's, the client could not use the vectors that `embed` makes.
+        program.env.update({name: os.environ[name] for name in edits.EMBED_PREFIXES if os.environ.get(name)})
     return program
 
 

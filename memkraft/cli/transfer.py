@@ -60,7 +60,7 @@ def _import(call: Call) -> None:
     args = call.args
     source = sys.stdin.buffer.read() if args.source == "-" else args.source
     done = call.memory.import_from(source, scope=args.scope, dry_run=args.dry_run)
-    create, update = ("Would import", "Would add to") if args.dry_run else ("Imported", "Added to")
+    create, update = ("Would import", "Would update") if args.dry_run else ("Imported", "Updated")
     lines = [f"Skipped {item['source']}: {item['reason']}" for item in done["skipped"]]
     lines.append(f"{create} {_summary(done['created']) or 'no new files'}.")
     if done["updated"]:

@@ -296,7 +296,7 @@ class Index:
         db.execute("BEGIN IMMEDIATE")
         try:
             update = index.update.Update(db, self._store, self._store.config.zone, self.conventions.ignore)
-            done = update.run(self._pending)
+            done = update.run(self._pending, hurried=bool(self.haste.deadline))
             db.execute("COMMIT")
         finally:
             db.rollback()

@@ -20,6 +20,8 @@ from memkraft.index.postings import PostingChanges
 from memkraft.index.rows import Shelf
 
 _BATCH_BYTES = 6_000_000
+# A hook looks at the clock only between batches.
+_HURRIED_BYTES = 500_000
 # So few files are never split over two batches, as they may be one write.
 _INDIVISIBLE = 256
 _TOUCH = "UPDATE files SET stamp = ?1, modified = ?2, created = iif(day IS NULL, ?2, created) WHERE id = ?3"
@@ -45,7 +47,7 @@ class Update:
         self.failed: set[str] = set()
         self.warnings: list[str] = []
 
-    def run(self, paths: set[str]) -> list[str]:
+    def run(self, paths: set[str], *, hurried: bool = False) -> list[str]:
         """Update some of `paths`, as many as fill a block or a bounded amount of memory, and return those."""
         done, changed, size, first = [], [], 0, self._last
         for path in sorted(paths):  # in order, so that neighbouring rows go to the same pages
@@ -54,7 +56,7 @@ class Update:
                 changed.append(file)
                 size += len(file.data) if isinstance(file.data, bytes) else 0
             filled = self._last > first and (self._last + 1) % schema.BLOCK == 0
-            if len(paths) > _INDIVISIBLE and (filled or size > _BATCH_BYTES):
+            if len(paths) > _INDIVISIBLE and (filled or size > (_HURRIED_BYTES if hurried else _BATCH_BYTES)):
                 break
         # A large batch makes many objects and no cycles; collecting meanwhile costs a tenth of its time.
         pause = len(changed) > _INDIVISIBLE and gc.isenabled()

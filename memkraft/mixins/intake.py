@@ -36,7 +36,7 @@ class IntakeMixin(Base):
         return intake.ingest.ingest(self._space, listed, scope, limits.words("tags", tags), source, codec)
 
     def import_from(self, source: Name | bytes, *, scope: str | None = None, dry_run: bool = False) -> Imported:
-        """Bring in an export, or another tool's memory. Nothing is overwritten, so it can be run again."""
+        """Bring in an export, or another tool's memory. It can be run again, and keeps what was edited here."""
         return transfer.importer.run(self._space, _path_or_content("source", source), scope, dry_run=dry_run)
 
     @overload

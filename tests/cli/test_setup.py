@@ -325,12 +325,14 @@ def test_the_instruction_moves_to_an_override_file(setup, private_home):
 
 def test_an_embeddings_server_is_registered_without_its_key(setup, private_home, monkeypatch):
     monkeypatch.setenv("MEMKRAFT_EMBED_KEY", "sesame")
+    monkeypatch.setenv("MEMKRAFT_EMBED_QUERY_PREFIX", "query: ")
     monkeypatch.setattr(targets.Program, "call", lambda *_: "")  # the check would call the address
     where = files_of("codex")
     setup("codex", "--embed-url", "http://127.0.0.1/v1", "--embed-model", "mini")
     entry = servers(where.servers)["memkraft"]
     assert (entry["env"]["MEMKRAFT_EMBED_URL"], entry["env"]["MEMKRAFT_EMBED_MODEL"]) == ("http://127.0.0.1/v1", "mini")
     assert entry["env_vars"] == ["MEMKRAFT_EMBED_KEY"]
+    assert entry["env"]["MEMKRAFT_EMBED_QUERY_PREFIX"] == "query: "
     assert all("MEMKRAFT_EMBED_MODEL=" in hook["command"] for (hook,) in hooks_in(where.hooks).values())
     assert not any(b"sesame" in data for data in snapshot(private_home).values())
     setup("codex")

@@ -23,7 +23,8 @@ ALLOW_OUR_TOOLS = f"mcp__{NAME}"
 
 _OUR_KEYS = ("type", "command", "args", "env", "environment", "url", "httpUrl", "headers", "bearer_token_env_var")
 _OUR_HOOK_KEYS = ("type", "command", "args", "shell", "server", "tool", "input")
-_OUR_VARIABLES = ("PYTHONPATH", "MEMKRAFT_CACHE_DIR", "MEMKRAFT_EMBED_URL", "MEMKRAFT_EMBED_MODEL")
+EMBED_PREFIXES = ("MEMKRAFT_EMBED_QUERY_PREFIX", "MEMKRAFT_EMBED_PASSAGE_PREFIX")
+_OUR_VARIABLES = ("PYTHONPATH", "MEMKRAFT_CACHE_DIR", "MEMKRAFT_EMBED_URL", "MEMKRAFT_EMBED_MODEL", *EMBED_PREFIXES)
 # Release 0.1.0 registered this matcher, which leaves out a forked conversation.
 _NARROW_MATCHER = "startup|resume|clear|compact"
 _OUR_HOOK = re.compile(r"""(?:^|[\s/\\])memkraft(?:\.exe)?['"]? hook """)

@@ -23,6 +23,9 @@ from memkraft.text.citing import short
 BRIEF_TOKENS = 2200
 # After this long, a hook that runs on every turn leaves the rest of its work to the next one.
 TURN_SECONDS = 1.0
+# Half of the shortest time that a client gives a hook that starts a conversation.
+BRIEF_SECONDS = 5.0
+_NOT_READY = "The memory is still being indexed, so there is no brief yet. Call get_context for it."
 
 
 class Gateway(NamedTuple):
@@ -140,6 +143,17 @@ class _Hook:
         why = "a subagent started" if task_holders else "it was compacted" if compacted else "the conversation started"
         return Addition(f"{opening}\n\n{block.text}", why)
 
+    def _brief_in_time(
+        self, agent: str, task_holders: list[str], *, compacted: bool = False, update: bool = False
+    ) -> Addition:
+        try:
+            with self._reader.hurried(BRIEF_SECONDS):
+                return self._brief(agent, task_holders, compacted=compacted, update=update)
+        except MemKraftError as error:
+            if error.code != "busy":
+                raise
+        return Addition(f"{messages.PREAMBLE} Your agent_id is {short(agent)}. {_NOT_READY}", "the index was not ready")
+
     def session_start(self) -> Addition:
         settings = self._settings
         with suppress(MemKraftError, OSError):  # a brief that lacks the last turn is better than none
@@ -153,12 +167,12 @@ class _Hook:
             self._shown.empty()
         if source == "clear" and not self._keeps_brief():  # it throws this context away, so the next prompt gets it
             return Addition()
-        return self._brief(settings.agent, [], compacted=source == "compact", update=is_resumed)
+        return self._brief_in_time(settings.agent, [], compacted=source == "compact", update=is_resumed)
 
     def subagent_start(self) -> Addition:
         """A subagent works on its own task, or else its parent's."""
         agent = self._field("agent_type").strip() or "subagent"
-        return self._brief(agent, [agent, self._settings.agent])
+        return self._brief_in_time(agent, [agent, self._settings.agent])
 
     def prompt(self) -> Addition:
         """A gateway is not asked: every prompt would travel to it and wait for its answer."""
