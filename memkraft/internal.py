@@ -198,6 +198,10 @@ def private_folder(memory: MemKraft) -> str:
     return memory._space.store.private(names.LOCAL)
 
 
+def keep_out_of_git(memory: MemKraft, file: str) -> None:
+    upkeep.initialise.keep_out_of_git(memory._space, file)
+
+
 def frozen(memory: MemKraft) -> AbstractContextManager[None]:
     """No writer runs inside it."""
     return memory._space.store.frozen()

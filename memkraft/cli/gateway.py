@@ -45,6 +45,7 @@ def _register_access(group: Commands) -> None:
     action.add_argument("--revoke", metavar="ID", help="a token's id, an identity (all its tokens), or - for a token")
     parser.add_argument("--team", help="the team whose bank the new token also reaches")
     parser.add_argument("--read-only", action="store_true", help="the new token cannot write")
+    parser.add_argument("--person", action="store_true", help="it is for a person, who may confirm on the page")
     parser = group.add("serve", _serve, "serve until SIGTERM or Ctrl-C", "memkraft gateway serve hub --port 8765")
     parser.add_argument("folder", metavar="DIR", help="the gateway folder; its gateway.json holds the limits")
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="the address to listen on (default: loopback)")
@@ -91,17 +92,18 @@ def _token(call: Call) -> Shown:
     from memkraft.gateway import tokens
 
     args = call.args
-    if args.identity is None and (args.team is not None or args.read_only):
-        say("--team and --read-only describe a new token; use them with --identity.")
+    if args.identity is None and (args.team is not None or args.read_only or args.person):
+        say("--team, --read-only and --person describe a new token; use them with --identity.")
         raise Failed(2)
     home = _home(call)
     if args.identity is not None:
-        secret, token = tokens.issue(home, args.identity, args.team, read_only=args.read_only)
+        secret, token = tokens.issue(home, args.identity, args.team, read_only=args.read_only, person=args.person)
         return Shown({"token": secret, **token.public()}, secret)
     listed = tokens.every(home) if args.list else tokens.revoke(home, call.text(args.revoke).strip())
     rows: list[list[object]] = []
     for token in listed:
         access = "revoked" if token.revoked else "read-only" if token.read_only else "read-write"
+        access += ", person" if token.person else ""
         rows.append([token.id, token.identity, token.team, access, moment(token.created)])
     text = (
         table(["id", "identity", "team", "access", "created"], rows) or "No tokens yet; issue one with --identity NAME."

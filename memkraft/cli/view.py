@@ -89,6 +89,7 @@ def _snapshot(call: Call) -> Shown | None:
     if out:
         path, opened = Path(out).expanduser().absolute(), False
         path.parent.mkdir(parents=True, exist_ok=True)
+        internal.keep_out_of_git(call.memory, str(path))
         path.write_bytes(page)
         text = f"Wrote {line(path)}"
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import json
 import os
+import re
 import stat
 from contextlib import suppress
 from typing import Any
@@ -13,7 +14,7 @@ from memkraft import limits
 from memkraft.disk import system
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError, quoted
 from memkraft.formats.document import Document, decode
-from memkraft.formats.names import fold, is_log
+from memkraft.formats.names import fold, history_folder, is_log
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 
@@ -52,6 +53,19 @@ def read_file(full: str, path: str, *, any_size: bool = False) -> tuple[bytes, o
         if error.errno in _ABSENT or (isinstance(error, PermissionError) and os.name == "nt" and os.path.isdir(full)):
             return None
         raise storage_error("read", path, error) from error
+
+
+def holds(full: str, pattern: bytes) -> bool:
+    """Whether a file of any size matches. False if it cannot be read."""
+    import mmap
+
+    with (
+        suppress(OSError, ValueError),
+        open(full, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return bool(re.search(pattern, data))
+    return False
 
 
 def make_folders(path: str, made: list[str] | None = None) -> None:
@@ -130,6 +144,12 @@ class Folder:
     def document(self, path: str) -> Document | None:
         data = self.read(path)
         return None if data is None else decode(data, path)
+
+    def past_files(self, path: str) -> list[str]:
+        """Those that hold the lines that have left a log, oldest first."""
+        folder = history_folder(path)
+        listed = os.listdir(self.full(folder)) if self.stamp(folder) else []
+        return [f"{folder}/{name}" for name in sorted(listed) if not name.startswith(".")]
 
     def stamp(self, path: str) -> tuple[int, ...] | None:
         """A value that changes when the file does."""

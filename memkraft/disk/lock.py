@@ -37,9 +37,9 @@ class FolderLock:
         seconds = limits.LOCK_SECONDS if seconds is None else seconds
         deadline = time.monotonic() + seconds
         if not self._threads.acquire(timeout=seconds):
-            raise self._busy()
+            raise _busy(seconds)
         try:
-            while not self._depth and not self._lock_files(deadline):
+            while not self._depth and not self._lock_files(deadline, seconds):
                 self._close()
         except BaseException:
             self._close()
@@ -48,26 +48,26 @@ class FolderLock:
         self._depth += 1
         return self._depth == 1
 
-    def _lock_files(self, deadline: float) -> bool:
+    def _lock_files(self, deadline: float, seconds: float) -> bool:
         """False if the lock file was removed while we waited: a lock on it would exclude nobody."""
         self._path = self._prepare()
         self._descriptors.append(system.open_lock(self._path))
-        self._wait_for(self._descriptors[0], deadline)
+        self._wait_for(self._descriptors[0], deadline, seconds)
         if self._anchor and (folder := system.open_folder(self._anchor)) is not None:
             self._descriptors.append(folder)
             try:
-                self._wait_for(folder, deadline)
+                self._wait_for(folder, deadline, seconds)
             except StorageError:
                 raise
             except OSError:  # network file systems lock only files; `intact` covers those
                 os.close(self._descriptors.pop())
         return self.intact()
 
-    def _wait_for(self, descriptor: int, deadline: float) -> None:
+    def _wait_for(self, descriptor: int, deadline: float, seconds: float) -> None:
         pause = 0.0002
         while not system.try_lock(descriptor):
             if time.monotonic() > deadline:
-                raise self._busy()
+                raise _busy(seconds)
             time.sleep(pause)
             pause = min(pause * 1.5, 0.002)
 
@@ -100,12 +100,13 @@ class FolderLock:
         while self._descriptors:
             os.close(self._descriptors.pop())
 
-    def _busy(self) -> StorageError:
-        return StorageError(
-            f"Another writer has held the memory folder's lock for {limits.LOCK_SECONDS:.0f} s. "
-            "Try again, or end that process; its lock ends with it.",
-            code="busy",
-        )
+
+def _busy(seconds: float) -> StorageError:
+    return StorageError(
+        f"Another writer still held the memory folder's lock after {seconds:g} s. "
+        "Try again, or end that process; its lock ends with it.",
+        code="busy",
+    )
 
 
 def _after_fork() -> None:

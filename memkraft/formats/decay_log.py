@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from datetime import UTC
 from typing import Any, NamedTuple
 
@@ -110,19 +111,42 @@ class _Replay:
                 self.weights[new], self.spans[new] = held, (event.at, event.fields["at"])
 
 
-def parse(text: str) -> State:
+def _is_merged(events: list[_Event]) -> bool:
+    """Whether a sum covers the time of another line, which a merge has then brought from another clone."""
+    sums = {event.fields["id"]: event for event in events if event.fields["op"] == "weight"}
+    for event in events:
+        if (total := sums.get(event.fields["id"])) and event is not total:
+            is_covered = event.fields["at"] <= total.fields["until"]
+            if event.fields["op"] == "weight" or (
+                is_covered and (event.fields["op"] == "decay" or event.at > total.at)
+            ):
+                return True
+    return False
+
+
+def _replayed(events: list[_Event], past: Callable[[], str]) -> _Replay:
+    """A sum cannot say which steps it has, so after such a merge the steps themselves are replayed."""
+    if _is_merged(events) and (earlier := past()):
+        steps = {event.row: event for event in [*_events(earlier)[0], *events] if event.fields["op"] != "weight"}
+        events = sorted(steps.values(), key=lambda event: (event.at, event.row))
+    return _Replay(events)
+
+
+def parse(text: str, past: Callable[[], str] = str) -> State:
+    """`past` gives the lines that have left the log."""
     events, problems = _events(text)
-    replay = _Replay(events)
+    replay = _replayed(events, past)
     return State(replay.weights, {path: event.fields["at"] for path, event in replay.burials.items()}, problems)
 
 
-def summed_up(text: str) -> str:
+def summed_up(text: str, past: Callable[[], str] = str) -> str:
     """A log with the same state, and one line for each weight.
 
     That line stands at the time of the first decay that it sums up, so another clone's later restore still wins.
     """
     events, problems = _events(text)
-    replay, rows = _Replay(events), text.split("\n")
+    replay = _replayed(events, past)
+    rows = text.split("\n")
     kept = [*(rows[problem.line - 1] for problem in problems), *(event.row for event in replay.burials.values())]
     lines = [row + "\n" for row in dict.fromkeys([*kept, *replay.resets[-KEPT_RESETS:]])]
     for target, decay in sorted(replay.weights.items()):

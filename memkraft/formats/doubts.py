@@ -32,7 +32,7 @@ def _closest(word: str, known: Iterable[str]) -> str | None:
 
 
 def of_settings(given: Iterable[str], known: Collection[str], text: str) -> Iterator[Problem]:
-    for key in (key for key in given if key not in known):
+    for key in (key for key in given if key not in known and not key.startswith("$")):
         meant = _closest(key, known) or next((name for name in known if key.lower() in name), None)
         remedy = f'write "{meant}"' if meant else f"the settings are {', '.join(known)}"
         line = text.count("\n", 0, max(text.find(f'"{key}"'), 0)) + 1

@@ -56,8 +56,14 @@ def write(key: str, value: Any, attributes: Mapping[str, str | bool | None]) -> 
     return f"- {content.rstrip()} <!-- {' '.join(parts)} -->\n"
 
 
+def _with_plain_spaces(line: str) -> str:
+    """What MemKraft writes has a no-break space escaped, so a bare one was typed, in place of a space."""
+    return line if line.isascii() else line.replace("\u00a0", " ").replace("\u202f", " ")
+
+
 def read(line: str) -> Entry | None:
     """The entry on a line, or None if it is no `key: value` bullet. ValueError if it is a broken one."""
+    line = _with_plain_spaces(line)
     bullet = _BULLET.match(line)
     if not bullet:
         return None
@@ -106,7 +112,7 @@ def heading(label: str, name: str) -> str:
 def heading_name(text: str, label: str) -> str | None:
     """The name in the `# Label: name` heading of a file."""
     match = re.search(rf"(?mi)^# {label}:(.*)", text)
-    name = match[1].strip() if match else ""
+    name = _with_plain_spaces(match[1]).strip() if match else ""
     if name[:1] == '"':
         try:
             return str(_decode(name)[0])

@@ -110,6 +110,8 @@ def _entries(lines: list[str]) -> tuple[list[Entry], list[Problem]]:
         name, first = yaml_subset.key_text(key[1]), lines[start][key.end() :]
         try:
             value = yaml_subset.value(first, lines[start + 1 : stop])
+            if name.lower() in ("tags", "tag") and value is None and re.match(r"#\w", first):
+                value = first.strip()  # to YAML a comment, but nobody means that
         except ValueError as error:
             value = first.strip()
             problems.append(Problem(start + 2, "frontmatter", f"property {name[:40]!r}: {error}"))
@@ -180,7 +182,7 @@ def _rewritten(line: str, value: Any) -> str:
     if new == value and old[:1] in ("'", '"'):
         new = old[0] + new + old[0]
     spelled = re.match(r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|[^\s#]|(?<=\S)#|\s++(?!#))*+""", old)
-    comment = old[spelled.end() :] if spelled else ""
+    comment = old[spelled.end() :] if spelled and not re.match(r"#\w", old) else ""
     return head + new + (" " if comment[:1] == "#" else "") + comment + line[len(content) :]
 
 

@@ -17,10 +17,9 @@ _NO_NOTES = re.compile(
     r"(?:^|/)(?:node_modules|bower_components|site-packages|__pycache__|venv/lib|logseq/(?:bak|version-files)"
     r"|lost\+found|@eaDir|#recycle|\$RECYCLE\.BIN|__MACOSX)$"
 )
-# As Syncthing, Dropbox, Nextcloud, Obsidian Sync, Seafile, and git's merge tools name them.
+# As Syncthing, Dropbox, Nextcloud, Obsidian Sync and Seafile name them.
 _CONFLICT_COPY = re.compile(
     r"(?im)\.sync-conflict-\d{8}-\d{6}|\([^()/]*conflicted copy[^()/]*\)|_conflict-\d{8}-\d{6}|\(SFConflict "
-    r"|_(?-i:BACKUP|BASE|LOCAL|REMOTE)_\d+\.md$"
 )
 _OBSIDIAN, _TEMPLATES = (
     ".obsidian/app.json",
@@ -32,7 +31,7 @@ _TEMPLATE_FOLDER = re.compile(r"(?i)(?:^|/)[\W\d_]*+templates?/")
 
 def is_conflict_copy(path: str) -> bool:
     name = path[path.rfind("/") + 1 :]
-    return ("onflict" in name or "_" in name) and bool(_CONFLICT_COPY.search(name))
+    return "onflict" in name and bool(_CONFLICT_COPY.search(name))
 
 
 class Ignore:

@@ -63,10 +63,10 @@ def is_log(path: str) -> bool:
 
 def is_private(path: str) -> bool:
     """Whether this is a captured conversation, or a mark, that stays out of git."""
-    origin = unarchived(path)
-    if origin.startswith(MARKS):
-        return origin.endswith(PRIVATE_MARK)
-    return origin.startswith(EPISODES) and origin.endswith(PRIVATE_EPISODE)
+    if path.startswith(MARKS):
+        return path.endswith(PRIVATE_MARK)
+    own = unarchived(path)
+    return own.startswith(EPISODES) and own.endswith(PRIVATE_EPISODE)
 
 
 def is_memory_id(text: str) -> bool:
@@ -148,6 +148,19 @@ def _portable(part: str) -> bool:
         and not re.search(r'[<>:"/\\|?*#^\[\]]', part)
         and _fits(part, 120)
     )
+
+
+def history_folder(path: str) -> str:
+    """Where the lines go that leave a log."""
+    return HISTORY + unarchived(path).removeprefix(".memkraft/").rpartition(".")[0]
+
+
+def origin(path: str) -> str:
+    """The file that a tombstone was, or that a file of the history comes from; any other path as it is."""
+    if not path.startswith(HISTORY):
+        return unarchived(path)
+    log = path[len(HISTORY) :].rpartition("/")[0]
+    return DECAY if log == "decay" else f"{log}.md"
 
 
 def archived(path: str, generation: int = 1) -> str:

@@ -142,4 +142,5 @@ def listed_tags(parsed: frontmatter.Parsed) -> list[str]:
 def hashtags(body: str) -> list[str]:
     if "#" not in body or not _TAG.search(body):
         return []
-    return [tag for tag in _TAG.findall(masking.prose(body)) if not tag.isdigit()]
+    outside_html = re.sub(r"</?[A-Za-z][\w-]*+\s[^<>]*+>", " ", masking.prose(body))  # where #fff is a colour
+    return [tag for tag in _TAG.findall(outside_html) if not tag.isdigit()]

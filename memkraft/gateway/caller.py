@@ -52,8 +52,8 @@ class Caller:
         if writes:
             audit.append(self.home)  # nothing is written that could not be logged
         with self._lanes.of(bank, writes=writes).turn():
-            # Any token may be an agent's, and an agent can sign in to the page as a browser does.
-            yield confined(self.home.bank(bank).as_author(token.identity), Rights(by_model=True))
+            # An agent can sign in to the page as a browser does, so only the token says who is a person.
+            yield confined(self.home.bank(bank).as_author(token.identity), Rights(by_model=not token.person))
 
     def run(self, tool: str, arguments: dict[str, object], scopes: tuple[str, ...] = (ALL,)) -> Outcome:
         """Call a tool and log the call. `scopes` is what "*" stands for."""

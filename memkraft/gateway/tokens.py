@@ -25,6 +25,7 @@ class Token(NamedTuple):
     created: str
     revoked: str | None
     sha256: str
+    person: bool = False  # on the page, it confirms where the policy lets only a person
 
     @property
     def banks(self) -> dict[str, str]:
@@ -57,7 +58,11 @@ def _parse(stored: dict[str, Any]) -> dict[str, tuple[int, Token]]:
 
 def _well_formed(token: Token) -> bool:
     texts = (token.id, token.identity, token.team or "", token.created, token.revoked or "", token.sha256)
-    return all(isinstance(text, str) for text in texts) and isinstance(token.read_only, bool) and bool(token.identity)
+    return (
+        all(isinstance(text, str) for text in texts)
+        and {type(token.read_only), type(token.person)} == {bool}
+        and bool(token.identity)
+    )
 
 
 def every(home: Home) -> list[Token]:
@@ -82,11 +87,13 @@ def _save(home: Home, tokens: list[Token]) -> None:
     home.save(PATH, {"tokens": [token._asdict() for token in tokens]})
 
 
-def issue(home: Home, identity: str, team: str | None = None, *, read_only: bool = False) -> tuple[str, Token]:
+def issue(
+    home: Home, identity: str, team: str | None = None, *, read_only: bool = False, person: bool = False
+) -> tuple[str, Token]:
     """A new token and its record. Banks that are named for the first time are created."""
     secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
     who, group = _owner("The identity", identity), None if team is None else _owner("The team", team)
-    token = Token("t-" + secrets.token_hex(4), who, group, read_only, _now(), None, hashed(secret))
+    token = Token("t-" + secrets.token_hex(4), who, group, read_only, _now(), None, hashed(secret), person)
     with home.locked():
         held = every(home)
         # A bank that live tokens have lost must be restored, not replaced by an empty one.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from datetime import date, tzinfo
 from typing import Any
 
@@ -48,8 +49,10 @@ def _record_key(name: str, path: str) -> str | None:
 
 
 class Extract:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, past: Sequence[str] = ()) -> None:
+        """`past` are the texts of a task's files in the history."""
         self.path = self.name = path
+        self._past = past
         self.origin = names.unarchived(path)
         self.kind = names.kind_of(self.origin)
         self.tier = "recall"
@@ -70,9 +73,9 @@ class Extract:
         self._key(Role.STEM, names.stem(self.origin))
 
     @classmethod
-    def of(cls, path: str, data: bytes | MemKraftError, zone: tzinfo) -> Extract:
+    def of(cls, path: str, data: bytes | MemKraftError, zone: tzinfo, past: Sequence[str] = ()) -> Extract:
         """A file that cannot be read keeps its name in the index, so that links to it still resolve."""
-        extract = cls(path)
+        extract = cls(path, past)
         try:
             if not isinstance(data, bytes):
                 raise data
@@ -268,7 +271,14 @@ class Extract:
         self.details["latest"] = formats.context.latest_note(log)[:_SUMMARY_CHARS]
         if task["agent"] and task["status"] != "completed":
             self.keys[task["agent"], Role.HOLDER] = (None, 0)
-        return [(event.line, event.key, event.value) for event in log.events if event.value]
+        events = {}
+        for part in (formats.context.parse(text, "task").events for text in self._past):
+            # A part that lacks the start is of an earlier task with the same id.
+            if log.events and any(event.identity == log.events[0].identity for event in part):
+                events |= {event.identity: event._replace(line=log.events[0].line) for event in part}
+        present = {event.identity for event in log.events}
+        earlier = [event for identity, event in events.items() if identity not in present]
+        return [(event.line, event.key, event.value) for event in [*earlier, *log.events] if event.value]
 
     def _keys(self, log: formats.context.Log) -> list[tuple[int, str, Any]]:
         """A channel's or agent's state. What belongs to one scope, and handoffs, reach only the agent's prompt."""

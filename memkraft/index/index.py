@@ -146,12 +146,12 @@ class Index:
             self.vectors(lambda cache: cache.drop_all_but(keys))
             own.append(self.vector_database)
         with self._store.steady(), self._mutex:
-            kept = tuple(database.path for database in own if database.compact())
+            kept = {one.path + suffix for one in own if one.compact() for suffix in ("", "-wal", "-shm")}
             for database in (database for database in own if database.path not in kept):
                 database.close()
             for folder in {os.path.dirname(self.database.path), self._store.full(CACHE)}:
                 for entry in list(os.scandir(folder)) if os.path.isdir(folder) else ():
-                    if entry.name != ".gitignore" and not entry.path.startswith(kept):
+                    if entry.name != ".gitignore" and entry.path not in kept:
                         os.unlink(entry.path)
 
     def close(self) -> None:

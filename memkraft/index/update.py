@@ -8,11 +8,14 @@ import os
 import sqlite3
 import time
 import zlib
+from contextlib import suppress
 from datetime import tzinfo
 from typing import NamedTuple
 
 from memkraft.disk.folder import Folder, read_file
 from memkraft.errors import InvalidInputError, MemKraftError, StorageError
+from memkraft.formats import names
+from memkraft.formats.document import Document
 from memkraft.formats.ignore import Ignore
 from memkraft.index import schema, sweep
 from memkraft.index.extract import Extract
@@ -132,9 +135,16 @@ class Update:
                 return None
 
     def _read(self, file: Changed) -> Extract:
-        extract = Extract.of(file.path, file.data, self._zone)
+        extract = Extract.of(file.path, file.data, self._zone, self._past(file.path))
         self.warnings += extract.warnings()
         return extract
+
+    def _past(self, path: str) -> list[str]:
+        """A task's notes stay searchable when they move to the history, which only a change to its file does."""
+        with suppress(OSError, MemKraftError):
+            if names.kind_of(path) == "task":
+                return [(self._folder.document(part) or Document()).text for part in self._folder.past_files(path)]
+        return []
 
     def _forget(self, number: int) -> None:
         if stored := self._db.execute(

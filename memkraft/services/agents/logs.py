@@ -111,7 +111,7 @@ class Part(NamedTuple):
 def past_parts(space: Workspace, path: str, log: Log) -> list[Part]:
     """Each part begins with the task's start, which tells it from those of an earlier task with the same id."""
     cache: dict[str, dict[str, Part]] = space.kept("task_past", dict)
-    if not log.events or not (files := history.files(space, path)):
+    if not log.events or not (files := space.past_files(path)):
         return []
     known = cache.get(path, {})
     found = {file: known.get(file) or _read_part(space, file) for file in files}

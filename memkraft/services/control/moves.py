@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from memkraft.formats import context, decay_log, names
 from memkraft.formats.document import Document, decode
-from memkraft.services.core import history
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 
@@ -62,7 +61,7 @@ def change_decay(tx: Transaction, new_path: Callable[[str, str], str | None]) ->
                 line = line.replace(before, after)
         return line
 
-    for path in [decay_log.PATH, *history.files(tx.space, decay_log.PATH)]:
+    for path in [decay_log.PATH, *tx.space.past_files(decay_log.PATH)]:
         _rewrite(tx, path, map(changed, document(tx, path).lines()))
 
 
@@ -72,7 +71,7 @@ def move(tx: Transaction, moves: dict[str, str]) -> None:
         return
     origins = {names.unarchived(old): names.unarchived(new) for old, new in moves.items()}
     past = {
-        part: history.folder_of(new) + part.removeprefix(history.folder_of(old))
+        part: names.history_folder(new) + part.removeprefix(names.history_folder(old))
         for old, new in origins.items()
         for part in past_of(tx, old)
     }
@@ -84,7 +83,7 @@ def move(tx: Transaction, moves: dict[str, str]) -> None:
 
 
 def past_of(tx: Transaction, path: str) -> list[str]:
-    return history.files(tx.space, path) if names.kind_of(names.unarchived(path)) in names.CONTEXT else []
+    return tx.space.past_files(path) if names.kind_of(names.unarchived(path)) in names.CONTEXT else []
 
 
 def drop_empty_folders(tx: Transaction, paths: Iterable[str]) -> None:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import mmap
 import re
 import unicodedata
 from contextlib import suppress
 from functools import partial
 
 from memkraft import limits
-from memkraft.disk.folder import read_object
+from memkraft.disk.folder import holds, read_object
 from memkraft.errors import DamagedFileError, InvalidInputError
 from memkraft.formats import entries, episode, frontmatter, names
 from memkraft.formats.document import Document
@@ -105,14 +104,7 @@ class Replacement:
         moves.change_decay(self._tx, lambda path, at: None if self._renamed(path) != path else path)
 
     def _holds(self, path: str) -> bool:
-        full = self._tx.space.absolute(path)
-        with (
-            suppress(OSError, ValueError),
-            open(full, "rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-        ):
-            return self._text in path or data.find(self._text.encode()) >= 0
-        return self._text in path
+        return self._text in path or holds(self._tx.space.absolute(path), re.escape(self._text.encode()))
 
     def _mark(self, path: str) -> None:
         old = read_object(self._tx.space.store, path) or {}

@@ -12,6 +12,10 @@ from memkraft.services.core.workspace import Workspace
 from memkraft.text import secrets
 
 
+def _secrets_in(text: str) -> set[tuple[str, str]]:
+    return {(kind, text[start:end]) for start, end, kind in secrets.find(text)}
+
+
 class Guard:
     """One write's worth of checks. It collects what it changed, for the caller to report."""
 
@@ -58,11 +62,15 @@ class Guard:
         """What was said is redacted, and never refused: nobody could say it again in another form."""
         return self._clean(text)
 
-    def continuation(self, what: str, before: str, value: object) -> str:
-        """Text that goes into a note right after `before`, which may be what marks it as a secret."""
+    def stretch(self, what: str, before: str, old: str, after: str, value: object) -> str:
+        """Text that replaces `old` in a note. What stands around it may be what makes it a secret."""
         text = self.body(what, value, blank=True)
-        joined = self._clean(before + text)
-        return joined[len(before) :] if joined.startswith(before) else text
+        lead = before.rpartition("\n")[2]
+        if (joined := self._clean(lead + text)).startswith(lead):
+            text = joined[len(lead) :]
+        if self._redacts and (added := _secrets_in(before + text + after) - _secrets_in(before + old + after)):
+            raise limits.refusal(what, f"would complete a secret ({min(added)[0]}); leave that out.", code="secret")
+        return text
 
     def optional(self, what: str, value: object, limit: int = limits.VALUE_CHARS) -> str | None:
         return None if value is None else self.text(what, value, limit, blank=True) or None

@@ -12,10 +12,6 @@ from memkraft.store import config
 from memkraft.store.edit import Edit
 
 
-def folder_of(path: str) -> str:
-    return names.HISTORY + os.path.splitext(names.unarchived(path).removeprefix(".memkraft/"))[0]
-
-
 def _moment(at: int) -> str:
     return re.sub(r"\W", "", times.stamp(at))
 
@@ -23,7 +19,7 @@ def _moment(at: int) -> str:
 def moved(space: Workspace, path: str, since: int) -> int:
     """How many lines have left the log since then. The names say so, and no file has to be read."""
     start = _moment(since)
-    later = (name for name in map(os.path.basename, files(space, path)) if name >= start)
+    later = (name for name in map(os.path.basename, space.past_files(path)) if name >= start)
     return max((int(count[1]) for name in later if (count := re.fullmatch(r"\w+-\w+-(\d{1,12})\.md", name))), default=0)
 
 
@@ -31,17 +27,7 @@ def keep(space: Workspace, edit: Edit, path: str, text: str, total: int | None =
     """Keep `text` as part of the past of the log at `path`. `total` is what `moved` is to answer from now on."""
     count = "" if total is None else f"-{total}"
     name = f"{_moment(space.clock())}-{names.digest(text)}{count}{os.path.splitext(path)[1]}"
-    edit.write(f"{folder_of(path)}/{name}", Document(text), like=path)
+    edit.write(f"{names.history_folder(path)}/{name}", Document(text), like=path)
     # An older release would take the log for the whole story.
     settings = edit.document(config.PATH) or Document(config.initial_file().decode())
     edit.write(config.PATH, settings.with_raw(config.with_history(settings.raw)))
-
-
-def files(space: Workspace, path: str) -> list[str]:
-    """Oldest first."""
-    folder = folder_of(path)
-    uncommitted = space.thread.uncommitted
-    found = set(uncommitted.edit.written_in(folder) if uncommitted else ())
-    if space.store.stamp(folder):
-        found.update(f"{folder}/{name}" for name in os.listdir(space.store.full(folder)) if not name.startswith("."))
-    return sorted(found)

@@ -216,6 +216,9 @@ def load(folder: Folder) -> Policy:
 
 def _policy(settings: dict[str, Any]) -> Policy:
     defaults = Policy()._asdict()
+    settings = {key: value for key, value in settings.items() if not key.startswith("$")}  # as `$schema`, for editors
+    if isinstance(settings.get("confirm"), str):
+        settings["confirm"] = settings["confirm"].strip().lower()
     for key, value in settings.items():
         if key not in defaults:
             raise DamagedFileError(f"{PATH}:1: unknown rule {quoted(key)}; use {', '.join(defaults)}.")

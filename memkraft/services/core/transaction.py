@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from memkraft.errors import InvalidInputError, NotFoundError, StorageError, quoted, warn
@@ -26,6 +27,7 @@ T = TypeVar("T")
 # Summing up reads the whole log, so a short one is tried only once in so many lines.
 _DECAY_STRIDE = 500
 _LONG_DECAY_LOG = 1 << 22
+_OPEN_HERE: ContextVar[tuple[Uncommitted, ...]] = ContextVar("open_here", default=())
 
 
 class Transaction:
@@ -116,7 +118,7 @@ class Transaction:
         count = log.raw.count("\n")
         if count % _DECAY_STRIDE >= added and len(log.raw) < _LONG_DECAY_LOG:
             return log
-        shorter = decay_log.summed_up(log.text)
+        shorter = decay_log.summed_up(log.text, self.space.past_decay)
         if shorter.count("\n") * 2 > count:
             return log
         core.history.keep(self.space, self.edit, decay_log.PATH, log.text)
@@ -138,7 +140,7 @@ def run(space: Workspace, work: Callable[Concatenate[Transaction, P], T], *args:
         with _opened(space, edit) as uncommitted:
             return step(uncommitted), uncommitted
 
-    if outer := space.thread.uncommitted:
+    if outer := _joined(space):
         return step(outer)
     result, committed = space.store.transact(attempt, space.patience)
     _finish(committed)
@@ -147,7 +149,7 @@ def run(space: Workspace, work: Callable[Concatenate[Transaction, P], T], *args:
 
 @contextmanager
 def batch(space: Workspace) -> Iterator[None]:
-    if outer := space.thread.uncommitted:
+    if outer := _joined(space):
         waiting = len(outer.afterwards)
         try:
             with outer.edit.step():
@@ -177,10 +179,24 @@ def rehearsal(space: Workspace) -> Iterator[None]:
 def _opened(space: Workspace, edit: Edit) -> Iterator[Uncommitted]:
     outer = space.thread.uncommitted
     space.thread.uncommitted = Uncommitted(edit)
+    others = _OPEN_HERE.get()
+    _OPEN_HERE.set((*others, space.thread.uncommitted))
     try:
         yield space.thread.uncommitted
     finally:
         space.thread.uncommitted = outer
+        _OPEN_HERE.set(others)
+
+
+def _joined(space: Workspace) -> Uncommitted | None:
+    """The transaction that this thread has open. Another asyncio task's write must not share its fate."""
+    outer = space.thread.uncommitted
+    if outer and outer not in _OPEN_HERE.get():
+        message = (
+            "Another task is waiting inside batch(), and holds the lock. Nothing was written; never await in a batch."
+        )
+        raise StorageError(message, code="busy")
+    return outer
 
 
 def _finish(committed: Uncommitted) -> None:

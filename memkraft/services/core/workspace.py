@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memkraft import index, store
 from memkraft.errors import warn
-from memkraft.formats import decay_log, standing
+from memkraft.formats import decay_log, names, standing
 from memkraft.formats.document import Document, Problem, decode
 from memkraft.index.index import Index
 from memkraft.index.rows import Row
@@ -99,11 +99,20 @@ class Workspace:
     @property
     def decay(self) -> decay_log.State:
         def parse() -> decay_log.State:
-            found = decay_log.parse((self.document(decay_log.PATH) or Document()).text)
+            found = decay_log.parse((self.document(decay_log.PATH) or Document()).text, self.past_decay)
             warn_of(decay_log.PATH, found.problems)
             return found
 
         return parse() if self._edit_of(decay_log.PATH) else self.cached(decay_log.PATH, parse)
+
+    def past_decay(self) -> str:
+        return "\n".join((self.document(path) or Document()).text for path in self.past_files(decay_log.PATH))
+
+    def past_files(self, path: str) -> list[str]:
+        """Those that hold the lines that have left a log, oldest first."""
+        uncommitted = self.thread.uncommitted
+        written = uncommitted.edit.written_in(names.history_folder(path)) if uncommitted else []
+        return sorted({*written, *self.store.past_files(path)})
 
     @property
     def policy(self) -> core.policy.Policy:

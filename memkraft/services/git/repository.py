@@ -118,9 +118,14 @@ def _is_private(path: str) -> bool:
 
 
 def changed_files(git: Repository, prefix: str) -> list[str]:
-    """The files that git itself would add."""
+    """The files that git itself would add, less the tombstones and the history of those that it is to ignore."""
     status = git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all", "--", literal(prefix))
-    return [entry[3:] for entry in status if entry[0] != "?" or not _is_private(entry[3 + len(prefix) :])]
+    new = [entry[3 + len(prefix) :] for entry in status if entry[0] == "?"]
+    origins = {path: prefix + origin for path in new if (origin := names.origin(path)) not in (path, names.DECAY)}
+    rules = _rules(git, list(origins.values())) if origins else {}
+    kept_here = {path for path, origin in origins.items() if origin in rules and _is_deliberate(*rules[origin], prefix)}
+    kept_here.update(filter(_is_private, new))
+    return [entry[3:] for entry in status if entry[3 + len(prefix) :] not in kept_here]
 
 
 def ignored_files(git: Repository, prefix: str) -> list[str]:
@@ -144,12 +149,12 @@ def _is_deliberate(source: str, pattern: str, prefix: str) -> bool:
 def ignored_by_accident(git: Repository, prefix: str) -> tuple[list[str], list[str]]:
     """MemKraft's own files, which must travel, and the user's notes, which are theirs to decide on."""
     paths = [path.removeprefix(prefix) for path in ignored_files(git, prefix)]
-    own = [prefix + path for path in paths if _SETTING_FILES.fullmatch(path) or path.startswith(names.HISTORY)]
-    origins = {path: names.unarchived(path) for path in paths if path.lower().endswith(".md") and not _is_private(path)}
+    own = [prefix + path for path in paths if _SETTING_FILES.fullmatch(names.origin(path))]
+    origins = {path: names.origin(path) for path in paths if path.lower().endswith(".md") and not _is_private(path)}
     rules = _rules(git, [prefix + origin for origin in origins.values()]) if origins else {}
     notes = []
     for path, origin in origins.items():
-        # A tombstone travels if its file would.
+        # A tombstone, or a log's past, travels if its file would.
         rule = rules.get(prefix + origin)
         if rule and _is_deliberate(*rule, prefix):
             continue

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from memkraft.disk.folder import holds
 from memkraft.errors import ExternalCommandError, InvalidInputError, warn
 from memkraft.formats import names
 from memkraft.formats.document import conflict
@@ -33,6 +34,7 @@ _SETTINGS = (
     "core.safecrlf=false",
     "merge.directoryRenames=false",  # tombstoning most of a folder is no reason to archive another clone's new notes
 )
+_PRIVATE_TALK = rb'"episodes/[^"\n]{1,600}\.local\.md"'
 _KEPT = "Your changes are committed here, so nothing is lost"
 
 
@@ -182,10 +184,21 @@ class _Sync:
         self._pulled |= pulled
         control.merged.settle(self._space, self._in_folder(pulled), self._in_folder(differing))
 
+    def _without_private_talk(self, paths: list[str]) -> list[str]:
+        """An export or a saved page holds the conversations that were never shared, whoever put it there."""
+        others = (path for path in paths if not path.lower().endswith(".md") and ".memkraft/" not in path)
+        holding = [path for path in others if holds(os.path.join(self._git.top, path), _PRIVATE_TALK)]
+        if holding and self._git.paths("ls-files", "--", *map(literal, holding)):
+            message = f"{_listed(holding)} holds private conversations; move it out of the folder, and sync again."
+            raise ExternalCommandError(message, code="private")
+        if holding:
+            warn(f"Left out {_listed(holding)}, which holds private conversations; keep it outside the memory folder.")
+        return [path for path in paths if path not in holding]
+
     def _commit(self) -> None:
         git = self._git
         own, self._ignored_notes = repository.ignored_by_accident(git, self._prefix)
-        if not (changed := repository.changed_files(git, self._prefix) + own):
+        if not (changed := self._without_private_talk(repository.changed_files(git, self._prefix)) + own):
             return
         self._refuse_markers(changed)
         repository.stage(git, changed)
@@ -282,7 +295,7 @@ class _Sync:
         return _unmerged(git)
 
     def _conclude(self, git: Repository) -> None:
-        repository.stage(git, repository.changed_files(git, self._prefix))
+        repository.stage(git, self._without_private_talk(repository.changed_files(git, self._prefix)))
         git.run("commit", "--quiet", "--no-edit", "--cleanup=strip")
 
     def _merge_beside(self, theirs: str, upstream: Upstream) -> None:

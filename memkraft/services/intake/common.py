@@ -24,11 +24,6 @@ def scope_of(guard: Guard, given: object) -> str:
     return scope
 
 
-def last_segment(path: str) -> str:
-    """Of a path from any system."""
-    return path.replace("\\", "/").rstrip("/").rpartition("/")[2] or "root"
-
-
 def known_memories(space: Workspace, ids: list[str]) -> dict[str, Row]:
     """Those of `ids` that the folder has. Retracted ones count, so that they stay retracted."""
     space.index.expire()

@@ -99,8 +99,10 @@ def replace(tx: Transaction, name: object, old: object, new: object) -> Written:
     # A caller that has read the note has seen plain line ends, whatever the file uses.
     pattern = "(?:\r\n|\r|\n)".join(map(re.escape, wanted.replace("\r\n", "\n").split("\n")))
     start, end = _only_stretch(document, wanted, pattern if "\r" in raw else None, row.path)
-    before = raw[max(raw.rfind("\n", 0, start) + 1, start - 200) : start]
-    edited = document.with_raw(raw[:start] + document.native(tx.guard.continuation("new", before, new)) + raw[end:])
+    text = document.native(
+        tx.guard.stretch("new", raw[max(start - 200, 0) : start], raw[start:end], raw[end : end + 200], new)
+    )
+    edited = document.with_raw(raw[:start] + text + raw[end:])
     if marked := conflict(edited.text):
         raise limits.refusal("new", f"would start a git conflict at line {marked.line}; put it in a code fence.")
     return _store(tx, row, document, edited)
@@ -122,7 +124,7 @@ def _only_stretch(document: Document, wanted: str, pattern: str | None, path: st
 
 def _editable(tx: Transaction, name: object) -> Row:
     row = notes.writable_note(tx, name)
-    if row.kind == "memory" and row.status != "tentative" and not memories.may_confirm(tx.space):
+    if row.status != "tentative" and not memories.may_confirm(tx.space):
         message = "Policy rule confirm.person: a person confirmed this text; save a new memory that supersedes it."
         raise PolicyError(message, code="confirm.person")
     return row

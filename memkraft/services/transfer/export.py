@@ -27,7 +27,7 @@ from memkraft.formats.document import Document
 from memkraft.formats.facts import Sheet
 from memkraft.index.rows import Filter, Order, Row
 from memkraft.results import Exported
-from memkraft.services import agents
+from memkraft.services import agents, upkeep
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import ANY_STATE, read
 from memkraft.services.core.workspace import Workspace
@@ -83,6 +83,7 @@ def to_file(space: Workspace, file: str, scope: object) -> Exported:
         raise InvalidInputError(f"{target} is part of the memory; export to another file, such as memory.jsonl.")
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise InvalidInputError(f"Cannot write {target}; name a regular file in a folder that exists, or - to print.")
+    upkeep.initialise.keep_out_of_git(space, str(target))
     draft, count = target.with_name(f".{target.name}.{os.urandom(4).hex()}"), 0
     try:
         with draft.open("w", encoding="utf-8", newline="\n") as output:

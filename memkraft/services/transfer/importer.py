@@ -151,7 +151,8 @@ def _missing(space: Workspace, item: PlannedFile, stored: Document) -> list[str]
         return list(_missing_facts(space, item, stored))
     if not item.entries:
         return [] if stored.text.startswith(item.head.text) and (item.head.raw or not stored.raw) else None
-    lines = set(stored.text.split("\n"))
+    past = [space.document(path) or Document() for path in space.past_files(item.path) if kind != "note"]
+    lines = {line for document in (stored, *past) for line in document.text.split("\n")}
     lacking = [entry for entry in item.entries if not lines.issuperset(entry[:-1].split("\n"))]
     # A task with another start is another task.
     return None if kind == "task" and item.entries[0] in lacking else lacking

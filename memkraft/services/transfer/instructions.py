@@ -160,7 +160,7 @@ def _with_rule_as_text(document: Document) -> Document:
 
 def read_auto_memory(plan: Plan, root: str) -> None:
     folder = Path(root).resolve()
-    plan.scope = plan.scope or _project_of(folder)
+    plan.scope = plan.scope or _project_of(plan, folder)
     if not plan.scope:
         plan.skip(
             "the project's name",
@@ -194,10 +194,10 @@ def _labelled(document: Document, path: str) -> Document:
     return frontmatter.update(document, {key: value for key, value in ours.items() if value and key not in given}, path)
 
 
-def _project_of(folder: Path) -> str | None:
+def _project_of(plan: Plan, folder: Path) -> str | None:
     """The name of the folder above is the project's path with dashes, so it does not show where the name begins."""
     for transcript in sorted(folder.parent.glob("*.jsonl")) if _is_in_place(str(folder)) else ():
         with suppress(MemKraftError, OSError):
             if cwd := next(transcripts.pieces(str(transcript), {})).about.get("cwd"):
-                return common.last_segment(str(cwd))
+                return plan.scope_of_folder(str(cwd))
     return None

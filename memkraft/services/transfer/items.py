@@ -13,6 +13,7 @@ from memkraft.formats import frontmatter
 from memkraft.formats.decay_log import Decay
 from memkraft.formats.document import Document, conflict
 from memkraft.results import LeftOut
+from memkraft.services.core import projects
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.workspace import Workspace
 from memkraft.store.access import Use
@@ -54,8 +55,12 @@ class Plan:
         self.zone, self.guard, self.scope = space.zone, Guard(space), scope
         self.skipped: list[LeftOut] = []
         self.count = 0
+        self._space = space
         self._spool = spool
         self._offsets: dict[str, list[int]] = {}  # by path
+
+    def scope_of_folder(self, folder: str) -> str:
+        return projects.scope_of(self._space, folder, dry_run=True)
 
     def add(self, item: PlannedFile) -> None:
         self._offsets.setdefault(item.path, []).append(self._spool.seek(0, os.SEEK_END))

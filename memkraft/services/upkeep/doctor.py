@@ -92,6 +92,10 @@ def _entries(space: Workspace, patterns: ignore.Ignore) -> Iterator[tuple[str, P
                 folders.append(path + "/")
             else:
                 yield path, None
+            # People name notes like that too, so one of a merge tool's copies alone means nothing.
+            if (pair := re.sub(r"_LOCAL_(?=\d+\.md$)", "_REMOTE_", path)) != path and space.store.stamp(pair):
+                remedy = "if so, delete it with its REMOTE, BASE and BACKUP, which are all searched"
+                yield path, Problem(1, "conflict_copy", f"this may be left from git's merge tool; {remedy}")
             if (twin := seen.setdefault(names.fold(path), path)) != path:
                 yield path, Problem(1, "clash", f"is the same name as {twin} on macOS and Windows; rename one")
 

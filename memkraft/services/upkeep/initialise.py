@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import tempfile
 from contextlib import suppress
 
@@ -11,7 +12,8 @@ from memkraft.disk import system
 from memkraft.errors import StorageError
 from memkraft.formats import decay_log, names
 from memkraft.formats.document import Document
-from memkraft.services.core import policy
+from memkraft.index.rows import Filter
+from memkraft.services.core import gate, policy
 from memkraft.services.core.workspace import Workspace
 from memkraft.store import config
 from memkraft.store.edit import ATTRIBUTES as ATTRIBUTES, Edit
@@ -38,6 +40,27 @@ def init(space: Workspace) -> None:
             edit.write(ATTRIBUTES, (attributes or Document()).append("\n".join(lines) + "\n"))
 
     space.store.transact(work)
+
+
+def keep_out_of_git(space: Workspace, file: str) -> None:
+    """For an export or a page that is about to be written, if that is inside the folder: it has private talk too."""
+    folder, name = os.path.split(os.path.realpath(file))
+    inside = os.path.join(folder, "").removeprefix(os.path.join(os.path.realpath(space.store.root), ""))
+    if os.path.isabs(inside) or not gate.read(space, _has_private_talk, (), gate.ANY_STATE):
+        return
+    path = inside.replace(os.sep, "/") + ".gitignore"
+    rule = "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name)
+
+    def work(edit: Edit) -> None:
+        rules = edit.document(path) or Document()
+        if rule not in rules.text.split("\n"):
+            edit.write(path, rules.append(rule + "\n"))
+
+    space.store.transact(work)
+
+
+def _has_private_talk(found: gate.Gate) -> bool:
+    return any(names.is_private(row.path) for row in found.rows(Filter(("episode", "tombstone"))))
 
 
 def adopt_template_policy(space: Workspace) -> None:

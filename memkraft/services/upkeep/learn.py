@@ -126,7 +126,9 @@ def _save(tx: Transaction, item: dict[str, Any], piece: _Piece, talk: Episode, k
         return None
     proposed = item.get("supersedes")
     replaces = [name for name in known if name in (proposed if isinstance(proposed, list) else [proposed])]
-    return memories.save_draft(tx, draft, replaces, quote=f"{speaker}: {render.clip(' '.join(quote.split()), 1000)}")
+    is_private = any(map(names.is_private, talk["files"]))  # the memory goes to git, and the talk must not
+    words = None if is_private else f"{speaker}: {render.clip(' '.join(quote.split()), 1000)}"
+    return memories.save_draft(tx, draft, replaces, quote=words)
 
 
 def _store(

@@ -8,8 +8,8 @@ from talk_kit import keep
 
 from memkraft import InvalidInputError, internal
 from memkraft.cli import main
+from memkraft.formats.names import TOLD
 from memkraft.internal import Rights
-from memkraft.services.hooks.told import PATH
 
 QUESTION = "When do deploys go out?"
 
@@ -56,18 +56,18 @@ def test_the_log_is_local_and_bounded_and_keeps_the_newest(mk, given, monkeypatc
     before = snapshot(mk.base_dir)
     for number in range(10):
         told(mk, "prompt", "shop", session_id=str(number), prompt=QUESTION)
-        assert (mk.base_dir / PATH).stat().st_size <= 2000
+        assert (mk.base_dir / TOLD).stat().st_size <= 2000
     assert [entry["conversation"] for entry in internal.told(mk, None, 3)] == ["9", "8", "7"]
     assert snapshot(mk.base_dir) == before
 
 
 def test_a_damaged_line_is_skipped(mk, given):
-    with open(mk.base_dir / PATH, "ab") as file:
+    with open(mk.base_dir / TOLD, "ab") as file:
         file.write(b'{"at": "2026\n[]\n{"hook": "prompt"}\n\xff\n')
     assert [entry["text"] for entry in internal.told(mk, None, 10)] == given
 
 
 def test_a_log_that_cannot_be_written_costs_the_model_nothing(mk):
     saved = keep(mk, "Deploys go out on Tuesdays.")
-    (mk.base_dir / PATH).mkdir(parents=True)
+    (mk.base_dir / TOLD).mkdir(parents=True)
     assert saved in told(mk, "prompt", "shop", prompt=QUESTION)
