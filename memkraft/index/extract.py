@@ -271,7 +271,7 @@ class Extract:
         self.details["latest"] = formats.context.latest_note(log)[:_SUMMARY_CHARS]
         if task["agent"] and task["status"] != "completed":
             self.keys[task["agent"], Role.HOLDER] = (None, 0)
-        events = {}
+        events: dict[object, formats.context.Event] = {}
         for part in (formats.context.parse(text, "task").events for text in self._past):
             # A part that lacks the start is of an earlier task with the same id.
             if log.events and any(event.identity == log.events[0].identity for event in part):
