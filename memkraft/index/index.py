@@ -12,7 +12,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
@@ -30,6 +30,7 @@ from memkraft.store.tail import Tail
 
 if TYPE_CHECKING:
     from memkraft.index.watch import Watcher
+    from memkraft.index.workers import Workers
 
 T = TypeVar("T")
 # Below this many files and folders a sweep costs less than holding an inotify instance is worth.
@@ -190,6 +191,11 @@ class Index:
         with self._mutex:
             self._notice_changes()
             total = len(self._pending)
+        if total:
+            with closing(index.workers.Workers()) as workers:
+                self._catch_up(total, workers)
+
+    def _catch_up(self, total: int, workers: Workers) -> None:
         shows_progress = total >= PROGRESS_FROM and not self.haste.deadline
         if shows_progress and self.on_progress:
             self.on_progress(0, total)
@@ -198,7 +204,7 @@ class Index:
             # Block by block, so that writers get a turn and a kill loses little of a long first index.
             with self._store.steady(), self._mutex:
                 self._follow_writers()
-                skipped += self._update_some()
+                skipped += self._update_some(workers)
                 finished = not self._pending
             if shows_progress and self.on_progress:
                 self.on_progress(max(total - len(self._pending), 0), total)
@@ -287,7 +293,7 @@ class Index:
             self._watcher.close()
         self._watcher = None
 
-    def _update_some(self) -> list[str]:
+    def _update_some(self, workers: Workers) -> list[str]:
         if not (db := self.database.connection) or not self._pending:
             return []
         large = len(self._pending) > _BULK_FROM
@@ -295,12 +301,12 @@ class Index:
             self.database.resize(bulk=True)
         db.execute("BEGIN IMMEDIATE")
         try:
-            update = index.update.Update(db, self._store, self._store.config.zone, self.conventions.ignore)
-            done = update.run(self._pending, hurried=bool(self.haste.deadline))
+            update = index.update.Update(db, self._store, self._store.config.zone, self.conventions.ignore, workers)
+            update.run(self._pending, hurried=bool(self.haste.deadline))
             db.execute("COMMIT")
         finally:
             db.rollback()
-        self._pending.difference_update(done)
+        self._pending.difference_update(update.done)
         self._failed |= update.failed
         if large and len(self._pending) <= _BULK_FROM:
             self.database.resize(bulk=False)

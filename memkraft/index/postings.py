@@ -59,8 +59,12 @@ class PostingChanges:
         self._added: defaultdict[int, Lists] = defaultdict(_lists)
         self._removed: defaultdict[int, Lists] = defaultdict(_lists)
         self._totals = {shelf: [0, 0, 0, 0] for shelf in Shelf}
+        self._last_added = 0
+        self._is_in_order = True
 
     def add(self, number: int, shelf: Shelf, terms: str) -> None:
+        self._is_in_order &= number > self._last_added
+        self._last_added = number
         self._count(number, shelf, terms, 1)
 
     def remove(self, number: int, shelf: Shelf, terms: str) -> None:
@@ -105,7 +109,8 @@ class PostingChanges:
         db = self._db
         for block in self._added.keys() | self._removed.keys():
             lists = self._added[block]
-            if db.execute("SELECT 1 FROM postings WHERE block = ? LIMIT 1", (block,)).fetchone():
+            is_stored = db.execute("SELECT 1 FROM postings WHERE block = ? LIMIT 1", (block,)).fetchone()
+            if is_stored or not self._is_in_order:
                 lists = self._merged(db, block)
             rows = ((block, term, lists[term]) for term in sorted(lists))
             db.executemany("INSERT OR REPLACE INTO postings VALUES (?,?,?)", rows)
@@ -128,8 +133,11 @@ class PostingChanges:
             for entry in removed[term]:
                 at = bisect_left(entries, entry)
                 del entries[at : at + 1]
-            for entry in added[term]:
-                entries.insert(bisect_left(entries, entry), entry)
+            if self._is_in_order and entries[-1:] < added[term][:1]:  # new files, as in a first index
+                entries += added[term]
+            else:
+                for entry in added[term]:
+                    entries.insert(bisect_left(entries, entry), entry)
             if entries:
                 merged[term] = entries
             else:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import gc
-import json
 import os
 import sqlite3
 import time
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import tzinfo
-from typing import NamedTuple
+from itertools import chain, islice
 
 from memkraft.disk.folder import Folder, read_file
 from memkraft.errors import InvalidInputError, MemKraftError, StorageError
@@ -18,75 +18,86 @@ from memkraft.formats import names
 from memkraft.formats.document import Document
 from memkraft.formats.ignore import Ignore
 from memkraft.index import schema, sweep
-from memkraft.index.extract import Extract
 from memkraft.index.postings import PostingChanges
+from memkraft.index.records import Changed, Record
 from memkraft.index.rows import Shelf
+from memkraft.index.workers import Workers
 
 _BATCH_BYTES = 6_000_000
 # A hook looks at the clock only between batches.
 _HURRIED_BYTES = 500_000
 # So few files are never split over two batches, as they may be one write.
 _INDIVISIBLE = 256
+_SHARE_BYTES = 150_000
+# For less text than this, starting workers takes longer than they save.
+WORKERS_FROM_BYTES = 3_000_000
 _TOUCH = "UPDATE files SET stamp = ?1, modified = ?2, created = iif(day IS NULL, ?2, created) WHERE id = ?3"
-
-
-class Changed(NamedTuple):
-    number: int
-    path: str
-    data: bytes | MemKraftError
-    modified: int
-    stamp: int
-    digest: int
 
 
 class Update:
     """One transaction's worth of updates."""
 
-    def __init__(self, db: sqlite3.Connection, folder: Folder, zone: tzinfo, ignore: Ignore) -> None:
-        self._db, self._folder, self._zone, self._ignore = db, folder, zone, ignore
+    def __init__(self, db: sqlite3.Connection, folder: Folder, zone: tzinfo, ignore: Ignore, workers: Workers) -> None:
+        self._db = db
+        self._folder = folder
+        self._zone = zone
+        self._ignore = ignore
+        self._workers = workers
         self._last: int = db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
         self._postings = PostingChanges(db)
         self._inside = {""}
+        self.done: list[str] = []
         self.failed: set[str] = set()
         self.warnings: list[str] = []
 
-    def run(self, paths: set[str], *, hurried: bool = False) -> list[str]:
-        """Update some of `paths`, as many as fill a block or a bounded amount of memory, and return those."""
-        done, changed, size, first = [], [], 0, self._last
-        for path in sorted(paths):  # in order, so that neighbouring rows go to the same pages
-            done.append(path)
-            if file := self._compare(path):
-                changed.append(file)
-                size += len(file.data) if isinstance(file.data, bytes) else 0
-            filled = self._last > first and (self._last + 1) % schema.BLOCK == 0
-            if len(paths) > _INDIVISIBLE and (filled or size > (_HURRIED_BYTES if hurried else _BATCH_BYTES)):
-                break
+    def run(self, paths: set[str], *, hurried: bool = False) -> None:
+        """Update some of `paths`, as many as fill a block or a bounded amount of memory. Those are then `done`."""
         # A large batch makes many objects and no cycles; collecting meanwhile costs a tenth of its time.
-        pause = len(changed) > _INDIVISIBLE and gc.isenabled()
+        pause = len(paths) > _INDIVISIBLE and gc.isenabled()
         try:
             if pause:
                 gc.disable()
-            self._write(sorted(changed, key=lambda file: file.number))
+            for made in self._records(paths, hurried):
+                self._write(made)
+            self._postings.write()
         finally:
             if pause:
                 gc.enable()
-        return done
 
-    def _write(self, changed: list[Changed]) -> None:
-        # Stage by stage, not file by file: each stage's tables then stay in the processor's cache.
-        extracts = [self._read(file) for file in changed]
-        bodies = [
-            (file, extract.kind, body)
-            for file, extract in zip(changed, extracts, strict=True)
-            if (body := extract.packed())
-        ]
-        for file, kind, body in bodies:
-            self._postings.add(file.number, Shelf.of(kind), body.terms)
-        self._postings.write()
-        self._db.executemany(
-            "INSERT INTO bodies VALUES (?,?,?,?,?,?)", ((file.number, *body) for file, _, body in bodies)
-        )
-        insert(self._db, changed, extracts)
+    def _records(self, paths: set[str], hurried: bool) -> Iterator[list[Record]]:
+        shares = self._shares(paths, _HURRIED_BYTES if hurried else _BATCH_BYTES)
+        first = list(islice(shares, 1))
+        expected_bytes = sum(map(_size, chain(*first))) * len(paths) / len(self.done)
+        if not hurried and len(paths) > _INDIVISIBLE and expected_bytes >= WORKERS_FROM_BYTES:
+            self._workers.start()
+        return self._workers.records(chain(first, shares), self._zone)
+
+    def _shares(self, paths: set[str], most_bytes: int) -> Iterator[list[Changed]]:
+        """The changed files of one batch, a few at a time."""
+        share: list[Changed] = []
+        size = given = 0
+        first_number = self._last
+        for path in sorted(paths):  # in order, so that neighbouring rows go to the same pages
+            self.done.append(path)
+            if file := self._compare(path):
+                share.append(file)
+                size += _size(file)
+            fills_block = self._last > first_number and (self._last + 1) % schema.BLOCK == 0
+            if len(paths) > _INDIVISIBLE and (fills_block or size > most_bytes):
+                break
+            if size - given > _SHARE_BYTES:
+                yield share
+                share = []
+                given = size
+        if share:
+            yield share
+
+    def _write(self, made: list[Record]) -> None:
+        for record in made:
+            self.warnings += record.warnings
+            if record.body:
+                self._postings.add(record.number, record.shelf, record.body.terms)
+        insert(self._db, made)
 
     def _compare(self, path: str) -> Changed | None:
         """The file, if its content is not what the cache has. Whatever is out of date leaves the cache."""
@@ -114,7 +125,7 @@ class Update:
             self._forget(old[0])
         else:
             self._last += 1
-        return Changed(old[0] if old else self._last, path, data, modified, stamp, digest)
+        return Changed(old[0] if old else self._last, path, data, modified, stamp, digest, self._past(path))
 
     def _load(self, path: str) -> tuple[bytes | MemKraftError, os.stat_result] | None:
         """The file's bytes, or why they cannot be read. None if it is no note of ours."""
@@ -134,11 +145,6 @@ class Update:
             except OSError:
                 return None
 
-    def _read(self, file: Changed) -> Extract:
-        extract = Extract.of(file.path, file.data, self._zone, self._past(file.path))
-        self.warnings += extract.warnings()
-        return extract
-
     def _past(self, path: str) -> list[str]:
         """A task's notes stay searchable when they move to the history, which only a change to its file does."""
         with suppress(OSError, MemKraftError):
@@ -155,21 +161,13 @@ class Update:
         self._db.execute("DELETE FROM keys WHERE file = ?", (number,))
 
 
-def insert(db: sqlite3.Connection, files: list[Changed], extracts: list[Extract]) -> None:
-    """Add the files' rows and keys."""
-    db.executemany(f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * 19)})", map(_row, files, extracts))
-    keys = (
-        (key, role, file.number, *place)
-        for file, extract in zip(files, extracts, strict=True)
-        for (key, role), place in extract.keys.items()
-    )
-    db.executemany("INSERT INTO keys VALUES (?,?,?,?,?)", keys)
+def _size(file: Changed) -> int:
+    return len(file.data) if isinstance(file.data, bytes) else 0
 
 
-def _row(file: Changed, found: Extract) -> tuple[object, ...]:
-    kind = found.kind if found.origin == found.path else "tombstone"
-    standing = (found.tier, found.standing.status, found.standing.scope, found.standing.trust)
-    dates = (file.modified, file.modified if found.created is None else found.created, found.day)
-    details = json.dumps(found.details) if found.details else None
-    place = (file.path[: file.path.rfind("/") + 1], file.stamp, file.digest, found.channel)
-    return (file.number, file.path, kind, found.name, *standing, *dates, found.category, details, *place, *found.size)
+def insert(db: sqlite3.Connection, made: list[Record]) -> None:
+    """Add the files' rows, keys and bodies."""
+    db.executemany(f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * 19)})", [record.row for record in made])
+    db.executemany("INSERT INTO keys VALUES (?,?,?,?,?)", [key for record in made for key in record.keys])
+    bodies = [(record.number, *record.body) for record in made if record.body]
+    db.executemany("INSERT INTO bodies VALUES (?,?,?,?,?,?)", bodies)

@@ -8,7 +8,7 @@ from datetime import tzinfo
 from typing import Any
 
 from memkraft.formats.ignore import Ignore
-from memkraft.index import schema, update
+from memkraft.index import records, schema, update
 from memkraft.index.contents import Contents
 from memkraft.index.extract import Extract
 from memkraft.index.rows import NAMES, Filter, Key, Order, Role, Row
@@ -41,8 +41,8 @@ class PendingFiles:
                 self._db.execute("DELETE FROM keys WHERE file = ?", (self.numbers[path],))
             number = self.numbers.setdefault(path, ~len(self.numbers))
             if data is not None:
-                self.extracts[number] = Extract.of(path, data, self._zone)
-                update.insert(self._db, [update.Changed(number, path, data, now, 0, 0)], [self.extracts[number]])
+                extract = self.extracts[number] = Extract.of(path, data, self._zone)
+                update.insert(self._db, [records.of_extract(records.Changed(number, path, data, now), extract)])
 
     def __del__(self) -> None:
         self._db.close()
