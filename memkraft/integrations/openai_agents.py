@@ -9,7 +9,7 @@ from typing import Any
 
 from memkraft import MemKraft, limits
 from memkraft.errors import quoted
-from memkraft.formats import names
+from memkraft.formats import messages, names
 from memkraft.integrations._common import EXACT, Subfolder, in_writer_thread, missing_framework, refuse_secret
 
 try:
@@ -102,7 +102,8 @@ class MemKraftSession:
                     self._write(number, part)
                     number, size = number + 1, 0
                     part = {**part, "first": part["first"] + len(part["items"]), "items": []}
-                if item.get("role") or item.get("type"):
+                # An item with no talk, such as a compaction, is kept as an item. Nothing is lost, so no warning is due.
+                if (item.get("role") or item.get("type")) and not messages.is_unreadable(item):
                     # By its place, "yes" counts each time it is said, and a turn that is popped and retried only once.
                     talk.append({**item, "id": f"{part['history']}:{part['first'] + len(part['items'])}"})
                 part["items"].append(item)

@@ -148,6 +148,15 @@ def test_opaque_data_stays_whole(mk, session, item):
     assert mk.doctor()["findings"] == []
 
 
+@pytest.mark.filterwarnings("error::memkraft.MemKraftWarning")
+@pytest.mark.parametrize("kind", ["compaction", "web_search_call", "image_generation_call"])
+def test_an_item_with_no_talk_is_kept_without_a_warning(mk, session, kind):
+    items = [{"type": kind, "id": "x1"}, said("Is the kiln hot?")]
+    run(session.add_items(items))
+    assert run(session.get_items()) == items
+    assert [turn["content"] for turn in mk.episode_read(session.session_id)["messages"]] == ["Is the kiln hot?"]
+
+
 @pytest.mark.filterwarnings("ignore::memkraft.MemKraftWarning")
 @pytest.mark.parametrize(
     ("given", "kept"),
