@@ -19,11 +19,14 @@ _QUALIFIERS = ("api ", "access ", "secret ", "client ")
 _ASSIGNED = (
     rf"(?P<name>(?:{_HINTS})[a-z0-9_.-]{{0,40}}+)(?P<closing>\\{{0,4}}[\"'`]\]?|\*\*)?"
     r"(?P<sign>(?:: ?str)?[ \t]{0,40}+(?::=|=>|[:=：](?![:=]))(?:\*\*)?"
-    r"| is:? |>(?=[^<\n]{1,200}+</)|[는은是は]|,?\s{1,40}+\"?value\"?:|,| \|| )"
+    r"| is:? |>(?=[^<\n]{1,200}+</)|[는은是は]"
+    r"|(?:,\s{0,40}+|\s{1,40}+)(?:\\{0,4}\")?value(?:\\{0,4}\")?:|,| \|| )"
     r"[ \t]{0,40}+(?:\*\*(?=\w))?(?P<quote>(?:b(?=[\"']))?\\{0,4}[\"'`])?"
 )
 # An unquoted value ends at white space, an escape, a closing tag, or the next field of a query or connection string.
 _BARE = r"""(?:(?!\\[nrt"]|</|[;&,][A-Za-z][\w ]{0,30}=)[^\s"'`\u2000-\uffff])"""
+# In JSON, a number ends where its object or list goes on.
+_NUMBER = r"(?:(?<=\":)|(?<=\": ))\d++(?=,\\*+\"|[}\]]++(?:[,\s\"\\]|$))"
 _PASSWORD = r"\w*pass(?:word|wd|phrase)|pwd|비밀번호|암호|密码|パスワード"
 _CREDENTIAL = (
     r"(?:api|secret|access|private|account|signing|encryption|master|license|subscription) ?key"
@@ -112,7 +115,7 @@ def _name(text: str, match: re.Match[str]) -> tuple[str, bool]:
 
 def _value(text: str, start: int, limit: int, quote: str) -> str:
     step = rf"(?:(?!{re.escape(quote)})(?:\\.|.))" if quote else _BARE
-    found = re.compile(step + "*+").match(text, start, limit)
+    found = re.compile(f"{step}*+" if quote else f"{_NUMBER}|{step}*+").match(text, start, limit)
     return found[0].rstrip("" if quote else ".,;:?)]}*") if found else ""
 
 
@@ -132,6 +135,9 @@ def find(text: str, lowered: str) -> Iterator[tuple[int, int]]:
             yield start, done
 
 
-def is_pair(name: str, value: str) -> bool:
+def is_pair(name: str, value: str | int) -> bool:
+    # Most numbers near a password are about it, as in `password_iterations`.
+    if isinstance(value, int) and not re.search(rf"(?i)(?:{_PASSWORD})$", name):
+        return False
     demand = _demand(name, ":", quoted=False, field=False)
-    return demand is not None and _counts(value[:_JUDGED_CHARS], demand, name, quoted=True)
+    return demand is not None and _counts(str(value)[:_JUDGED_CHARS], demand, name, quoted=True)

@@ -76,16 +76,23 @@ def find(text: str) -> list[tuple[int, int, str]]:
     return kept
 
 
+def _json_quote(text: str, start: int, end: int) -> str:
+    """For a number in JSON, the quote that its key has. Without one around its replacement, the JSON would break."""
+    key_end = text[start:end].isdecimal() and re.search(r'(\\*+"):\s*+$', text[max(start - 50, 0) : start])
+    return key_end[1] if key_end else ""
+
+
 def redact(text: str) -> tuple[str, list[str]]:
     """`text` without its secrets, and the kinds that were removed."""
     parts, kinds, done = [], [], 0
     for start, end, kind in find(text):
-        parts += [text[done:start], f"[REDACTED:{kind}]"]
+        quote = _json_quote(text, start, end)
+        parts += [text[done:start], f"{quote}[REDACTED:{kind}]{quote}"]
         kinds.append(kind)
         done = end
     return "".join(parts) + text[done:], kinds
 
 
-def is_secret_pair(key: str, value: str) -> bool:
+def is_secret_pair(key: str, value: str | int) -> bool:
     """Whether a key such as `db_password` gives its value away as a secret."""
     return len(key) < 100 and passwords.is_pair(key, value)

@@ -38,6 +38,8 @@ SURE = [
     "docker login -u me -p § registry",
     "redis-cli -h cache -a § ping",
     '{"password": "§"}',
+    '{"name":"password","value":"§"}',
+    '{\\"name\\":\\"DB_PASSWORD\\",\\"value\\":\\"§\\"}',
     '{\\"password\\": \\"§\\"}',
     '{\\\\\\"api_key\\\\\\":\\\\\\"§\\\\\\"}',
     "A=1\\nDB_PASSWORD=§\\nB=2",
@@ -72,6 +74,9 @@ LIKELY = [
     "x\\nBearer §1",
 ]
 ORDINARY = [
+    '{"name":"password","value":"required"}',
+    '{"name":"password_file","value":"db-2.txt"}',
+    '{"name":"max_tokens","value":200000}',
     "existingSecret: postgres-credentials-v2",
     "secret: postgres-credentials-v2",
     "secretName: tls-2024-prod",

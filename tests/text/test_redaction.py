@@ -3,6 +3,7 @@ import json
 import pytest
 from secret_samples import CHOSEN, LIKELY, ORDINARY, SURE, random_values
 
+from memkraft import MemKraftWarning
 from memkraft.text import secrets
 
 NOISE = random_values(seed=1, count=12)
@@ -37,6 +38,41 @@ def test_ordinary_text_stays(text):
 )
 def test_the_whole_of_an_awkward_value_goes(place, value):
     assert secrets.redact(place.replace("§", value))[0] == place.replace("§", "[REDACTED:password]")
+
+
+GONE = "[REDACTED:password]"
+IN_JSON = [
+    ({"name": "password", "value": "hunter" + "2-x9"}, {"name": "password", "value": GONE}),
+    ({"name": "DB_PASSWORD", "value": 12345678}, {"name": "DB_PASSWORD", "value": GONE}),
+    ({"password": 12345678, "n": 12345678}, {"password": GONE, "n": 12345678}),
+    ([{"db": {"password": 12345678}}, {"n": 1}, 2], [{"db": {"password": GONE}}, {"n": 1}, 2]),
+]
+
+
+@pytest.mark.parametrize(("given", "kept"), IN_JSON)
+@pytest.mark.parametrize("separators", [None, (",", ":")])
+def test_json_loses_its_secret_and_stays_json(given, kept, separators):
+    text = json.dumps(given, separators=separators)
+    assert json.loads(secrets.redact(text)[0]) == kept
+    assert json.loads(json.loads(secrets.redact(json.dumps(text))[0])) == kept
+
+
+@pytest.mark.parametrize(("given", "kept"), IN_JSON)
+def test_a_stored_value_loses_the_same(mk, given, kept):
+    with pytest.warns(MemKraftWarning):
+        mk.agent_save("a", {"login": given})
+    assert mk.agent_load("a")["login"] == kept
+
+
+def test_a_stored_value_that_is_only_about_a_secret_stays(mk):
+    given = {"password_iterations": 600000, "has_password": True, "token": 12345678, "max_tokens": 200000}
+    given["step"] = {"name": "Password reset", "value": "ticket-1234"}
+    mk.agent_save("a", {"settings": given})
+    assert mk.agent_load("a")["settings"] == given
+
+
+def test_a_password_that_only_starts_with_digits_goes_whole():
+    assert secrets.redact("password=1234},abc9 next")[0] == f"password={GONE} next"
 
 
 @pytest.mark.parametrize("escape", ["\\n", "\\t", "%3D", "\\u003d", "\x1b[32m", "키는"])

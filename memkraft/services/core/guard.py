@@ -16,6 +16,12 @@ def _secrets_in(text: str) -> set[tuple[str, str]]:
     return {(kind, text[start:end]) for start, end, kind in secrets.find(text)}
 
 
+def _meant(fields: dict[str, Any], key: str) -> str:
+    """What a field is called. In {"name": "password", "value": ...}, the value is called by the name."""
+    name = fields.get("name")
+    return name if key == "value" and isinstance(name, str) and " " not in name else key
+
+
 class Guard:
     """One write's worth of checks. It collects what it changed, for the caller to report."""
 
@@ -100,9 +106,11 @@ class Guard:
 
     def _clean_json(self, value: Any, key: str) -> Any:
         if isinstance(value, dict):
-            return {self._clean(name): self._clean_json(part, name) for name, part in value.items()}
+            return {self._clean(name): self._clean_json(part, _meant(value, name)) for name, part in value.items()}
         if isinstance(value, list):
             return [self._clean_json(part, key) for part in value]
+        if isinstance(value, int) and self._redacts and secrets.is_secret_pair(key, value):
+            return self._clean(str(value), key)
         return self._clean(value, key) if isinstance(value, str) else value
 
     def words(self, what: str, value: object) -> list[str]:
