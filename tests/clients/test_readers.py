@@ -54,6 +54,10 @@ def todos(*items):
 
 
 QUESTION = {"question": "Which kiln?", "options": [{"label": "Gas"}]}
+FRAMED = REFUSAL + "To go on, the user said:\n"
+CLARIFY = "The user wants to clarify these questions.\n    Ask them what is unclear.\n\n    Questions asked:"
+ANSWERED = '\n- "Which kiln?"\n  Answer: Gas'
+UNANSWERED = '\n- "Which cone?"\n  (No answer provided)'
 NEW_CODEX = codex("session_meta", id="s1", cwd="/srv/shop", history_mode="paginated")
 OLD_CODEX = codex("session_meta", id="s1", cwd="/srv/shop", git={"branch": "fix"})
 GEMINI = {"sessionId": "s1", "projectHash": "0"}
@@ -90,6 +94,22 @@ CASES = {
             *(call(3, "Edit", file_path="b.c"), result(4), call(5, "Write", file_path="b.c"), result(6)),
         ],
         ["changed: b.c"],
+    ),
+    "questions that the user leaves to talk them over": (
+        [call(1, "AskUserQuestion", questions=[QUESTION]), result(2, FRAMED + CLARIFY + UNANSWERED, True)],
+        ["refused: AskUserQuestion"],
+    ),
+    "the same after one answer": (
+        [call(1, "AskUserQuestion", questions=[QUESTION]), result(2, FRAMED + CLARIFY + ANSWERED + UNANSWERED, True)],
+        ["refused: AskUserQuestion", "Which kiln?", "> Gas"],
+    ),
+    "the same, marked as the user's feedback": (
+        [
+            call(1, "AskUserQuestion", questions=[QUESTION]),
+            result(2, "No.", True, toolDenialKind="x", userFeedback=CLARIFY + UNANSWERED + ANSWERED),
+            claude(3, "user", "What is a cone?"),
+        ],
+        ["refused: AskUserQuestion", "Which kiln?", "> Gas", "> What is a cone?"],
     ),
     "an answered question": (
         [
