@@ -283,8 +283,9 @@ def test_capture_is_announced_confined_and_stopped_by_a_plain_setup(setup, mk):
     assert stops["Stop"].endswith("--write-scope=shop")
     assert "where git sees them" in setup("codex", "--capture", "--share")
     assert hooks_in(path)["Stop"][0]["command"].endswith("--share")
-    setup("codex")
+    assert "no longer captured" in setup("codex")
     assert list(hooks_in(path)) == ["SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse"]
+    assert "no longer captured" not in setup("codex")
 
 
 @pytest.mark.parametrize("again", [True, False])

@@ -12,6 +12,7 @@ from support import put, snapshot
 from view_browser import browser as browser, seen
 
 from memkraft import internal
+from memkraft.cli import main
 from memkraft.gateway import lanes, sessions, tokens
 
 TALK = {"episode_id": "c1", "scope": "shop", "source": "cli", "messages": [{"role": "user", "content": "Hello there"}]}
@@ -86,6 +87,19 @@ def test_signing_in_does_not_make_a_token_a_person(hub, who_confirms, status):
     assert bank.note_read(file)["status"] == status
     assert answer.status == 200 if who_confirms == "anyone" else answer.rule == "confirm.person"
     assert retract(hub, seen(bank, file), ben).status == 200
+
+
+def test_a_persons_token_confirms_on_the_page_and_by_no_tool(hub, capsys):
+    bank = hub.home.bank("team/red")
+    saved = hub.save("Check me.", bank="team").json
+    put(bank, ".memkraft/policy.json", '{"confirm": "person"}')
+    assert main(["gateway", "token", str(hub.folder), "--identity", "lead", "--team", "red", "--person"]) == 0
+    hub.tokens["lead"] = capsys.readouterr().out.strip()
+    text, is_error = hub.tool("update_memory", "lead", bank="team", id=saved["id"], action="confirm", evidence="Seen.")
+    assert is_error and "confirm.person" in text
+    steps = [{"action": "confirm", "evidence": "I checked.", **seen(bank, saved["file"])}]
+    hub.send("POST", "/page/team/act", None, steps, session(hub, "lead") | {"Content-Type": "application/json"})
+    assert bank.memory_get(saved["id"])["status"] == "confirmed"
 
 
 @pytest.mark.slow

@@ -261,3 +261,44 @@ def test_a_question_about_time_is_explained_and_skips_templates(mk):
     assert [(hit["file"], list(hit["explain"]["parts"])) for hit in mk.search("what changed today", explain=True)] == [
         ("Kiln.md", ["newest"])
     ]
+
+
+@pytest.mark.parametrize("name", ["Salary_BASE_2025", "db_BACKUP_20260301", "Plan_LOCAL_7", "Plan_REMOTE_7"])
+def test_a_note_named_like_a_merge_tools_copy_is_read(mk, name):
+    put(mk, f"{name}.md", "Wedge the clay.")
+    assert [hit["file"] for hit in mk.search("clay")] == [f"{name}.md"]
+    assert (mk.note_read(name)["body"], findings(mk)) == ("Wedge the clay.", [])
+
+
+def test_a_merge_tools_pair_of_copies_is_named(mk):
+    for side in ("LOCAL", "REMOTE"):
+        put(mk, f"Plan_{side}_4711.md", side)
+    assert [(item["file"], item["code"]) for item in mk.doctor()["findings"]] == [
+        ("Plan_LOCAL_4711.md", "conflict_copy")
+    ]
+
+
+def test_a_notes_own_quote_is_searched(mk):
+    put(mk, "Book.md", "---\nquote: Porcelain remembers\n---\nA good read.")
+    assert [hit["file"] for hit in mk.search("porcelain")] == ["Book.md"]
+
+
+def test_tags_with_hashes_are_read_and_can_be_rewritten(mk):
+    put(mk, "Kiln.md", "---\ntags: #clay #gas\ntier: # none yet\n---\nHot.")
+    assert mk.memory_get("Kiln")["tags"] == ["clay", "gas"]
+    mk.note_write("Kiln", "Hot.", overwrite=True, tags=["wood"])
+    assert mk.memory_get("Kiln")["tags"] == ["wood"]
+    assert "#clay" not in text_of(mk, "Kiln.md") and "tier: # none yet" in text_of(mk, "Kiln.md")
+
+
+def test_a_colour_in_html_is_no_tag():
+    assert scanner.hashtags('<span style="color: #ff00aa">hot</span> #kiln, if a < b #glaze > c') == ["kiln", "glaze"]
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f"])
+def test_a_typed_no_break_space_is_a_space_and_a_stored_one_stays(mk, space):
+    put(mk, "facts/big-kiln.md", f"# Entity:{space}Big{space}Kiln\n\n-{space}fuel:{space}town{space}gas\n")
+    fact = mk.fact_at("Big Kiln", "fuel")
+    assert (fact["entity"], fact["value"], findings(mk)) == ("Big Kiln", "town gas", [])
+    mk.fact_add("Big Kiln", "heat", f"1{space}200")
+    assert mk.fact_at("Big Kiln", "heat")["value"] == f"1{space}200"

@@ -1,7 +1,9 @@
 """`with memory.batch():` is one transaction, and no reader waits for it."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 from support import files, put, snapshot
@@ -9,6 +11,7 @@ from support import files, put, snapshot
 from memkraft import MemKraft
 from memkraft.errors import InvalidInputError, MemKraftError, MemKraftWarning, NotFoundError, StorageError
 from memkraft.mcp import Toolbox
+from memkraft.services.core import transaction
 
 
 class Abandoned(Exception):
@@ -212,3 +215,31 @@ def test_search_inside_a_batch_sees_the_folder_as_it_was(filled):
 def test_sync_is_refused_inside_a_batch(filled):
     with pytest.raises(InvalidInputError, match="batch"), filled.batch():
         filled.sync()
+
+
+@pytest.mark.parametrize("in_own_batch", [False, True])
+def test_another_tasks_write_is_refused_while_a_batch_awaits(mk, in_own_batch):
+    async def other():
+        with pytest.raises(StorageError) as refusal, mk.batch() if in_own_batch else nullcontext():
+            mk.note_write("Theirs", "Must not share the batch's fate.")
+        return refusal.value.code
+
+    async def main():
+        task = asyncio.create_task(other())
+        with mk.batch():
+            code = await task
+            mk.note_write("Ours", "Kept.")
+        return code
+
+    assert asyncio.run(main()) == "busy"
+    assert [note["file"] for note in mk.note_list()] == ["Ours.md"]
+
+
+def test_a_hurried_write_says_how_long_it_really_waited(filled):
+    def write():
+        with filled._space.hurried(1) as space:
+            transaction.run(space, lambda tx: None)
+
+    with ThreadPoolExecutor(1) as pool, filled.batch():
+        error = pool.submit(write).exception()
+    assert error.code == "busy" and "0.05 s" in str(error)

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from support import put, seeds
+from support import put, seeds, snapshot
 
 from memkraft import MemKraft, limits
 from memkraft.formats import context, decay_log
@@ -162,3 +162,46 @@ def test_a_lead_passes_on_only_its_latest_handoffs(mk):
         mk.agent_handoff("lead", "fresh", None, "Go.")
     earlier = mk.agent_load("fresh")["handoff_from"][0]["earlier"]
     assert [handoff["note"] for handoff in earlier] == [f"done {number}" for number in range(5, 15)]
+
+
+def start_long_task(mk):
+    with mk.batch():
+        mk.task_start("fire", "Fire the bowls")
+        mk.task_update("fire", "active", "The thermocouple is loose.")
+        for step in range(60):
+            mk.task_update("fire", "active", f"Step {step}")
+    assert "thermocouple" in history(mk) and "thermocouple" not in "".join(lines(mk, "context/tasks/fire.md"))
+
+
+def test_a_tasks_early_notes_are_found_and_a_namesakes_are_not(mk, eager):
+    start_long_task(mk)
+    assert [hit["file"] for hit in mk.search("thermocouple")] == ["context/tasks/fire.md"]
+    mk.task_complete("fire")
+    mk.task_cleanup(0)
+    mk.task_start("fire", "Fire the cups")
+    assert mk.search("thermocouple") == []
+
+
+def test_an_import_does_not_repeat_lines_that_have_rolled(mk, eager, tmp_path):
+    start_long_task(mk)
+    mk.export(tmp_path / "backup.jsonl")
+    before = snapshot(mk.base_dir)
+    mk.import_from(tmp_path / "backup.jsonl")
+    assert snapshot(mk.base_dir) == before
+    assert len(mk.task_history("fire")) == 62
+
+
+@pytest.mark.parametrize("both_rolled", [False, True])
+def test_every_clones_decay_counts_once_after_a_sum(both_rolled):
+    def steps(rate, *days):
+        fields = {"op": "decay", "id": "a.md", "rate": rate}
+        return "".join(json.dumps({"at": f"2026-03-{day:02}T00:00:00.000000Z"} | fields) + "\n" for day in days)
+
+    shared = steps(0.5, 1)
+    ours = shared + steps(0.1, 2, 6)
+    theirs = shared + steps(0.2, 3, 4)
+    merged = decay_log.summed_up(ours) + (decay_log.summed_up(theirs) if both_rolled else steps(0.2, 3, 4))
+    past = ours + (theirs if both_rolled else "")
+    for log in (merged, decay_log.summed_up(merged, lambda: past)):
+        decay = decay_log.parse(log, lambda: past).weights["a.md"]
+        assert (decay.steps, decay.weight) == (5, pytest.approx(0.5 * 0.9**2 * 0.8**2))

@@ -8,6 +8,7 @@ from support import put, snapshot
 
 from memkraft import MemKraft
 from memkraft.errors import DamagedFileError, PolicyError
+from memkraft.mcp import Toolbox
 from memkraft.services.core import policy
 from memkraft.services.core.policy import Labelled, Policy
 
@@ -142,3 +143,12 @@ def test_a_policy_that_cannot_be_understood_refuses_writes_but_not_reads(mk, con
         mk.tier_set("Kiln", tier="core")
     assert refusal.value.code == "policy.invalid"
     assert MemKraft(mk.base_dir).search("kiln")
+
+
+@pytest.mark.parametrize("person", ["person", "Person", " PERSON "])
+def test_a_schema_and_any_spelling_of_person_are_read(mk, person):
+    put(mk, policy.PATH, json.dumps({"$schema": "policy.schema.json", "confirm": person}))
+    put(mk, ".memkraft/config.json", '{"$schema": "config.schema.json"}')
+    assert not Toolbox(mk).call("save_memory", {"text": "Ship it.", "scope": "p", "evidence": "Seen."})["is_error"]
+    assert [memory["status"] for memory in mk.memory_list()["results"]] == ["tentative"]
+    assert mk.doctor()["findings"] == []

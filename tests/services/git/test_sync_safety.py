@@ -7,8 +7,10 @@ import subprocess
 import pytest
 from git_support import SETTINGS, clone, command, commit, git, needs_git, new_repository, refusal
 from support import put
+from transcript_kit import claude, lines, write
 
 from memkraft import MemKraft, MemKraftWarning
+from memkraft.services.agents import logs
 
 CONFIG = ".memkraft/config.json"
 
@@ -228,3 +230,53 @@ def test_an_unfinished_revert_is_left_to_the_user(tmp_path, action, refs):
     assert f"{action} is under way" in refusal(mk, "sync")["message"]
     git(tmp_path, action, "--abort")
     assert command(mk, "sync")["committed"]
+
+
+def test_the_history_of_an_ignored_log_stays_here(pair, remote, monkeypatch):
+    monkeypatch.setattr(logs, "_SPENT_LINES", 5)
+    first, _ = pair
+    commit(first.base_dir.parent, "Ignore", {".gitignore": "/memory/context/agents/me.md\n"})
+    with first.batch():
+        for step in range(10):
+            first.agent_save("me", {"focus": step})
+            first.agent_save("team", {"focus": step})
+    assert sorted(os.listdir(first.base_dir / ".memkraft/history/context/agents")) == ["me", "team"]
+    first.sync()
+    folders = {path.rpartition("/")[0] for path in published(remote) if "history" in path}
+    assert folders == {".memkraft/history/context/agents/team"}
+
+
+@pytest.fixture
+def with_private_talk(tmp_path, remote):
+    mk = MemKraft(clone(remote, "a") / "memory")
+    transcript = write(tmp_path / "s1.jsonl", lines([claude(1, "user", "The ZEBRA deal is off.")]))
+    command(mk, "capture", "conversations", transcript, "--scope", "shop")
+    return mk
+
+
+def test_an_export_or_a_page_in_the_folder_is_ignored_by_git_itself(with_private_talk):
+    mk = with_private_talk
+    export = mk.base_dir / "all [1].jsonl"
+    page = mk.base_dir / "pages/view.html"
+    mk.export(export)
+    command(mk, "view", "--out", page)
+    assert b"ZEBRA" in export.read_bytes() and b"ZEBRA" in page.read_bytes()
+    commit(mk.base_dir.parent, "Everything")
+    assert "ZEBRA" not in git(mk.base_dir, "show", "HEAD")
+
+
+def test_an_export_that_was_copied_into_the_folder_is_not_pushed(with_private_talk, remote, tmp_path):
+    mk = with_private_talk
+    mk.export(tmp_path / "all.jsonl")
+    put(mk, "all.jsonl", (tmp_path / "all.jsonl").read_bytes())
+    with pytest.warns(MemKraftWarning, match="all.jsonl"):
+        mk.sync()
+    assert CONFIG in published(remote) and "all.jsonl" not in published(remote)
+
+
+def test_a_tracked_export_that_gains_private_talk_stops_the_sync(with_private_talk, remote):
+    mk = with_private_talk
+    commit(mk.base_dir, "An early export", {"all.jsonl": ""})
+    mk.export(mk.base_dir / "all.jsonl")
+    assert refusal(mk, "sync")["code"] == "private"
+    assert published(remote) == [] and "ZEBRA" not in git(mk.base_dir, "log", "--patch")

@@ -13,7 +13,7 @@ from transcript_kit import claude, codex, gemini, item, lines, told, write
 
 from memkraft import MemKraft
 from memkraft.formats import messages
-from memkraft.services.intake import transcripts
+from memkraft.services.intake import conversations, jobs, transcripts
 
 SHELL = {"name": "run_shell_command", "args": {"command": "make"}, "result": "NOISE"}
 CLAUDE = [
@@ -221,3 +221,20 @@ def test_a_gateway_gets_only_the_talk_in_the_personal_bank(mk, stop, tmp_path, m
     assert not mk.base_dir.exists()
     mk.episode_add(**json.loads(body))
     assert told(mk)[:3] == TOLD
+
+
+def test_a_slow_hook_does_not_hide_a_turn_that_came_while_it_ran(mk, stop, tmp_path):
+    path = write(tmp_path / "s1.jsonl", lines([claude(1, "user", "First.")]))
+    store = conversations.storing_in(mk._space)
+    job = jobs.Job(str(path), "shop")
+
+    def store_slowly(episode, share):
+        """Meanwhile a turn is added, and its own hook gets no further than to name the transcript."""
+        write(path, lines([claude(2, "user", "Last.")]), "a")
+        jobs.watch(str(mk.base_dir), job)
+        return store(episode, share)
+
+    conversations.catch_up(conversations.Destination(mk._space, store_slowly), job, 60)
+    assert told(mk) == ["First."]
+    stop(write(tmp_path / "s2.jsonl", lines([claude(3, "user", "Other.", "s2")])), "--scope", "shop")
+    assert told(mk) == ["First.", "Last."]

@@ -261,3 +261,41 @@ def test_recall_takes_several_scopes(mk, scope):
     ids = [mk.memory_save(f"Kiln of {name}.", scope=name, evidence="Seen.")["id"] for name in "abc"]
     reply = Toolbox(mk).call("recall_memory", {"query": "kiln", "scope": scope})["content"]
     assert [name in reply for name in ids] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("note", "new"),
+    [
+        ("Use sk-ant-api03-XXX for the bot.", "a1B2c3D4e5" * 4),
+        ("Use XXX" + "a1B2" * 9 + " for the bot.", "ghp_"),
+        ("XXX=" + "hunter" + "22", "DB_PASSWORD"),
+    ],
+)
+def test_an_edit_cannot_complete_a_secret(mk, note, new):
+    mk.note_write("Setup", note)
+    before = snapshot(mk.base_dir)
+    with pytest.raises(InvalidInputError) as refusal:
+        mk.note_edit("Setup", "XXX", new)
+    assert (refusal.value.code, snapshot(mk.base_dir)) == ("secret", before)
+
+
+def test_a_secret_that_was_typed_in_does_not_stop_an_edit_beside_it(mk):
+    token = "ghp_" + "a1B2" * 9
+    put(mk, "Setup.md", f"Use {token} for the bot.")
+    mk.note_edit("Setup", "bot", "build")
+    assert mk.note_read("Setup")["body"] == f"Use {token} for the build."
+
+
+@pytest.mark.parametrize(
+    ("name", "action", "more"),
+    [("Shop", "edit", {"old": "monthly"}), ("Shop", "append", {}), ("Shop#Deploy", "append", {})],
+)
+def test_where_only_a_person_confirms_a_model_changes_only_tentative_notes(mk, name, action, more):
+    put(mk, ".memkraft/policy.json", '{"confirm": "person"}')
+    put(mk, "Shop.md", SHOP)
+    assert "confirm.person" in edit(Toolbox(mk), name, action, text="weekly", **more)["content"]
+    assert (mk.base_dir / "Shop.md").read_bytes() == SHOP.encode()
+    mk.memory_demote("Shop")
+    assert not edit(Toolbox(mk), name, action, text="weekly", **more)["is_error"]
+    note = mk.note_read("Shop")
+    assert note["status"] == "tentative" and "weekly" in note["body"]

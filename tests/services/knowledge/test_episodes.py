@@ -279,3 +279,12 @@ def test_learn_new_reads_only_the_conversations_with_unread_turns(mk, tmp_path):
     assert [one["episode_id"] for one in command(mk, *words)] == ["b"]
     mk.episode_add("a", talk("One.", "Two.", "Three."), scope="s")
     assert [one["episode_id"] for one in command(mk, *words)] == ["a"]
+
+
+@pytest.mark.parametrize(("private", "quote"), [(False, "user: moving orders to Postgres"), (True, None)])
+def test_learn_stores_its_quote_only_from_talk_that_git_may_have(mk, private, quote):
+    said = talk("We are moving orders to Postgres.", "Noted.")
+    transaction.run(mk._space, episodes.add, "c", said, "shop", None, private=private)
+    items = [{"text": "Postgres holds the orders.", "quote": "moving orders to Postgres"}]
+    [saved] = mk.learn("c", llm=lambda prompt: json.dumps(items))["saved"]
+    assert mk.note_read(saved["id"])["properties"].get("quote") == quote

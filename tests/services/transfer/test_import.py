@@ -275,3 +275,13 @@ def test_claude_codes_memory_comes_in_without_its_index(mk, tmp_path, own_line):
     assert "Use tabs." in mk.project_brief("my-shop")
     assert mk.link_orphans() == []
     assert mk.import_from(folder)["created"] == []
+
+
+def test_claude_codes_memory_goes_to_the_scope_that_a_hook_would_use(mk, tmp_path):
+    folder = tmp_path / "projects" / "-srv-shop--claude-worktrees-fix" / "memory"
+    folder.mkdir(parents=True)
+    line = {"type": "attachment", "sessionId": "s", "cwd": "/srv/shop/.claude/worktrees/fix"}
+    (folder.parent / "s.jsonl").write_text(json.dumps(line) + "\n")
+    (folder / "deploys.md").write_text("On Tuesdays.\n")
+    (folder / "MEMORY.md").write_text("- [Deploys](deploys.md)\n")
+    assert mk.import_from(folder)["created"] == ["imported/shop/deploys.md"]
