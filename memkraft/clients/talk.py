@@ -110,7 +110,7 @@ class Talk:
         if action.startswith("changed: "):
             return action.replace(f" {cwd}/", " ", 1).replace(f" {cwd}\\", " ", 1)
         command = action[: _COMMAND_CHARS * 4].replace("\\\n", " ").replace(f"ran: cd {cwd} && ", "ran: ")
-        return re.sub(r"\s*\n\s*", " ↵ ", command.strip())
+        return re.sub(r"\s*\n\s*", formats.commands.LINE_BREAK, command.strip())
 
     def result(self, call_id: object, outcome: str, output: str = "") -> None:
         if not (call := self.about.get("calls", {}).pop(str(call_id), None)):
@@ -121,7 +121,7 @@ class Talk:
                 lines.append(f"refused: {what}" if verb == "ran" else f"refused: a change to {what}")
             elif verb == "changed":
                 lines += [f"changed: {what}"] if outcome == RAN else []
-            elif not formats.commands.only_reads(what.replace(" ↵ ", "\n")):
+            elif not formats.commands.only_reads(what.replace(formats.commands.LINE_BREAK, "\n")):
                 lines.append(f"{outcome}: {what[:_COMMAND_CHARS]}")
                 lines += self._errors(output) if outcome == FAILED else []
         if outcome == REFUSED and not lines:

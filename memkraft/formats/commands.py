@@ -6,6 +6,7 @@ import re
 import zlib
 from itertools import dropwhile
 
+LINE_BREAK = " ↵ "  # a stored command has one line
 _READERS = frozenset(
     "cat sed rg grep egrep ls head tail find fd wc pwd nl which type echo printf tree stat file jq awk cd sort "  # noqa: SIM905
     "uniq cut tr sleep test [ true diff du df ps pgrep date less realpath basename dirname column xxd "
@@ -81,7 +82,7 @@ def _head(words: list[str]) -> list[str]:
 def heads(command: str) -> list[list[str]]:
     """The first words of each step that does more than read, without flags and launchers: `pytest`, `git push`."""
     found = []
-    for step in (step for step in steps(command.replace(" ↵ ", "\n")[:4000]) if not is_reading(step)):
+    for step in (step for step in steps(command.replace(LINE_BREAK, "\n")[:4000]) if not is_reading(step)):
         words = [word for word in re.sub(_WRAPPING, "", step).split() if not re.match(r"-|\w+=|\d*[<>]|''", word)]
         words = list(dropwhile(_LAUNCHERS.__contains__, words))
         if words[1:2] in (["run"], ["exec"]) and words[0] in _RUNNERS:

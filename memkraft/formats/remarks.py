@@ -26,8 +26,11 @@ _RULE = (
     r"|(?:항상|절대).*(?:해|줘|마|요|라)\W*$|永远不要|始终|不要再|必ず|絶対に"
 )
 _FOR_NOW = r"\b(?:yet|for now|right now|this time|today|for this (?!repo|project|codebase))|\b(?:it|this|that|them)\W*$"
-# What a person says when they only interrupt.
-_NO_REASON = r"\b(?:retry|try again|already|wait|hold on|one sec\w*|question|sorry|oops|continue|go on|go ahead)\b"
+# What a person says when they only interrupt, or turn the task at hand another way.
+_NO_REASON = (
+    r"\b(?:retry|try again|already|wait|hold on|one sec\w*|question|sorry|oops|continue|go on|go ahead"
+    r"|(?:let['’]?s|please) pause|change (?:in|of) plans?|never mind)\b"
+)
 _LEAD = r"\W*+(?:(?:ok|okay|so|and|but|also|now|then|yes|yeah|please|let['’]?s|(?:can|could|would) (?:you|we))\W++)*+"
 _DIRECTIVE = (
     r"(?:use|run|do|make|keep|put|write|add|commit|push|ask|follow|prefer|avoid|no|stop|leave|start|call|name|include"
@@ -87,7 +90,8 @@ def _leans_on_context(sentence: str) -> bool:
 def reason(text: str) -> str:
     """What the user gave as the reason for a refusal; "" if they only interrupted or asked something."""
     said = [sentence for sentence in typed(text[:2000])[:3] if not is_question(sentence)]
-    joined = " ".join(said)[:_REMARK_CHARS]
+    while len(joined := " ".join(said)) > _REMARK_CHARS:
+        said.pop()
     return "" if episode.is_short_reply(joined) or re.search(_NO_REASON, joined, re.I) else joined
 
 

@@ -30,6 +30,7 @@ def standing(record: Record, *, usual: bool = True) -> list[str]:
     if successor := record.get("superseded_by"):
         marks = [mark for mark in marks if mark not in ("confirmed", "working", "superseded")]
         marks.append(f"superseded by {successor}")
+    marks = ["conversation, unverified" if mark == "said" else mark for mark in marks]
     if record.get("guess"):
         marks.append(_GUESS)
     return [mark for mark in marks if usual or mark != "confirmed"]

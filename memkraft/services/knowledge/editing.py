@@ -125,7 +125,7 @@ def _only_stretch(document: Document, wanted: str, pattern: str | None, path: st
 def _editable(tx: Transaction, name: object) -> Row:
     row = notes.writable_note(tx, name)
     if row.status != "tentative" and not memories.may_confirm(tx.space):
-        message = "Policy rule confirm.person: a person confirmed this text; save a new memory that supersedes it."
+        message = "Policy rule confirm.person: only a person edits confirmed text; save a memory that supersedes it."
         raise PolicyError(message, code="confirm.person")
     return row
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memkraft.formats.commands import LINE_BREAK
 from memkraft.formats.sentences import is_worded
 from memkraft.services.talk.exchanges import ACTION, CODE, Exchange, Line, Reader
 from memkraft.text import render
@@ -28,9 +29,7 @@ class Weights:
 
 WEIGHTS = Weights()
 NEVER = -math.inf  # the worth of a line that is not to be shown
-_LEAD_IN = (
-    r"(?i)#|(?:(?:now|ok|okay|good|great|perfect|next|first)\W++)*+(?:let me|let's|i['’]ll|i['’]m \w+ing)|.*:\**$"
-)
+_LEAD_IN = r"(?i)(?:(?:now|ok|okay|good|great|perfect|next|first)\W++)*+(?:let me|let's|i['’]ll|i['’]m \w+ing)|.*:\**$"
 _REASON = r"(?i)\b(?:because|cause[ds]?|fix(?:ed)?|instead|the (?:issue|problem|bug)|so that|now)\b"
 _OBJECTION = (
     r"(?i)\W*+(?:(?:ok|okay|hm+|um+|oh|well|sorry|please)\W++)*+"
@@ -95,7 +94,9 @@ def objects(exchange: Exchange) -> bool:
 
 def _cost(line: Line) -> int:
     """Including the indent or the ellipsis that joins it to the line before."""
-    return render.cost(line.text) + (9 * (1 + line.text.count("\n")) if line.form == CODE else 5)
+    if line.form == CODE:
+        return render.cost(line.text) + 9 * (1 + line.text.count("\n"))
+    return render.cost(line.text) + 5 * (1 + line.text.count(LINE_BREAK))
 
 
 def _gist(text: str) -> str:
@@ -154,7 +155,9 @@ class _Excerpt:
         for at, line in sorted(self.chosen.items()):
             goes_on = last is not None and last[1].form != ACTION and last[1].turn.speaker == line.turn.speaker
             is_next = last is not None and last[0] == at - 1
-            if line.form == ACTION:
+            if line.verb == "ran" and LINE_BREAK in line.text:
+                shown += ["ran:", *(f"    {code}" for code in line.target.split(LINE_BREAK))]
+            elif line.form == ACTION:
                 shown.append(line.text.replace("error output: ", "error output (tool text): ", 1))
             elif line.form == CODE:
                 if not (goes_on and is_next):

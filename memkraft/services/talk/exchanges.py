@@ -19,6 +19,7 @@ from memkraft.services.core.gate import Gate
 PROSE, CODE, ACTION = range(3)
 _BLOCK_CHARS = 200
 _FENCE = r"\s*+(?:```|~~~)"
+_HEADING = r"^#{1,6} ++(.{1,200}?):?$"
 _SAYS_NOTHING = rf"{_FENCE}|[-|:\s]*+$"  # in prose: a rule, or the line under a table's head
 
 
@@ -48,7 +49,9 @@ def _code(lines: list[str]) -> list[str]:
 
 
 def _prose(lines: list[str]) -> list[str]:
-    return [sentence for line in lines if not re.match(_SAYS_NOTHING, line) for sentence in sentences(line)]
+    """A heading becomes a label, since an excerpt runs its lines together."""
+    lines = [re.sub(_HEADING, r"\1:", line) for line in lines if not re.match(_SAYS_NOTHING, line)]
+    return [sentence for line in lines for sentence in sentences(line)]
 
 
 class Exchange:
@@ -118,10 +121,14 @@ class Exchange:
                 yield verb, what
 
     @cached_property
+    def answers(self) -> list[Said]:
+        """The agent's last words before each time that the user spoke again, and at the end."""
+        spoken = [turn for turn in self.turns if self.contents.roles[turn.start] == markdown.PROSE]
+        return [list(turns)[-1] for by_user, turns in groupby(spoken, lambda turn: turn.by_user) if not by_user]
+
+    @property
     def answer(self) -> Said | None:
-        """The agent's last words."""
-        spoken = (turn for turn in reversed(self.turns) if self.contents.roles[turn.start] == markdown.PROSE)
-        return next((turn for turn in spoken if not turn.by_user), None)
+        return self.answers[-1] if self.answers else None
 
     def said_by(self, turn: Said | None) -> list[Line]:
         return [line for line in self.lines if line.turn is turn and line.form != ACTION]

@@ -77,6 +77,8 @@ class Thread:
                     worth[at] = excerpts.WEIGHTS.left_open if is_last else excerpts.NEVER
                 elif re.search(_LEFT, line.text):
                     worth[at] += excerpts.WEIGHTS.left_open
+                elif not line.turn.by_user and line.turn not in exchange.answers:  # a remark along the way
+                    worth[at] = excerpts.NEVER
         return list(zip(last, excerpts.pick(self._reader, weighed, room), strict=True))
 
     def open_to_dos(self) -> list[str]:

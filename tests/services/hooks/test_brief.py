@@ -126,3 +126,11 @@ def test_gemini_gets_a_whole_brief_on_a_resume(mk, gemini_hook):
     saved = keep(mk, "Deploys go out on Tuesdays.")
     gemini_hook("session-start", source="startup")
     assert saved in gemini_hook("session-start", source="resume")
+
+
+def test_an_ending_has_the_answers_and_not_the_remarks_along_the_way(mk):
+    turns = ["U: Add refunds.", "Reading the form.", "changed: refund.py", "## Result\nRefunds work. Commit?"]
+    talk(mk, "a", 2, *turns, "U: yes", "Staging the files.", "ran: git commit -m refunds", "Committed as 602c11e.")
+    thread = section(brief(mk), "Recent Conversations")
+    assert "assistant: Result: Refunds work. Commit?" in thread and "Committed as 602c11e." in thread
+    assert "Reading" not in thread and "Staging" not in thread

@@ -12,6 +12,7 @@ from memkraft import internal
 from memkraft.cli import main
 from memkraft.formats import messages
 from memkraft.services.hooks.events import Settings
+from memkraft.services.hooks.served import Served
 
 QUESTION = "When do deploys go out?"
 
@@ -136,3 +137,9 @@ def test_the_models_own_run_and_a_client_that_is_switched_off_get_nothing(mk, ho
     keep(mk, "Deploys go out on Tuesdays.")
     monkeypatch.setenv(variable, "1")
     assert hook("prompt", prompt=QUESTION, cwd="/srv/shop") == ""
+
+
+def test_the_server_builds_a_cold_index_before_any_call(mk):
+    put(mk, "kiln.md", "The kiln is gas.")
+    Served(mk._space, mk._space.rights)._warming.join()
+    assert mk._space.index.database.connection.execute("SELECT path FROM files").fetchall() == [("kiln.md",)]

@@ -89,3 +89,7 @@ def test_an_id_of_another_scope_or_of_nothing_is_not_found(mk):
     assert all("rule not_found" in refusal["content"] for refusal in refusals)
     with pytest.raises(NotFoundError):
         mk.memory_get("t-0123456789")
+
+
+def test_an_opened_exchange_is_marked_as_unverified_talk(mk, exchanges):
+    assert call(mk, "get_memory", id=exchanges[3]).startswith(f"- [{exchanges[3]}] (conversation, unverified,")

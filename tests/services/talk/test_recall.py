@@ -209,3 +209,8 @@ def test_an_empty_list_of_memories_says_what_else_the_scope_holds(mk):
     assert "1 conversation and 1 note" in call(mk, "list_memories", scope="shop")
     keep(mk, "Deploys go out on Tuesdays.")
     assert "conversation" not in call(mk, "list_memories", scope="shop")
+
+
+def test_a_command_of_several_lines_is_shown_as_lines(mk):
+    talk(mk, "a", 2, "U: Rebuild the kiln.", "ran: make clean ↵ make kiln", "It builds.")
+    assert "ran:\n  >     make clean\n  >     make kiln\n" in recall(mk, "make kiln")

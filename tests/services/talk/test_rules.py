@@ -83,6 +83,8 @@ def test_a_chore_and_a_task_that_was_started_twice_are_no_rules(mk):
     [
         ("The staging database is shared with sales.", ["The staging database is shared with sales."]),
         ("wait, one second please", []),
+        ("ok, change of plan: move the seeds to the root folder", []),
+        (f"The staging database is shared. {'Sales ' * 48}need it.", ["The staging database is shared."]),
         ("Why do you need that?", []),
     ],
 )
