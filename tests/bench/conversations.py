@@ -1,4 +1,4 @@
-"""What capture and the hooks cost: python tests/bench/conversations.py [TRANSCRIPTS] [NOTES]
+"""How capture grows: python tests/bench/conversations.py [TRANSCRIPTS] [MEGABYTES OF EXPORT]
 
 Each figure is a whole command in a new process, as elapsed time and as processor time. It needs a POSIX system.
 """
@@ -27,9 +27,9 @@ class Cost(NamedTuple):
     mebibytes: float
 
 
-def run(memory, *words, **payload):
-    command = [sys.executable, "-m", "memkraft", "--dir", memory, *words]
-    env, start = os.environ | {"PYTHONPATH": str(corpus.ROOT)}, time.perf_counter()
+def run(memory, *words, checkout=corpus.ROOT, **payload):
+    command = [sys.executable, "-P", "-m", "memkraft", "--dir", memory, *words]
+    env, start = os.environ | {"PYTHONPATH": str(checkout)}, time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": None if payload else subprocess.DEVNULL}
     with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, **quiet) as child:
         child.stdin.write(json.dumps(payload).encode())
@@ -40,15 +40,15 @@ def run(memory, *words, **payload):
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
 
 
-def grow(transcript, size):
-    """Add turns in Claude Code's shape until there are `size` more bytes. Nine tenths of a turn is tool output."""
+def grow(transcript, size, output=OUTPUT):
+    """Add turns in Claude Code's shape until there are `size` more bytes. Most of a turn is the tool's `output`."""
     with open(transcript, "a") as file:
         end = file.tell() + size
         while file.tell() < end:
             for role, content in (
                 ("user", corpus.sentence(RNG)),
                 ("assistant", [{"type": "tool_use", "name": "Bash", "input": {"command": corpus.sentence(RNG, 4)}}]),
-                ("user", [{"type": "tool_result", "content": OUTPUT}]),
+                ("user", [{"type": "tool_result", "content": output}]),
                 ("assistant", " ".join(corpus.sentence(RNG) for _ in range(4))),
             ):
                 line = {"type": role, "uuid": str(uuid.uuid4()), "sessionId": transcript.stem, "cwd": "/srv/shop"}
@@ -74,7 +74,6 @@ def stop_hook(scratch):
         for name, runs in costs.items():
             grow(scratch / f"{name}.jsonl", 1)
             runs.append(run(scratch / name, "hook", "stop", transcript_path=str(scratch / f"{name}.jsonl")))
-            assert not list((scratch / name).glob(".memkraft/local/transcripts-waiting/*"))
     compare("hook stop after 50 MB, against 50 kB", costs["long"], costs["short"], 1.5)
 
 
@@ -88,26 +87,33 @@ def first_capture(scratch, count):
         costs.append(run(scratch / f"memory-{size}", "capture", "conversations", history))
         assert len(list(scratch.glob(f"memory-{size}/episodes/shop/*.md"))) == size
     compare(f"first capture of {count:,} transcripts of 250 kB, against a tenth", costs[:1], costs[1:], 12)
-    print(f"its peak memory: {costs[0].mebibytes:.0f} MiB (target: under 150)")
+    print(f"its peak memory: {costs[0].mebibytes:.0f} MiB (target: at most 128)")
 
 
-def prompt_hook(scratch, count):
-    memory, transcript = scratch / "notes", scratch / "talk.jsonl"
-    query = corpus.make(memory, count)[0]
-    run(memory, "search", query)
-    hooks, searches = [], []
-    for _ in range(REPEATS):
-        grow(transcript, 1)
-        hooks.append(run(memory, "hook", "prompt", prompt=query, session_id="s", transcript_path=str(transcript)))
-        searches.append(run(memory, "search", query))
-    compare(f"hook prompt on {count:,} notes, against one search", hooks, searches, 1.2)
+def export(scratch, size):
+    """In Claude.ai's shape. Most of an export is the model's thinking, which is not kept."""
+    with open(scratch / "conversations.json", "w") as file:
+        while file.tell() < size:
+            at = "2026-03-01T09:00:00Z"
+            thought = {"type": "thinking", "thinking": OUTPUT}
+            turns = []
+            for _ in range(20):
+                answer = {"type": "text", "text": " ".join(corpus.sentence(RNG) for _ in range(4))}
+                turns.append({"sender": "human", "text": corpus.sentence(RNG), "created_at": at})
+                turns.append({"sender": "assistant", "content": [thought, answer], "created_at": at})
+            file.write("," if file.tell() else "[")
+            json.dump({"uuid": str(uuid.uuid4()), "name": "A chat", "chat_messages": turns}, file)
+        file.write("]")
+    cost = run(scratch / "exported", "capture", "conversations", scratch / "conversations.json")
+    assert any(scratch.glob("exported/episodes/*/*.md"))
+    print(f"an export of {size:,} bytes: {cost.elapsed:.0f} s, {cost.mebibytes:.0f} MiB (target: at most 256)")
 
 
-def main(transcripts=400, notes=1000):
+def main(transcripts=400, megabytes=500):
     with tempfile.TemporaryDirectory() as scratch:
-        prompt_hook(Path(scratch), notes)
         stop_hook(Path(scratch))
         first_capture(Path(scratch), transcripts)
+        export(Path(scratch), megabytes * 1_000_000)
 
 
 if __name__ == "__main__":

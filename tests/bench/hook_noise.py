@@ -1,6 +1,6 @@
 """Score the prompt hook, and what stored conversations do to a project's answers.
 
-    score_talk.py PROJECT.json COSQA.json LOCOMO.json...
+    hook_noise.py PROJECT.json COSQA.json LOCOMO.json...
 
 silent     unrelated prompts (CoSQA's queries, and the model-written ones below) for which the hook adds nothing
 right      of the questions whose answer recall ranks first, those for which it adds that answer
