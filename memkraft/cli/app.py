@@ -7,6 +7,8 @@ command that was asked for is imported, which keeps hooks and the MCP server qui
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -72,11 +74,16 @@ def _command_word(argv: Sequence[str]) -> str | None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 on success, 1 for a refusal or a failed check, 2 for usage."""
+    is_whole_process = argv is None
     argv = sys.argv[1:] if argv is None else list(argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     word = _command_word(argv)
+    if is_whole_process and word == "hook":
+        # A hook lives for a moment, of which looking for garbage takes a tenth, most of that on the way out.
+        gc.disable()
+        atexit.register(gc.freeze)
     if not argv:
         build_parser().print_help(sys.stderr)
         return 2

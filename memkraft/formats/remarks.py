@@ -25,6 +25,8 @@ _RULE = (
     rf"|{_CLAUSE}(?:we )?use \S+(?: \S+)?,? (?:not|never) \S"
     r"|(?:항상|절대).*(?:해|줘|마|요|라)\W*$|永远不要|始终|不要再|必ず|絶対に"
 )
+# Each English rule has one of these. Most prompts have none, and so need not wait for the patterns to compile.
+_RULE_WORDS = r"always|never|remember|prefer|stop|not|don'?t|from (?:now|here)|forward|future|rule|time you"
 _FOR_NOW = r"\b(?:yet|for now|right now|this time|today|for this (?!repo|project|codebase))|\b(?:it|this|that|them)\W*$"
 # What a person says when they only interrupt, or turn the task at hand another way.
 _NO_REASON = (
@@ -74,6 +76,8 @@ def rules(text: str) -> list[str]:
 
     A long prompt is often a template, which is full of "always", so there it must say that it is for good.
     """
+    if text.isascii() and not re.search(_RULE_WORDS, text[:20_000].lower()):
+        return []
     pattern = f"{_FOR_GOOD}|{_RULE}" if len(text) < episode.LONG_PROMPT_CHARS else _FOR_GOOD
     if not re.search(pattern, text[:20_000], re.I | re.M):
         return []
