@@ -79,7 +79,8 @@ class _Player:
 
     def hook(self, event: str, agent: str, **payload: str) -> str:
         """Run a hook as a client would, and return the context that it adds."""
-        output = internal.run_hook(self._memory, event, payload, internal.hooks.events.Settings(agent, "shop"))
+        reply = internal.run_hook(self._memory, event, payload, internal.hooks.events.Settings(agent, "shop"))
+        output: str = json.loads(reply)["hookSpecificOutput"]["additionalContext"] if reply else ""
         self.steps.append({"command": f"memkraft hook {event} --scope=shop --agent={agent}", "output": output})
         return output
 

@@ -396,6 +396,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
     assert "- database: MySQL <!-- valid:" in run.stdout
     given_to_codex = run.stdout.partition("$ memkraft hook session-start")[2].partition("\n2. ")[0]
     assert "staging database is called heron" in given_to_codex
+    assert "\n## Recent Conversations\n" in given_to_codex
     block = run.stdout.partition("$ memkraft inject")[2]
     assert "Never drop the audit table." in block
     assert "Postgres" in block
