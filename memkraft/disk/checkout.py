@@ -27,9 +27,9 @@ class Checkout(NamedTuple):
     def witnesses(self) -> list[str]:
         """They outlast a rename. An inode alone would not do, since a new folder may get that of a deleted one."""
         home = self.git or self.folder
-        with suppress(OSError):
+        with suppress(OSError), os.scandir(home) as listing:
             inode = os.stat(home).st_ino
-            entries = islice(os.scandir(home), _WITNESSES)
+            entries = islice(listing, _WITNESSES)
             return [f"{inode} {entry.inode()} {entry.stat(follow_symlinks=False).st_mtime_ns}" for entry in entries]
         return []
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,9 +13,9 @@ from memkraft.disk import checkout
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import episode, names, times
 from memkraft.index.rows import Filter, Order, Role, Row
-from memkraft.services.control import erasure, renaming, strings
+from memkraft.services.control import erasure, moves, pauses, renaming, strings
 from memkraft.services.control.erasure import is_talk
-from memkraft.services.core import forgotten, marks, resolve, transaction
+from memkraft.services.core import forgotten, marks, projects, resolve, transaction
 from memkraft.services.core.forgotten import Forgotten, digest
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.transaction import Transaction
@@ -137,7 +137,7 @@ def _replace(tx: Transaction, text: str, mark: marks.Fields) -> list[str]:
     placeholder = earlier or known.next_placeholder()
     replacement = strings.Replacement(tx, text, placeholder)
     replacement.run()
-    mark["texts"] = [forgotten.of_text(text, placeholder)]
+    mark["texts"] = forgotten.of_text(text, placeholder, mark["at"])
     notes = [f"Files that are not notes: {_listed(replacement.left)}."] if replacement.left else []
     if replacement.in_another_case:
         notes.append(f"The same with other capitals, in {_listed(replacement.in_another_case)}.")
@@ -147,12 +147,30 @@ def _replace(tx: Transaction, text: str, mark: marks.Fields) -> list[str]:
 
 
 def _drop_marks_of(tx: Transaction, scope: str) -> None:
-    """Those that name it. A pause that is still on stays."""
-    for kind in (marks.PROJECTS, marks.RENAMED, marks.PAUSED):
+    """Those that lead to it. While it is paused they stay, or the pause would no longer find its project."""
+    if any(names.fold(pause.scope) == scope for pause in pauses.current(tx.space)):
+        return
+    for kind, name, time in (
+        (marks.PROJECTS, "scope", "at"),
+        (marks.RENAMED, "new", "at"),
+        (marks.PAUSED, "scope", "since"),
+    ):
         for path, fields in marks.every(tx.space, kind).items():
-            named = {names.fold(fields.get(key, "")) for key in ("scope", "old", "new")}
-            if names.fold(scope) in named and fields.get("until", 0) is not None:
+            if names.fold(projects.followed(tx.space, fields[name], fields[time])) == scope:
                 tx.edit.delete(path)
+
+
+def _left_in(space: Workspace, scope: str) -> list[str]:
+    paths = (path for folder in names.scope_folders(scope) for path in moves.files_under(space, folder))
+    left = [path for path in paths if space.exists(path) and not path.endswith(("/.gitignore", "/.gitkeep"))]
+    return [f"Files in its folders that are not its notes: {_listed(left)}."] if left else []
+
+
+def _close_history(tx: Transaction, scopes: Iterable[str], instant: int) -> None:
+    """Nor is the rest of this machine's history to be captured, up to then."""
+    now = tx.space.clock()
+    until = {digest(scope): min(instant, now) for scope in scopes}
+    marks.put(tx, marks.FORGOTTEN, None, {"at": now, "until": until}, private=True)
 
 
 def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
@@ -161,24 +179,28 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     space.index.expire()
     scope = request.scope and names.fold(request.scope)
     rows = read(space, lambda gate: _chosen(gate, request), (scope,) if scope else (), ANY_STATE)
-    is_project = scope and request.name is None and request.before is None
+    project = scope if request.name is None and request.before is None else None
     quoted_by = _quoting(tx, rows)
-    mark = erasure.mark_of(tx, rows, [digest("scope", scope)] if is_project else [])
-    unknown = renaming.unknown(tx, request.scope) if request.scope and is_project and not rows else None
+    mark = erasure.mark_of(tx, rows, [digest("scope", project)] if project else [])
+    unknown = renaming.unknown(tx, project) if project and not rows else None
     erasure.erase(tx, rows, Forgotten([mark]))
     notes = _replace(tx, request.text, mark) if request.text else []
     changed = sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
     if unknown and not changed:
         raise unknown
-    if request.scope and is_project:
-        _drop_marks_of(tx, request.scope)
+    folders = projects.folders_of(space, project) if project else set()
+    if project:
+        notes += _left_in(space, project)
+        _close_history(tx, [project, *projects.fallback_names(space, project)], mark["at"])
+        _drop_marks_of(tx, project)
+    elif rows and request.before is not None:
+        _close_history(tx, [scope or "*"], request.before)
     if rows or changed or request.text:
         marks.put(tx, marks.FORGOTTEN, None, mark)
-    if rows and request.name is None:  # nor is the rest of this machine's history to be captured
-        until = {digest(scope or "*"): min(request.before or mark["at"], mark["at"])}
-        marks.put(tx, marks.FORGOTTEN, None, {"at": mark["at"], "until": until}, private=True)
-    if not dry_run and (rows or changed or request.text):
-        erasure.clear_traces(tx, Forgotten([mark]))
+        # Bookmarks know a project by its folder, which is nothing for git.
+        local = {"at": mark["at"], "things": " ".join(digest("file", folder) for folder in folders)}
+        if not dry_run:
+            erasure.clear_traces(tx, Forgotten([mark, local]))
     files = sorted(row.path for row in rows)
     return {
         "dry_run": dry_run,

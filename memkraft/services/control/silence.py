@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from datetime import UTC
 from functools import cached_property
+from itertools import compress, pairwise
 from typing import Any
 
 from memkraft.formats import names, times
 from memkraft.services.control import pauses
 from memkraft.services.core import marks, transaction
+from memkraft.services.core.forgotten import digest
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 
 Message = dict[str, Any]
 # Longer than a hook's usual wait, since a lost mark would let the talk be captured.
 _LOCK_SECONDS = 3.0
+# A shorter id, such as "1", comes again in other conversations. So do shorter words, such as "Go on." and "Done."
+_UNIQUE_ID_CHARS = 16
+_TELLING_CHARS = 60
 
 
 def _change(space: Workspace, conversation: str, **changes: Any) -> None:
@@ -47,8 +52,18 @@ def instant_of(message: Message) -> int | None:
     return int(at * times.SECOND) if isinstance(at, int | float) else when.start if when else None
 
 
-def _key(message: Message) -> str:
-    return names.digest(repr((message.get("id"), message["content"] if not message.get("id") else "")), 12)
+def _keys(conversation: str, messages: list[Message]) -> list[set[str]]:
+    """What each message is known by: its id, and in a fork that gives new ids, its words with a neighbour's."""
+    words = [(message["content"], message.get("actions")) for message in messages]
+    keys = []
+    for message, said in zip(messages, words, strict=True):
+        name = str(message.get("id") or "")
+        keys.append({digest(name) if len(name) >= _UNIQUE_ID_CHARS else digest(conversation, name, said)})
+    for at, pair in enumerate(pairwise(words)):
+        if sum(len(text) for text, _ in pair) >= _TELLING_CHARS:
+            keys[at].add(digest(pair))
+            keys[at + 1].add(digest(pair))
+    return keys
 
 
 class Silence:
@@ -66,23 +81,27 @@ class Silence:
     def is_paused(self, scope: str) -> bool:
         return any(pause.until is None and pause.covers(scope) for pause in self._pauses)
 
-    def heard(self, conversation: str, scope: str, messages: list[Message], *, is_silent_now: bool) -> list[Message]:
+    def heard(
+        self, conversation: str, scopes: set[str], messages: list[Message], *, is_silent_now: bool
+    ) -> list[Message]:
         """The messages that may be stored. `is_silent_now` is for a hook that ends a turn of a pause."""
         mark = pauses.unheard(self._space, conversation)
-        periods = [*mark["runs"], *((pause.since, pause.until) for pause in self._pauses if pause.covers(scope))]
+        covering = (pause for pause in self._pauses if any(map(pause.covers, scopes)))
+        periods = [*mark["runs"], *((pause.since, pause.until) for pause in covering)]
         if not (periods or self._passed_over):
             return messages
 
-        def is_heard(message: Message) -> bool:
+        def is_heard(message: Message, keys: set[str]) -> bool:
             at = instant_of(message) or 0
             cut_off = 1000 if at % times.SECOND else times.SECOND  # by the client, from the true time
             is_within = any(since - cut_off < at <= (until or at) for since, until in periods)
-            return not (is_within or _key(message) in self._passed_over)
+            return not is_within and keys.isdisjoint(self._passed_over)
 
-        kept = list(filter(is_heard, messages))
+        are_heard = list(map(is_heard, messages, _keys(conversation, messages)))
         if is_silent_now:
-            # Something was said in the pause. If no time shows it, the client's clock is not ours.
-            kept = [] if len(kept) == len(messages) else kept
-            passed_over = set(map(_key, messages)).difference(map(_key, kept))
-            _change(self._space, conversation, turns=sorted(passed_over.union(mark["turns"])))
-        return kept
+            if all(are_heard):  # something was said in the pause, so the client's clock is not ours
+                are_heard = [False] * len(messages)
+            left_out = [message for message, is_kept in zip(messages, are_heard, strict=True) if not is_kept]
+            turns = set(mark["turns"]).union(*_keys(conversation, left_out))
+            _change(self._space, conversation, turns=sorted(turns))
+        return list(compress(messages, are_heard))

@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import partial
 
 from memkraft import limits
-from memkraft.disk.folder import holds, read_object
+from memkraft.clients.known import CLIENTS
+from memkraft.disk.folder import holds
 from memkraft.errors import DamagedFileError, InvalidInputError
 from memkraft.formats import entries, episode, frontmatter, names
 from memkraft.formats.document import Document
@@ -18,11 +19,22 @@ from memkraft.services.core import forgotten, marks
 from memkraft.services.core.transaction import Transaction
 
 # A line break may be escaped, stand before a quotation's mark, or be shown as an arrow in a command.
-_GAP = r"(?:\s|\\[nrt]|(?<=\n)>|↵)+"
-_ESCAPED = {'"': r'\\?"', "'": "''?", "\\": r"\\\\?"}
-_PROPERTY = r"^(?:id|status|tier|trust|created|date|part|confirmed_at|learned_turns):.*|^\w+:"
+_GAP = r"(?:\s|\\[nrt]|\\u(?:000[9a-d]|00a0|20[02][0-9a-f]|3000)|(?<=\n)>|↵)+"
+_ESCAPED = {
+    '"': r'\\?"',
+    "'": "''?",
+    "\\": r"\\\\?",
+    "`": "[`']",  # in an error line
+    "<": r"(?:<|\\u003c)",  # these three where they would open or close a comment
+    "!": "!(?: (?=--))?",
+    ">": r"(?:>|\\u003e)",
+}
+_PROPERTY = (
+    r"^(?:id|status|tier|trust|created|date|part|confirmed_at|learned_turns):.*"
+    rf"|^source: (?:{'|'.join(CLIENTS)})\b|^\w+:"
+)
 _MARKUP = (
-    r"(?m)(?:, \d{4}-\d\d-\d\d \d\d:\d\d )?<!-- turn:.*-->|<!--|-->|\bm-[0-9a-f]{10}\b"
+    r"(?m)(?:, \d{4}-\d\d-\d\d \d\d:\d\d )?<!-- turn:.*-->|<!--(?= \w+:)| -->\r?$|\bm-[0-9a-f]{10}\b"
     rf"|^- (?:{'|'.join(episode.VERBS)}): |^# (?:Entity|Task|Agent|Channel):"
     r"| (?:(?:at|recorded|valid|op|cleared):\S+|(?:by|to|from|scope|source|channel):|json|multi)(?=[^<\n]*-->)"
 )
@@ -35,8 +47,10 @@ _LABELS = {"facts": "Entity", "task": "Task", "agent": "Agent", "channel": "Chan
 
 def _spellings(text: str) -> str:
     def of_character(char: str) -> str:
-        escaped = "" if char.isprintable() else f"|{re.escape(json.dumps(char)[1:-1])}"
-        return _ESCAPED.get(char) or (f"(?:{re.escape(char)}{escaped})" if escaped else re.escape(char))
+        if char.isprintable():
+            return _ESCAPED.get(char) or re.escape(char)
+        ways = (char, json.dumps(char)[1:-1], f"\\u{ord(char):04x}")
+        return f"(?:{'|'.join(map(re.escape, dict.fromkeys(ways)))})"
 
     forms = dict.fromkeys([text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)])
     return "|".join(_GAP.join("".join(map(of_character, word)) for word in form.split()) for form in forms)
@@ -94,10 +108,11 @@ class Replacement:
                 with suppress(DamagedFileError):
                     self._note(path)
                     continue
-            if path.startswith(tuple(names.MARKS + kind for kind in (marks.PROJECTS, marks.RENAMED, marks.PAUSED))):
-                self._mark(path)
-            elif not path.startswith((names.LOCAL, names.MARKS, names.HISTORY, names.DECAY)) and self._holds(path):
+            if not path.startswith((names.LOCAL, names.MARKS, names.HISTORY, names.DECAY)) and self._holds(path):
                 self.left.append(path)
+        for kind in (marks.PROJECTS, marks.RENAMED, marks.PAUSED):
+            for path, fields in marks.every(self._tx.space, kind).items():
+                self._mark(path, fields)
         if taken := [new for new in self._moved.values() if self._tx.space.exists(new)]:
             raise InvalidInputError(f"A file that is named after it would become {taken[0]}; rename that one first.")
         moves.move(self._tx, self._moved)
@@ -106,8 +121,7 @@ class Replacement:
     def _holds(self, path: str) -> bool:
         return self._text in path or holds(self._tx.space.absolute(path), re.escape(self._text.encode()))
 
-    def _mark(self, path: str) -> None:
-        old = read_object(self._tx.space.store, path) or {}
+    def _mark(self, path: str, old: marks.Fields) -> None:
         names_in_it = old.keys() & {"scope", "folder", "old", "new"}
         new = old | {key: self._pattern.sub(self._placeholder, old[key]) for key in names_in_it}
         if new != old:
@@ -125,11 +139,21 @@ class Replacement:
                 self.in_another_case.append(path)
         place = path
         if new != old:
+            if names.kind_of(names.origin(path)) != "note":
+                new = new.with_raw("".join(map(self._with_valid_json, new.lines())))
             self._tx.edit.write(path, new)
             for before, after in zip(_name_parts(path, old), _name_parts(path, new), strict=True):
                 place = place.replace(before, after)
         if not path.startswith((names.HISTORY, names.LOCAL)) and (place := self._renamed(place)) != path:
             self._moved[path] = place
+
+    def _with_valid_json(self, line: str) -> str:
+        """A number that held the string becomes text."""
+        with suppress(ValueError):
+            entries.read(line)
+            return line
+        bare = rf'("(?:\\.|[^"\\])*")|[-.\d]*{self._placeholder}[.\d]*(?=[,\]}}]| <!--)'
+        return re.sub(bare, lambda found: found[1] or f'"{found[0]}"', line)
 
     def _renamed(self, path: str) -> str:
         """A note's path is its name, and a memory's a slug of what it once said. The others follow their headings."""

@@ -20,7 +20,7 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 def _tells_of(gone: Forgotten, key: str, record: dict[str, Any]) -> bool:
     """A bookmark has a conversation's id alone, or in the path of its transcript."""
     for text in [key, *context.strings(record), *record.get("to_do", ())]:
-        ids = {text, *re.findall(_UUID, text), *re.findall(r"^\S+|[^/\\]+(?=\.jsonl?\b)", text)}
+        ids = {text, *re.findall(_UUID, text), *text.split()[:1], *re.findall(r"([^/\\]+)\.jsonl?\b", text)}
         if any(gone.when("talk", name) for name in ids):
             return True
         if gone.when("file", text) or gone.when("scope", names.fold(text)) or gone.texts_in(text):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import os
+import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,11 +27,32 @@ def of_turn(turn: Turn) -> list[str]:
     return [digest(turn.key), digest(turn.role, turn.text, actions)]
 
 
-def of_text(text: str, placeholder: str) -> list[Any]:
-    """Its length, its first and last bytes in one, and a salted digest. The first two make looking for it quick."""
-    data = text.encode()
-    salt = os.urandom(8).hex()
-    return [len(data), data[0] ^ data[-1], salt, names.digest(salt + data.hex(), 32), placeholder]
+def of_text(text: str, placeholder: str, at: int) -> list[list[Any]]:
+    """For each form of it: the length, the first and last bytes in one, and a digest that is salted with the time.
+
+    The first two make looking for it quick.
+    """
+    in_command = re.sub(r"\s*\n\s*", " ↵ ", text)
+    forms = {text, in_command, episode.one_line(in_command, 3 * len(text))}
+    forms.update(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
+    salt = digest(at)
+    return [
+        [len(data), data[0] ^ data[-1], salt, names.digest(salt + data.hex(), 32), placeholder]
+        for data in map(str.encode, sorted(filter(None, forms)))
+    ]
+
+
+def _find(text: str, length: int, ends: int, salt: str, wanted: str) -> str:
+    """The string that `of_text` described, if `text` holds it."""
+    data = text.encode(errors="replace")
+    if (places := len(data) - length + 1) < 1:
+        return ""
+    pairs = (int.from_bytes(data[:places]) ^ int.from_bytes(data[length - 1 :])).to_bytes(places)
+    at = -1
+    while (at := pairs.find(ends, at + 1)) >= 0:
+        if names.digest(salt + data[at : at + length].hex(), 32) == wanted:
+            return data[at : at + length].decode()
+    return ""
 
 
 class Forgotten:
@@ -62,27 +84,23 @@ class Forgotten:
         return bool(self._turns) and digest(key) in self._turns
 
     def has_words(self, turn: Turn) -> bool:
-        return bool(self._turns) and of_turn(turn)[1] in self._turns
+        """The stored turn may have lost a string before it was forgotten."""
+        if not self._turns:
+            return False
+        as_stored = turn._replace(text=self.scrubbed(turn.text), actions=self.scrubbed(turn.actions))
+        return any(of_turn(one)[1] in self._turns for one in (turn, as_stored))
 
     def has_texts(self) -> bool:
         return bool(self._texts)
 
     def next_placeholder(self) -> str:
         """Each string gets its own, so that two names do not become one."""
-        return f"{PLACEHOLDER}{len(self._texts) + 1 if self._texts else ''}"
+        taken = {text[-1] for text in self._texts}
+        return f"{PLACEHOLDER}{len(taken) + 1 if taken else ''}"
 
     def texts_in(self, text: str) -> dict[str, str]:
         """The forgotten strings that it holds, each with what takes its place."""
-        data = text.encode(errors="replace") if self._texts else b""
-        found = {}
-        for length, ends, salt, wanted, placeholder in (one for one in self._texts if one[0] <= len(data)):
-            places = len(data) - length + 1
-            pairs = (int.from_bytes(data[:places]) ^ int.from_bytes(data[length - 1 :])).to_bytes(places)
-            at = -1
-            while (at := pairs.find(ends, at + 1)) >= 0:
-                if names.digest(salt + data[at : at + length].hex(), 32) == wanted:
-                    found[data[at : at + length].decode()] = placeholder
-        return found
+        return {found: placeholder for *known, placeholder in self._texts if (found := _find(text, *known))}
 
     def scrubbed(self, value: Any) -> Any:
         """Text, or a JSON value, without the forgotten strings."""
@@ -90,8 +108,10 @@ class Forgotten:
             return {self.scrubbed(key): self.scrubbed(part) for key, part in value.items()}
         if isinstance(value, list | tuple) and self._texts:
             return type(value)(map(self.scrubbed, value))
-        for text, placeholder in self.texts_in(value).items() if isinstance(value, str) else ():
-            value = value.replace(text, placeholder)
+        # In the order in which they were forgotten, since a string may hold the placeholder of an earlier one.
+        for *known, placeholder in self._texts if isinstance(value, str) else ():
+            if found := _find(value, *known):
+                value = value.replace(found, placeholder)
         return value
 
 

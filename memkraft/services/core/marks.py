@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from memkraft.disk.folder import read_object
+from memkraft.errors import DamagedFileError
 from memkraft.formats import names
 from memkraft.services.core.workspace import Workspace
 
@@ -25,6 +26,12 @@ PAUSED = "paused"
 PROJECTS = "projects"
 RENAMED = "renamed"
 UNHEARD = "unheard"
+_NEEDED = {
+    FORGOTTEN: {"at"},
+    PAUSED: {"scope", "since", "until"},
+    PROJECTS: {"scope", "at"},
+    RENAMED: {"old", "new", "at"},
+}
 
 
 def path_of(kind: str, name: str, *, private: bool) -> str:
@@ -45,7 +52,11 @@ def _files(space: Workspace, kind: str) -> list[str]:
 def every(space: Workspace, kind: str) -> dict[str, Fields]:
     """By path. A damaged one raises, since capture must not go on as if it were not there."""
     paths = (f"{names.MARKS}{kind}/{name}" for name in _files(space, kind))
-    return {path: fields for path in paths if (fields := read_object(space.store, path)) is not None}
+    found = {path: fields for path in paths if (fields := read_object(space.store, path)) is not None}
+    for path, fields in found.items():
+        if missing := _NEEDED.get(kind, set()) - fields.keys():
+            raise DamagedFileError(f"{path}:1: {min(missing)!r} is missing; mend the file.", code="json")
+    return found
 
 
 def put(tx: Transaction, kind: str, name: str | None, fields: Fields, *, private: bool = False) -> None:

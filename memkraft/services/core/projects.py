@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +17,7 @@ from memkraft import limits
 from memkraft.disk import checkout
 from memkraft.disk.checkout import Checkout
 from memkraft.formats import names
-from memkraft.services.core import marks
+from memkraft.services.core import forgotten, marks
 from memkraft.services.core.workspace import Workspace
 from memkraft.store.bookmarks import CLAIMS, STARTS, TRANSCRIPTS, Bookmarks
 
@@ -102,9 +103,19 @@ def renames(space: Workspace) -> list[tuple[int, str, str]]:
     return sorted((one["at"], names.fold(one["old"]), one["new"]) for one in marks.every(space, marks.RENAMED).values())
 
 
-def followed(space: Workspace, scope: str, since: int = 0) -> str:
-    """What has become of a name since then."""
-    for at, old, new in renames(space):
+def _last_given(space: Workspace, scope: str) -> int:
+    """When a person last gave this name to a project; 0 if never."""
+    given = [(one["at"], one["scope"]) for one in marks.every(space, marks.PROJECTS).values() if one.get("is_chosen")]
+    given += [(at, new) for at, old, new in renames(space) if old != names.fold(new)]
+    return max((at for at, name in given if names.fold(name) == names.fold(scope)), default=0)
+
+
+def followed(space: Workspace, scope: str, since: int | None = None) -> str:
+    """What has become of a name since then, or else since a person last gave it to a project."""
+    steps = renames(space)
+    if since is None:
+        since = _last_given(space, scope) if steps else 0
+    for at, old, new in steps:
         if at > since and old == names.fold(scope):
             scope = new
     return scope
@@ -112,7 +123,7 @@ def followed(space: Workspace, scope: str, since: int = 0) -> str:
 
 def former_names(space: Workspace, scope: str) -> list[str]:
     """Folded. Some ids and keys were derived from the scope that a thing had at first."""
-    return [old for _, old, _ in renames(space) if names.fold(followed(space, old)) == names.fold(scope)]
+    return [old for at, old, new in renames(space) if names.fold(followed(space, new, at)) == names.fold(scope)]
 
 
 def _holds_something(space: Workspace, scope: str) -> bool:
@@ -122,6 +133,7 @@ def _holds_something(space: Workspace, scope: str) -> bool:
 def _natural_name(space: Workspace, folder: str) -> str:
     """`folder` may be a path of another system."""
     name = names.tidy(re.split(r"[/\\]", folder.rstrip("/\\"))[-1])
+    name = forgotten.of(space).scrubbed(name)
     if re.fullmatch(r"(?:[A-Za-z]:|\*)?", name):
         return "root"
     is_home = re.fullmatch(_HOME, folder) or folder == os.path.realpath(os.path.expanduser("~"))
@@ -150,6 +162,8 @@ def _new_scope(space: Workspace, found: Checkout, seen: Claim, claims: list[Clai
     renamed = followed(space, name)
     if renamed != name and all(names.fold(claim.scope) != names.fold(name) for claim in claims):
         return renamed
+    if renamed != name:  # a hook that was registered with the old name still uses it
+        taken.add(names.fold(name))
     is_free = names.fold(name) not in taken and not _is_anothers_from_before(space, name, seen)
     if is_free and _holds_something(space, name):
         return name
@@ -179,9 +193,10 @@ def scope_of(space: Workspace, folder: str, *, dry_run: bool = False) -> str:
     decided = [one for one in same if one.is_chosen] or own
     scope = followed(space, decided[-1].scope, decided[-1].at) if decided else _new_scope(space, found, seen, claims)
     before = next((one for one in reversed(own) if one[:4] == seen[:4] and one.scope == scope), None)
+    claim = seen._replace(scope=scope, at=before.at if before else space.clock())
     # Witnesses change as files do, so they are kept up to date.
-    if not before or before.witnesses != seen.witnesses:
-        _note(space, seen._replace(scope=scope, at=before.at if before else space.clock()), dry_run)
+    if claim not in _noted(space, scope):
+        _note(space, claim, dry_run)
     return scope
 
 
@@ -210,7 +225,8 @@ def _note(space: Workspace, claim: Claim, dry_run: bool) -> None:
 def _mark(tx: Transaction, claim: Claim, *, is_shared: bool) -> None:
     name = names.digest(repr((*claim[:4], claim.scope, claim.is_chosen)), 16)
     if claim.is_chosen or not tx.space.exists(marks.path_of(marks.PROJECTS, name, private=True)):
-        marks.put(tx, marks.PROJECTS, name, claim._asdict(), private=True)
+        folder = forgotten.of(tx.space).scrubbed(claim.folder)
+        marks.put(tx, marks.PROJECTS, name, claim._replace(folder=folder)._asdict(), private=True)
     portable = Claim(*claim[:3], scope=claim.scope, at=claim.at, is_chosen=claim.is_chosen)
     if is_shared and (claim.origin or claim.first_commit):
         marks.put(tx, marks.PROJECTS, None, portable._asdict())
@@ -220,6 +236,15 @@ def publish(tx: Transaction, scope: str, *, is_shared: bool) -> None:
     """After a write in `scope`."""
     for claim in _noted(tx.space, scope):
         _mark(tx, claim, is_shared=is_shared)
+        if claim in _unsaved(tx.space):
+            tx.afterwards.append(partial(_save, tx.space, claim))
+
+
+def _save(space: Workspace, claim: Claim) -> None:
+    """A claim that stayed in this process would outlive the forgetting of its project."""
+    if claim in _unsaved(space):
+        _unsaved(space).remove(claim)
+        _note(space, claim, dry_run=False)
 
 
 def publish_shared(tx: Transaction) -> None:
@@ -227,6 +252,18 @@ def publish_shared(tx: Transaction) -> None:
     for claim in _noted_in_all_scopes(tx.space):
         if tx.space.store.stamp(names.scope_folders(claim.scope)[0]):
             _mark(tx, claim, is_shared=True)
+
+
+def folders_of(space: Workspace, scope: str) -> set[str]:
+    """On this machine, past and present."""
+    own = (one for one in _claims(space) if names.fold(followed(space, one.scope, one.at)) == names.fold(scope))
+    return {one.folder for one in own if one.folder}
+
+
+def fallback_names(space: Workspace, scope: str) -> set[str]:
+    """Folded: the unused names that the scope's projects may get once its marks are dropped."""
+    natural = (names.fold(_natural_name(space, folder)) for folder in folders_of(space, scope))
+    return {name for name in (*former_names(space, scope), *natural) if not _holds_something(space, name)}
 
 
 def use(tx: Transaction, folder: str, given: object) -> str:

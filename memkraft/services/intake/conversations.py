@@ -49,16 +49,22 @@ class Reader:
         self.folders: defaultdict[str, set[str]] = defaultdict(set)  # by scope
         self.paused: set[str] = set()
 
-    def _scope(self, about: Json, job: Job) -> str:
+    def _started_in(self, about: Json) -> str | None:
+        name = str(about["id"])
+        if about.get("client") not in CLIENTS:
+            return None
+        return episodes.stored_scope(self._space, name) or projects.of_conversation(self._space, name)
+
+    def _scope(self, about: Json, job: Job, rights: Rights) -> str:
         """A conversation keeps the scope that it started in."""
         if job.scope:
-            return job.scope
+            renamed = projects.followed(self._space, job.scope)
+            return renamed if rights.may_write(renamed) else job.scope
         client = CLIENTS.get(about.get("client", ""))
         if client and client.is_export:  # its talk belongs to no project, so it gets a scope of its own
             return projects.followed(self._space, client.name)
         folder = str(about.get("cwd") or job.cwd or os.getcwd())
-        name = str(about["id"])
-        known = client and (episodes.stored_scope(self._space, name) or projects.of_conversation(self._space, name))
+        known = self._started_in(about)
         if not known and folder not in self._projects:
             self._projects[folder] = projects.scope_of(self._space, folder, dry_run=self._destination.dry_run)
         scope = known or self._projects[folder]
@@ -75,11 +81,13 @@ class Reader:
         for piece in transcripts.pieces(job.path, mark, job.session):
             about, messages = piece.about, piece.messages
             files = mark.get("files", [])
-            if messages and self._is_passed_over(about, scope := self._scope(about, job), job):
+            if messages and self._is_passed_over(about, scope := self._scope(about, job, rights), job):
                 is_passed_over = True
             elif messages and rights.may_write(scope):
                 name = str(about["id"])
-                kept = self._silence.heard(name, scope, messages, is_silent_now=job == self._silent)
+                # A pause of its own project holds wherever it is captured to.
+                scopes = {scope, (job.scope and self._started_in(about)) or scope}
+                kept = self._silence.heard(name, scopes, messages, is_silent_now=job == self._silent)
                 source = about.get("client") or os.path.basename(job.path)
                 episode = {"episode_id": name, "scope": scope, "source": source, "messages": kept}
                 files = self._destination.store(episode, job.share) if kept else files
