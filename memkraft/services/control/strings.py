@@ -35,7 +35,7 @@ _PROPERTY = (
 )
 _MARKUP = (
     r"(?m)(?:, \d{4}-\d\d-\d\d \d\d:\d\d )?<!-- turn:.*-->|<!--(?= \w+:)| -->\r?$|\bm-[0-9a-f]{10}\b"
-    rf"|^- (?:{'|'.join(episode.VERBS)}): |^# (?:Entity|Task|Agent|Channel):"
+    rf"|^- (?:{'|'.join(episode.VERBS)}): |^# (?:Entity|Task|Agent|Channel):|^###(?=.*<!-- turn:)"
     r"| (?:(?:at|recorded|valid|op|cleared):\S+|(?:by|to|from|scope|source|channel):|json|multi)(?=[^<\n]*-->)"
 )
 _PATH = (
@@ -71,6 +71,12 @@ def stands_in(raw: str, text: str) -> bool:
     """A short number may stand by chance within a digest or a time. That is not the string."""
     spans = _markup(raw)
     return not all(_is_within(spans, found) for found in re.finditer(re.escape(text), raw))
+
+
+def _is_entry(line: str) -> bool:
+    with suppress(ValueError):
+        return bool(entries.read(line))
+    return False
 
 
 def _name_parts(path: str, document: Document) -> list[str]:
@@ -141,6 +147,8 @@ class Replacement:
         if new != old:
             if names.kind_of(names.origin(path)) != "note":
                 new = new.with_raw("".join(map(self._with_valid_json, new.lines())))
+                if sum(map(_is_entry, new.lines())) < sum(map(_is_entry, old.lines())):
+                    self._refuse_markup(path)
             self._tx.edit.write(path, new)
             for before, after in zip(_name_parts(path, old), _name_parts(path, new), strict=True):
                 place = place.replace(before, after)
@@ -149,8 +157,7 @@ class Replacement:
 
     def _with_valid_json(self, line: str) -> str:
         """A number that held the string becomes text."""
-        with suppress(ValueError):
-            entries.read(line)
+        if _is_entry(line) or "json" not in line:
             return line
         bare = rf'("(?:\\.|[^"\\])*")|[-.\d]*{self._placeholder}[.\d]*(?=[,\]}}]| <!--)'
         return re.sub(bare, lambda found: found[1] or f'"{found[0]}"', line)
@@ -166,7 +173,13 @@ class Replacement:
         if not _is_within(spans, found):
             return self._placeholder
         start, end = found.span()
-        is_by_chance = found.string[start - 1 : start].isalnum() or found.string[end : end + 1].isalnum()
-        if is_by_chance or self._is_known:
-            return found[0]
-        raise limits.refusal("text", f"is part of the file format, as in {path}; give a longer string.")
+        edges = (found.string[start - 1 : start + 1], found.string[end - 1 : end + 1])
+        is_inside_a_word = any(len(edge) == 2 and edge.isalnum() for edge in edges)
+        if not is_inside_a_word:
+            self._refuse_markup(path)
+        return found[0]
+
+    def _refuse_markup(self, path: str) -> None:
+        """One that was forgotten before is being erased again after a merge, which must go on."""
+        if not self._is_known:
+            raise limits.refusal("text", f"takes in part of the file format, as in {path}; give another part of it.")
