@@ -33,6 +33,10 @@ WRITES = {
     "cleanup": lambda mk: mk.task_cleanup(0),
     "edit": lambda mk: mk.note_edit("b", "text", "words"),
     "episode": lambda mk: mk.episode_add("c", [{"role": "user", "content": "word " * 6000}] * 2, scope="s"),
+    "forget": lambda mk: mk.forget("a"),
+    "forget a scope": lambda mk: mk.forget(scope="old"),
+    "forget a text": lambda mk: mk.forget(text="walrus"),
+    "scope rename": lambda mk: mk.scope_rename("old", "new"),
     "batch": lambda mk: several_writes(mk),
 }
 QUICK = ("append",)
@@ -72,6 +76,8 @@ def fresh(tmp_path):
     mk.fact_add("e", "k", "v")
     mk.task_start("t", "work", agent="x")
     mk.task_complete("t")
+    mk.memory_save("A walrus.", scope="old")
+    mk.episode_add("talk", [{"role": "user", "content": "A walrus."}], scope="old")
     numbers = itertools.count()
 
     def make():

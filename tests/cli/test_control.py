@@ -1,0 +1,92 @@
+"""`forget`, `pause`, `resume` and `scope` on the command line."""
+
+import io
+import json
+
+import pytest
+from control_kit import Chat, stored, traces
+from git_support import command, refusal
+from support import snapshot
+from talk_kit import keep
+
+from memkraft.cli import main
+
+
+@pytest.fixture
+def run(mk, monkeypatch, capsys):
+    """Returns what a command printed, given what is typed."""
+
+    def run(*words, typed="", status=0):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(typed.encode())))
+        assert main(["--dir", str(mk.base_dir), *words]) == status
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.parametrize("typed", ["", "\n", "n\n", "yesterday\n"])
+def test_forget_shows_what_will_go_and_erases_nothing_without_a_yes(mk, run, typed):
+    saved = keep(mk, "The word is kumquat.")
+    before = snapshot(mk.base_dir)
+    assert mk.memory_get(saved)["file"] in run("forget", saved, typed=typed, status=1)
+    assert snapshot(mk.base_dir) == before
+
+
+@pytest.mark.parametrize(("flags", "typed"), [((), "y\n"), ((), "YES\n"), (("--yes",), "")])
+def test_forget_erases_after_a_yes(mk, run, flags, typed):
+    saved = keep(mk, "The word is kumquat.")
+    assert not json.loads(run("--json", "forget", saved, *flags, typed=typed))["dry_run"]
+    assert traces(mk, "kumquat") == []
+
+
+def test_a_dry_run_outranks_yes(mk):
+    saved = keep(mk, "The word is kumquat.")
+    assert command(mk, "forget", saved, "--dry-run", "--yes")["files"] == [mk.memory_get(saved)["file"]]
+
+
+def test_a_string_comes_from_standard_input_and_is_not_printed(mk, run):
+    keep(mk, "The word is kumquat.")
+    assert "kumquat" not in run("forget", "--text", "-", "--yes", typed="kumquat\n")
+    assert traces(mk, "kumquat") == []
+
+
+@pytest.mark.parametrize("words", [(), ("",), ("--text", ""), ("--scope", ""), ("--before", ""), ("--scope", "*")])
+def test_an_empty_argument_never_means_everything_or_this_project(mk, tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    keep(mk, "The word is kumquat.", scope=tmp_path.name)
+    before = snapshot(mk.base_dir)
+    assert refusal(mk, "forget", *words, "--yes")["code"] == "invalid"
+    assert snapshot(mk.base_dir) == before
+
+
+def test_pause_and_resume_say_what_is_still_paused(mk):
+    assert command(mk, "resume") == {"paused": []}
+    assert not mk.base_dir.exists()
+    assert command(mk, "pause", "--scope", "shop") == {"paused": ["shop"]}
+    assert sorted(command(mk, "pause")["paused"]) == ["*", "shop"]
+    assert command(mk, "resume", "--scope", "shop") == {"paused": ["*"]}
+    assert command(mk, "resume") == {"paused": []}
+
+
+@pytest.mark.parametrize(("value", "is_off"), [("1", True), ("true", True), ("0", False), ("", False)])
+def test_the_variable_switches_one_run_off(mk, run, monkeypatch, value, is_off):
+    keep(mk, "Deploys go out on Tuesdays.")
+    chat = Chat(mk, "s1")
+    payload = json.dumps({"session_id": "s1", "transcript_path": str(chat.path), "cwd": "/srv/shop"})
+    monkeypatch.setenv("MEMKRAFT_OFF", value)
+    assert bool(run("hook", "session-start", typed=payload)) != is_off
+    chat.add("The word is kumquat.")
+    run("hook", "stop", typed=payload)
+    monkeypatch.delenv("MEMKRAFT_OFF")
+    chat.add("After.")
+    run("hook", "stop", typed=payload)
+    assert stored(mk)["shop", "s1"] == (["After."] if is_off else ["The word is kumquat.", "After."])
+
+
+def test_scope_use_and_rename_decide_where_a_save_goes(mk, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert command(mk, "scope", "use", "billing")["scope"] == "billing"
+    command(mk, "save", "Deploys go out on Tuesdays.")
+    command(mk, "scope", "rename", "billing", "payments")
+    command(mk, "save", "Invoices are in euros.")
+    assert [(one["scope"], one["memories"]) for one in mk.scope_list()] == [("payments", 2)]
