@@ -12,7 +12,9 @@ from memkraft import limits
 from memkraft.disk import checkout
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import episode, names, times
+from memkraft.formats.ignore import is_conflict_copy
 from memkraft.index.rows import Filter, Order, Role, Row
+from memkraft.services import knowledge
 from memkraft.services.control import erasure, moves, pauses, renaming, strings
 from memkraft.services.control.erasure import is_talk
 from memkraft.services.core import forgotten, marks, projects, resolve, transaction
@@ -160,10 +162,25 @@ def _drop_marks_of(tx: Transaction, scope: str) -> None:
                 tx.edit.delete(path)
 
 
-def _left_in(space: Workspace, scope: str) -> list[str]:
-    paths = (path for folder in names.scope_folders(scope) for path in moves.files_under(space, folder))
-    left = [path for path in paths if space.exists(path) and not path.endswith(("/.gitignore", "/.gitkeep"))]
-    return [f"Files in its folders that are not its notes: {_listed(left)}."] if left else []
+def _left_behind(space: Workspace, rows: list[Row], project: str | None) -> list[str]:
+    """Files that the index does not have: a sync service's copies of these, and others in a project's folders."""
+    stems = tuple(re.sub(r"(?i)(?:\.local|\.chat)?\.md$", "", row.path) for row in rows)
+    folders = tuple(names.scope_folders(project)) if project else ()
+    left = [
+        path
+        for path in (moves.files_under(space, "") if rows else ())
+        if (path.startswith(folders) and "/.git" not in path) or (is_conflict_copy(path) and path.startswith(stems))
+    ]
+    left = list(filter(space.exists, left))
+    return [f"Files that are not read as its notes: {_listed(left)}."] if left else []
+
+
+def _things_of(project: str, rows: list[Row], later_names: set[str]) -> list[str]:
+    """A captured commit's id is made from its scope, so it is marked under the names that the project may get."""
+    sources = (row.details.get("source") or "" for row in rows)
+    commits = [source.removeprefix("git:") for source in sources if source.startswith("git:")]
+    ids = (knowledge.memories.derived_id(name, commit) for name in later_names for commit in commits)
+    return [digest("scope", project), *(digest("memory", one) for one in ids)]
 
 
 def _close_history(tx: Transaction, scopes: Iterable[str], instant: int) -> None:
@@ -181,17 +198,17 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     rows = read(space, lambda gate: _chosen(gate, request), (scope,) if scope else (), ANY_STATE)
     project = scope if request.name is None and request.before is None else None
     quoted_by = _quoting(tx, rows)
-    mark = erasure.mark_of(tx, rows, [digest("scope", project)] if project else [])
-    unknown = renaming.unknown(tx, project) if project and not rows else None
+    later_names = {project, *projects.fallback_names(space, project)} if project else set()
+    mark = erasure.mark_of(tx, rows, _things_of(project, rows, later_names) if project else [])
+    unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
     erasure.erase(tx, rows, Forgotten([mark]))
-    notes = _replace(tx, request.text, mark) if request.text else []
+    notes = _replace(tx, request.text, mark) if request.text else _left_behind(space, rows, project)
     changed = sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
     if unknown and not changed:
         raise unknown
     folders = projects.folders_of(space, project) if project else set()
     if project:
-        notes += _left_in(space, project)
-        _close_history(tx, [project, *projects.fallback_names(space, project)], mark["at"])
+        _close_history(tx, later_names, mark["at"])
         _drop_marks_of(tx, project)
     elif rows and request.before is not None:
         _close_history(tx, [scope or "*"], request.before)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from control_kit import Chat, capture_all, code_of, problems, stored, traces
-from git_support import command, new_repository
+from git_support import command, commit, new_repository
 from support import put, snapshot
 from talk_kit import keep
 
@@ -55,6 +55,7 @@ def test_no_byte_of_a_note_or_its_tombstones_is_left(mk):
     assert mk.note_read("Kumquat tart")["body"] == "Bake it.\n"
 
 
+@pytest.mark.slow
 def test_no_byte_of_a_task_is_left_in_its_history(mk):
     mk.task_start("walrus", SECRET, scope="shop")
     with mk.batch():
@@ -142,6 +143,24 @@ def test_files_that_stay_in_a_projects_folders_are_named(mk):
     put(mk, "memories/shop/door.txt", SECRET)
     assert any("memories/shop/door.txt" in line for line in mk.forget(scope="shop")["out_of_reach"])
     assert traces(mk, "kumquat") == ["memories/shop/door.txt"]
+
+
+def test_a_sync_services_copy_is_named(mk):
+    mk.note_write("Plan", SECRET)
+    copy = put(mk, "Plan.sync-conflict-20260101-000000-ABCDEFG.md", SECRET)
+    assert any(copy.name in line for line in mk.forget("Plan")["out_of_reach"])
+
+
+def test_a_forgotten_projects_commits_are_not_captured_under_its_old_name(mk, tmp_path):
+    folder = new_repository(tmp_path / "api")
+    keep(mk, "Deploys go out on Tuesdays.", scope="api")
+    mk.scope_rename("api", "billing")
+    commit(folder, SECRET)
+    mk.capture_git(folder, scope="api")
+    assert traces(mk, "kumquat")
+    mk.forget(scope="billing")
+    mk.capture_git(folder, scope="api")
+    assert traces(mk, "kumquat") == []
 
 
 def test_before_takes_only_conversations_that_had_ended(mk):

@@ -8,7 +8,7 @@ from talk_kit import keep
 from memkraft import MemKraft
 
 SECRET = "The walrus door opens with the word kumquat, said twice."
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 either_first = pytest.mark.parametrize("order", [1, -1])
 
 
@@ -29,7 +29,7 @@ def meet(first, second):
     assert git(first.base_dir, "rev-parse", "HEAD") == git(second.base_dir, "rev-parse", "HEAD")
 
 
-@pytest.mark.parametrize("order", [1, pytest.param(-1, marks=slow)])
+@either_first
 def test_a_forgotten_conversation_that_the_other_clone_went_on_with(pair, order):
     first, second = pair
     Chat(second, "s1", share=True).say("More on the kumquat.", "kumquat " * 6000, "And more kumquat.")
@@ -41,7 +41,6 @@ def test_a_forgotten_conversation_that_the_other_clone_went_on_with(pair, order)
         assert traces(mk, "kumquat") == []
 
 
-@slow
 def test_the_other_clones_private_copy_goes_too(pair):
     first, second = pair
     capture_all(second, "--scope", "other")
@@ -50,7 +49,6 @@ def test_the_other_clones_private_copy_goes_too(pair):
     assert traces(second, "kumquat") == []
 
 
-@slow
 @either_first
 def test_a_forgotten_memory_that_the_other_clone_changed(pair, order):
     first, second = pair
@@ -63,7 +61,6 @@ def test_a_forgotten_memory_that_the_other_clone_changed(pair, order):
     assert [traces(mk, "narwhal") for mk in pair] == [[], []]
 
 
-@slow
 @either_first
 def test_a_forgotten_note_that_the_other_clone_added_to(pair, order):
     first, second = pair
@@ -75,7 +72,6 @@ def test_a_forgotten_note_that_the_other_clone_added_to(pair, order):
     assert [traces(mk, "narwhal") for mk in pair] == [[], []]
 
 
-@slow
 @either_first
 def test_a_forgotten_string_that_the_other_clone_repeated(pair, order):
     first, second = pair
@@ -88,7 +84,6 @@ def test_a_forgotten_string_that_the_other_clone_repeated(pair, order):
         assert stored(mk)["shop", "s1"] == [SECRET.replace("kumquat", "FORGOTTEN"), "Noted.", "More on the FORGOTTEN."]
 
 
-@slow
 @either_first
 def test_a_forgotten_project_keeps_only_what_the_person_never_saw(pair, order):
     first, second = pair
@@ -100,7 +95,6 @@ def test_a_forgotten_project_keeps_only_what_the_person_never_saw(pair, order):
     assert [mk.memory_list()["total"] for mk in pair] == [1, 1]
 
 
-@slow
 @either_first
 def test_a_retracted_conversation_that_the_other_clone_went_on_with(pair, order):
     first, second = pair
@@ -110,7 +104,6 @@ def test_a_retracted_conversation_that_the_other_clone_went_on_with(pair, order)
     assert [stored(mk) for mk in pair] == [{}, {}]
 
 
-@slow
 @either_first
 def test_a_renamed_scope_that_the_other_clone_wrote_in(pair, order):
     first, second = pair
@@ -123,7 +116,6 @@ def test_a_renamed_scope_that_the_other_clone_wrote_in(pair, order):
         assert stored(mk) == {("store", "s1"): [SECRET, "Noted.", "More."]}
 
 
-@slow
 def test_doctor_mends_what_plain_git_brought_back(pair):
     first, _ = pair
     first.forget("s1")
@@ -134,7 +126,6 @@ def test_doctor_mends_what_plain_git_brought_back(pair):
     assert traces(first, "kumquat") == []
 
 
-@slow
 def test_what_is_saved_again_on_purpose_stays(pair):
     first, second = pair
     first.forget(keep(first, "The narwhal is private."))

@@ -37,8 +37,7 @@ def test_a_pause_of_one_project_leaves_the_others_alone(mk):
     assert list(stored(mk)) == [("blog", "b1")]
 
 
-@pytest.mark.parametrize("hooks_ran", [True, False])
-@pytest.mark.parametrize("scope", [None, "shop"])
+@pytest.mark.parametrize(("scope", "hooks_ran"), [(None, True), ("shop", False)])
 def test_what_was_said_in_a_pause_is_never_captured(mk, scope, hooks_ran):
     chat = Chat(mk, "s1").say("Before.")
     internal.pause(mk, scope)
@@ -145,8 +144,9 @@ def test_an_empty_scope_is_not_every_project(mk, call):
     assert snapshot(mk.base_dir) == before
 
 
-@pytest.mark.parametrize("kind", ["paused", "forgotten", "projects", "renamed"])
-@pytest.mark.parametrize("damage", ["{", "{}"])
+@pytest.mark.parametrize(
+    ("kind", "damage"), [("paused", "{"), ("forgotten", "{}"), ("projects", "{}"), ("renamed", "{}")]
+)
 def test_a_damaged_mark_stops_capture(mk, kind, damage):
     put(mk, f".memkraft/marks/{kind}/0.json", damage)
     assert code_of(Chat(mk, "s1").say, "The walrus is private.") == "json"

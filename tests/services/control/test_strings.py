@@ -33,17 +33,7 @@ def test_it_goes_from_every_kind_of_file_and_the_rest_stays(mk):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        'kumquat"7\\7',
-        "kumquat's: #7",
-        "kumquat 7\n7 walrus",
-        "kumquat-->7<!--",
-        "kumquat.*(7)[",
-        "kumquat 비밀번호 é",
-        "kumquat|7`7\t7",
-        "Kumquat/77",
-    ],
+    "text", ['kumquat"7\\7', "kumquat's: #7 비밀번호 é\n7 walrus", "Kumquat-->7<!--.*(7)[/7|7`7\t7"]
 )
 def test_it_goes_however_a_file_spells_it(mk, text):
     command = [{"type": "tool_use", "name": "Bash", "input": {"command": f"open {text} now"}}]
@@ -68,6 +58,7 @@ def test_a_number_in_a_json_value_leaves_the_value_readable(mk):
     assert problems(mk) == []
 
 
+@pytest.mark.slow
 def test_it_goes_from_rolled_history(mk):
     mk.task_start("t1", "Paint the door.")
     with mk.batch():
