@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+from memkraft import formats
 from memkraft.formats import episode, names
 from memkraft.formats.episode import Turn
 from memkraft.services.core import marks
@@ -32,7 +33,7 @@ def of_text(text: str, placeholder: str, at: int) -> list[list[Any]]:
 
     The first two make looking for it quick.
     """
-    in_command = re.sub(r"\s*\n\s*", " ↵ ", text)
+    in_command = re.sub(r"\s*\n\s*", formats.commands.LINE_BREAK, text)
     forms = {text, in_command, episode.one_line(in_command, 3 * len(text))}
     forms.update(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
     salt = digest(at)

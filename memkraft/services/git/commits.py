@@ -122,6 +122,9 @@ class Capture:
         files = [path for path in commit.files if not self._is_memory(path)]
         if commit.files and not files:
             return None
+        gone = forgotten.of(self._space)
+        commit = commit._replace(message=gone.scrubbed(commit.message), author=gone.scrubbed(commit.author))
+        files = gone.scrubbed(files)
         author = guard.text("author", commit.author[: limits.NAME_CHARS], blank=True)
         text = _text(commit._replace(author=author, files=files), self._space.policy.max_chars or _TEXT_CHARS)
         text, tags = self._space.policy.conforming(text, "change", self._tags, self._scope)

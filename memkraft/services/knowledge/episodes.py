@@ -118,19 +118,37 @@ def _new_turns(
     return list({turn.key: turn for turn in turns if turn.key not in stored}.values())
 
 
-def _without_forgotten(
+def _retracted_words(space: Workspace) -> set[str]:
+    """The digests of what was said in retracted conversations. Each of their files is read once."""
+    known: dict[tuple[str, int], set[str]] = space.kept("retracted talk", dict)
+    rows = [
+        row for row in space.query(lambda snapshot: snapshot.files(Filter(("tombstone",)))) if "part" in row.details
+    ]
+    for row in (row for row in rows if (row.path, row.modified) not in known):
+        known[row.path, row.modified] = {forgotten.of_turn(turn)[1] for turn in _turns_of(space, row)}
+    return set().union(*(known[row.path, row.modified] for row in rows))
+
+
+def _without_gone(
     tx: Transaction, turns: list[Turn], home: tuple[str, str], parts: list[Row], captured: bool
 ) -> list[Turn]:
+    """Less what was forgotten or retracted."""
     gone = forgotten.of(tx.space)
-    if not gone.latest:
+    may_be_copy = not parts and len(turns) > 1
+    retracted = _retracted_words(tx.space) if captured and may_be_copy else set()
+    if not (gone.latest or retracted):
         return turns
+
+    def was_said(turn: Turn) -> bool:
+        return gone.has_words(turn) or forgotten.of_turn(turn)[1] in retracted
+
     until = max(gone.when("talk", home[1], home[0]), gone.until(home[0]) if captured else 0)
     # A fork may give its parent's turns new ids and times. One turn in common is chance.
-    is_copy = not parts and len(turns) > 1 and all(map(gone.has_words, turns[:2]))
+    is_copy = may_be_copy and all(map(was_said, turns[:2]))
     return [
         turn._replace(text=gone.scrubbed(turn.text), actions=gone.scrubbed(turn.actions))
         for turn in turns
-        if not (gone.has_key(turn.key) or (turn.timed and turn.at <= until) or (is_copy and gone.has_words(turn)))
+        if not (gone.has_key(turn.key) or (turn.timed and turn.at <= until) or (is_copy and was_said(turn)))
     ]
 
 
@@ -188,9 +206,7 @@ def add(
         turns += [one] if one.turn.text or one.turn.actions else []
     parts = [row for row in tx.space.query(lambda snapshot: _parts(snapshot, name)) if (row.scope or "") == home[0]]
     is_wanted = turns and not (captured and is_gone(tx.space, name))
-    new = (
-        _without_forgotten(tx, _new_turns(tx, turns, home, parts, captured), home, parts, captured) if is_wanted else []
-    )
+    new = _without_gone(tx, _new_turns(tx, turns, home, parts, captured), home, parts, captured) if is_wanted else []
     if captured:
         new = _without_templates(tx, new, home[0])
     if not (private and tx.space.store.config.capture_errors):

@@ -163,6 +163,16 @@ def test_a_forgotten_projects_commits_are_not_captured_under_its_old_name(mk, tm
     assert traces(mk, "kumquat") == []
 
 
+def test_a_forgotten_string_does_not_come_back_with_a_commit(mk, tmp_path):
+    folder = new_repository(tmp_path / "api")
+    keep(mk, "The staging key is kumquat77.", scope="api")
+    mk.forget(text="kumquat77")
+    commit(folder, "Stop using kumquat77")
+    mk.capture_git(folder, scope="api")
+    assert traces(mk, "kumquat77") == []
+    assert traces(mk, "Stop using FORGOTTEN")
+
+
 def test_before_takes_only_conversations_that_had_ended(mk):
     saved = keep(mk, "Deploys go out on Tuesdays.")
     Chat(mk, "old").say(SECRET, at="2025-12-31T23:59:00Z")
@@ -196,11 +206,6 @@ def test_it_stays_gone_through_a_fork(mk, removed):
     assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
 
 
-@pytest.mark.parametrize(
-    "removed",
-    ["forget", pytest.param("memory_retract", marks=pytest.mark.xfail(strict=True, reason="known only by its ids"))],
-    indirect=True,
-)
 def test_it_stays_gone_through_a_fork_that_gives_new_ids(mk, removed):
     removed.fork("s2", new_ids=True).say("Paint the roof red.")
     assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
