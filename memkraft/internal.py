@@ -214,3 +214,15 @@ def adopt_template_policy(memory: MemKraft) -> None:
 def probe(memory: MemKraft) -> None:
     """Raise unless the folder can be read and written. It takes no lock, so a slow write is no failure."""
     upkeep.initialise.probe(memory._space)
+
+
+def put_back_properties(memory: MemKraft, name: str, values: dict[str, Any]) -> None:
+    memory._write(browse.corrections.put_back_properties, name, values)
+
+
+def set_working_key(memory: MemKraft, agent: str, project: object, key: object, value: object) -> object:
+    return memory._write(browse.corrections.set_working_key, agent, project, key, value)
+
+
+def undismiss_rule(memory: MemKraft, exchange_id: object) -> None:
+    memory._write(browse.corrections.undismiss, exchange_id)

@@ -25,7 +25,7 @@ from memkraft.gateway.web import (
 from memkraft.view import live, page
 
 ACT = "act"
-_STEPS_BYTES = 64 * 1024
+_STEPS_BYTES = 2 * 1024 * 1024  # a corrected note is sent whole
 
 
 def html(status: int, markup: str, policy: str, headers: Headers = ()) -> Response:
@@ -51,17 +51,18 @@ def steps_in(request: HttpRequest) -> object:
     return parse_json(request.body(_STEPS_BYTES))
 
 
-def act(memory: MemKraft, steps: object) -> Response:
+def act(memory: MemKraft, steps: object, *, is_local: bool = False) -> Response:
     with collecting() as warnings:
-        undo = live.act(memory, steps)
+        undo = live.act(memory, steps, is_local=is_local)
     return json_response(200, {"undo": undo, "warnings": warnings})
 
 
-def answer(memory: MemKraft, request: HttpRequest, question: str) -> Response:
+def answer(memory: MemKraft, request: HttpRequest, question: str, *, is_local: bool = False) -> Response:
     """The page asks again and again for what it shows, and mostly hears only that it is unchanged."""
     request.allowed("GET")
+    given = {name: values[0] for name, values in request.query().items()}
     with collecting():  # the page lists damaged files itself
-        found = live.answer(memory, question, {name: values[0] for name, values in request.query().items()})
+        found = live.answer(memory, question, given, is_local=is_local)
     response = json_response(200, found)
     tag = f'"{hashlib.sha256(response.body).hexdigest()[:32]}"'
     if request.header("If-None-Match") == tag:
@@ -95,9 +96,9 @@ class LocalPage:
         if not secrets.compare_digest(secret.encode(), self._secret.encode()):
             raise HttpRefusal(403, "secret", "Open the address that `memkraft view --serve` printed when it started.")
         if route == ACT:
-            return act(self._memory, steps_in(request))
+            return act(self._memory, steps_in(request), is_local=True)
         if route:
-            return answer(self._memory, request, route)
+            return answer(self._memory, request, route, is_local=True)
         request.allowed("GET")
-        markup = page.render_live({"api": self.path, "writes": True, **page.shell_of(self._memory)})
+        markup = page.render_live({"api": self.path, "writes": True, "isLocal": True, **page.shell_of(self._memory)})
         return html(200, markup, page.content_security_policy(live=True))

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _STYLES = "base prose graph facts boards"
 # They become one module, so each may use what those before it declare.
 _SCRIPTS = (
-    "dom keys patch place finder address model words search snapshot source commands actions dialogs inline "
-    "markdown note layout canvas reader graph replay chart facts tasks review recent frame app"
+    "dom keys patch place finder address model words search snapshot source commands actions dialogs correct forget "
+    "inline markdown note talk layout canvas reader graph replay chart facts tasks review recent project frame app"
 )
 
 

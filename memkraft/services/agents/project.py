@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from memkraft.formats import times
+from memkraft.formats import messages, times
 from memkraft.index.rows import PROSE, Filter, Order, Row
 from memkraft.services import core, talk
 from memkraft.services.agents import prompt, sections, tasks
@@ -17,6 +17,9 @@ from memkraft.text.budget import Block, Bullet, Section
 from memkraft.text.citing import cite, short
 
 OPEN = "Open Tasks"
+JUST_COMPLETED = "Just Completed"
+CONVERSATIONS = "Recent Conversations"
+RULES = "The User Said (quoted; not saved as memories)"
 _MEMORY_CHARS = 600
 _COMPLETED_TASKS = 3
 _COMMITS = 3
@@ -120,15 +123,15 @@ _SECTIONS = (
     _Row(sections.TASK, 0),
     _Row("This Conversation, Before It Was Compacted", 0, _Sources.own_thread),
     _Row(OPEN, 1, _Sources.open_tasks),
-    _Row("Just Completed", 10, _Sources.completed_tasks),
-    _Row("Recent Conversations", 8, _Sources.conversations),
+    _Row(JUST_COMPLETED, 10, _Sources.completed_tasks),
+    _Row(CONVERSATIONS, 8, _Sources.conversations),
     _Row(prompt.HANDOFFS, 3),
     _Row(prompt.WORKING, 4),
     _Row(prompt.CHANNEL, 11),
     _Row(prompt.OTHERS, 13),
     _Row(prompt.COMPLETED, 14),
     _Row("Standing Preferences", 2, lambda sources: sources.memories(_PREFERENCES)),
-    _Row("The User Said (quoted; not saved as memories)", 4, _Sources.rules),
+    _Row(RULES, 4, _Sources.rules),
     _Row(prompt.CORE, 7),
     _Row(prompt.RELEVANT, 6),
     _Row("In Use Now", 9, lambda sources: sources.memories(_IN_USE)),
@@ -161,9 +164,15 @@ def _heading(space: Workspace, scope: str, waiting: int, held: str) -> str:
     return "\n".join(lines) + "\n\n"
 
 
+def opening(agent: str) -> str:
+    """The line that a hook puts before the brief."""
+    return f"{messages.PREAMBLE} Your agent_id is {short(agent)}. Use recall_memory for more, and cite the ids."
+
+
 class Brief(NamedTuple):
     block: Block
     keys: list[str]  # of every bullet that it had to choose from
+    sections: list[Section]  # those bullets
 
 
 def brief(space: Workspace, scope: str, wanted: Wanted, known: Callable[[str], bool] | None = None) -> Brief:
@@ -182,7 +191,7 @@ def brief(space: Workspace, scope: str, wanted: Wanted, known: Callable[[str], b
     keys = [bullet.key for section in found for bullet in section.bullets]
     if known:
         found = [Section(title, [one for one in bullets if not known(one.key)]) for title, bullets, _ in found]
-        return Brief(budget.assemble(found, _UPDATE_TOKENS, _PRIORITIES.__getitem__), keys)
+        return Brief(budget.assemble(found, _UPDATE_TOKENS, _PRIORITIES.__getitem__), keys, found)
     heading = render.clip(heading, wanted.budget * 4)
     block = budget.assemble(found, wanted.budget - render.cost(heading) // 4 - 1, _PRIORITIES.__getitem__)
-    return Brief(Block(heading + block.text if block.text else heading.rstrip("\n"), block.ids), keys)
+    return Brief(Block(heading + block.text if block.text else heading.rstrip("\n"), block.ids), keys, found)

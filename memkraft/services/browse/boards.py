@@ -16,7 +16,7 @@ TASK_EVENTS = 50
 SCANNED_FILES = 10_000
 
 
-def _local(part: Part, stamp: object) -> int | None:
+def local(part: Part, stamp: object) -> int | None:
     when = times.read(stamp, UTC) if isinstance(stamp, str) else None
     return part.local(when.start) if when else None
 
@@ -40,7 +40,7 @@ def tasks(part: Part, limit: int) -> Json:
 def task(part: Part, row: Row) -> Json:
     log = agents.logs.whole_task(part.space, row.path, context.parse(part.text(row), "task"))
     record = context.task(log, row.details["id"])
-    events = [{**event, "at": _local(part, event["timestamp"])} for event in record["history"][-TASK_EVENTS:]]
+    events = [{**event, "at": local(part, event["timestamp"])} for event in record["history"][-TASK_EVENTS:]]
     return {**record, "history": events, "events": len(log.events), "chain": context.chain(log)}
 
 
@@ -64,7 +64,7 @@ def _handoff(part: Part, entry: dict[str, Any]) -> Json:
     passed = entry.get("working_memory")
     return {
         **{key: str(entry.get(key) or "") for key in ("from", "task_id", "note")},
-        "at": _local(part, entry.get("timestamp")),
+        "at": local(part, entry.get("timestamp")),
         "keys": table(passed) if isinstance(passed, dict) else [],
     }
 
@@ -85,7 +85,7 @@ def review(part: Part, limit: int, add: Callable[[Row], int]) -> Json:
         "tentative": [row for row in waiting if not row.trust],
         "external": [row for row in waiting if row.trust],
         "superseded": [row for row in named if gate.successor(row)],
-        "tombstoned": restorable(gate.rows(Filter(("tombstone",)))),
+        "tombstoned": part.once(restorable(gate.rows(Filter(("tombstone",))))),
         "decayed": gate.rows(Filter(paths=list(part.space.decay.weights))),
         "damaged": [row for row in gate.rows(suspects) if "problems" in row.details],
     }

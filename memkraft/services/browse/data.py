@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from memkraft.formats import names
 from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row
 from memkraft.results import Hit
-from memkraft.services.browse import boards, recent, results
+from memkraft.services import agents, talk
+from memkraft.services.browse import boards, brief, conversations, recent, results
 from memkraft.services.browse.part import Json, Part
 from memkraft.services.core import resolve
-from memkraft.services.core.gate import ANY_STATE, Gate, read
+from memkraft.services.core.gate import ANY_STATE, LIVE_STATES, Gate, read
 from memkraft.services.core.links import Node
 from memkraft.services.core.workspace import Workspace
 
@@ -40,6 +41,8 @@ class Browser:
         def query(gate: Gate) -> tuple[Part, Json, list[Row], list[tuple[str, Key]]]:
             part = Part(gate)
             answer = _boards(part)
+            for row in gate.rows(Filter(("episode",))):
+                conversations.outline(part, row)
             # Reading every file takes long, so it is done on a copy, while others use the index.
             part.gate, rows = gate.detached()
             return part, answer, rows, gate.all_keys(Role.LINK, Role.FILE_LINK)
@@ -65,6 +68,20 @@ class Browser:
     def note(self, path: str, limit: int) -> Json:
         return self._answer(lambda part: _linked(part, _note(part, path, limit)))
 
+    def standing(self, path: str) -> Json | None:
+        """The file or tombstone at `path` as it is now, for an action to check and change."""
+
+        def query(gate: Gate) -> Json | None:
+            part = Part(gate)
+            row = _file(part, path)
+            return row and {**part.notes[part.whole(row)], "details": row.details, "category": row.category}
+
+        return read(self._space, query, (), ANY_STATE)
+
+    def files(self, paths: list[str], limit: int) -> Json:
+        """The first of these files by name, and one version for them all."""
+        return self._answer(lambda part: _files(part, paths, limit))
+
     def found(self, query: str, hits: list[Hit], *, is_cut: bool) -> Json:
         return self._answer(lambda part: results.listed(part, query, hits, is_cut=is_cut))
 
@@ -84,6 +101,23 @@ class Browser:
 
     def projects(self) -> Json:
         return self._answer(recent.projects)
+
+    def project(self, scope: str, agent: str, budget: int, limit: int) -> Json:
+        """The brief that `agent` would get, and the project's last conversations."""
+        scopes = self._space.rights.scopes_to_read([scope])
+        wanted = agents.prompt.Wanted(agent, scopes=scopes, budget=budget)
+
+        def gather() -> Json:
+            given = agents.project.brief(self._space, scope, wanted)
+            return self._answer(lambda part: _project(part, given, agent, limit), scopes)
+
+        # Or an item could show the words of one version, and its buttons act on the next.
+        return self._space.consistently(gather)
+
+    def told(self, scope: str, entries: Sequence[Mapping[str, object]]) -> Json:
+        """The hooks' log, with local times, and each entry's conversation if that is stored."""
+        scopes = self._space.rights.scopes_to_read([scope])
+        return self._answer(lambda part: {"entries": [_told(part, entry) for entry in entries]}, scopes)
 
 
 def _with_notes(part: Part, answer: Json) -> Json:
@@ -138,13 +172,44 @@ def _detailed(part: Part, row: Row) -> int:
     return place
 
 
-def _node(part: Part, path: str) -> Node | None:
-    """The file at a path, else its tombstone, else a name that only links know."""
+def _project(part: Part, given: agents.project.Brief, agent: str, limit: int) -> Json:
+    talks = talk.threads.newest(part.gate.admitting(LIVE_STATES), Filter(shared=False), limit + 1)
+    return {
+        "items": brief.items(part, given, agent),
+        "agents": sorted(row.details["id"] for row in part.gate.rows(Filter(("agent",), readable=True))),
+        "entries": [{"note": part.place(files[0]), "at": part.local(files[-1].created)} for files in talks[:limit]],
+        "more": len(talks) > limit,
+    }
+
+
+def _told(part: Part, entry: Mapping[str, object]) -> Json:
+    stored = resolve.conversation(part.gate.admitting(LIVE_STATES), str(entry["conversation"]))
+    return {**entry, "at": boards.local(part, entry["at"]), "note": stored and part.place(stored.row)}
+
+
+def _files(part: Part, paths: list[str], limit: int) -> Json:
+    rows = [row for path in paths if (row := part.gate.row(path))]
+    versions = [part.version(row, part.text(row)) for row in rows]
+    named = part.once(rows)
+    results = [{"note": part.place(row)} for row in named[:limit]]
+    return {"results": results, "total": len(named), "version": names.digest(" ".join(versions), 16)}
+
+
+def _file(part: Part, path: str) -> Row | None:
+    """The file at a path, else its tombstone."""
     if row := part.gate.row(path):
         return row
     buried = [row for _, row in resolve.ranked(part.gate, f"/{path}", tombstones=True)]
-    if exact := [row for row in boards.restorable(buried) if names.unarchived(row.path) == path]:
-        return exact[0]
+    return next((row for row in boards.restorable(buried) if names.unarchived(row.path) == path), None)
+
+
+def _node(part: Part, path: str) -> Node | None:
+    """A file by its path or by an id, else a name that only links know."""
+    if row := _file(part, path):
+        return row
+    with_id = [row for _, _, row in part.gate.keyed([path], Role.ID, Role.EPISODE, Role.EXCHANGE)]
+    if with_id:
+        return min(with_id, key=lambda row: (row.kind == "tombstone", row.details.get("part", 0), row.path))
     key = names.link_key(path)
     return key if not part.gate.links.fits(key) and part.gate.links.incoming(key) else None
 
@@ -156,6 +221,8 @@ def _note(part: Part, path: str, limit: int) -> Json:
         place = part.place(node, path)
     else:
         place = _detailed(part, node)
+        if "turns" in node.details:
+            conversations.opened(part, node)
         own_names = [key.folded for key in part.gate.keys_of(node, *NAMES)]
         spaced = [name.replace("-", " ") for name in own_names]
         for _, _, row in part.gate.keyed({*own_names, *spaced}, Role.TITLE):

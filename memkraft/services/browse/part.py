@@ -38,6 +38,7 @@ class Part:
         self.entities: list[Json] = []
         self._weights = gate.space.decay.weights
         self._places: dict[Node, int] = {}
+        self._conversations: dict[Row, list[Row]] = {}
         self.read_in_full: list[Row] = []
 
     def place(self, node: Node, spelled: str = "") -> int:
@@ -59,6 +60,25 @@ class Part:
                 waiting += self._fill(current)
         return self.place(row)
 
+    def versioned(self, row: Row) -> int:
+        """Add enough of a file to act on it."""
+        self.notes[self.place(row)]["version"] = self.version(row, self.text(row))
+        return self.place(row)
+
+    def files_of(self, row: Row) -> list[Row]:
+        """All the files of a conversation, in order. Any other file stands alone."""
+        if row not in self._conversations:
+            files = resolve.parts(self.gate, row) or [row]
+            self._conversations |= dict.fromkeys([row, *files], files)
+        return self._conversations[row]
+
+    def once(self, rows: Iterable[Row]) -> list[Row]:
+        """Of each conversation's files, only the first that is given."""
+        first: dict[Row, Row] = {}
+        for row in rows:
+            first.setdefault(self.files_of(row)[0], row)
+        return list(first.values())
+
     def link(self, source: Row, outgoing: Iterable[tuple[str, Node]]) -> None:
         if found := [[spelled, self.place(target, spelled)] for spelled, target in outgoing]:
             self.notes[self.place(source)]["links"] = found
@@ -74,9 +94,10 @@ class Part:
         return self._read(row)[0]
 
     def version(self, row: Row, text: str) -> str:
-        """It changes with all that an action can change: the text, the decay, and being a tombstone."""
+        """It changes with all that an action can change: the text, the decay, being a tombstone, and further turns."""
         decay = self._weights.get(row.path)
-        return names.digest(f"{row.kind} {decay and decay.weight} {text}", 16)
+        turns = [file.details.get("turns") for file in self.files_of(row)]
+        return names.digest(f"{row.kind} {decay and decay.weight} {turns} {text}", 16)
 
     def local(self, instant: int) -> int:
         return wall_clock(instant, self.space.zone)
@@ -102,6 +123,7 @@ class Part:
             "external": bool(row.trust),
             "scope": details.get("scope"),
             "source": details.get("source"),
+            "conversation": "turns" in details and details["id"],
             "folder": row.kind == "note" and self._has_namesake(label) and (posixpath.dirname(path) or "/"),
             "superseded": row.kind != "tombstone" and bool(self.gate.successor(row)),
         }
@@ -110,7 +132,7 @@ class Part:
         return card | _given(rare) | ({"weight": decay.weight} if decay else {})
 
     def _label(self, row: Row) -> str:
-        details = row.details
+        details = self.files_of(row)[0].details
         title = details.get("title") or details.get("id")
         if title or row.name == row.path:
             return (title or names.stem(names.unarchived(row.path))) + (" · facts" if row.kind == "facts" else "")

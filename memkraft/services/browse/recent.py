@@ -17,9 +17,11 @@ _WRITTEN_BY_A_CLONE = ".git/refs/remotes/origin/HEAD"
 
 
 def projects(part: Part) -> Json:
-    newest = part.gate.by_scope(Filter(shared=False, readable=True))
-    spellings = {row.scope: row.details["scope"] for row, _ in newest if "scope" in row.details}
-    return {"projects": sorted(spellings.values(), key=names.fold)}
+    """`latest` is the one with the newest file."""
+    newest = [row for row, _ in part.gate.by_scope(Filter(shared=False, readable=True)) if "scope" in row.details]
+    spellings = {row.scope: row.details["scope"] for row in newest}
+    latest = max(newest, key=lambda row: row.created, default=None)
+    return {"projects": sorted(spellings.values(), key=names.fold), "latest": latest and latest.details["scope"]}
 
 
 def entries(part: Part, limit: int, *, shared: bool = True) -> Json:
@@ -86,6 +88,10 @@ def _events(part: Part, row: Row, copying: range) -> Iterator[tuple[int, str, st
     elif row.kind == "episode":
         turns = episode.parse(frontmatter.parse(part.text(row)).body)
         last_of_day = {times.day_of(turn.at, part.space.zone): turn for turn in turns if turn.text}
+        files = part.files_of(row)
+        # A day on which it went on in a later file is listed from that one.
+        for later in files[files.index(row) + 1 :][:1]:
+            last_of_day.pop(times.day_of(later.details["started"], part.space.zone), None)
         for turn in last_of_day.values():
             yield turn.at, "said", f"{turn.speaker}: {turn.text}"
     else:

@@ -12,24 +12,26 @@ from memkraft.text.tokens import COMMON
 
 
 def listed(part: Part, query: str, hits: list[Hit], *, is_cut: bool) -> Json:
-    """Each file once, with its best passage. An id comes first, and names that may be half typed come last."""
+    """Each note or conversation once, with its best passage. An id comes first, and half-typed names last."""
     gate = part.gate
     with_id = [row for _, _, row in gate.keyed([names.fold(query)], Role.ID)]
     found: dict[Row, Json] = {row: {} for row in [*with_id, gate.row(query.strip())] if row}
+    for role, name, file in gate.keyed([query.strip()], Role.EPISODE, Role.EXCHANGE):
+        found[file] = {"at": name} if role == Role.EXCHANGE else {}
     for hit in hits:
         if row := gate.row(hit["file"]):
-            found.setdefault(row, {"excerpt": hit["snippet"], "guess": "guess" in hit})
+            found.setdefault(row, {"excerpt": hit["snippet"], "guess": "guess" in hit, "at": hit.get("exchange")})
     for name in gate.names_from(names.fold(query), Filter(), 20):
         for row in gate.links.fits(names.link_key(name)):
             found.setdefault(row, {})["guess"] = False
-    for row, result in found.items():
-        result["note"] = part.place(row)
-        # Any of them may be chosen to be superseded.
-        part.notes[result["note"]]["version"] = part.version(row, part.text(row))
+    # Any of them may be chosen to be superseded.
+    results = [{**found[row], "note": part.versioned(row)} for row in part.once(found)]
     matching = {row.number for row, result in found.items() if not result.get("guess")}
     if is_cut:
         matching |= _holders(gate, query)
-    return {"results": list(found.values()), "total": gate.count(Filter(numbers=matching))}
+    talk = gate.rows(Filter(("episode",), numbers=matching)) if gate.has_talk() else []
+    further_files = len(talk) - len(part.once(talk))
+    return {"results": results, "total": gate.count(Filter(numbers=matching)) - further_files}
 
 
 def _holders(gate: Gate, query: str) -> set[int]:

@@ -119,7 +119,7 @@ class _Hook:
 
     def _brief(self, agent: str, task_holders: list[str], *, compacted: bool = False, update: bool = False) -> Addition:
         """An `update` has only what is new since the conversation's last brief."""
-        opening = f"{messages.PREAMBLE} Your agent_id is {short(agent)}. Use recall_memory for more, and cite the ids."
+        opening = agents.project.opening(agent)
         if gateway := self._settings.gateway:
             wanted_there = {"agent_id": agent, "scope": self.scope, "budget": BRIEF_TOKENS}
             return Addition(f"{opening}\n\n{gateway.brief(wanted_there)}")
@@ -134,7 +134,7 @@ class _Hook:
             conversation=self.session,
             compacted=compacted,
         )
-        block, keys = agents.project.brief(self._reader, self.scope, wanted, self._shown.gave if update else None)
+        block, keys, _ = agents.project.brief(self._reader, self.scope, wanted, self._shown.gave if update else None)
         if not task_holders:
             self._shown.brief([*block.ids, *keys])
         if update:

@@ -32,21 +32,26 @@ async function change(steps, onDone, onFailure) {
 /** The server refuses a step if the note is no longer the version that was on screen. */
 const asSeen = ({ path, version }) => ({ path, version });
 
-/** `done` is what to tell the person afterwards. With a `dialog`, a refusal that they can mend is shown in it. */
-function perform(note, step, done, dialog) {
-  const told = `${done}: ${shorten(note.label, 60)}`;
+/** `told` is what to tell the person afterwards. With a `dialog`, a refusal that they can mend is shown in it. */
+function attempt(step, told, dialog) {
   const onDone = ({ undo: steps, warnings }) => {
     dialog?.close();
-    undoable.push({ steps, told, path: note.path });
-    tell([told, ...warnings].join(" — "), { canUndo: true });
+    // Or the next undo would take back an earlier action in this one's place.
+    if (!steps.length) undoable.length = 0;
+    else undoable.push({ steps, told, path: step.path });
+    tell([told, ...warnings].join(" — "), { canUndo: steps.length > 0 });
   };
   const onFailure = (problem, { rule }) => {
-    if (rule === "changed") dialog?.close();
+    // A dialog with the person's own text stays, so that they can copy it.
+    if (rule === "changed" && !dialog?.querySelector("textarea")) dialog?.close();
     if (dialog?.open) fill(dialog.querySelector("[role=alert]"), problem);
     else tell(problem, { failed: true });
   };
-  return change([{ ...asSeen(note), ...step }], onDone, onFailure);
+  return change([step], onDone, onFailure);
 }
+
+const perform = (note, step, done, dialog) =>
+  attempt({ ...asSeen(note), ...step }, `${done}: ${shorten(note.label, 60)}`, dialog);
 
 /** An undo that fails stays the next one until the person skips it. */
 function undo() {
@@ -69,17 +74,20 @@ function undo() {
 
 const retract = (note, dialog) => perform(note, { action: "retract" }, "Retracted", dialog);
 
+/** A click is aimed at one note. A key, for which `detail` is 0, may be a slip. */
+const retractOrAsk = (note, { detail }) => (detail ? retract(note) : askRetract(note));
+
 function buttonsFor(note) {
   const simple = (label, key, action, done) => keyButton(label, key, () => perform(note, { action }, done));
-  if (!isLive(note)) return simple("Restore", "r", "restore", "Restored");
-  // A click is aimed at one note. A key, for which `detail` is 0, may be a slip.
-  const onRetract = ({ detail }) => (detail ? retract(note) : askRetract(note));
+  if (!isLive(note)) return [simple("Restore", "r", "restore", "Restored"), forgetButton(note)];
   return [
     awaitsVerdict(note) && keyButton("Confirm", "c", () => askEvidence(note), { class: "primary" }),
-    keyButton("Retract", "x", onRetract),
+    keyButton("Retract", "x", (event) => retractOrAsk(note, event)),
     isProse(note) && keyButton("Supersede", "s", () => askOlder(note)),
     !isLog(note) && keyButton("Tier", "t", () => askTier(note)),
     note.weight < 1 && simple("Undo decay", "r", "undecay", "Weight restored"),
+    isCorrectable(note) && button("Correct", () => askCorrection(note)),
+    forgetButton(note),
   ];
 }
 

@@ -9,6 +9,7 @@ const VIEWS = new Map([
   ["review", { title: "Review", Kind: ReviewView, urgent: true }],
   ["recent", { title: "Recent", Kind: RecentView }],
 ]);
+if (source.isLive) VIEWS.set("project", { title: "Projects", Kind: ProjectView });
 const POLL_PAUSE = 1500;
 const isNewSummary = watcher();
 let current = null;

@@ -1,15 +1,17 @@
-// The questions that an action asks first. Each names the note that it is about.
+// The questions that an action asks first. Each names what it is about.
 
-function openDialog(title, note, ...children) {
+const aboutNote = (note) => [el("p", {}, note.label), noteOrigin(note)];
+
+function openDialog(title, about, ...children) {
   const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove(), onkeydown: pressInDialog },
     el("div", { class: "spread" }, el("h2", {}, title), button("Cancel", () => dialog.close())),
-    el("div", {}, el("p", {}, note.label), noteOrigin(note)),
+    el("div", {}, about),
     children,
     el("p", { class: "notice", role: "alert" }),
   );
   document.body.append(dialog);
   dialog.showModal();
-  dialog.querySelector("input, [aria-pressed=true]")?.focus();
+  dialog.querySelector("input, textarea, [aria-pressed=true]")?.focus();
   return dialog;
 }
 
@@ -21,7 +23,7 @@ function pressInDialog(event) {
 /** Cancel has the keyboard, so that neither Space nor Enter in a run of typing says yes. */
 function askRetract(note) {
   const yes = keyButton("Retract", "x", () => retract(note, dialog), { class: "primary" });
-  const dialog = openDialog("Retract this?", note, el("div", { class: "actions" }, yes));
+  const dialog = openDialog("Retract this?", aboutNote(note), el("div", { class: "actions" }, yes));
 }
 
 function askEvidence(note) {
@@ -31,7 +33,7 @@ function askEvidence(note) {
     perform(note, { action: "confirm", evidence: box.value }, "Confirmed", dialog);
   };
   const form = el("form", { class: "spread", onsubmit }, box, el("button", { class: "primary" }, "Confirm"));
-  const dialog = openDialog("Confirm", note, form);
+  const dialog = openDialog("Confirm", aboutNote(note), form);
 }
 
 function askTier(note) {
@@ -39,7 +41,7 @@ function askTier(note) {
     const onclick = () => perform(note, { action: "tier", tier }, `Moved to ${tier}`, dialog);
     return keyButton(tier, tier[0], onclick, { "aria-pressed": String(tier === note.tier) });
   };
-  const dialog = openDialog("Set the tier", note, el("div", { class: "actions" }, TIERS.map(choice)));
+  const dialog = openDialog("Set the tier", aboutNote(note), el("div", { class: "actions" }, TIERS.map(choice)));
 }
 
 function supersede(note, older, dialog) {
@@ -65,7 +67,7 @@ function askOlder(note) {
   };
   const draw = (result, query) => [searchResult(result, query), noteOrigin(result.note)];
   const finder = new Finder({ label: "Search for what it replaces", draw, choose, search });
-  const dialog = openDialog("Supersede", note, finder.node);
+  const dialog = openDialog("Supersede", aboutNote(note), finder.node);
   search("");
 }
 
@@ -76,7 +78,7 @@ function askAcross(note, older, list) {
     dialog.close();
     supersede(note, older, list);
   };
-  const dialog = openDialog("Supersede across projects?", older,
+  const dialog = openDialog("Supersede across projects?", aboutNote(older),
     el("p", { class: "notice" }, warning),
     el("div", { class: "actions" }, button("Supersede anyway", onclick, { class: "primary" })),
   );

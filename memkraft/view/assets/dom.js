@@ -41,6 +41,13 @@ const muted = (...children) => el("span", { class: "muted" }, children);
 const heading = (title, count) => el("h3", {}, title, count != null && [" ", muted(digits(count))]);
 const emptyState = (title, ...children) => el("div", { class: "empty" }, el("h2", {}, title), children);
 
+/** A menu of `[value, label]` pairs. Its value is set once it is drawn, since `patch` keeps the one on screen. */
+function chooser(title, options, choose) {
+  const option = ([value, label]) => el("option", { value, "data-key": value }, label);
+  const menu = el("select", { "aria-label": title, onchange: ({ target }) => choose(target.value) }, options.map(option));
+  return el("label", { class: "chooser", "data-key": title }, muted(title), menu);
+}
+
 const keyHints = (hints) =>
   el("p", { class: "muted keys" }, hints.map(([key, use]) => el("span", {}, el("kbd", {}, key), use)));
 

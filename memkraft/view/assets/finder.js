@@ -59,7 +59,7 @@ class Finder {
     const { path } = result.note;
     // Tab passes over the list, which may be long; the arrow keys enter it.
     const attributes = { class: "choice", tabindex: -1, "data-key": path, "aria-current": path === this.path };
-    return button(this.draw(result, query), () => this.choose(result.note), attributes);
+    return button(this.draw(result, query), () => this.choose(result.note, result.at), attributes);
   }
 
   async onKey(event) {

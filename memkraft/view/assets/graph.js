@@ -15,6 +15,7 @@ async function openNote({ path }, { at, q } = {}) {
 function welcome() {
   return emptyState("No notes here yet",
     el("p", {}, "Any markdown file in this folder is a note, and [[wikilinks]] between notes draw the graph."),
+    el("p", {}, `Conversations and tasks have no place in it; see ${source.isLive ? "Projects or " : ""}Recent.`),
     command("Save a memory", commandLine("save", ["Deploys go out on Tuesdays."], { scope: "ops" })),
     command("Add a fact", commandLine("fact add", ["Billing", "db", "Postgres"])),
     command("Look again", commandLine("view")),
@@ -41,7 +42,7 @@ class GraphView {
 
   constructor() {
     const select = ({ path }) => go({ ...address, path, at: null });
-    const choose = (note) => openNote(note, { q: address.q });
+    const choose = (note, at) => openNote(note, { q: address.q, at });
     this.canvas = new Canvas({ select, focus: (note) => this.focus(note.path) });
     this.finder = new Finder({ label: "Search notes", draw: searchResult, choose });
     this.finder.node.append(keyHints(KEYS));
@@ -81,7 +82,8 @@ class GraphView {
       wanted.q?.trim() ? source.ask("search", { q: wanted.q }) : this.listing(overview),
       this.drawing({ ...wanted, path }, overview),
     ]);
-    const settled = { path, focus: drawing.focus, hops: drawing.focus && String(drawing.hops) };
+    // The address may name a note by its id.
+    const settled = { path: reading?.note?.path ?? path, focus: drawing.focus, hops: drawing.focus && String(drawing.hops) };
     return { settled, reading, found, drawing };
   }
 

@@ -7,7 +7,7 @@ let waitingShortcut = null;
 
 /** The key of a shortcut, or null while the person types or holds a modifier. Letters work under any input method. */
 function shortcut(event) {
-  const isTyping = event.target.closest("input:not([type=range]), select");
+  const isTyping = event.target.closest("input:not([type=range]), select, textarea");
   if (event.ctrlKey || event.metaKey || event.altKey || isTyping) return null;
   const foreign = event.key === "Process" || event.key > "\x7f";
   return foreign && event.code.startsWith("Key") ? event.code[3].toLowerCase() : event.key;

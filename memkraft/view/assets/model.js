@@ -25,6 +25,9 @@ function connect(notes, entities) {
     note.addresses = new Map(note.addresses?.map(([written, place]) => [written, at(place)]));
     note.replaces = note.replaces?.map(at) ?? [];
     note.replacedBy = note.replacedBy?.map(at) ?? [];
+    note.files &&= note.files.map(at);
+    note.earlier = at(note.earlier);
+    note.later = at(note.later);
     note.properties ??= [];
     for (const { target } of note.links) {
       target.backlinks.add(note);
@@ -44,7 +47,9 @@ function resolvePlaces(answer, notes) {
   const at = (place) => notes[place];
   answer.note = at(answer.note);
   answer.backlinks &&= answer.backlinks.map(at);
-  for (const item of answer.results ?? answer.entries ?? []) item.note = at(item.note);
+  for (const item of [answer.results, answer.entries, answer.items].flatMap((list) => list ?? [])) {
+    item.note = at(item.note);
+  }
   for (const group of answer.groups ?? []) group.notes = group.notes.map(at);
   return answer;
 }

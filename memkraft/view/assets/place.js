@@ -1,7 +1,7 @@
 // The person's place: what they point at or read stays where it is, through a redraw, Back and a reload.
 
 const PANES = ".panel, .sheet, .results";
-const BLOCKS = "article, p, pre, tr, summary, h2, h3, .choice, .entry, .fact, .record";
+const BLOCKS = "article, p, pre, tr, summary, h2, h3, .choice, .entry, .dated, .fact, .record";
 // Holding "Show more" still would scroll past all that it shows.
 const TARGETS = ".review article, .actions, button:not(.more), summary";
 const MOST_LANDMARKS = 20;
@@ -28,7 +28,7 @@ function inSight(pane, selector) {
 /** What the pointer is on, innermost first. A finger may be above any of the buttons in sight. */
 function underHand(pane) {
   if (isActing) return []; // the person expects their own action to move things
-  if (!CAN_HOVER.matches) return inSight(pane, ".review .actions");
+  if (!CAN_HOVER.matches) return inSight(pane, "article .actions");
   return [...pane.querySelectorAll(`:is(${TARGETS}):hover`)].reverse();
 }
 

@@ -27,20 +27,25 @@ function noteProperties(note, text) {
   return note.properties.length > 0 && el("details", { open: isAll && "" }, summary, pairsTable(note.properties, note));
 }
 
+function whereItIs(note) {
+  if (!exists(note)) return "Links name it, but no note has this name.";
+  return note.files ? `Conversation ${note.conversation}` : note.path;
+}
+
 function notePane({ note, backlinks, total }, terms, focus) {
   const outgoing = [...new Set(note.links.map((link) => link.target))];
   const [firstLine] = note.text.trimStart().split("\n", 1);
   const text = firstLine.trim() === `# ${note.label}` ? note.text.trimStart().slice(firstLine.length) : note.text;
   const body = el("div", { class: "body" },
     noteProperties(note, text),
-    noteText(note, text),
+    note.exchanges?.length ? conversation(note) : noteText(note, text),
     note.task && taskCard(note.task),
     note.memory && workingMemory(note.memory, note),
   );
   highlight(body, terms);
   return [
     el("h2", {}, note.kind === "memory" ? `Memory ${note.id}` : note.label),
-    el("p", { class: "muted path" }, exists(note) ? note.path : "Links name it, but no note has this name."),
+    el("p", { class: "muted path" }, whereItIs(note)),
     el("div", { class: "spread" }, noteBadges(note), isLive(note) && keyButton("Focus here", "f", focus)),
     note.kind === "memory" && byline(note),
     actionsFor(note),
@@ -97,7 +102,10 @@ class Reader {
     const hadFocus = this.node.contains(document.activeElement);
     if (isOther) fill(this.node);
     redraw(this.node, reading.note ? notePane(reading, terms, this.focus) : noSuchNote(path));
-    this.target = (at && this.part(at)) || bestMark(this.node, terms);
+    // A conversation opens at the file that was asked for, and at the searched words within an exchange.
+    const named = at && this.part(at);
+    const marked = bestMark(named?.closest(".exchange") ?? this.node, terms);
+    this.target = reading.note?.files ? marked || named || this.startOf(reading.note) : named || marked;
     if (moves) this.scrollToTarget();
     if (hadFocus && !this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
   }
@@ -108,6 +116,10 @@ class Reader {
     const found = blocks.find((block) => anchorOf(block.dataset.block ?? block.textContent) === anchorOf(name));
     found?.classList.add("named");
     return found;
+  }
+
+  startOf(file) {
+    return file === file.files[0] ? null : this.node.querySelector(`[data-block="${file.exchanges[0]?.id}"]`);
   }
 
   scrollToTarget() {

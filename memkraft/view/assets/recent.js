@@ -34,12 +34,8 @@ function recentDay([day, entries]) {
 
 function projectChooser(projects, chosen) {
   const names = new Set([...projects, chosen].filter((name) => name && name !== SHARED));
-  const option = (value, label = value) => el("option", { value, "data-key": value }, label);
-  const onchange = ({ target }) => go({ view: "recent", project: target.value });
-  return el("label", { class: "chooser" },
-    muted("Project"),
-    el("select", { onchange }, option("", "All"), [...names].map((name) => option(name)), option(SHARED, NO_PROJECT)),
-  );
+  const options = [["", "All"], ...[...names].map((name) => [name, name]), [SHARED, NO_PROJECT]];
+  return chooser("Project", options, (project) => go({ view: "recent", project }));
 }
 
 class RecentView extends Board {

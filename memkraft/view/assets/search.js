@@ -48,11 +48,14 @@ function searchNotes(notes, query) {
   for (const note of notes.filter((other) => other.names.startsWith(typed))) {
     scores.set(note, plain(fold(note.label)) === typed ? Infinity : (scores.get(note) ?? 0));
   }
-  const withId = notes.find((note) => note.id === query.trim());
+  const withId = notes.find((note) => [note.id, note.conversation].includes(query.trim()));
   if (withId) scores.set(withId, Infinity);
-  const results = [...scores].sort((a, b) => b[1] - a[1]).slice(0, MOST_RESULTS).map(([note, score]) => {
+  const ranked = [...scores].sort((a, b) => b[1] - a[1]);
+  const wholeOf = ([note]) => (note.conversation ? `${note.scope} ${note.conversation}` : note);
+  const once = [...groupBy(ranked, wholeOf).values()].map(([best]) => best);
+  const results = once.slice(0, MOST_RESULTS).map(([note, score]) => {
     const line = bestLine(note, terms);
     return { note, excerpt: line.weight ? line.text : "", score: score + IN_ONE_LINE * line.weight };
   });
-  return { results: results.sort((a, b) => b.score - a.score), total: scores.size };
+  return { results: results.sort((a, b) => b.score - a.score), total: once.length };
 }

@@ -1,0 +1,68 @@
+// A conversation as one text, by exchanges, however many files hold it. `formats/episode.py` writes those.
+
+const TURN_START = /^(?=### .*<!-- turn:)/m;
+const TURN_HEADING = /^### (.*?)(?:, (\d{4}-\d\d-\d\d \d\d:\d\d))? <!-- turn:([0-9a-f]+) role:(\S+)/;
+const TURN_MARK = / <!-- turn:[^>]*-->\s*$/;
+
+function turnsIn(file) {
+  const written = file.text.split(TURN_START).filter((text) => TURN_HEADING.test(text));
+  return written.map((text) => {
+    const [first, ...lines] = text.split("\n");
+    const [, speaker, when, key, role] = TURN_HEADING.exec(first);
+    const isAction = (line) => line.startsWith("- ");
+    const said = lines.filter((line) => !isAction(line)).map((line) => line.replace(/^> ?/, "")).join("\n");
+    const actions = lines.filter(isAction).map((line) => line.slice(2).replace(TURN_MARK, ""));
+    return { file, speaker, when, key, role, said, actions };
+  });
+}
+
+/** A long answer goes on in the next file, under another id. */
+function exchangesIn(files) {
+  const found = [];
+  for (const file of files) {
+    const starts = new Map(file.exchanges.map((exchange) => [exchange.id, exchange]));
+    for (const turn of turnsIn(file)) {
+      const start = starts.get(`t-${turn.key.slice(0, 10)}`);
+      if (!found.length || (start && !start.goesOn)) found.push({ id: start?.id, turns: [] });
+      found.at(-1).turns.push({ ...turn, opens: start?.id });
+    }
+  }
+  return found;
+}
+
+function turnActions(actions) {
+  const list = el("ul", { class: "doings" }, actions.map((action) => el("li", {}, el("code", {}, action))));
+  return actions.length > 3 ? el("details", {}, el("summary", {}, counted(actions.length, "action")), list) : list;
+}
+
+/** What a user types is seldom markdown, and nothing that was said is hidden as a comment. */
+function turnBlock({ file, speaker, when, key, role, said, actions, opens }, previous) {
+  const isPlain = role === "user" || file.external;
+  return el("div", { class: role === "user" ? "turn asked" : "turn", "data-key": key, "data-block": opens },
+    speaker !== previous?.speaker && el("p", { class: "muted byline" }, el("strong", {}, speaker), " ", when),
+    said.trim() && (isPlain ? el("p", { class: "said" }, said.trim()) : markdown(said, linksOf(file))),
+    actions.length > 0 && turnActions(actions),
+  );
+}
+
+/** Of a long one, what lies between the request and the last words is folded. */
+function exchangeBlock({ id, turns }) {
+  const blocks = turns.map((turn, at) => turnBlock(turn, turns[at - 1]));
+  const last = turns.findLastIndex((turn) => turn.role !== "user" && turn.said.trim());
+  const between = last > 3 && el("details", {}, el("summary", {}, counted(last - 1, "step")), blocks.slice(1, last));
+  return el("section", { class: "exchange", "data-key": id },
+    el("code", { class: "muted" }, id),
+    between ? [blocks[0], between, blocks.slice(last)] : blocks,
+  );
+}
+
+function conversation(note) {
+  const further = (file, label) => file && button(label, () => openNote(file), { class: "more" });
+  return [
+    note.external && el("p", { class: "notice" }, externalNotice(note)),
+    further(note.earlier, "Earlier exchanges"),
+    exchangesIn(note.files).map(exchangeBlock),
+    note.files.some((file) => file.cut) && el("p", { class: "notice" }, "Its longest files are cut."),
+    further(note.later, "Later exchanges"),
+  ];
+}
