@@ -77,6 +77,42 @@ def test_only_a_writers_own_page_writes(hub):
     assert [hub.audit()[-1][key] for key in ("who", "via", "operation")] == ["ben", "page", "review"]
 
 
+def test_the_page_neither_pauses_nor_forgets(hub):
+    note = seen(hub.home.bank("team/red"), hub.save("Keep me.", bank="team").json["file"])
+    ben = session(hub, "ben") | {"Content-Type": "application/json"}
+    before = snapshot(hub.folder / "banks/team/red")
+    assert hub.send("GET", f"/page/team/forgetting?{urlencode(note)}", None, headers=ben).status == 400
+    for action in ("pause", "resume", "forget"):
+        step = {"action": action, "project": "shop", "paused": "", **note}
+        assert hub.send("POST", "/page/team/act", None, [step], ben).rule == "local_only"
+        assert hub.send("POST", "/page/team/act", None, [step, step], ben).status == 400
+    assert snapshot(hub.folder / "banks/team/red") == before
+
+
+@pytest.mark.parametrize("action", ["edit", "replace"])
+def test_a_correction_is_no_way_for_a_token_to_confirm(hub, action):
+    bank = hub.home.bank("team/red")
+    put(bank, ".memkraft/policy.json", '{"confirm": "person"}')
+    file = bank.memory_save("The limit is 10.", scope="shop", status="confirmed")["file"]
+    steps = [{"action": action, "text": "The limit is 99.", **seen(bank, file)}]
+    hub.send("POST", "/page/team/act", None, steps, session(hub, "ben") | {"Content-Type": "application/json"})
+    assert "99" not in internal.project_brief(bank, "shop", agent=None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("who", "offered"), [("reader", []), ("ben", ["Correct", "Retract"])])
+def test_a_projects_page_offers_what_the_token_may_do(hub, browser, who, offered):
+    expect = pytest.importorskip("playwright.sync_api").expect
+    bank = hub.home.bank("team/red")
+    bank.memory_save("[fact] Deploys are on Tuesday.", scope="shop", tags="topic:t", status="confirmed")
+    with browser.new_page() as page:
+        page.goto(f"http://127.0.0.1:{hub.port}/?bank=team#project")
+        page.get_by_label("Token").fill(hub.tokens[who])
+        page.keyboard.press("Enter")
+        expect(page.locator("article")).to_contain_text("Deploys are on Tuesday", timeout=30_000)
+        expect(page.locator("main button:not(.link)")).to_have_text(offered)
+
+
 @pytest.mark.parametrize(("who_confirms", "status"), [("anyone", "confirmed"), ("person", "tentative")])
 def test_signing_in_does_not_make_a_token_a_person(hub, who_confirms, status):
     bank, file = hub.home.bank("team/red"), hub.save("Check me.", bank="team").json["file"]

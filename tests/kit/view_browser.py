@@ -48,6 +48,12 @@ def centre(locator):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+def await_polls(page):
+    """Whatever the page had set out to do has happened by then."""
+    for _ in range(2):
+        page.wait_for_event("response", lambda response: "/summary" in response.url)
+
+
 def chromium_path():
     return shutil.which("chromium") or shutil.which("chromium-browser")
 

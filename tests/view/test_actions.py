@@ -2,7 +2,7 @@
 
 import pytest
 from support import put, set_clock, snapshot
-from view_browser import browser as browser, centre, visit as visit
+from view_browser import await_polls, browser as browser, centre, visit as visit
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
@@ -18,12 +18,6 @@ def button(page, text, name):
 
 def message(page):
     return expect(page.locator("#message"))
-
-
-def await_polls(page):
-    """Whatever the page had set out to do has happened by then."""
-    for _ in range(2):
-        page.wait_for_event("response", lambda response: "/summary" in response.url)
 
 
 def set_tier(page, text, tier):

@@ -8,7 +8,7 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 import view_sample
-from support import child_env, put, snapshot
+from support import child_env, put, set_clock, snapshot
 from view_browser import seen, serving
 
 from memkraft.errors import MemKraftError
@@ -83,10 +83,10 @@ def test_nothing_is_reached_without_the_secret_or_from_another_site(mk, ids):
 
 def test_asking_is_no_access_and_an_unchanged_answer_is_not_sent_again(mk, ids):
     before = snapshot(mk.base_dir), dict(mk._space.access.uses())
-    questions = "summary overview around note search entities tasks review recent projects"
+    questions = "summary overview around note search entities tasks review recent projects project told forgetting"
     with serving(mk) as address:
         for question in questions.split():
-            url = f"{address}{question}?path=Billing.md&q=bill"
+            url = f"{address}{question}?{urlencode({**seen(mk, 'Billing.md'), 'q': 'bill', 'project': 'shop'})}"
             status, headers, _ = send(url)
             assert status == 200, question
             assert send(url, headers={"If-None-Match": headers["ETag"]})[::2] == (304, ""), question
@@ -112,6 +112,9 @@ def test_every_action_is_undone_byte_for_byte(mk, ids):
         {"action": "supersede", "path": "Bare.md", "older": seen(mk, "Ledger.md")},
         {"action": "tier", "path": "Billing.md", "tier": "archival"},
         {"action": "tier", "path": "Bare.md", "tier": "core"},
+        {"action": "edit", "path": "Bare.md", "text": "Two\nlines.\n"},
+        {"action": "edit", "path": "Billing.md", "text": ""},
+        {"action": "edit", "path": file["newer"], "text": "Other words.\n"},
     ):
         undo = live.act(mk, [step | seen(mk, step["path"])])
         assert standing(mk) != before, step
@@ -131,6 +134,15 @@ def test_every_action_is_undone_byte_for_byte(mk, ids):
         [{"action": "confirm", "path": "Billing.md", "evidence": "It is confirmed already."}],
         [{"action": "confirm", "path": "Draft.md", "evidence": " "}],
         [{"action": "restore", "path": "Staging.md"}],
+        [{"action": "edit", "path": "Billing.md", "text": "---\ntier: core\n---\n"}],
+        [{"action": "edit", "path": "Billing.md", "text": 7}],
+        [{"action": "replace", "path": "Billing.md", "text": "Only a memory has a replacement."}],
+        [{"action": "report", "path": "Billing.md", "text": "It is no task."}],
+        [{"action": "key", "path": "Billing.md", "key": "focus", "project": "shop"}],
+        [{"action": "keep", "project": "shop", "path": "Billing.md"}],
+        [{"action": "undismiss", "path": "Billing.md"}],
+        [{"action": "pause", "path": "Billing.md"}],
+        [{"action": "forget", "path": "Billing.md"}],
         [{"action": "supersede", "path": "Billing.md", "older": "Billing.md"}],
         [{"action": "supersede", "path": "Billing.md", "older": {"path": "Ledger.md", "version": "another"}}],
         [{"action": "retract", "path": "Billing.md", "version": "another"}],
@@ -147,7 +159,7 @@ def test_a_failed_action_changes_nothing(mk, steps):
     if isinstance(steps, list):
         steps = [{"version": seen(mk, str(step["path"]))["version"]} | step for step in steps]
     with pytest.raises(MemKraftError):
-        live.act(mk, steps)
+        live.act(mk, steps, is_local=True)
     assert snapshot(mk.base_dir) == before
 
 
@@ -177,11 +189,16 @@ def test_an_undo_does_not_wipe_a_later_change(mk, step, meanwhile):
     assert (refusal.value.code, standing(mk)) == ("changed", before)
 
 
-def test_undoing_a_confirmation_brings_back_the_evidence_before_it(mk):
-    path = mk.memory_save("Ports are opened by ticket.", scope="ops", evidence="Ben's own.")["file"]
+def test_undoing_a_confirmation_brings_back_the_one_before_it(mk):
+    set_clock(mk, "2026-03-04T12:00+00:00")
+    path = mk.memory_save("Ports are opened by ticket.", scope="ops")["file"]
+    mk.as_author("ben").memory_confirm(path, evidence="Ben's own.")
     mk.memory_demote(path)
+    before = notes(mk)
+    set_clock(mk, "2026-03-05T12:00+00:00")
     live.act(mk, live.act(mk, [{"action": "confirm", "evidence": "Mine.", **seen(mk, path)}]))
-    assert [mk.memory_get(path)[key] for key in ("status", "evidence")] == ["tentative", "Ben's own."]
+    assert "confirmed_by: ben" in (mk.base_dir / path).read_text()
+    assert notes(mk) == before
 
 
 def test_other_projects_do_not_crowd_out_the_one_asked_for(mk, monkeypatch):

@@ -273,7 +273,7 @@ def _around(part: Part, path: str, hops: int) -> Json:
     for hop in range(1, hops + 1):
         if len(reached) > MOST_NODES:
             return {**_drawing(part, dict(list(reached.items())[:MOST_NODES]), len(reached)), "goesOn": True}
-        files = part.gate.links.graph(centre if isinstance(centre, str) else f"/{path}", hop)["files"]
+        files = part.gate.links.graph(centre if isinstance(centre, str) else f"/{centre.path}", hop)["files"]
         rows = {row.path: row for row in part.gate.rows(Filter(paths=list(filter(None, files.values()))))}
         for label, file in files.items():
             reached.setdefault(rows[file] if file else names.link_key(label), label)

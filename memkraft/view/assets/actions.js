@@ -93,13 +93,14 @@ function buttonsFor(note) {
 
 /** Buttons belong to one state of one note, so a press that began on another's cannot end on them. */
 const stateOf = (note) => `${note.path} ${note.version} ${note.superseded}`;
+const actionsOn = (note, ...buttons) => el("div", { class: "actions", "data-key": stateOf(note) }, buttons);
 
 /** Buttons on a live page that may write, commands in a snapshot, and nothing for a reader. */
 function actionsFor(note) {
   if (!exists(note)) return null;
   const examine = note.problem && !page.account && command("Examine", commandLine("doctor"));
   if (!source.isLive) return [examine, commandsFor(note)];
-  return [examine, page.writes && el("div", { class: "actions", "data-key": stateOf(note) }, buttonsFor(note))];
+  return [examine, page.writes && actionsOn(note, buttonsFor(note))];
 }
 
 /** Whether showing only these `notes` would take away the buttons that the pointer rests on. */

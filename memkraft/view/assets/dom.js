@@ -44,7 +44,8 @@ const emptyState = (title, ...children) => el("div", { class: "empty" }, el("h2"
 /** A menu of `[value, label]` pairs. Its value is set once it is drawn, since `patch` keeps the one on screen. */
 function chooser(title, options, choose) {
   const option = ([value, label]) => el("option", { value, "data-key": value }, label);
-  const menu = el("select", { "aria-label": title, onchange: ({ target }) => choose(target.value) }, options.map(option));
+  const onchange = ({ target }) => choose(target.value);
+  const menu = el("select", { "aria-label": title, onchange }, options.map(option));
   return el("label", { class: "chooser", "data-key": title }, muted(title), menu);
 }
 

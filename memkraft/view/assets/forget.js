@@ -1,7 +1,7 @@
 // Forgetting cannot be undone, so it shows the dry run first, and then erases only what that showed.
 
 function forgettingPlan({ results, total, changed, outOfReach }) {
-  const going = ({ note }) => [note.label, " ", note.label !== note.path && el("code", { class: "muted" }, note.path)];
+  const going = ({ note }) => el("p", { title: note.path }, noteName(note));
   const part = (title, count, items, draw) =>
     count > 0 && el("section", { "aria-label": title }, heading(title, count), paged(items, draw, { size: 8 }));
   return el("div", { class: "plan" },
@@ -14,16 +14,17 @@ function forgettingPlan({ results, total, changed, outOfReach }) {
 
 /** `what` is a note as it was seen, or `{project}`. Cancel has the keyboard, and no key says yes. */
 async function askToForget(what, about) {
-  const dialog = openDialog("Forget this for good?", about, el("p", { class: "muted plan" }, "Finding what would go…"));
+  const waiting = el("p", { class: "muted" }, "Finding what would go…");
+  const dialog = openDialog("Forget this for good?", about, waiting);
   const plan = await source.ask("forgetting", what).catch((error) => error);
   if (plan instanceof Error) {
-    dialog.querySelector(".plan").remove();
+    waiting.remove();
     fill(dialog.querySelector("[role=alert]"), plan.message);
     return;
   }
   const forget = () => attempt({ action: "forget", ...what, shown: plan.shown }, "Forgotten.", dialog);
   const yes = el("div", { class: "actions" }, button("Forget for good", forget, { class: "danger" }));
-  dialog.querySelector(".plan").replaceWith(forgettingPlan(plan), yes);
+  waiting.replaceWith(forgettingPlan(plan), yes);
 }
 
 const forgetButton = (note) => page.isLocal && button("Forget…", () => askToForget(asSeen(note), aboutNote(note)));

@@ -15,7 +15,6 @@ async function openNote({ path }, { at, q } = {}) {
 function welcome() {
   return emptyState("No notes here yet",
     el("p", {}, "Any markdown file in this folder is a note, and [[wikilinks]] between notes draw the graph."),
-    el("p", {}, `Conversations and tasks have no place in it; see ${source.isLive ? "Projects or " : ""}Recent.`),
     command("Save a memory", commandLine("save", ["Deploys go out on Tuesdays."], { scope: "ops" })),
     command("Add a fact", commandLine("fact add", ["Billing", "db", "Postgres"])),
     command("Look again", commandLine("view")),
@@ -98,7 +97,7 @@ class GraphView {
     const around = async (centre, reach) => {
       const answer = await source.ask("around", { path: centre, hops: reach });
       const notes = answer.notes.slice(0, numberIn(show, READABLE_NODES, MOST_NODES));
-      return { answer, notes, focus: centre, hops: reach };
+      return { answer, notes, focus: notes[0]?.path ?? centre, hops: reach };
     };
     const whole = { answer: overview, notes: overview.notes.slice(0, MOST_NODES) };
     const reach = numberIn(hops, focus ? 1 : 2, MOST_HOPS);

@@ -65,6 +65,18 @@ const inGraph = (note) => isLive(note) && (note.near.size > 0 || !isLog(note));
 const inOneProject = (a, b) => fold(a.scope ?? "") === fold(b.scope ?? "");
 const isCoreHub = (note) => note.tier === "core" && note.near.size > 0;
 
+/** Of each conversation's files, only the first that is given. */
+function onceEach(notes) {
+  const wholeOf = (note) => (note.conversation ? `${note.scope} ${note.conversation}` : note);
+  return [...groupBy(notes, wholeOf).values()].map(([first]) => first);
+}
+
+/** A folder that holds nothing but talk shows that, or it could not be searched. */
+function forGraph(notes) {
+  const drawn = notes.filter(inGraph);
+  return drawn.length ? drawn : onceEach(notes.filter((note) => note.kind === "episode"));
+}
+
 /** Linked core notes first, then the best connected, and of the unlinked the last changed. */
 const byProminence = (a, b) =>
   isCoreHub(b) - isCoreHub(a) ||

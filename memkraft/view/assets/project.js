@@ -45,16 +45,17 @@ function briefItem(item, brief) {
   const subject = subjectOf(item);
   const text = givenText(item.text);
   if (!subject) return el("div", { class: item.text.startsWith("## ") ? "title" : "remark" }, text);
-  const buttons = page.writes && el("div", { class: "actions", "data-key": stateOf(subject) }, itemButtons(item, brief));
+  const buttons = page.writes && actionsOn(subject, itemButtons(item, brief));
   return el("article", { "data-key": `${subject.path} ${item.rule?.version ?? item.key ?? ""}` }, text, buttons);
 }
 
 function projectControls(brief) {
   const { project, paused } = brief;
   const pause = () => attempt({ action: "pause", project, paused }, `Paused: ${project}`);
-  const resume = () => attempt({ action: "resume", project, paused }, paused === "all" ? "Resumed." : `Resumed: ${project}`);
+  const resumed = paused === "all" ? "all projects" : project;
+  const resume = () => attempt({ action: "resume", project, paused }, `Resumed: ${resumed}`);
   const forget = () => askToForget({ project }, el("p", {}, `Everything of the project “${project}”.`));
-  return el("div", { class: "actions", "data-key": stateOf(pauseOf(brief)) },
+  return actionsOn(pauseOf(brief),
     paused ? button(paused === "all" ? "Resume all projects" : "Resume", resume) : button("Pause", pause),
     button("Forget the project…", forget),
   );
@@ -116,9 +117,9 @@ class ProjectView {
   draw({ projects, brief, told, limit }) {
     if (!this.isNew(projects, brief, told)) return;
     if (!brief) return redraw(this.node, noProjects());
-    const named = (names) => names.map((name) => [name, name]);
+    const named = (names) => [...new Set(names)].map((name) => [name, name]);
     const menus = el("div", { class: "menus" },
-      chooser("Project", named([...new Set([...projects, brief.project])]), (project) => go({ view: "project", project })),
+      chooser("Project", named([...projects, brief.project]), (project) => go({ view: "project", project })),
       chooser("Agent", named(brief.agents), (agent) => go({ ...address, agent })),
       page.isLocal && projectControls(brief),
     );

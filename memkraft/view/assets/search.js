@@ -50,12 +50,10 @@ function searchNotes(notes, query) {
   }
   const withId = notes.find((note) => [note.id, note.conversation].includes(query.trim()));
   if (withId) scores.set(withId, Infinity);
-  const ranked = [...scores].sort((a, b) => b[1] - a[1]);
-  const wholeOf = ([note]) => (note.conversation ? `${note.scope} ${note.conversation}` : note);
-  const once = [...groupBy(ranked, wholeOf).values()].map(([best]) => best);
-  const results = once.slice(0, MOST_RESULTS).map(([note, score]) => {
+  const ranked = onceEach([...scores.keys()].sort((a, b) => scores.get(b) - scores.get(a)));
+  const results = ranked.slice(0, MOST_RESULTS).map((note) => {
     const line = bestLine(note, terms);
-    return { note, excerpt: line.weight ? line.text : "", score: score + IN_ONE_LINE * line.weight };
+    return { note, excerpt: line.weight ? line.text : "", score: scores.get(note) + IN_ONE_LINE * line.weight };
   });
-  return { results: results.sort((a, b) => b.score - a.score), total: once.length };
+  return { results: results.sort((a, b) => b.score - a.score), total: ranked.length };
 }

@@ -51,7 +51,7 @@ class SnapshotSource {
   }
 
   overview() {
-    const notes = this.live.filter(inGraph);
+    const notes = forGraph(this.live);
     return { notes, total: notes.length, order: "best connected" };
   }
 

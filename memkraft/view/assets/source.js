@@ -68,7 +68,7 @@ class LiveSource {
 
 /** A whole folder is put in a snapshot's order. Of a part, nobody knows which notes are the best connected. */
 function arrange(overview) {
-  const notes = overview.notes.filter(inGraph);
+  const notes = forGraph(overview.notes);
   if (overview.isWhole) Object.assign(overview, { notes: notes.sort(byProminence), total: notes.length });
   else overview.notes = notes;
   overview.order = overview.isWhole ? "best connected" : "last changed, core first,";

@@ -36,24 +36,33 @@ function turnActions(actions) {
 }
 
 /** What a user types is seldom markdown, and nothing that was said is hidden as a comment. */
-function turnBlock({ file, speaker, when, key, role, said, actions, opens }, previous) {
+function turnBlock({ file, key, role, said, actions, opens }) {
   const isPlain = role === "user" || file.external;
-  return el("div", { class: role === "user" ? "turn asked" : "turn", "data-key": key, "data-block": opens },
-    speaker !== previous?.speaker && el("p", { class: "muted byline" }, el("strong", {}, speaker), " ", when),
+  return el("div", { class: "turn", "data-key": key, "data-block": opens },
     said.trim() && (isPlain ? el("p", { class: "said" }, said.trim()) : markdown(said, linksOf(file))),
     actions.length > 0 && turnActions(actions),
   );
 }
 
-/** Of a long one, what lies between the request and the last words is folded. */
-function exchangeBlock({ id, turns }) {
-  const blocks = turns.map((turn, at) => turnBlock(turn, turns[at - 1]));
-  const last = turns.findLastIndex((turn) => turn.role !== "user" && turn.said.trim());
-  const between = last > 3 && el("details", {}, el("summary", {}, counted(last - 1, "step")), blocks.slice(1, last));
-  return el("section", { class: "exchange", "data-key": id },
-    el("code", { class: "muted" }, id),
-    between ? [blocks[0], between, blocks.slice(last)] : blocks,
+/** The turns that one speaker takes in a row. Of many, those before the last words are folded. */
+function runBlocks(turns) {
+  const blocks = turns.map(turnBlock);
+  const last = turns.findLastIndex((turn) => turn.said.trim());
+  const [{ speaker, when, role, key }] = turns;
+  const isFolded = role !== "user" && last > 2;
+  const steps = isFolded && el("details", {}, el("summary", {}, counted(last, "step")), blocks.splice(0, last));
+  return el("div", { class: role === "user" ? "run asked" : "run", "data-key": key },
+    el("p", { class: "muted byline" }, el("strong", {}, speaker), " ", when), steps, blocks,
   );
+}
+
+function exchangeBlock({ id, turns }) {
+  const runs = [];
+  for (const turn of turns) {
+    if (turn.speaker === runs.at(-1)?.[0].speaker) runs.at(-1).push(turn);
+    else runs.push([turn]);
+  }
+  return el("section", { class: "exchange", "data-key": id }, el("code", { class: "muted" }, id), runs.map(runBlocks));
 }
 
 function conversation(note) {
