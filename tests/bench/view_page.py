@@ -92,6 +92,7 @@ _OPENED = {
     "open": ("", ".panel h2"),
     "open on Review": ("#review", "#panel-review h2"),
     "open on Recent": ("#recent", "#panel-recent h2"),
+    "open on Projects": ("#project?project=bench", "#panel-project h2"),
 }
 
 
@@ -113,7 +114,7 @@ def live(small="1000", large="100000"):
             # In turns, so that other work on the machine slows both alike.
             rounds = [[opening(address + tab, selector) for address in addresses] for _ in range(7)]
             few, many = map(statistics.median, zip(*rounds, strict=True))
-            print(f"{name:<16}{few:6.0f} ms {many:6.0f} ms   {many / few:.2f}x (target: at most 2x)")
+            print(f"{name:<17}{few:6.0f} ms {many:6.0f} ms   {many / few:.2f}x (target: at most 2x)")
 
 
 if __name__ == "__main__":
