@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from memkraft import internal, limits
-from memkraft.errors import InvalidInputError, NotFoundError, quoted
+from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -40,6 +40,9 @@ def save_new(memory: MemKraft, text: object, **labels: Any) -> str:
     saved = memory.memory_save(limits.text("text", text, limits.VALUE_CHARS), **labels)
     if not saved["created"]:
         raise InvalidInputError(f"{saved['id']} says exactly that already; search for that id.", code="exists")
+    # No brief shows a tentative memory, so the page would report a correction that changed nothing.
+    if saved["status"] == "tentative":
+        raise PolicyError("Policy rule confirm.person: this needs a person's token.", code="confirm.person")
     return saved["file"]
 
 

@@ -95,8 +95,9 @@ def test_a_correction_is_no_way_for_a_token_to_confirm(hub, action):
     put(bank, ".memkraft/policy.json", '{"confirm": "person"}')
     file = bank.memory_save("The limit is 10.", scope="shop", status="confirmed")["file"]
     steps = [{"action": action, "text": "The limit is 99.", **seen(bank, file)}]
-    hub.send("POST", "/page/team/act", None, steps, session(hub, "ben") | {"Content-Type": "application/json"})
-    assert "99" not in internal.project_brief(bank, "shop", agent=None)
+    ben = session(hub, "ben") | {"Content-Type": "application/json"}
+    assert hub.send("POST", "/page/team/act", None, steps, ben).rule == "confirm.person"
+    assert [hit["snippet"] for hit in bank.search("limit")] == ["The limit is 10."]
 
 
 @pytest.mark.slow

@@ -75,6 +75,17 @@ def test_a_very_long_one_is_read_in_stretches(mk, ids, visit, monkeypatch):
     expect(page.locator(".panel h2")).to_have_text(PURPOSE)
 
 
+@pytest.mark.parametrize("is_retracted", [False, True])
+def test_it_is_forgotten_whole(mk, ids, is_retracted):
+    path = files(mk)[-1]
+    if is_retracted:
+        mk.decay_tombstone(path)
+    plan = answer(mk, "forgetting", seen(mk, path), is_local=True)
+    assert [plan["notes"][going["note"]]["label"] for going in plan["results"]] == [PURPOSE]
+    act(mk, [{"action": "forget", "shown": plan["shown"], **seen(mk, path)}], is_local=True)
+    assert not list(mk.base_dir.rglob("long*.md"))
+
+
 def test_it_is_retracted_and_restored_whole(mk, ids):
     before = sorted(files(mk))
     undo = act(mk, [{"action": "retract", **seen(mk, before[0])}])

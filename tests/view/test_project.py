@@ -125,9 +125,12 @@ def test_a_note_that_is_cut_cannot_be_edited(mk, visit):
     expect(item(opened(visit, mk), "Long words.").locator(".actions button")).to_have_text(["Retract", "Forget…"])
 
 
-def test_a_task_and_a_key_of_working_memory_are_corrected(mk, visit):
+@pytest.mark.parametrize(("is_completed", "keys_scope"), [(False, "shop"), (True, None)])
+def test_a_task_and_a_key_of_working_memory_are_corrected(mk, visit, is_completed, keys_scope):
     mk.task_start("move", "Move the ledger.", scope="shop")
-    internal.save_working_memory(mk, "agent", {"focus": "invoices", "plan": ["one", "two"]}, "shop", None)
+    if is_completed:
+        mk.task_complete("move", "All moved.")
+    internal.save_working_memory(mk, "agent", {"focus": "invoices", "plan": ["one", "two"]}, keys_scope, None)
     page = opened(visit, mk)
     button(item(page, "Move the ledger."), "Correct").click()
     write(page, "Only March is left.", "Add to the task")

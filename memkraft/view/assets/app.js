@@ -1,6 +1,6 @@
 // The tabs, the shortcuts, and the loop that keeps the screen true to the address and to the folder.
 // A view has a `node`, `load(address)`, which asks for what it shows, and `draw`, which gets what that returned.
-// One with buttons also has `offered`, which gets the same and lists the notes that would have them.
+// One with buttons also has `offered`, which gets the same and lists what those would be bound to.
 
 const VIEWS = new Map([
   ["graph", { title: "Graph", Kind: GraphView }],
@@ -59,7 +59,7 @@ async function loadAndDraw(isLatest) {
   remember(loaded.settled, { hurried: false });
   if (isNewSummary(summary)) drawSummary(summary);
   const isHeld = drawnEntry === historyEntry && pullsButtonsAway(view.built.offered?.(loaded) ?? []);
-  tellTrouble(isHeld && "The note under the pointer has changed. Move off its buttons to see how.");
+  tellTrouble(isHeld && "What is under the pointer has changed. Move off its buttons to see how.");
   if (isHeld) return;
   view.built.draw(loaded);
   if (drawnEntry !== historyEntry) restorePlaces(historyEntry, view.panel);

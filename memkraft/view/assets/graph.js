@@ -82,7 +82,8 @@ class GraphView {
       this.drawing({ ...wanted, path }, overview),
     ]);
     // The address may name a note by its id.
-    const settled = { path: reading?.note?.path ?? path, focus: drawing.focus, hops: drawing.focus && String(drawing.hops) };
+    const shown = reading?.note?.path ?? path;
+    const settled = { path: shown, focus: drawing.focus, hops: drawing.focus && String(drawing.hops) };
     return { settled, reading, found, drawing };
   }
 

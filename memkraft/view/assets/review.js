@@ -10,8 +10,9 @@ const GROUPS = {
 };
 
 function reviewCard(note) {
+  const open = button(note.conversation ? note.label : note.id, () => openNote(note), { class: "link path" });
   return el("article", { class: "card", tabindex: -1, "data-id": note.id, "data-key": note.path },
-    el("div", { class: "spread" }, button(note.id, () => openNote(note), { class: "link path" }), noteBadges(note)),
+    el("div", { class: "spread" }, open, noteBadges(note)),
     byline(note),
     // What is to be confirmed is shown whole.
     el("div", { class: !awaitsVerdict(note) && "clipped" }, noteText(note)),
