@@ -22,6 +22,8 @@ class Bullet(NamedTuple):
     keep_end: bool = False
     fetchable: bool = False  # the label is an id, by which the whole text can be read
     id: str | None = None  # of the note or memory that it shows
+    cites: str = ""  # the task or exchange that it shows in part
+    quote: str = ""  # the user's own words within `text`
 
     @property
     def key(self) -> str:

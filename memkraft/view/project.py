@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from memkraft import clients, internal, limits
@@ -28,9 +27,7 @@ def page(memory: MemKraft, scope: object, agent: object, limit: int) -> Json:
 
 
 def _last_started(memory: MemKraft, scope: str) -> list[str]:
-    """The log does not name the agent, but a brief's first line does."""
-    briefs = [entry["text"] for entry in internal.told(memory, scope, _TOLD_READ) if entry["hook"] == "session-start"]
-    return [found[1] for text in briefs if (found := re.match(r".*? Your agent_id is (.+)\. Use recall_memory", text))]
+    return [entry["agent"] for entry in internal.told(memory, scope, _TOLD_READ) if entry["hook"] == "session-start"]
 
 
 def pauses(memory: MemKraft, scope: str) -> str:

@@ -53,7 +53,8 @@ class _Sources:
         marks = [short(row.category or ""), *([f"with {short(details['agent'])}"] if details["agent"] else [])]
         marks.append(f"updated {self._day(details.get('updated', row.modified))}")
         latest = f"\n{latest_is}: {details['latest']}" if details["latest"] else ""
-        return Bullet(f"{cite(details['id'])} ({', '.join(marks)})", details["description"] + latest, rank)
+        label = f"{cite(details['id'])} ({', '.join(marks)})"
+        return Bullet(label, details["description"] + latest, rank, cites=details["id"])
 
     def open_tasks(self) -> Filled:
         return self._tasks("active", "Latest", max(self._wanted.budget // 50, 5))

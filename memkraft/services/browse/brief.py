@@ -42,24 +42,19 @@ def _subject(part: Part, title: str, bullet: Bullet, agent: str) -> Json:
     return {"note": part.versioned(row)}
 
 
-def _cited_name(bullet: Bullet) -> str:
-    return bullet.label[1:].partition("] (")[0]
-
-
 def _cited(part: Part, title: str, bullet: Bullet) -> Row | None:
     if title == project.CONVERSATIONS:
-        target = resolve.conversation(part.gate, _cited_name(bullet))
+        target = resolve.conversation(part.gate, bullet.cites)
         return target and target.row
     if title in (project.OPEN, project.JUST_COMPLETED):
-        return part.gate.row(names.context_path("task", _cited_name(bullet)))
+        return part.gate.row(names.context_path("task", bullet.cites))
     return resolve.one(part.gate, bullet.id) if bullet.id else None
 
 
 def _rule(bullet: Bullet) -> Json:
-    said = re.fullmatch(r'(?s)"(.*?)"(?: \(refusing: .*\))?', bullet.text)
     return {
-        "exchange": _cited_name(bullet),
-        "words": said[1] if said else bullet.text,
+        "exchange": bullet.cites,
+        "words": bullet.quote,
         "evidence": f"The user said {bullet.text} {bullet.label}",
         "version": bullet.key,
     }

@@ -9,11 +9,8 @@ from memkraft.formats.facts import Sheet
 from memkraft.index.rows import Filter, Order, Row
 from memkraft.services.browse.boards import SCANNED_FILES, last_logged
 from memkraft.services.browse.part import Json, Part
-from memkraft.store import config
 
 _ENTRY_CHARS = 300
-_COPYING_MICROSECONDS = 120_000_000
-_WRITTEN_BY_A_CLONE = ".git/refs/remotes/origin/HEAD"
 
 
 def projects(part: Part) -> Json:
@@ -39,13 +36,10 @@ def entries(part: Part, limit: int, *, shared: bool = True) -> Json:
 
 def _copying(part: Part) -> range:
     """The file times that a clone or a copy gave. It is empty for a folder that was begun where it is."""
-    cloned = part.space.store.stamp(_WRITTEN_BY_A_CLONE)
-    if not (stamp := cloned or part.space.store.stamp(config.PATH)):
-        return range(0)
-    arrival = stamp[0] // 1000
-    span = range(arrival - _COPYING_MICROSECONDS, arrival + _COPYING_MICROSECONDS)
+    span = part.space.arrival()
     # A memory, talk or task that is older than the folder's settings shows that both were made elsewhere.
-    return span if cloned or part.gate.count(Filter(("memory", "episode", "task"), until=span.start)) else range(0)
+    older = Filter(("memory", "episode", "task"), until=span.start)
+    return span if span and (part.space.is_clone() or part.gate.count(older)) else range(0)
 
 
 def _candidates(part: Part, wanted: Filter, limit: int, copying: range) -> set[Row]:

@@ -36,6 +36,7 @@ T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
 # Files whose times lie this close to that of the folder's settings came with them, in a clone or a copy.
 _ARRIVAL_MICROSECONDS = 120_000_000
+_WRITTEN_BY_A_CLONE = ".git/refs/remotes/origin/HEAD"
 
 
 def warn_of(path: str, problems: Iterable[Problem | None]) -> None:
@@ -164,9 +165,18 @@ class Workspace:
         if row.kind != "note" or stated == row.modified:
             return stated
         # Editors seldom update a note's dates, so a file time from any other day than its arrival is believed.
-        arrival = self.store.stamp(config.PATH)
-        arrived_with_folder = arrival and abs(arrival[0] // 1000 - row.modified) < _ARRIVAL_MICROSECONDS
-        return min(stated, row.modified) if arrived_with_folder else row.modified
+        return min(stated, row.modified) if row.modified in self.arrival() else row.modified
+
+    def is_clone(self) -> bool:
+        return bool(self.store.stamp(_WRITTEN_BY_A_CLONE))
+
+    def arrival(self) -> range:
+        """The file times from around the moment at which the folder was cloned, copied or begun."""
+        # A pull may write the settings again, and a fetch the other file, so the earlier one counts.
+        written = [stamp[0] // 1000 for stamp in map(self.store.stamp, (_WRITTEN_BY_A_CLONE, config.PATH)) if stamp]
+        if not written:
+            return range(0)
+        return range(min(written) - _ARRIVAL_MICROSECONDS, min(written) + _ARRIVAL_MICROSECONDS)
 
     def absolute(self, path: str) -> str:
         return os.path.join(self.store.root, *path.split("/"))

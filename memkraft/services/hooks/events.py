@@ -253,7 +253,9 @@ def run(space: Workspace, hook: str, payload: dict[str, Any], settings: Settings
         return ""
     if not settings.gateway:
         at = times.stamp(space.clock())
-        told = hooks.told.Told(at=at, scope=one.scope, conversation=one.session, hook=hook, why=why, text=text)
+        told = hooks.told.Told(
+            at=at, scope=one.scope, conversation=one.session, agent=settings.agent, hook=hook, why=why, text=text
+        )
         hooks.told.record(space, told)
     named = payload.get("hook_event_name")
     event = named if isinstance(named, str) else usual_event

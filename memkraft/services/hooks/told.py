@@ -19,6 +19,7 @@ class Told(TypedDict):
     at: str
     scope: str
     conversation: str
+    agent: str
     hook: str
     why: str
     text: str

@@ -22,7 +22,8 @@ _MOST_RULES = 8
 
 def _bullet(gate: Gate, thread: Thread, marks: list[str], room: int, rank: int) -> Bullet:
     when = f"{times.moment(thread.updated, gate.space.zone):%Y-%m-%d %H:%M}"
-    return Bullet(f"[{thread.exchanges[-1].id}] ({', '.join([*marks, when])})", thread.summary(room), rank)
+    last = thread.exchanges[-1].id
+    return Bullet(f"[{last}] ({', '.join([*marks, when])})", thread.summary(room), rank, cites=last)
 
 
 def _own(gate: Gate, conversation: str) -> Thread | None:
@@ -64,7 +65,8 @@ def said_before(gate: Gate) -> list[Bullet]:
         marks = [times.day_of(remark.at, gate.space.zone)]
         marks += [f"in {rule.conversations} conversations"] if rule.conversations > 1 else []
         refused = f" (refusing: {render.clip(remark.refused, 60)})" if remark.refused else ""
-        bullet = Bullet(f"[{remark.exchange}] ({', '.join(marks)})", f'"{remark.text}"{refused}', len(bullets))
+        label = f"[{remark.exchange}] ({', '.join(marks)})"
+        bullet = Bullet(label, f'"{remark.text}"{refused}', len(bullets), cites=remark.exchange, quote=remark.text)
         if (cost := render.cost(bullet.whole())) <= room:
             bullets.append(bullet)
             room -= cost
