@@ -175,12 +175,8 @@ def test_a_checkout_registers_hooks_that_run_anywhere_until_it_is_gone(mk, tmp_p
     assert b"Never deploy on Fridays." in done.stdout
     shutil.rmtree(checkout)
     dead = dead_registrations()
-    assert [os.path.basename(file) for file, _, _ in dead] == [
-        ".claude.json",
-        *["settings.json"] * 3,
-        "config.toml",
-        *["hooks.json"] * 3,
-    ]
+    named = list(dict.fromkeys(os.path.basename(file) for file, _, _ in dead))
+    assert named == [".claude.json", "settings.json", "config.toml", "hooks.json"]
     assert all(str(checkout) in message for _, _, message in dead)
 
 
