@@ -53,13 +53,14 @@ def test_examples_run(page, run_example):
 
 
 def without_times_and_scores(text):
-    return re.sub(r"\d{4}-\d\d-\d\d(T[\d:.]+Z| \d\d:\d\d)?|score [\d.]+", "...", text)
+    return re.sub(r"\d{4}-\d\d-\d\d(T[\d:.]+Z| \d\d:\d\d)?|score [\d.]+|t-[0-9a-f]{10}", "...", text)
 
 
-def test_the_tutorial_prints_what_it_shows(run_example):
-    printed = without_times_and_scores(run_example("bash", "-ec", "echo NEXT STEP\n".join(blocks(TUTORIAL, "sh"))))
+@pytest.mark.parametrize("page", [PAGES[0], TUTORIAL], ids=lambda page: page.stem)
+def test_a_first_example_prints_what_it_shows(run_example, page):
+    printed = without_times_and_scores(run_example("bash", "-ec", "echo NEXT STEP\n".join(blocks(page, "sh"))))
     steps = printed.split("NEXT STEP\n")
-    shown = [without_times_and_scores(text) for text in blocks(TUTORIAL, "text")]
+    shown = [without_times_and_scores(text) for text in blocks(page, "text")]
     assert shown
     assert [text for text in shown if text not in steps] == [], printed
 
