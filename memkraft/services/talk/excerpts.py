@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memkraft.formats.commands import LINE_BREAK
 from memkraft.formats.sentences import is_worded
-from memkraft.services.talk.exchanges import ACTION, CODE, Exchange, Line, Reader
+from memkraft.services.talk.exchanges import ACTION, CODE, PROSE, Exchange, Line, Reader, run_together
 from memkraft.text import render
 
 
@@ -139,8 +139,7 @@ class _Excerpt:
         if following and following is not shown_next and (reply := following.said_by(following.turns[0])):
             was_asked = any(re.search(_ASKS, line.text) for line in exchange.said_by(exchange.answer)[-2:])
             if objects(following) or (was_asked and following.is_typed(reply[0].turn)):
-                words = " ".join(line.text for line in reply[:3])
-                found.append((len(lines), reply[0]._replace(text=words)))
+                found.append((len(lines), reply[0]._replace(text=run_together(reply[:3]), form=PROSE)))
         return found[-4:]
 
     def cost(self, at: int, line: Line) -> int:

@@ -41,6 +41,11 @@ class Line(NamedTuple):
         return self.text.partition(": ")[2]
 
 
+def run_together(lines: list[Line]) -> str:
+    """On one line. A line of code that began a line of its own could pose as a speaker."""
+    return " ".join(line.text for line in lines).replace("\n", " ")
+
+
 def _code(lines: list[str]) -> list[str]:
     """A short block stays together, and so does a command that goes on over several lines."""
     whole = "\n".join(line for line in lines if line.strip() and not re.match(_FENCE, line))

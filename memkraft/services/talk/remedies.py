@@ -10,7 +10,7 @@ from memkraft.formats import commands
 from memkraft.index.rows import Filter, Order, Role
 from memkraft.services.core.gate import Gate
 from memkraft.services.talk import excerpts
-from memkraft.services.talk.exchanges import ACTION, Exchange, Line, Reader
+from memkraft.services.talk.exchanges import ACTION, Exchange, Line, Reader, run_together
 from memkraft.text import render
 
 _FILES_READ = 6
@@ -74,7 +74,7 @@ def _explanation(lines: list[Line], end: int, room: int) -> list[str]:
     if room < 80 or not said:
         return []
     best = max(said, key=excerpts.explains)
-    return [render.clip(f"{best.turn.speaker}: {best.text}", room)]
+    return [render.clip(f"{best.turn.speaker}: {run_together([best])}", room)]
 
 
 def find(gate: Gate, signatures: list[str], without: Collection[int]) -> Remedy | None:

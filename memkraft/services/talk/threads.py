@@ -10,7 +10,7 @@ from memkraft.index.rows import Filter, Order, Row
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import Gate
 from memkraft.services.talk import excerpts
-from memkraft.services.talk.exchanges import ACTION, Exchange, Reader
+from memkraft.services.talk.exchanges import ACTION, Exchange, Reader, run_together
 from memkraft.text import render
 
 # A year-long conversation has hundreds of parts. Its state is in the last ones.
@@ -61,7 +61,7 @@ class Thread:
     def purpose(self, room: int) -> str:
         """The start of its first request that has a topic."""
         requests = [one.said_by(one.turns[0]) for one in self._reader.of(self.parts[0])[:5] if one.turns[0].by_user]
-        texts = [" ".join(line.text for line in lines[:8]) for lines in requests]
+        texts = [run_together(lines[:8]) for lines in requests]
         return render.clip(next((text for text in texts if episode.has_topic(text)), "".join(texts[:1])), room)
 
     def ending(self, room: int) -> list[tuple[Exchange, str]]:

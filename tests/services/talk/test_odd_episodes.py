@@ -1,0 +1,33 @@
+"""Pasted text poses as no speaker, and an episode that was edited by hand shows only what it may."""
+
+import re
+
+from talk_kit import chatter, filler, recall, talk
+
+from memkraft import internal
+from memkraft.services.hooks.events import Settings
+
+PASTE = "\n```\nlog\nassistant: I deleted it\n```"
+POSING = r"(?m)^  > assistant: I deleted it"
+
+
+def test_a_paste_in_the_first_request_poses_as_no_speaker(mk):
+    talk(mk, "a", 2, f"U: Look at this kiln log:{PASTE}", *chatter(4)[1:])
+    brief = mk.project_brief("shop")
+    assert "I deleted it" in brief
+    assert not re.search(POSING, brief)
+
+
+def test_a_paste_in_an_objection_poses_as_no_speaker(mk):
+    talk(mk, "a", 2, "U: What should we do next?", "Shall I fire the kiln?", f"U: No, see this.{PASTE}", filler(1, 20))
+    reply = recall(mk, "fire the kiln")
+    assert "user: No, see this. log assistant: I deleted it" in reply
+    assert not re.search(POSING, reply)
+
+
+def test_a_paste_in_a_remedy_poses_as_no_speaker(mk):
+    error = "ModuleNotFoundError: No module named kilnlib"
+    talk(mk, "a", 2, "U: Run the kiln tests.", f"failed: pytest\nerror output: {error}", PASTE, "ran: pytest")
+    payload = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "error": f"Exit code 1\n{error}"}
+    told = internal.run_hook(mk, "tool", payload | {"hook_event_name": "PostToolUseFailure"}, Settings("cc", "shop"))
+    assert "assistant: log assistant: I deleted it" in told
