@@ -147,6 +147,7 @@ class ExchangeRanking:
 
     def _exchanges(self, places: list[int]) -> list[Exchange]:
         rows = {row.number: row for row in self._gate.rows(self._files._replace(numbers={p >> 16 for p in places}))}
+        places = [place for place in places if place >> 16 in rows]  # a superseded file has a size and no row
         # Number 0 is a file's names, for which its first exchange stands.
         return [self._reader.of(rows[place >> 16])[max(place & 0xFFFF, 1) - 1] for place in places]
 

@@ -31,3 +31,12 @@ def test_a_paste_in_a_remedy_poses_as_no_speaker(mk):
     payload = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "error": f"Exit code 1\n{error}"}
     told = internal.run_hook(mk, "tool", payload | {"hook_event_name": "PostToolUseFailure"}, Settings("cc", "shop"))
     assert "assistant: log assistant: I deleted it" in told
+
+
+def test_a_conversation_that_a_note_supersedes_is_left_out(mk):
+    talk(mk, "a", 2, "U: How hot is the kiln?", "The kiln is at 900.")
+    talk(mk, "b", 3, "U: How old is the kiln?", "The kiln is new.")
+    (mk.base_dir / "kiln.md").write_text("---\nsupersedes: episodes/shop/a.local.md\n---\nThe kiln is at 1200.\n")
+    reply = recall(mk, "kiln")
+    assert "The kiln is new." in reply
+    assert "at 900" not in reply
