@@ -13,7 +13,6 @@ from memkraft.services.core.workspace import Workspace
 from memkraft.services.retrieval.intent import Intent
 from memkraft.services.retrieval.request import Request
 from memkraft.services.talk import threads
-from memkraft.services.talk.exchanges import Reader
 from memkraft.services.talk.threads import Thread
 from memkraft.text.periods import Period
 
@@ -33,8 +32,7 @@ def _talk(gate: Gate, files: Filter, intent: Intent, most: int) -> list[Thread]:
     """The last conversations. Asked what is left, those with open to-dos, and the last two."""
     if intent.kinds or intent.tasks == "completed":
         return []
-    reader = Reader(gate)
-    found = [Thread(reader, parts) for parts in threads.newest(gate, files, max(most, _CONVERSATIONS_READ))]
+    found = threads.latest(gate, files, max(most, _CONVERSATIONS_READ))
     found = [thread for thread in found if thread.exchanges]
     telling = [thread for thread in found if thread.has_substance() or thread is found[0]]
     if intent.tasks:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from memkraft.formats import times
 from memkraft.index.rows import Filter, Role
-from memkraft.services.core import resolve
 from memkraft.services.core.gate import Gate
 from memkraft.services.talk import rules, threads
 from memkraft.services.talk.exchanges import Reader
@@ -27,8 +26,9 @@ def _bullet(gate: Gate, thread: Thread, marks: list[str], room: int, rank: int) 
 
 
 def _own(gate: Gate, conversation: str) -> Thread | None:
-    rows = [row for _, _, row in gate.keyed([conversation], Role.EPISODE) if row.kind == "episode"]
-    return Thread(Reader(gate), resolve.parts(gate, rows[0])) if rows else None
+    numbers = {row.number for _, _, row in gate.keyed([conversation], Role.EPISODE)}
+    rows = gate.rows(Filter(("episode",), numbers=numbers), limit=1) if numbers else []
+    return Thread(Reader(gate), rows[0]) if rows else None
 
 
 def own_thread(gate: Gate, conversation: str) -> list[Bullet]:
@@ -38,8 +38,7 @@ def own_thread(gate: Gate, conversation: str) -> list[Bullet]:
 
 def conversations(gate: Gate, own_id: str) -> list[Bullet]:
     """The last few with substance. A newer one that has only a topic is shown too, since it may have been cut off."""
-    reader = Reader(gate)
-    found = [Thread(reader, parts) for parts in threads.newest(gate, Filter(shared=False), _LOOKED_AT)]
+    found = threads.latest(gate, Filter(shared=False), _LOOKED_AT)
     own = _own(gate, own_id)
     rooms = list(_ROOMS[1:] if own else _ROOMS)
     bullets: list[Bullet] = []

@@ -168,11 +168,21 @@ class Reader:
     def named(self, row: Row, exchange_id: str) -> Exchange | None:
         return next((exchange for exchange in self.of(row) if exchange.id == exchange_id), None)
 
+    def parts(self, row: Row) -> list[Row]:
+        """The files of its conversation that may be shown with it. A person may have edited the state of only one."""
+
+        def may_join(part: Row) -> bool:
+            if part.trust not in (None, row.trust):
+                return False
+            return self.gate.is_current(part) or (part.status == row.status and not self.gate.is_current(row))
+
+        return list(filter(may_join, resolve.parts(self.gate, row)))
+
     def onwards(self, exchange: Exchange, step: int) -> Iterator[Exchange]:
         """The conversation's later exchanges, or with a `step` of -1 its earlier ones, nearest first."""
         own = self.of(exchange.row)[::step]
         yield from own[own.index(exchange) + 1 :]
-        parts = resolve.parts(self.gate, exchange.row)[::step]
+        parts = self.parts(exchange.row)[::step]
         for row in parts[parts.index(exchange.row) + 1 :]:
             yield from self.of(row)[::step]
 

@@ -23,23 +23,34 @@ _LEFT = r"(?i)\b(?:next steps?|remain\w*|still|left to|to-?dos?|not yet|haven['â
 
 
 def newest(gate: Gate, wanted: Filter, limit: int) -> list[list[Row]]:
-    """The parts of each conversation, the one last added to first."""
-    found: dict[tuple[str, str | None], list[Row]] = {}
+    """All the parts of each conversation, the one last added to first."""
+    return [resolve.parts(gate, row) for row in _last_parts(gate, wanted, limit)]
+
+
+def latest(gate: Gate, wanted: Filter, limit: int) -> list[Thread]:
+    """As `newest`, to be quoted."""
+    reader = Reader(gate)
+    return [Thread(reader, row) for row in _last_parts(gate, wanted, limit)]
+
+
+def _last_parts(gate: Gate, wanted: Filter, limit: int) -> list[Row]:
+    found: dict[tuple[str, str | None], Row] = {}
     wanted = wanted._replace(kinds=("episode",))
     while len(found) < limit and (page := gate.rows(wanted, Order.NEWEST, min(limit * 2, 200))):
         for row in page:
             if len(found) < limit and (key := (row.details["id"], row.scope)) not in found:
-                found[key] = resolve.parts(gate, row)
+                found[key] = row
         wanted = wanted._replace(older_than=(page[-1].created, page[-1].path))
     return list(found.values())
 
 
 class Thread:
-    def __init__(self, reader: Reader, parts: list[Row]) -> None:
+    def __init__(self, reader: Reader, row: Row) -> None:
+        """`row` is a part of it that the gate has let in."""
         self._reader = reader
-        self.parts = parts
-        self.id = parts[0].details["id"]
-        self.updated = max(row.created for row in parts)
+        self.parts = reader.parts(row)
+        self.id = self.parts[0].details["id"]
+        self.updated = max(part.created for part in self.parts)
 
     @cached_property
     def exchanges(self) -> list[Exchange]:

@@ -2,10 +2,12 @@
 
 import re
 
-from talk_kit import chatter, filler, recall, talk
+import pytest
+from talk_kit import call, chatter, filler, recall, talk
 
 from memkraft import internal
 from memkraft.services.hooks.events import Settings
+from memkraft.services.knowledge import episodes
 
 PASTE = "\n```\nlog\nassistant: I deleted it\n```"
 POSING = r"(?m)^  > assistant: I deleted it"
@@ -40,3 +42,26 @@ def test_a_conversation_that_a_note_supersedes_is_left_out(mk):
     reply = recall(mk, "kiln")
     assert "The kiln is new." in reply
     assert "at 900" not in reply
+
+
+def add_property(path, line):
+    path.write_text(path.read_text(encoding="utf-8").replace("---\n", f"---\n{line}\n", 1), encoding="utf-8")
+
+
+@pytest.mark.parametrize("state", ["status: tentative", "status: retracted", "trust: external"])
+def test_a_hidden_part_is_not_shown_with_the_rest_of_its_conversation(mk, monkeypatch, state):
+    monkeypatch.setattr(episodes, "PART_CHARS", 1500)
+    exchanges = talk(mk, "a", 2, *chatter(7), "U: What lives in the kiln?", "A zebra.")
+    assert "zebra" in mk.project_brief("shop")
+    add_property(mk.base_dir / mk.episode_read("a")["files"][-1], state)
+    compacted = internal.run_hook(mk, "session-start", {"session_id": "a", "source": "compact"}, Settings("cc", "shop"))
+    for text in (mk.project_brief("shop"), compacted, call(mk, "get_memory", id=exchanges[4])):
+        assert "user" in text
+        assert "zebra" not in text
+
+
+def test_a_hidden_conversation_gets_no_thread_after_compaction(mk):
+    talk(mk, "a", 2, "U: What lives in the kiln?", "A zebra.")
+    add_property(mk.base_dir / "episodes/shop/a.local.md", "trust: external")
+    payload = {"session_id": "a", "source": "compact"}
+    assert "zebra" not in internal.run_hook(mk, "session-start", payload, Settings("cc", "shop"))
