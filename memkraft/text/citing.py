@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from memkraft.results import Hit
 
 Record = Mapping[str, Any]
+_TALK = "conversation, unverified"
 _GUESS = "a guess: it has none of your words"
 
 
@@ -30,10 +31,16 @@ def standing(record: Record, *, usual: bool = True) -> list[str]:
     if successor := record.get("superseded_by"):
         marks = [mark for mark in marks if mark not in ("confirmed", "working", "superseded")]
         marks.append(f"superseded by {successor}")
-    marks = ["conversation, unverified" if mark == "said" else mark for mark in marks]
+    marks = [_TALK if mark == "said" else mark for mark in marks]
     if record.get("guess"):
         marks.append(_GUESS)
     return [mark for mark in marks if usual or mark != "confirmed"]
+
+
+def _talk_marks(record: Record) -> str:
+    """Talk is never called confirmed. Any other state that a person gave it is shown."""
+    marks = [short(mark, 320) for mark in standing(record, usual=False) if mark not in (_TALK, _GUESS)]
+    return ", ".join([_TALK, *marks])
 
 
 def about(record: Record, *, terse: bool = False) -> str:
@@ -41,9 +48,9 @@ def about(record: Record, *, terse: bool = False) -> str:
     if record.get("excerpt"):
         earlier = f"; earlier, see {record['later']}" if "later" in record else ""
         guess = f"; {_GUESS}" if record.get("guess") else ""
-        return f"(conversation, unverified, {record['said_at'][:10]}{earlier}{guess})"
+        return f"({_talk_marks(record)}, {record['said_at'][:10]}{earlier}{guess})"
     if "speaker" in record:
-        return f"(conversation, unverified) {short(record['speaker'], 60)} said on {record['said_at'][:10]}:"
+        return f"({_talk_marks(record)}) {short(record['speaker'], 60)} said on {record['said_at'][:10]}:"
     marks = [short(mark, 320) for mark in standing(record, usual=not terse)]
     if not terse:
         marks.append(f"scope {short(record['scope'], 60)}" if record["scope"] else "shared")

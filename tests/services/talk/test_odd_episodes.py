@@ -65,3 +65,10 @@ def test_a_hidden_conversation_gets_no_thread_after_compaction(mk):
     add_property(mk.base_dir / "episodes/shop/a.local.md", "trust: external")
     payload = {"session_id": "a", "source": "compact"}
     assert "zebra" not in internal.run_hook(mk, "session-start", payload, Settings("cc", "shop"))
+
+
+@pytest.mark.parametrize("query", ["kiln", "where did we stop?"])
+def test_a_retired_conversation_is_marked(mk, query):
+    talk(mk, "a", 2, "U: What lives in the kiln?", "A zebra.")
+    add_property(mk.base_dir / "episodes/shop/a.local.md", "status: rejected")
+    assert "(conversation, unverified, rejected, 2026-03-02)" in recall(mk, query)
