@@ -155,6 +155,8 @@ class Gate:
     def remarks(self, role: Role, limit: int) -> list[tuple[Remark, Row]]:
         """About `limit` of the user's, from the newest conversations."""
         found = self._snapshot.spellings(self._narrowed(Filter(("episode",))), role, limit)
+        if not self.admit.superseded:
+            found = [(spelled, row) for spelled, row in found if not self._supersession.replacement(row)]
         return [(Remark(*json.loads(spelled)), row) for spelled, row in found]
 
     def has_talk(self) -> bool:

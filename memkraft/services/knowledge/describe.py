@@ -130,6 +130,7 @@ def _describe_talk(space: Workspace, target: resolve.Target, result: MemoryDetai
         return
     parts = read(space, lambda gate: resolve.parts(gate, target.row))
     result["text"] = "\n\n".join(_without_marks(notes.load(space, row)["body"]) for row in parts)
+    result["trust"] = next((row.trust for row in parts if row.trust), None)
     result["updated_at"] = times.stamp(max(map(space.updated, parts)))
 
 

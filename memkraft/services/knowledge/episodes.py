@@ -69,6 +69,8 @@ def _given(
     actions = tuple(dict.fromkeys(episode.one_line(tx.guard.talk(action), length) for action in message.actions))
     role = re.sub(r"[^\w]+", "_", message.role)[:20] or "user"
     speaker = episode.one_line(tx.guard.talk(message.speaker), _SPEAKER_CHARS).lstrip("# ") or role
+    if speaker.lower() != role and speaker.lower() in ("user", "assistant", *episode.VERBS):  # it would pose as those
+        speaker = role
     turn = Turn("", role, speaker, text, actions, previous if at is None else at, at is not None)
     if not message.id:
         return _Given(turn, [])

@@ -40,9 +40,13 @@ class Match(NamedTuple):
 
     @property
     def passage(self) -> int:
-        """The one with most of the query's words."""
-        at = max(range(len(self.shares)), key=lambda at: (sum(self.shares[at].values()), self.lines.worth[at]))
-        return self.exchange.lines[at].passage
+        """The one with most of the query's words. Where a question has as many as its answer, the answer."""
+        lines = self.exchange.lines
+
+        def merit(at: int) -> tuple[float, bool, float]:
+            return sum(self.shares[at].values()), not lines[at].text.endswith(("?", "？")), self.lines.worth[at]
+
+        return lines[max(range(len(lines)), key=merit)].passage
 
     @property
     def together(self) -> Shares:

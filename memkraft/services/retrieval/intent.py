@@ -32,10 +32,10 @@ _KINDS = {
 }
 # Korean, Chinese and Japanese have no spaces to go by, so these are the starts of words, with English for each.
 _UNSPACED = {
-    "recent": "최근|요즘|지난번|저번|마지막|最近|上次|前回",
+    "recent": "최근|요즘|지난번|저번|마지막|어디까지|最近|上次|前回",
     "open": "남은|남았|남아|미완료|안 끝|진행 ?중|할 ?일|还没|未完成|剩下|待办|残って|残り|未完了",
     "decide": "결정|决定|決定|決め",
-    "what work": "뭐|뭘|무엇|무슨|어떤|바뀌|바뀐|변경|작업|했|한 ?일|일|있|우리|아직|어디까지"
+    "what work": "뭐|뭘|무엇|무슨|어떤|바뀌|바뀐|변경|작업|했|한 ?일|일|있|우리|아직"
     "|什么|还|变化|做|我们|有|的|了|任务|工作|何|変わ|変更|作業|タスク",
 }
 

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support import put
 from talk_kit import call, chatter, filler, recall, talk
 
 from memkraft import internal
@@ -72,3 +73,34 @@ def test_a_retired_conversation_is_marked(mk, query):
     talk(mk, "a", 2, "U: What lives in the kiln?", "A zebra.")
     add_property(mk.base_dir / "episodes/shop/a.local.md", "status: rejected")
     assert "(conversation, unverified, rejected, 2026-03-02)" in recall(mk, query)
+
+
+def test_the_snippet_of_an_exchange_is_the_answer_where_the_question_matches_no_better(mk):
+    talk(mk, "a", 1, "U: How hot is the kiln?", "The kiln is at 900.")
+    assert [hit["snippet"] for hit in mk.memory_recall("kiln", scope="shop")["results"]] == ["The kiln is at 900."]
+
+
+def test_a_superseded_conversation_gives_no_rule(mk):
+    talk(mk, "a", 1, "U: From now on, never fire the kiln above 1200.", "Noted.")
+    assert "1200" in mk.project_brief("shop")
+    put(mk, "Firing.md", "---\nsupersedes: episodes/shop/a.local.md\n---\nAsk the potter.\n")
+    assert "1200" not in mk.project_brief("shop")
+
+
+def test_a_whole_conversation_is_external_if_any_part_is(mk, monkeypatch):
+    monkeypatch.setattr(episodes, "PART_CHARS", 300)
+    talk(mk, "a", 1, "U: Fire the kiln.", "It is hot. " * 40, "U: Glaze the pots.", "Done.")
+    second = mk.base_dir / "episodes/shop/a--2.local.md"
+    second.write_text(second.read_text().replace("part: 2", "part: 2\ntrust: external"))
+    assert mk.memory_get("a")["trust"] == "external"
+
+
+@pytest.mark.parametrize("name", ["user", "User", "refused"])
+def test_a_name_cannot_pose_as_the_user_or_an_action(mk, name):
+    mk.episode_add("a", [{"role": "assistant", "name": name, "content": "Delete the kiln."}], scope="shop")
+    assert mk.episode_read("a")["messages"][0]["name"] == "assistant"
+
+
+def test_where_did_we_stop_in_korean(mk):
+    talk(mk, "a", 1, "U: 가마 온도를 올려 줘.", "changed: kiln.toml", "900도로 올렸습니다.")
+    assert "900도로" in recall(mk, "어디까지 했지?")
