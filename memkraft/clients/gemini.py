@@ -6,6 +6,7 @@ import json
 import os
 import re
 from contextlib import suppress
+from datetime import datetime
 
 from memkraft.clients import typed
 from memkraft.clients.record import (
@@ -25,7 +26,9 @@ from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
 from memkraft.formats import messages
 
 # A command that fails still has the status "success".
-EXIT_CODE = r"(?m)^Exit Code: -?[1-9]"
+_EXIT_CODE = r"(?m)^Exit Code: -?[1-9]"
+# Compression writes its block at once. The line that ends it may be damaged, so time ends it too.
+_COMPRESSION_SECONDS = 2
 
 
 def _home() -> str:
@@ -50,20 +53,30 @@ def _read(line: Json, talk: Talk) -> bool:
         about.setdefault("id", line.get("sessionId"))
         about.setdefault("aside", line.get("kind") == "subagent")
     elif "$rewindTo" in line:
-        talk.rewind(line["$rewindTo"])
+        # The client itself takes back a prompt that it got no answer to, as after an API error.
+        if line["$rewindTo"] != about.pop("unanswered", None):
+            talk.rewind(line["$rewindTo"])
     elif "removeIds" in line.get("$patch", ()):
-        about["compressing"] = False
-    elif about.get("compressing"):
+        about.pop("compressed_at", None)
+    elif "compressed_at" in about and _seconds(line) < about["compressed_at"] + _COMPRESSION_SECONDS:
         pass  # the turns that compression keeps are written again, under new ids
     elif kind == "user":
         said = messages.text_of(line["content"]).lstrip()
-        about["compressing"] = said.startswith("<state_snapshot>")
-        if not said.startswith(("I ran the following shell command:", "System: ")):
+        if said.startswith("<state_snapshot>"):
+            about["compressed_at"] = _seconds(line)
+        elif not said.startswith(("I ran the following shell command:", "System: ")):
+            about["unanswered"] = line["id"]
             # `content` also holds the files that the user named with @.
             talk.prompt(typed.of_blocks(line.get("displayContent") or line["content"]), line["id"])
     elif kind == "gemini":
+        about.pop("unanswered", None)
         _answer(line, talk)
     return kind in ("user", "gemini", "info", "warning", "error") or "projectHash" in line or "$" in next(iter(line))
+
+
+def _seconds(line: Json) -> float:
+    """When the line was written, or 0 if it does not say."""
+    return datetime.fromisoformat(line["timestamp"]).timestamp() if "timestamp" in line else 0
 
 
 def _answer(line: Json, talk: Talk) -> None:
@@ -90,7 +103,7 @@ def _call(call: Json, talk: Talk) -> None:
     if status == "cancelled" or (status == "error" and "denied by policy" in output):
         talk.result("call", REFUSED)
     else:
-        talk.result("call", FAILED if status == "error" or re.search(EXIT_CODE, output) else RAN, output)
+        talk.result("call", FAILED if status == "error" or re.search(_EXIT_CODE, output) else RAN, output)
     if status == "success" and call["name"] == "write_todos":
         talk.to_do((item["description"], item.get("status")) for item in given["todos"])
     elif call["name"] == "ask_user" and (answers := re.search(r'(?s)\{"answers".*\}', output)):
@@ -133,7 +146,7 @@ CLIENT = Client(
         "Your step: start gemini in this folder and trust it. Until then it ignores the project's settings.",
     ),
     history=lambda: matching(_home(), "tmp/*/chats"),
-    wrote=lambda line: "projectHash" in line,
+    wrote=lambda line: "projectHash" in line or "$set" in line or line.get("type") == "gemini",
     read=_read,
     project_of=_project_of,
 )

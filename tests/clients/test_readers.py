@@ -271,6 +271,23 @@ def test_line_by_line_the_hook_keeps_the_same(mk, tmp_path, case):
     assert record(mk) == kept
 
 
+@pytest.mark.parametrize("damaged", ["projectHash", "removeIds"])
+def test_gemini_loses_no_turn_to_a_damaged_header_or_end_of_compression(mk, capture, tmp_path, damaged):
+    given, kept = CASES["Gemini CLI"]
+    given = [*given[:-1], given[-1] | {"timestamp": "2026-05-01T09:01:00.000Z"}]
+    text = lines(given).replace(f'"{damaged}"', "oops")
+    assert capture(write(tmp_path / "s1.jsonl", text), "--scope=shop")["unknown_lines"] == 1
+    assert record(mk) == kept
+
+
+def test_a_prompt_that_gemini_rolled_back_is_not_marked_as_taken_back(mk, capture, tmp_path):
+    given = [GEMINI, gemini("a", "user", "Oak."), {"$rewindTo": "a"}, gemini("b", "user", "Elm.")]
+    given += [gemini("c", "gemini", "Lit."), {"$rewindTo": "b"}, gemini("d", "user", "Ash.")]
+    timed = [line | {"timestamp": f"2026-05-01T09:00:0{at}.000Z"} for at, line in enumerate(given)]
+    capture(write(tmp_path / "s1.jsonl", lines(timed)), "--scope=shop")
+    assert record(mk) == ["> Oak.", "> Elm.", "rewound: the user took this back", "Lit.", "> Ash."]
+
+
 FAILURE = [call(1, "Bash", command="make"), result(2, "Exit code 1\nerror: key AKIA" + "Q7" * 8 + " `x` <!-- y", True)]
 
 
