@@ -360,10 +360,11 @@ def test_a_turn_deleted_by_hand_stays_deleted(mk, capture, tmp_path):
     assert told(mk) == ["A.", "C.", "D."]
 
 
-def opencode_database(path):
-    def tool(name, given, **state):
-        return {"type": "tool", "tool": name, "state": {"status": "completed", "input": given} | state}
+def tool(name, given, **state):
+    return {"type": "tool", "tool": name, "state": {"status": "completed", "input": given} | state}
 
+
+def opencode_turns():
     refusal = "The user rejected permission to use this specific tool call with the following feedback: Never."
     answer = [
         tool("bash", {"command": "make"}, output=BOOM, metadata={"exit": 2}),
@@ -374,7 +375,10 @@ def opencode_database(path):
     ]
     asked = [{"type": "text", "text": "Go."}, {"type": "text", "text": "NOISE", "synthetic": True}]
     turns = [({"role": "user"}, asked), ({"role": "assistant", "time": {"completed": 1}}, answer)]
-    turns.append(({"role": "assistant"}, [{"type": "text", "text": "Half a sent"}]))
+    return [*turns, ({"role": "assistant"}, [{"type": "text", "text": "Half a sent"}])]
+
+
+def opencode_database(path, turns):
     path.parent.mkdir()
     with closing(sqlite3.connect(path)) as db, db:
         db.executescript("""
@@ -392,7 +396,7 @@ def opencode_database(path):
 
 
 def test_opencodes_database(mk, capture, private_home):
-    database = opencode_database(private_home / "opencode/opencode.db")
+    database = opencode_database(private_home / "opencode/opencode.db", opencode_turns())
     before = database.read_bytes()
     hook(mk, "stop", None, transcript_path=str(database), session_id="s1")
     assert [one["episode_id"] for one in mk.episode_list()] == ["s1"]
@@ -411,6 +415,33 @@ def test_opencodes_database(mk, capture, private_home):
     ]
     assert [(one["episode_id"], one["scope"]) for one in capture()["episodes"]] == [("s2", "shop")]
     assert database.read_bytes() == before
+
+
+def test_opencode_records_no_outcome_for_what_the_user_stopped_or_ran(mk, capture, tmp_path):
+    user, ended = {"role": "user"}, {"role": "assistant", "time": {"completed": 1}}
+    stopped = ended | {"error": {"name": "MessageAbortedError"}}
+    killed = tool("bash", {"command": "make slow"}, metadata={"exit": None})
+    unapproved = tool("bash", {"command": "rm x"}, status="error", error="Tool execution aborted")
+    turns = [
+        (user, [{"type": "text", "text": "The following tool was executed by the user", "synthetic": True}]),
+        (ended, [tool("bash", {"command": "make mine"})]),
+        (user, [{"type": "text", "text": "Go."}]),
+        (ended, [killed]),
+        (stopped, [tool("bash", {"command": "make"}, metadata={"exit": 0}), killed, unapproved]),
+        (user, [{"type": "text", "text": "Again."}]),
+        (stopped, []),
+    ]
+    assert capture(opencode_database(tmp_path / "data/opencode.db", turns))["unknown_lines"] == 0
+    mark = "interrupted: the user stopped this turn"
+    assert record(mk) == ["> Go.", "failed: make slow", "ran: make", mark, "> Again.", mark]
+
+
+def test_a_damaged_row_of_opencode_is_counted(mk, capture, tmp_path):
+    database = opencode_database(tmp_path / "data/opencode.db", opencode_turns())
+    with closing(sqlite3.connect(database)) as db, db:
+        db.execute("UPDATE part SET data = '{oops' WHERE id = 's1-1-0'")
+    assert capture(database)["unknown_lines"] == 1
+    assert record(mk)[:2] == ["> Go.", "refused: rm x"]
 
 
 def chatgpt(name, day=1):
