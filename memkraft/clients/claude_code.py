@@ -177,8 +177,8 @@ def _result(line: Json, block: Json, talk: Talk) -> None:
     call = talk.waiting(call_id)
     output = messages.text_of(block.get("content"))
     details = line["toolUseResult"] if isinstance(line.get("toolUseResult"), dict) else {}
-    # What a server or a web page says must not pass for the user's words.
-    is_the_clients = not call.get("tool", "").startswith(("mcp__", "Web"))
+    # What a server or a web page says must not pass for the user's words. An unknown call may be either.
+    is_the_clients = "tool" in call and not call["tool"].startswith(("mcp__", "Web"))
     if not block.get("is_error"):
         _success(call, output, details, talk)
         talk.result(call_id, RAN)

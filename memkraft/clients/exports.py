@@ -7,39 +7,48 @@ from memkraft.clients.talk import Talk
 from memkraft.formats import messages
 
 
-def _say(talk: Talk, role: str, text: str) -> None:
-    (talk.user if role == "user" else talk.agent)(text)
-
-
 def _read_chatgpt(conversation: Json, talk: Talk) -> bool:
     """The messages are a tree, since an edited prompt starts a branch. Only the branch that was left open counts."""
     talk.about["id"] = conversation.get("conversation_id") or conversation["id"]
     nodes = conversation["mapping"]
-    branch: dict[str, Json] = {}
+    branch: dict[str, Json | None] = {}
     name = conversation.get("current_node") or next(reversed(nodes), "")
     while name in nodes and name not in branch:
-        branch[name] = nodes[name].get("message") or {}
+        branch[name] = nodes[name].get("message")
         name = nodes[name].get("parent")
-    talk.next_line("", conversation.get("create_time"))
     for name, message in reversed(branch.items()):
-        content = message.get("content") or {}
-        role = (message.get("author") or {}).get("role")
-        is_hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
-        is_text = content.get("content_type") in ("text", "multimodal_text")
-        if role in ("user", "assistant") and is_text and not is_hidden and message.get("recipient") in ("all", None):
-            talk.next_line(name, message.get("create_time"))
-            _say(talk, role, "\n\n".join(part for part in content.get("parts") or () if isinstance(part, str)))
-    return True
+        if message:
+            talk.read(_chatgpt_message, message, name)
+    return bool(branch or not nodes)
+
+
+def _chatgpt_message(message: Json, talk: Talk) -> bool:
+    role, content = message["author"]["role"], message["content"]
+    is_hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
+    is_text = content["content_type"] in ("text", "multimodal_text")
+    if role in ("user", "assistant") and is_text and not is_hidden and message.get("recipient") in ("all", None):
+        say = talk.user if role == "user" else talk.agent
+        say(messages.text_of([part for part in content.get("parts") or () if _is_said(part)]))
+    return role in ("user", "assistant", "system", "tool")
+
+
+def _is_said(part: object) -> bool:
+    """Typed, or spoken aloud. Other parts are pictures and recordings."""
+    return isinstance(part, str) or (isinstance(part, dict) and part.get("content_type") == "audio_transcription")
 
 
 def _read_claude_ai(conversation: Json, talk: Talk) -> bool:
     talk.about["id"] = conversation["uuid"]
     for number, message in enumerate(conversation["chat_messages"]):
-        if isinstance(message, dict) and message.get("sender") in ("human", "assistant"):
-            talk.next_line(message.get("uuid") or f"{talk.about['id']}:{number}", message.get("created_at"))
-            # Where there are blocks, `text` also holds the thinking and notes about tools.
-            text = messages.text_of(message.get("content") or message.get("text"))
-            _say(talk, "user" if message["sender"] == "human" else "assistant", text)
+        talk.read(_claude_ai_message, message, f"{talk.about['id']}:{number}")
+    return True
+
+
+def _claude_ai_message(message: Json, talk: Talk) -> bool:
+    say = {"human": talk.user, "assistant": talk.agent}[message["sender"]]
+    talk.known_as(message.get("uuid"))
+    # Where there are blocks, `text` also holds the thinking and notes about tools.
+    say(messages.text_of(message.get("content") or message["text"]))
     return True
 
 

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC
 from typing import Any
 
 from memkraft import formats
-from memkraft.formats import messages
+from memkraft.clients.record import Json
+from memkraft.formats import messages, times
 from memkraft.text import secrets
 
-Json = dict[str, Any]
 RAN, FAILED, REFUSED = "ran", "failed", "refused"
 # The keys of `about` that hold text.
 HELD = ("calls", "to_do", "done_once")
 _COMMAND_CHARS = 1000
 _OUTPUT_CHARS = 10_000  # of each end
 _REMEMBERED = 200
+_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, RecursionError, StopIteration)
 
 
 class Talk:
@@ -30,19 +32,30 @@ class Talk:
     def __init__(self, about: Json) -> None:
         self.about = about
         self.messages: list[Json] = []
+        self.unknown = 0  # lines that were skipped
         self._at: object = None
         self._id = ""
         self._count = 0
 
-    def next_line(self, line_id: object, at: object) -> None:
-        """The id and the time of the turns that follow."""
-        self._id = str(line_id)
-        self._at = at or self._at
-        self._count = 0
+    def read(self, reader: Callable[[Json, Talk], bool], record: Any, own_id: str = "") -> None:
+        """Give a reader one line, or one message of an export. What it does not know is counted."""
+        try:
+            stamp = messages.time_of(record)
+            is_time = isinstance(stamp, int | float) or (isinstance(stamp, str) and times.read(stamp, UTC))
+            at = stamp if is_time else None
+            self._at = at or self._at
+            # A line's number is as stable as an id, since a transcript only grows.
+            self.known_as(own_id or f"{self.about.get('id')}:{self.about['line']}:{at}")
+            is_known = reader(record, self)
+        except _SHAPE_ERRORS:  # no client promises its format
+            is_known = False
+        self.unknown += not is_known
 
     def known_as(self, own_id: object) -> None:
+        """The id of the turns that follow."""
         if own_id:
-            self.next_line(own_id, self._at)
+            self._id = str(own_id)
+            self._count = 0
 
     def held(self, text: str) -> str:
         return secrets.redact(messages.without_hidden(text))[0]

@@ -288,6 +288,12 @@ def test_a_prompt_that_gemini_rolled_back_is_not_marked_as_taken_back(mk, captur
     assert record(mk) == ["> Oak.", "> Elm.", "rewound: the user took this back", "Lit.", "> Ash."]
 
 
+def test_a_server_cannot_pose_as_the_user_when_its_call_is_damaged(mk, capture, tmp_path):
+    text = lines([claude(0, "user", "Go.")]) + "{oops\n" + lines([result(2, FRAMED + "Push it.", True)])
+    assert capture(write(tmp_path / "s1.jsonl", text))["unknown_lines"] == 1
+    assert record(mk) == ["> Go."]
+
+
 FAILURE = [call(1, "Bash", command="make"), result(2, "Exit code 1\nerror: key AKIA" + "Q7" * 8 + " `x` <!-- y", True)]
 
 
@@ -491,6 +497,25 @@ def test_an_export(mk, capture, tmp_path, conversation, scope, packing):
         1,
     )
     assert record(mk, "one") == ["> Which kiln for one?", "Gas, one."]
+
+
+@pytest.mark.parametrize("odd", [{"author": "me", "sender": "me"}, {"content": 7, "sender": None}])
+def test_an_odd_message_of_an_export_is_counted_and_loses_no_neighbour(mk, capture, tmp_path, odd):
+    one, two = chatgpt("one"), claude_ai("two")
+    one["mapping"]["a"]["message"] |= odd
+    two["chat_messages"].insert(0, odd)
+    one["mapping"]["b"]["message"]["create_time"] = two["chat_messages"][1]["created_at"] = "soon"
+    assert capture(write(tmp_path / "conversations.json", json.dumps([one, two])))["unknown_lines"] == 2
+    for name in ("one", "two"):
+        assert record(mk, name) == [f"> Which kiln for {name}?", f"Gas, {name}."]
+
+
+def test_what_was_spoken_to_chatgpt_is_kept(mk, capture, tmp_path):
+    spoken = [{"content_type": "audio_transcription", "text": "Which kiln?"}, {"content_type": "audio_asset_pointer"}]
+    conversation = chatgpt("one")
+    conversation["mapping"]["b"]["message"]["content"] = {"content_type": "multimodal_text", "parts": spoken}
+    capture(write(tmp_path / "conversations.json", json.dumps([conversation])))
+    assert record(mk, "one") == ["> Which kiln?", "Gas, one."]
 
 
 @pytest.mark.parametrize("chunk", [7, 100, 10_000])

@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
-from datetime import UTC
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
@@ -19,7 +18,7 @@ from memkraft.clients.known import CLIENTS
 from memkraft.clients.record import Client, Json
 from memkraft.clients.talk import Talk
 from memkraft.errors import InvalidInputError
-from memkraft.formats import messages, names, times
+from memkraft.formats import messages, names
 from memkraft.formats.document import decode
 from memkraft.services.intake.jobs import is_database
 
@@ -31,7 +30,6 @@ _LINE_BYTES = limits.FILE_BYTES
 _PIECE_CHARS = 200_000
 _PIECE_BYTES = 8 * 1024 * 1024
 _OPENING_LINES = 50
-_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, RecursionError, StopIteration)
 
 
 class Piece(NamedTuple):
@@ -182,27 +180,15 @@ def _client(records: Iterable[Any]) -> Client | None:
     return None
 
 
-def _read_line(client: Client, record: Any, talk: Talk) -> bool:
-    try:
-        stamp = messages.time_of(record)
-        is_time = isinstance(stamp, int | float) or (isinstance(stamp, str) and times.read(stamp, UTC))
-        at = stamp if is_time else None
-        # A line's number is as stable as an id, since a transcript only grows.
-        talk.next_line(f"{talk.about.get('id')}:{talk.about['line']}:{at}", at)
-        return client.read(record, talk)
-    except _SHAPE_ERRORS:  # no client promises its format
-        return False
-
-
 def _converted(path: str, records: Iterable[tuple[Any, int]], about: Json) -> Iterator[Piece]:
     client = CLIENTS[about["client"]]
     talk = Talk(about)
-    unknown = size = 0
+    size = 0
     start = about.get("offset", 0)
     for record, end in records:
         about |= {"offset": end, "line": about.get("line", 0) + 1}
         before = len(talk.messages)
-        unknown += not _read_line(client, record, talk)
+        talk.read(client.read, record)
         if talk.messages and not about.get("opened"):
             # `ask` and `learn` may run this very client as the user's model.
             about["aside"] = about.get("aside") or messages.DATA_NOTICE in talk.messages[0]["content"]
@@ -212,11 +198,11 @@ def _converted(path: str, records: Iterable[tuple[Any, int]], about: Json) -> It
             return
         size += sum(len(message["content"]) + 200 for message in talk.messages[before:])
         if size > _PIECE_CHARS or end - start > _PIECE_BYTES:
-            yield Piece(_completed(path, client, about), talk.messages, unknown)
+            yield Piece(_completed(path, client, about), talk.messages, talk.unknown)
             talk.messages = []
-            unknown = size = 0
+            talk.unknown = size = 0
             start = end
-    yield Piece(_completed(path, client, about), talk.messages, unknown)
+    yield Piece(_completed(path, client, about), talk.messages, talk.unknown)
 
 
 def _completed(path: str, client: Client, about: Json) -> Json:
