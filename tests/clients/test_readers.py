@@ -366,6 +366,15 @@ def test_a_turn_deleted_by_hand_stays_deleted(mk, capture, tmp_path):
     assert told(mk) == ["A.", "C.", "D."]
 
 
+def test_a_last_turn_deleted_by_hand_is_not_shared(mk, capture, tmp_path):
+    file = write(tmp_path / "s1.jsonl", lines([claude(1, "user", "A."), claude(2, "user", "ZEBRA")]))
+    capture(file)
+    stored = mk.base_dir / "episodes/shop/s1.local.md"
+    stored.write_text(stored.read_text().rpartition("\n### ")[0])
+    assert capture(file, "--share")["added"] == 0
+    assert (told(mk), mk.episode_list()[0]["files"]) == (["A."], ["episodes/shop/s1.chat.md"])
+
+
 def tool(name, given, **state):
     return {"type": "tool", "tool": name, "state": {"status": "completed", "input": given} | state}
 
@@ -440,6 +449,17 @@ def test_opencode_records_no_outcome_for_what_the_user_stopped_or_ran(mk, captur
     assert capture(opencode_database(tmp_path / "data/opencode.db", turns))["unknown_lines"] == 0
     mark = "interrupted: the user stopped this turn"
     assert record(mk) == ["> Go.", "failed: make slow", "ran: make", mark, "> Again.", mark]
+
+
+def test_a_last_turn_of_opencode_that_was_deleted_by_hand_stays_deleted(mk, tmp_path):
+    turns = [({"role": "user"}, [{"type": "text", "text": text}]) for text in ("A.", "ZEBRA", "C.")]
+    database = opencode_database(tmp_path / "data/opencode.db", turns[:2])
+    hook(mk, "stop", None, transcript_path=str(database), session_id="s1")
+    stored = mk.base_dir / "episodes/shop/s1.local.md"
+    stored.write_text(stored.read_text().rpartition("\n### ")[0])
+    shutil.rmtree(database.parent)
+    hook(mk, "stop", None, transcript_path=str(opencode_database(database, turns)), session_id="s1")
+    assert told(mk) == ["A.", "C."]
 
 
 def test_a_damaged_row_of_opencode_is_counted(mk, capture, tmp_path):

@@ -59,7 +59,8 @@ def _posts(messages: list[Json]) -> Iterator[list[Json]]:
             batch, size = [], 0
         batch.append(message)
         size += length
-    yield batch
+    if batch:
+        yield batch
 
 
 def _encoded(value: Json) -> bytes:

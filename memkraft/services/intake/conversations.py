@@ -78,6 +78,7 @@ class Reader:
         """
         rights = Rights.of(False, None, job.within, False)
         is_passed_over = False
+        last_stored = self._last_stored(job, mark)
         for piece in transcripts.pieces(job.path, mark, job.session):
             about, messages = piece.about, piece.messages
             files = mark.get("files", [])
@@ -89,14 +90,28 @@ class Reader:
                 scopes = {scope, (job.scope and self._started_in(about)) or scope}
                 kept = self._silence.heard(name, scopes, messages, is_silent_now=job == self._silent)
                 source = about.get("client") or os.path.basename(job.path)
-                episode = {"episode_id": name, "scope": scope, "source": source, "messages": kept}
+                fresh = _after(kept, last_stored.get(name))
+                episode = {"episode_id": name, "scope": scope, "source": source, "messages": fresh}
                 files = self._destination.store(episode, job.share) if kept else files
                 about = self._without_erased(about, messages, len(kept) < len(messages))
             opened = bool(messages or about.get("opened"))
-            mark = about | {"files": files, "unknown": piece.unknown, "opened": opened}
+            last = {str(about["id"]): messages[-1]["id"]} if messages and about.get("client") else mark.get("last", {})
+            mark = about | {"files": files, "last": last, "unknown": piece.unknown, "opened": opened}
             yield mark | {"is_passed_over": True} if is_passed_over else mark
             if is_passed_over and about.get("offset"):  # the rest of the file is the same conversation
                 return
+
+    def _last_stored(self, job: Job, mark: Json) -> Json:
+        """By conversation, the id of the last message stored, where this reading comes past it again.
+
+        An episode cannot show that its last turns were deleted by hand. A database is read from the start each time,
+        and so is a transcript when it is first shared.
+        """
+        if mark.get("offset"):
+            return {}
+        if job.share and not mark:
+            mark = Bookmarks(self._space.store.root, TRANSCRIPTS).get(job._replace(share=False).key)
+        return mark.get("last", {}) if all(map(self._space.exists, mark.get("files", ()))) else {}
 
     def _is_passed_over(self, about: Json, scope: str, job: Job) -> bool:
         if self._silence.is_paused(scope) and job != self._silent:
@@ -110,6 +125,12 @@ class Reader:
         if has_left_out or (gone.latest and (instant_of(messages[0]) or 0) <= gone.latest):
             about = {key: value for key, value in about.items() if key not in talk.HELD}
         return about | {key: gone.scrubbed(about[key]) for key in talk.HELD if key in about}
+
+
+def _after(messages: list[Json], message_id: str | None) -> list[Json]:
+    """All of them, if none has that id."""
+    ids = [message["id"] for message in messages]
+    return messages[ids.index(message_id) + 1 :] if message_id and message_id in ids else messages
 
 
 def storing_in(space: Workspace, report: Callable[[Json], None] = lambda added: None) -> Store:
