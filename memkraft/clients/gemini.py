@@ -27,6 +27,10 @@ from memkraft.formats import messages
 
 # A command that fails still has the status "success".
 _EXIT_CODE = r"(?m)^Exit Code: -?[1-9]"
+# A call that was stopped while it ran has the same status as one that was refused.
+_STOPPED = r"Reason: (?:User cancelled operation|Operation cancelled)"
+# The client says this in the model's name.
+_STOCK_ANSWER = "[The previous response was interrupted before it completed.]"
 # Compression writes its block at once. The line that ends it may be damaged, so time ends it too.
 _COMPRESSION_SECONDS = 2
 
@@ -83,7 +87,8 @@ def _answer(line: Json, talk: Talk) -> None:
     """The line is written again as its calls proceed, so each call is taken once, when it has ended."""
     taken = talk.about.get("taken", []) if talk.about.get("answering") == line["id"] else []
     talk.about |= {"answering": line["id"], "taken": taken}
-    if (text := messages.text_of(line.get("content"))) and "text" not in taken:
+    text = messages.text_of(line.get("content"))
+    if text and text != _STOCK_ANSWER and "text" not in taken:
         taken.append("text")
         talk.agent(text)
     for number, call in enumerate(line.get("toolCalls") or ()):
@@ -100,7 +105,9 @@ def _call(call: Json, talk: Talk) -> None:
     output = str(response.get("output") or response.get("error") or "")
     status = call.get("status")
     talk.call("call", call["name"], given)
-    if status == "cancelled" or (status == "error" and "denied by policy" in output):
+    if status == "cancelled" and re.search(_STOPPED, output):
+        talk.interrupted()
+    elif status == "cancelled" or (status == "error" and "denied by policy" in output):
         talk.result("call", REFUSED)
     else:
         talk.result("call", FAILED if status == "error" or re.search(_EXIT_CODE, output) else RAN, output)

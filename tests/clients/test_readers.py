@@ -229,6 +229,15 @@ CASES = {
         ],
         ["> Go.", "branch: fix", "failed: make", BOOM_LINE, "ran: make all", "refused: rm x", "to do: Fire"],
     ),
+    "Esc in Gemini CLI, at its dialog and during a command": (
+        [
+            GEMINI,
+            gemini_call("a", "run_shell_command", {"command": "rm x"}, "cancelled", error="Reason: User denied it."),
+            gemini_call("b", "shell", {"command": "make"}, "cancelled", error="Reason: User cancelled operation"),
+            gemini("c", "gemini", [{"text": "[The previous response was interrupted before it completed.]"}]),
+        ],
+        ["refused: rm x", "interrupted: the user stopped this turn"],
+    ),
     "Gemini CLI": (
         [
             *(GEMINI, gemini("a", "user", [{"text": "Go."}])),
