@@ -35,6 +35,7 @@ VARIABLES = {
     "MOCK_KEY": "made-up",
     "OPENCODE_DISABLE_MODELS_FETCH": "1",
     "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "npm_config_offline": "true",  # or opencode waits a minute for its registry at each start with a plugin
 }
 CODEX_SETTINGS = f"""model_provider = "mock"
 
