@@ -83,7 +83,9 @@ class _Hook:
             return renamed if self._reader.rights.or_first(renamed) == renamed else registered
         is_new = self._hook == "session-start" and self._field("source") in ("", "startup", "clear")
         known = None if is_new else core.projects.of_conversation(space, self.session)
-        return known or core.projects.start_conversation(space, self.session, self._folder)
+        # With neither a start nor a transcript there is only an id, which a script may use again in another project.
+        is_conversation = self._hook == "session-start" or self._field("transcript_path")
+        return known or core.projects.start_conversation(space, self.session if is_conversation else "", self._folder)
 
     @cached_property
     def scope(self) -> str:

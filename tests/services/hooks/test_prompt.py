@@ -6,7 +6,8 @@ import pytest
 from support import put, set_clock, told
 from talk_kit import chatter, cited, filler, keep, section, talk
 
-from memkraft import MemKraft
+from memkraft import MemKraft, internal
+from memkraft.services.hooks.events import Settings
 from memkraft.text import render
 
 QUESTION = "Which port does the staging proxy use?"
@@ -103,3 +104,11 @@ def test_quote_talk_false_leaves_only_what_was_saved(mk):
     put(mk, ".memkraft/config.json", json.dumps({"quote_talk": False}))
     added = prompt(MemKraft(mk.base_dir), QUESTION, "another")
     assert (saved in added, cited(added)) == (True, [])
+
+
+def test_an_id_that_no_conversation_started_with_is_tied_to_no_project(mk, tmp_path):
+    for project in ("kiln", "wheel"):
+        (tmp_path / project).mkdir()
+        mk.memory_save(f"The glaze bucket is beside the {project}.", scope=project, evidence="Seen")
+        payload = {"session_id": "1", "cwd": str(tmp_path / project), "prompt": "Where is the glaze bucket?"}
+        assert f"beside the {project}" in internal.run_hook(mk, "prompt", payload, Settings("agent"))
