@@ -147,12 +147,16 @@ class Index:
             self.vectors(lambda cache: cache.drop_all_but(keys))
             own.append(self.vector_database)
         with self._store.steady(), self._mutex:
-            kept = {one.path + suffix for one in own if one.compact() for suffix in ("", "-wal", "-shm")}
-            for database in (database for database in own if database.path not in kept):
-                database.close()
+            kept: set[str] = set()
+            for database in own:
+                if database.compact():
+                    # On Windows these paths mix both kinds of slash.
+                    kept.update(os.path.normpath(database.path) + suffix for suffix in ("", "-wal", "-shm"))
+                else:
+                    database.close()
             for folder in {os.path.dirname(self.database.path), self._store.full(CACHE)}:
                 for entry in list(os.scandir(folder)) if os.path.isdir(folder) else ():
-                    if entry.name != ".gitignore" and entry.path not in kept:
+                    if entry.name != ".gitignore" and os.path.normpath(entry.path) not in kept:
                         os.unlink(entry.path)
 
     def close(self) -> None:
