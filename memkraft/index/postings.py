@@ -11,7 +11,8 @@ import sys
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import compress
 from typing import TypeAlias
 
 from memkraft.index import schema
@@ -39,6 +40,11 @@ class PostingList:
     def places(self) -> Iterator[int]:
         """As `numbers`, with the exchange in 16 further bits."""
         return map((16).__rrshift__, self._packed.cast("Q"))
+
+    def within(self, numbers: Container[int]) -> PostingList:
+        """Those of these files."""
+        kept = compress(self._packed.cast("Q"), map(numbers.__contains__, self.numbers))
+        return PostingList(array("Q", kept).tobytes())
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -112,8 +118,8 @@ class PostingChanges:
             is_stored = db.execute("SELECT 1 FROM postings WHERE block = ? LIMIT 1", (block,)).fetchone()
             if is_stored or not self._is_in_order:
                 lists = self._merged(db, block)
-            rows = ((block, term, lists[term]) for term in sorted(lists))
-            db.executemany("INSERT OR REPLACE INTO postings VALUES (?,?,?)", rows)
+            rows = ((block, term, len(lists[term]), lists[term]) for term in sorted(lists))
+            db.executemany("INSERT INTO postings VALUES (?,?,?,?)", rows)
         changed = [(*totals, shelf) for shelf, totals in self._totals.items() if any(totals)]
         added = "files = files+?, words = words+?, passages = passages+?, pieces = pieces+?"
         db.executemany(f"UPDATE totals SET {added} WHERE shelf = ?", changed)
@@ -124,11 +130,10 @@ class PostingChanges:
         self._totals = {shelf: [0, 0, 0, 0] for shelf in Shelf}
 
     def _merged(self, db: sqlite3.Connection, block: int) -> Lists:
-        """The lists that change, as they will be. Those that end up empty are deleted."""
+        """Take the lists that change out of the table, and return those that are to go back in."""
         added, removed, merged = self._added[block], self._removed[block], _lists()
-        for term in added.keys() | removed.keys():
-            if added[term] == removed[term]:
-                continue
+        changed = sorted(term for term in added.keys() | removed.keys() if added[term] != removed[term])
+        for term in changed:
             entries = array("Q", self._stored(block, term))
             for entry in removed[term]:
                 at = bisect_left(entries, entry)
@@ -140,6 +145,5 @@ class PostingChanges:
                     entries.insert(bisect_left(entries, entry), entry)
             if entries:
                 merged[term] = entries
-            else:
-                db.execute("DELETE FROM postings WHERE block = ? AND term = ?", (block, term))
+        db.executemany("DELETE FROM postings WHERE block = ? AND term = ?", ((block, term) for term in changed))
         return merged

@@ -8,12 +8,14 @@ import sys
 from memkraft.index.rows import Shelf
 
 # Raise the number whenever a table, the tokens or what is extracted changes; the cache is then rebuilt.
-NAME = f"index-18-{sys.byteorder}"
+NAME = f"index-19-{sys.byteorder}"
 
 # A term's postings are kept per block of file ids. An edit rewrites only its own block, so there are
 # no segments to merge and no dead entries: scores depend on the files alone, never on their history.
 BLOCK = 4096
+_EPISODE_BLOCK = 1024  # an episode has a posting for each exchange, so its lists grow much faster
 
+# `postings` has row ids, since without them SQLite reads each long list that a look-up passes.
 TABLES = """
 CREATE TABLE totals (shelf INTEGER PRIMARY KEY, files INTEGER, words INTEGER, passages INTEGER, pieces INTEGER);
 CREATE TABLE state (zone TEXT, version INTEGER);
@@ -32,7 +34,8 @@ CREATE TABLE keys (
     key TEXT, role INTEGER, file INTEGER, spelled TEXT, line INTEGER, PRIMARY KEY (role, key, file)
 ) WITHOUT ROWID;
 CREATE INDEX by_file ON keys (file);
-CREATE TABLE postings (block INTEGER, term TEXT, entries BLOB, PRIMARY KEY (block, term)) WITHOUT ROWID;
+CREATE TABLE postings (block INTEGER, term TEXT, holders INTEGER, entries BLOB);
+CREATE INDEX by_term ON postings (block, term, holders);
 """
 # One bound JSON list stands for any number of values.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
@@ -51,7 +54,11 @@ def prepare(db: sqlite3.Connection, zone: str) -> None:
 
 
 def block_of(number: int, shelf: int) -> int:
-    return shelf << 32 | number // BLOCK
+    return shelf << 32 | number // (_EPISODE_BLOCK if shelf == Shelf.EPISODES else BLOCK)
+
+
+def blocks(shelf: int, last_number: int) -> range:
+    return range(block_of(0, shelf), block_of(last_number, shelf) + 1)
 
 
 def length_class(words: int) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from memkraft.formats.standing import UNREADABLE
 from memkraft.index.contents import Contents, Packed
-from memkraft.index.rows import Filter, Key, Order, Role, Row, Size
+from memkraft.index.rows import Filter, Key, Order, Role, Row
 from memkraft.index.schema import IN_LIST, ROW_COLUMNS
 
 _ORDERS = {
@@ -153,11 +153,11 @@ class Snapshot:
         )
         return [(Row._make(entry[2:]), entry[0]) for entry in found]
 
-    def sizes(self, wanted: Filter) -> dict[int, Size]:
-        """Of the episodes among the files, by number."""
+    def sizes(self, wanted: Filter) -> list[tuple[int, int, int]]:
+        """For each episode among the files: its number, and how many exchanges and words it has."""
         where, values = _conditions(wanted)
         found = self._db.execute(f"SELECT id, exchanges, words FROM files WHERE exchanges > 0 AND {where}", values)
-        return {number: Size(exchanges, words) for number, exchanges, words in found}
+        return found.fetchall()
 
     def spellings(self, wanted: Filter, role: Role, limit: int) -> list[tuple[str, Row]]:
         """The keys of that role as they are spelled, from the newest files first."""

@@ -41,8 +41,7 @@ class Terms:
     def _blocks(self, shelves: Shelves) -> str:
         if shelves not in self._block_lists:
             last = self._db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
-            starts = range(0, last + 1, schema.BLOCK)
-            self._block_lists[shelves] = json.dumps([schema.block_of(n, shelf) for shelf in shelves for n in starts])
+            self._block_lists[shelves] = json.dumps([one for shelf in shelves for one in schema.blocks(shelf, last)])
         return self._block_lists[shelves]
 
     def postings(self, term: str, shelves: Shelves) -> PostingList:
@@ -98,8 +97,7 @@ class Terms:
         """In how many files, or exchanges of talk, each term stands. Unknown terms are left out."""
         return dict(
             self._db.execute(
-                f"SELECT term, sum(length(entries)) / 8 FROM postings "
-                f"WHERE block {IN_LIST} AND term {IN_LIST} GROUP BY term",
+                f"SELECT term, sum(holders) FROM postings WHERE block {IN_LIST} AND term {IN_LIST} GROUP BY term",
                 (self._blocks(shelves), json.dumps(list(terms))),
             )
         )

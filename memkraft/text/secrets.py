@@ -53,14 +53,15 @@ _SHAPES = (
     ("password", "redis-cli", rf"redis-cli{_REST_OF_COMMAND}-a {_ARGUMENT}"),
     ("password", "identified ", r"(?:IDENTIFIED|' identified) (?i:(?:with \w{1,40} )?by) '([^'\n]{1,200}+)'"),
 )
+_HINTS = [(hint, number) for number, (_, hints, _) in enumerate(_SHAPES) for hint in hints.split("|")]
 
 
 def _shaped(text: str, lowered: str) -> Iterator[tuple[int, int, str]]:
-    for kind, hints, pattern in _SHAPES:
-        if any(hint in lowered for hint in hints.split("|")):
-            for match in re.finditer(pattern, text):
-                if not (kind.endswith("password") and passwords.is_placeholder(match[1])):
-                    yield *match.span(match.lastindex or 0), kind
+    for number in sorted({number for hint, number in _HINTS if hint in lowered}):
+        kind, _, pattern = _SHAPES[number]
+        for match in re.finditer(pattern, text):
+            if not (kind.endswith("password") and passwords.is_placeholder(match[1])):
+                yield *match.span(match.lastindex or 0), kind
 
 
 def find(text: str) -> list[tuple[int, int, str]]:

@@ -16,7 +16,7 @@ from memkraft import formats, index
 from memkraft.formats import names, times
 from memkraft.formats.standing import RETIRED
 from memkraft.index.contents import Contents
-from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Remark, Role, Row, Shelf, Size
+from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Remark, Role, Row, Shelf
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
 from memkraft.services.core.links import Links
@@ -144,8 +144,8 @@ class Gate:
     def by_scope(self, wanted: Filter) -> list[tuple[Row, int]]:
         return self._snapshot.by_scope(self._narrowed(wanted))
 
-    def sizes(self, wanted: Filter) -> dict[int, Size]:
-        """Of the episodes among the files, by number."""
+    def sizes(self, wanted: Filter) -> list[tuple[int, int, int]]:
+        """For each episode among the files: its number, and how many exchanges and words it has."""
         return self._snapshot.sizes(self._narrowed(wanted))
 
     def conversations(self) -> dict[str | None, int]:

@@ -53,7 +53,8 @@ class Candidates:
             if postings:
                 self._add(self._gains(postings, query.weights[term] * rarity(len(postings), self._files)))
                 self.weights[term] = query.weights[term] * self._rarity_in_passages(postings)
-        self._add_stand_ins(query, exact)
+        if self._files:
+            self._add_stand_ins(query, exact)
         self.dated = _dated(terms, shelves, *query.period) if query.period else set()
         for number in self.dated:
             self.scores[number] = self.scores.get(number, 0.0) + WEIGHTS.date

@@ -64,6 +64,21 @@ def joined(shares: Iterable[Shares]) -> Shares:
     return found
 
 
+def _updated(scores: dict[int, float], newer: dict[int, float]) -> dict[int, float]:
+    """It spares copying a large dict into an empty one."""
+    if not scores:
+        return newer
+    scores.update(newer)
+    return scores
+
+
+def _best(scores: dict[int, float], count: int) -> list[int]:
+    """The highest first. Among many thousands, finding the lowest score that counts is quicker than using a key."""
+    least = min(heapq.nlargest(count, scores.values()), default=0.0)
+    high = compress(scores, map(least.__le__, scores.values()))
+    return sorted(high, key=scores.__getitem__, reverse=True)[:count]
+
+
 class ExchangeRanking:
     """Rarity is counted within the files that may be shown, so one project's talk sways no other's."""
 
@@ -72,9 +87,12 @@ class ExchangeRanking:
         self._gate = reader.gate
         self._files = files._replace(kinds=("episode",))
         self._query = query
-        self._sizes = {number: size for number, size in self._gate.sizes(self._files).items() if number not in without}
-        self.count = sum(size.exchanges for size in self._sizes.values())
-        self._length = max(sum(size.words for size in self._sizes.values()) / max(self.count, 1), 1)
+        sizes = self._gate.sizes(self._files)
+        self._exchange_counts = {number: exchanges for number, exchanges, _ in sizes if number not in without}
+        self.count = sum(self._exchange_counts.values())
+        words = sum([words for number, _, words in sizes if number not in without])
+        self._has_all_talk = len(self._exchange_counts) == self._gate.terms.totals((Shelf.EPISODES,)).files
+        self._length = max(words / max(self.count, 1), 1)
         self.scores: dict[int, float] = {}  # by place
         self.holders: dict[str, int] = {}  # how many exchanges have each term
         # By each word that may stand in a line: the terms of the query that it answers, and what it is worth for each.
@@ -83,34 +101,34 @@ class ExchangeRanking:
         if self.count:
             self._score()
 
-    def _codes(self, postings: PostingList) -> dict[int, int]:
-        allowed = map(self._sizes.__contains__, postings.numbers)
-        return dict(compress(zip(postings.places(), postings.codes, strict=True), allowed))
+    def _postings(self, term: str) -> PostingList:
+        found = self._gate.terms.in_exchanges(term)
+        return found if self._has_all_talk else found.within(self._exchange_counts)
 
     def _score(self) -> None:
         terms = self._gate.terms
-        codes = {term: self._codes(terms.in_exchanges(term)) for term in self._query.weights}
-        self.holders = {term: len(found) for term, found in codes.items()}
+        postings = {term: self._postings(term) for term in self._query.weights}
+        self.holders = {term: len(found) for term, found in postings.items()}
         stand_ins = related.of(self._query, self.holders, partial(terms.frequencies, shelves=(Shelf.EPISODES,)))
         whole = 0.0
         for term, weight in self._query.weights.items():
             weight *= WEIGHTS.everyday_in_talk if term in tokens.everyday_terms() else 1
-            options = [(term, weight * rarity(self.holders[term], self.count), codes[term])]
+            options = [(term, weight * rarity(self.holders[term], self.count), postings[term])]
             for _, other, worth in (one for one in stand_ins if one.term == term):
-                found = self._codes(terms.in_exchanges(other))
+                found = self._postings(other)
                 commoner = max(len(found), self.holders[term])
                 options.append((other, weight * worth * WEIGHTS.related_in_talk * rarity(commoner, self.count), found))
             best: dict[int, float] = {}
             for other, worth, found in options:
-                gains = dict(zip(found, map(Gains(worth, self._length).__getitem__, found.values()), strict=True))
+                gains = dict(zip(found.places(), map(Gains(worth, self._length).__getitem__, found.codes), strict=True))
                 gains |= {place: best[place] for place in gains.keys() & best.keys() if best[place] > gains[place]}
-                best |= gains
+                best = _updated(best, gains)
                 if found:
                     self._answers[other][term] = worth
             whole += max((worth for _, worth, found in options if found), default=0.0)
             for place in best.keys() & self.scores.keys():
                 best[place] += self.scores[place]
-            self.scores |= best
+            self.scores = _updated(self.scores, best)
         self._whole = whole or 1.0
 
     def _shares(self, exchange: Exchange) -> list[Shares]:
@@ -158,7 +176,7 @@ class ExchangeRanking:
     def _by_meaning(self, meaning: Meaning) -> list[Exchange]:
         count = WEIGHTS.blended_by_meaning
         while True:
-            places = [place for place in meaning.closest(count) if place[0] in self._sizes]
+            places = [place for place in meaning.closest(count) if place[0] in self._exchange_counts]
             if len(places) >= WEIGHTS.talk_by_meaning or count >= len(meaning):
                 break
             count *= 8
@@ -175,10 +193,10 @@ class ExchangeRanking:
 
     def _in_context(self, pool: int) -> dict[int, float]:
         """The best scores, as shares of the very best. Each gains by the matches just before it."""
-        best = heapq.nlargest(pool, self.scores, key=self.scores.__getitem__)
+        best = _best(self.scores, pool)
         gained: defaultdict[int, float] = defaultdict(float, dict.fromkeys(best, 0.0))
         for place in best:
-            left = self._sizes[place >> 16].exchanges - (place & 0xFFFF)
+            left = self._exchange_counts[place >> 16] - (place & 0xFFFF)
             for later, share in enumerate(WEIGHTS.follow_ups[:left], place + 1):
                 gained[later] = max(gained[later], self.scores[place] * share)
         return {place: (self.scores.get(place, 0.0) + gain) / self.scores[best[0]] for place, gain in gained.items()}
@@ -186,7 +204,7 @@ class ExchangeRanking:
     def matches(self, pool: int, meaning: Meaning | None = None) -> list[Match]:
         """The `pool` exchanges that score best by their words, ranked by their best line."""
         scores = self._in_context(pool)
-        places = heapq.nlargest(pool, scores, key=scores.__getitem__)
+        places = _best(scores, pool)
         found = [*self._exchanges(places), *(self._by_meaning(meaning) if meaning and self.count else ())]
         matches = [self._match(one, scores.get(one.place, 0.0), meaning) for one in dict.fromkeys(found) if one.lines]
         return sorted(matches, key=lambda match: (match.score, match.exchange.order), reverse=True)
