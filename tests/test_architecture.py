@@ -74,6 +74,7 @@ def layer(module):
     return module.split(".")[0]
 
 
+@pytest.mark.slow
 def test_only_the_standard_library_is_imported():
     for module, tree in SOURCES.items():
         for package in {name.split(".")[0] for name, _ in imported(tree)} - {"memkraft"}:
@@ -130,6 +131,7 @@ def test_only_its_record_names_a_client():
     assert [module for module in SOURCES if layer(module) != "clients" and named.search(CODE[module])] == []
 
 
+@pytest.mark.slow
 def test_the_library_puts_off_imports_in_one_way():
     for module in (module for module in SOURCES if layer(module) not in ADAPTERS):
         functions = (node for node in ast.walk(SOURCES[module]) if isinstance(node, ast.FunctionDef))
@@ -144,6 +146,7 @@ def test_a_search_loads_no_writer(tmp_path):
     assert "memkraft.services.core.transaction" not in loaded
 
 
+@pytest.mark.slow
 def test_the_library_never_prints():
     for module in (module for module in SOURCES if layer(module) not in ADAPTERS):
         assert "print" not in {node.id for node in ast.walk(SOURCES[module]) if isinstance(node, ast.Name)}, module

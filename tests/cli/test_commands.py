@@ -209,6 +209,7 @@ def test_tiers(cli, mk):
     assert cli("tier list --tier recall --json").data == cli("working-set --limit 3 --json").data == mk.working_set()
 
 
+@pytest.mark.slow
 def test_decay(cli, mk):
     mk.note_write("Old", "text")
     before = snapshot(mk.base_dir)
@@ -267,6 +268,7 @@ def test_channel_values_are_json_only_when_nothing_is_lost(cli, mk):
     }  # fmt: skip
 
 
+@pytest.mark.slow
 def test_a_task_passes_through_three_agents(cli, mk):
     cli("task start t 'Move the data' --channel c --agent planner")
     cli("agent save planner focus=planning warning='keep the audit table'")
@@ -349,6 +351,7 @@ def test_usage_errors_exit_2(cli, command):
     assert "usage:" in cli(command, status=2).err
 
 
+@pytest.mark.slow
 def test_stored_text_sends_no_terminal_codes(cli, mk):
     text = f"kiln {CODES} end"
     mk.note_write("kiln", f"{text} [[a\x1b[2Jb]] [[a\x9bb]]", scope=text, source=text)
@@ -403,6 +406,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
     assert "MySQL" not in block
 
 
+@pytest.mark.slow
 def test_the_demo_as_json(cli):
     played = cli("demo --json").data
     assert played["steps"][-1]["output"] == played["inject"]

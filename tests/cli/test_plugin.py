@@ -138,6 +138,7 @@ def plugin(tmp_path, private_home):
 
 
 @posix
+@pytest.mark.slow
 def test_the_welcome_names_the_folder_and_gives_the_instruction_once(plugin):
     write(plugin.project / "json.py", "raise SystemExit(2)")
     started = plugin.hook("welcome", source="startup")
@@ -147,6 +148,7 @@ def test_the_welcome_names_the_folder_and_gives_the_instruction_once(plugin):
 
 
 @posix
+@pytest.mark.slow
 def test_only_the_code_that_the_person_is_shown_turns_capture_on(plugin):
     asked = plugin.hook("prompt", prompt="MemKraft capture on\n")
     agreement = asked["systemMessage"].split("`")[-2]
@@ -163,6 +165,7 @@ def test_only_the_code_that_the_person_is_shown_turns_capture_on(plugin):
 
 
 @posix
+@pytest.mark.slow
 def test_what_was_said_while_capture_was_off_stays_out(plugin):
     plugin.agree()
     plugin.talk("s2", "startup", "A heron.")
@@ -178,6 +181,7 @@ def test_what_was_said_while_capture_was_off_stays_out(plugin):
 
 
 @posix
+@pytest.mark.slow
 def test_beside_a_registration_it_offers_and_adds_nothing(plugin):
     MemKraft(plugin.memory).memory_save("Deploys go out on Tuesdays.", scope="shop", evidence="Seen.")
     assert plugin.tools() == list(TOOLS)

@@ -89,6 +89,7 @@ def hook_line(path):
 
 
 @pytest.mark.parametrize("client", [client.name for client in CLIENTS.values() if client.user_files])
+@pytest.mark.slow
 def test_setup_keeps_the_rest_repeats_and_is_undone_byte_for_byte(setup, mk, private_home, client):
     where = files_of(client)
     for path in filter(None, [where.servers, where.instruction, where.hooks]):
@@ -116,6 +117,7 @@ def test_a_project_setup_leaves_home_alone_and_no_files_behind(setup, private_ho
     assert snapshot(private_home) == snapshot(".") == {}
 
 
+@pytest.mark.slow
 def test_a_new_setup_replaces_ours_and_keeps_what_the_user_added(setup):
     path = files_of("codex").servers
     rest = '\n# theirs\n[profiles.fast]\nmodel = "m"\n'
@@ -256,6 +258,7 @@ def test_options_that_cannot_work_are_refused_without_echoing_a_token(setup, wor
     assert "sesame" not in setup(*words, "--dry-run", status=1)
 
 
+@pytest.mark.slow
 def test_our_tools_are_allowed_and_the_users_steps_are_only_printed(setup, private_home):
     settings = files_of("claude-code").hooks
     write(settings, '{"permissions": {"allow": ["Read"]}}')
@@ -270,6 +273,7 @@ def test_our_tools_are_allowed_and_the_users_steps_are_only_printed(setup, priva
     assert snapshot(private_home) == before
 
 
+@pytest.mark.slow
 def test_capture_is_announced_confined_and_stopped_by_a_plain_setup(setup, mk):
     path = files_of("codex").hooks
     output = setup("codex", "--capture", "--write-scope", "shop")
@@ -309,6 +313,7 @@ def test_the_users_own_claude_file_gets_no_import(setup):
     assert "@AGENTS.md" not in path.read_text()
 
 
+@pytest.mark.slow
 def test_the_instruction_moves_to_an_override_file(setup, private_home):
     setup("codex")
     override = private_home / ".codex" / "AGENTS.override.md"
@@ -353,6 +358,7 @@ def test_claude_desktops_packaged_build_is_found(setup, windows, private_home):
     assert list(snapshot(private_home).values()) == [b'{"a": 1}']
 
 
+@pytest.mark.slow
 def test_on_windows_a_hook_is_for_powershell_or_needs_no_shell(setup, windows, private_home):
     program = targets.Program([r"C:\O'Neil s\memkraft.exe", "hook", "stop", "--dir", r"C:\$m"], {})
     assert program.hook(CLIENTS["codex"])["command"] == r"& 'C:\O''Neil s\memkraft.exe' hook stop --dir 'C:\$m'"

@@ -36,6 +36,7 @@ def mutated(rng, sample):
     return sample
 
 
+@pytest.mark.slow
 def test_frontmatter_and_entries_round_trip():
     rng = random.Random(0)
     for _ in range(3000):
@@ -90,6 +91,7 @@ def test_mutated_files_never_crash_a_parser_or_garble_an_edit(path):
         assert (edited.properties, edited.body) == (before.properties | {"tier": "core"}, before.body), document
 
 
+@pytest.mark.slow
 def test_mutated_dates_and_decay_lines_are_read_or_refused():
     rng = random.Random(0)
     for _ in range(3000):

@@ -105,6 +105,7 @@ def test_a_caller_reads_and_writes_only_its_own_bank(hub, who, kind):
 
 
 @pytest.mark.parametrize("who", [None, "revoked", "mkt_" + "a" * 43, "é"])
+@pytest.mark.slow
 def test_without_a_live_token_nothing_is_reached(hub, who):
     for _, _, answer, changed in attempts(hub, who, "team", hub.ids["team/red"]):
         assert (answer.status, changed) == (401, set())
@@ -113,6 +114,7 @@ def test_without_a_live_token_nothing_is_reached(hub, who):
 
 
 @pytest.mark.parametrize("word", ["ben", "red", "team:blue", "personal..ben"])
+@pytest.mark.slow
 def test_no_other_word_names_a_bank(hub, word):
     for tool, accepted, answer, changed in attempts(hub, "ann", word, hub.ids["personal/ben"]):
         assert (accepted, changed) == (False, set()), tool
@@ -201,6 +203,7 @@ def test_size_limits_hold_for_every_write(hub):
         assert failed and "size.max_chars" in text
 
 
+@pytest.mark.slow
 def test_a_policy_that_does_not_parse_refuses_every_write_by_name(hub):
     file = hub.folder / "banks/personal/cy/.memkraft/policy.json"
     sound = file.read_bytes()

@@ -107,6 +107,7 @@ def test_stats_keeps_accepted_calls_apart_from_stored_memories(hub, gateway):
     assert "4 accepted" in gateway("stats", hub.folder)
 
 
+@pytest.mark.slow
 def test_a_backup_taken_under_writes_is_consistent(hub, gateway, tmp_path):
     kept = hub.save("Before the backup.").json["id"]
     store, done = hub.home.bank("personal/ann")._space.store, threading.Event()

@@ -219,6 +219,7 @@ def test_a_conversation_goes_only_to_the_personal_bank(hub):
         assert hub.post("episodes", **TALK | wrong).status == 400, wrong
 
 
+@pytest.mark.slow
 def test_writers_at_a_locked_bank_are_turned_away_before_they_fill_the_server(hub, monkeypatch):
     monkeypatch.setattr(lanes, "STUCK_SECONDS", 0.2)
     with ThreadPoolExecutor(12) as pool:

@@ -71,6 +71,7 @@ def test_workers_build_the_same_cache_and_then_end(folder, tmp_path, started, mo
 @pytest.mark.parametrize(
     "program", ["raise SystemExit(1)", "print('Today'); input()", "import os; os.read(0, 9); os.write(1, b'\\0\\x80')"]
 )
+@pytest.mark.slow
 def test_what_a_worker_fails_to_do_is_done_here(folder, tmp_path, started, monkeypatch, program):
     monkeypatch.setattr(worker, "_PROGRAM", program)
     assert built(folder, tmp_path / "shared") == built_alone(folder, tmp_path / "alone", monkeypatch)
@@ -78,12 +79,14 @@ def test_what_a_worker_fails_to_do_is_done_here(folder, tmp_path, started, monke
 
 
 @pytest.mark.parametrize("executable", ["/nowhere/python3", "/opt/editor/editor", None])
+@pytest.mark.slow
 def test_a_build_carries_on_where_no_worker_can_start(folder, tmp_path, started, monkeypatch, executable):
     monkeypatch.setattr(sys, "executable", executable)
     assert built(folder, tmp_path / "cache")[1]
     assert not started
 
 
+@pytest.mark.slow
 def test_a_worker_reports_a_file_that_it_cannot_read(folder, tmp_path, started):
     (folder / "notes/bad.md").write_bytes(b"\xff\xfe\xfd")
     with pytest.warns(MemKraftWarning, match="bad.md"):
@@ -131,6 +134,7 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(not Path(f"/proc/self/task/{os.getpid()}/children").exists(), reason="needs Linux's /proc")
+@pytest.mark.slow
 def test_a_kill_leaves_no_worker_and_none_runs_the_main_module(folder, tmp_path):
     script = tmp_path / "program.py"
     script.write_text(UNGUARDED)

@@ -121,6 +121,7 @@ def test_notifications_are_never_answered_or_run(mk, ask):
     assert mk.memory_list()["total"] == 0
 
 
+@pytest.mark.slow
 def test_the_server_keeps_serving_and_round_trips_any_text(mk):
     text = "토스페이먼츠로 결제한다 🔥"
     lines = [

@@ -81,6 +81,7 @@ def test_nothing_is_reached_without_the_secret_or_from_another_site(mk, ids):
     assert mk.decay_is_tombstoned("Billing.md")
 
 
+@pytest.mark.slow
 def test_asking_is_no_access_and_an_unchanged_answer_is_not_sent_again(mk, ids):
     before = snapshot(mk.base_dir), dict(mk._space.access.uses())
     questions = "summary overview around note search entities tasks review recent projects project told forgetting"
@@ -97,6 +98,7 @@ def test_asking_is_no_access_and_an_unchanged_answer_is_not_sent_again(mk, ids):
     assert (snapshot(mk.base_dir), mk._space.access.uses()) == before
 
 
+@pytest.mark.slow
 def test_every_action_is_undone_byte_for_byte(mk, ids):
     put(mk, "Bare.md", "No properties.\r\n")
     file = {name: mk.memory_get(memory_id)["file"] for name, memory_id in ids.items()}
@@ -233,6 +235,7 @@ def test_a_cut_search_counts_files_and_not_passages(mk, monkeypatch, query):
     assert live.answer(mk, "search", {"q": query})["total"] == 5
 
 
+@pytest.mark.slow
 def test_an_answer_does_not_grow_with_the_folder(mk):
     def sizes(count):
         for number in range(count):

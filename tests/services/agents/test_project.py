@@ -119,6 +119,7 @@ def test_commits_take_a_line_or_two(shop, tmp_path):
     assert "Tuesdays" in brief and "37 captured" in brief
 
 
+@pytest.mark.slow
 def test_the_hook_takes_its_scope_from_the_repository(shop, tmp_path):
     repo = new_repository(tmp_path / "shop")
     commit(repo, "Start", {"blog/a.py": "pass\n"})

@@ -85,6 +85,7 @@ def test_no_vector_is_left(tmp_path):
     assert traces(mk, "kumquat") == []
 
 
+@pytest.mark.slow
 def test_a_server_that_has_the_folder_open_keeps_nothing(mk):
     saved = keep(mk, SECRET)
     server = MemKraft(mk.base_dir)
@@ -96,6 +97,7 @@ def test_a_server_that_has_the_folder_open_keeps_nothing(mk):
     assert traces(mk, "kumquat") == []
 
 
+@pytest.mark.slow
 def test_no_byte_of_a_project_is_left(mk, tmp_path):
     (folder := tmp_path / "narwhal").mkdir()
     Chat(mk, "s1", folder).say(SECRET).hook("session-start")

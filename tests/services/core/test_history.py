@@ -28,6 +28,7 @@ def eager(monkeypatch):
     monkeypatch.setattr(logs, "_SPENT_LINES", 5)
 
 
+@pytest.mark.slow
 def test_old_values_leave_the_file_and_stay_readable(mk):
     mk.agent_save("a", {"name": "Builder"})
     assert format_of(mk) == 1

@@ -96,6 +96,7 @@ def test_a_property_that_cannot_be_written_is_our_own_error(mk):
 
 
 @pytest.mark.parametrize("flags", [[], ["--scope", "blog"], ["--scope", "*"]])
+@pytest.mark.slow
 def test_a_hook_shows_only_what_it_may_read(mk, flags):
     mk.memory_save("Invoices go out monthly.", scope="billing", evidence="Seen.")
     mk.memory_save("The zebra is secret.", scope="blog", evidence="Seen.")

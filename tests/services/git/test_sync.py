@@ -146,6 +146,7 @@ def test_a_conflict_with_no_markers_is_not_settled_by_syncing_again(remote):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="shell hooks")
+@pytest.mark.slow
 def test_a_failed_push_names_the_cause_and_keeps_the_commit(remote):
     first, _ = machines(remote, "")
     hook(remote / "hooks/pre-receive", "echo closed for repairs >&2; exit 1")
@@ -169,6 +170,7 @@ def test_losing_the_race_to_push_is_tried_again(remote):
 
 
 @needs_git
+@pytest.mark.slow
 def test_what_is_missing_is_named(mk, tmp_path, monkeypatch):
     mk.note_write("Plan", "Ship on Monday.")
     assert refusal(mk, "sync")["code"] == refusal(mk, "log", "Plan")["code"] == "not_a_repository"

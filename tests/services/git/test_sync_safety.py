@@ -40,6 +40,7 @@ def published(remote):
     return git(remote, "ls-tree", "-r", "--name-only", "main", "memory/").replace("memory/", "").split()
 
 
+@pytest.mark.slow
 def test_our_files_travel_whatever_the_project_ignores(pair, remote):
     first, second = pair
     commit(first.base_dir.parent, "Ignore", {".gitignore": "build/\narchive/\n*.jsonl\ncontext\nhistory/\n"})
@@ -51,6 +52,7 @@ def test_our_files_travel_whatever_the_project_ignores(pair, remote):
     assert {".memkraft/decay.jsonl", ".memkraft/history/decay/1.jsonl"} <= set(published(remote))
 
 
+@pytest.mark.slow
 def test_an_ignored_note_is_named_and_stays_here_with_its_tombstone(pair, remote):
     first, _ = pair
     commit(first.base_dir.parent, "Ignore", {".gitignore": "drafts/\n"})
@@ -63,6 +65,7 @@ def test_an_ignored_note_is_named_and_stays_here_with_its_tombstone(pair, remote
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_what_is_private_on_purpose_stays_here_without_a_word(pair, remote):
     first, _ = pair
     before = published(remote)
@@ -76,6 +79,7 @@ def test_what_is_private_on_purpose_stays_here_without_a_word(pair, remote):
     assert published(remote) == before
 
 
+@pytest.mark.slow
 def test_an_ignored_note_is_not_replaced_by_one_that_arrives(pair):
     first, second = pair
     first.note_write("Ideas", "Theirs"), second.note_write("Ideas", "Mine")
@@ -85,6 +89,7 @@ def test_an_ignored_note_is_not_replaced_by_one_that_arrives(pair):
     assert second.note_read("Ideas")["body"] == "Mine\n"
 
 
+@pytest.mark.slow
 def test_a_changed_file_of_the_projects_is_never_stashed(pair):
     first, second = pair
     commit(first.base_dir.parent, "Theirs", {"lib.py": "theirs\n"})
@@ -218,6 +223,7 @@ def test_an_older_folder_gets_the_new_merge_rules(pair):
 @needs_git
 @pytest.mark.parametrize("action", ["revert", "cherry-pick"])
 @pytest.mark.parametrize("refs", [[], ["--ref-format=reftable"]])
+@pytest.mark.slow
 def test_an_unfinished_revert_is_left_to_the_user(tmp_path, action, refs):
     if subprocess.run(["git", "init", *refs, tmp_path], capture_output=True).returncode:
         pytest.skip("this git has no reftable")
@@ -232,6 +238,7 @@ def test_an_unfinished_revert_is_left_to_the_user(tmp_path, action, refs):
     assert command(mk, "sync")["committed"]
 
 
+@pytest.mark.slow
 def test_the_history_of_an_ignored_log_stays_here(pair, remote, monkeypatch):
     monkeypatch.setattr(logs, "_SPENT_LINES", 5)
     first, _ = pair
@@ -265,6 +272,7 @@ def test_an_export_or_a_page_in_the_folder_is_ignored_by_git_itself(with_private
     assert "ZEBRA" not in git(mk.base_dir, "show", "HEAD")
 
 
+@pytest.mark.slow
 def test_an_export_that_was_copied_into_the_folder_is_not_pushed(with_private_talk, remote, tmp_path):
     mk = with_private_talk
     mk.export(tmp_path / "all.jsonl")

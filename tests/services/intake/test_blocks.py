@@ -20,6 +20,7 @@ OUTPUT = """Done. To save something, write `<memory>like this</memory>`.
 """
 
 
+@pytest.mark.slow
 def test_good_blocks_are_saved_as_tentative_and_the_rest_reported(mk):
     run = run_cli("--dir", mk.base_dir, "capture", "text", "--scope", "app", "--json", stdin=OUTPUT)
     done = json.loads(run.stdout)

@@ -195,6 +195,7 @@ def test_a_damaged_folder_is_left_alone(mk, stop, tmp_path):
     assert snapshot(mk.base_dir) == before
 
 
+@pytest.mark.slow
 def test_a_gateway_gets_only_the_talk_in_the_personal_bank(mk, stop, tmp_path, monkeypatch):
     posts, statuses = [], [503]
 

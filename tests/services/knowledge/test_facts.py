@@ -274,6 +274,7 @@ def random_write(mk, rng):
 
 
 @pytest.mark.parametrize("seed", seeds(25, quick=4))
+@pytest.mark.slow
 def test_facts_match_a_naive_model_and_no_later_write_changes_the_past(mk, seed):
     rng, lines, seen = random.Random(seed), [], {}
 

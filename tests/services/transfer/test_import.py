@@ -166,6 +166,7 @@ def test_bad_lines_are_reported_and_odd_names_stay_apart_and_inside(mk, tmp_path
     assert len(mk.link_forward("entities/Apple.md")) == len(names) - 1 and mk.link_orphans() == []
 
 
+@pytest.mark.slow
 def test_an_export_imports_as_the_same_memory(mk, old, tmp_path):
     command(mk, "import", old)
     saved = mk.memory_save("Line\u2028separator, 가마", scope="app", tags=["a"], external=True)
@@ -197,6 +198,7 @@ def exported(number, **more):
 
 @pytest.mark.parametrize("dry_run", [False, True])
 @pytest.mark.parametrize("shape", ["lines", "list", "tombstones"])
+@pytest.mark.slow
 def test_a_large_export_is_never_all_in_memory(mk, tmp_path, small_pieces, shape, dry_run):
     given = [exported(n, tombstoned_at="2025-01-01" if shape == "tombstones" else None) for n in range(200)]
     lines = [json.dumps(record, ensure_ascii=False) for record in given]
@@ -235,6 +237,7 @@ def test_an_export_never_replaces_a_note(mk):
     assert "part of the memory" in refusal(mk, "export", mk.base_dir / "Plan.md")["message"]
 
 
+@pytest.mark.slow
 def test_an_export_says_what_it_could_not_read(mk):
     assert refusal(mk, "export")["code"] == "not_found"
     put(mk, "good.md", "Fine."), put(mk, "latin.md", b"caf\xe9")

@@ -1,9 +1,11 @@
 import json
 
+import pytest
 import view_sample
 from support import put, run_cli, snapshot
 
 
+@pytest.mark.slow
 def test_counts(mk):
     view_sample.fill(mk)
     before = snapshot(mk.base_dir)

@@ -113,6 +113,7 @@ def test_ask_without_evidence_or_without_a_model(mk):
     assert [len(mk.ask("kiln", budget=budget)["evidence"]) for budget in (50, 450)] == [1, 3]
 
 
+@pytest.mark.slow
 def test_a_command_as_the_model(mk):
     name = save(mk, "The kiln burns 가스")
     echo = python("import sys; sys.stdout.buffer.write(sys.stdin.buffer.read() + sys.argv[1].encode())", "$(id)")
@@ -158,6 +159,7 @@ def test_doctor_names_each_problem_by_file_and_line(mk):
     assert (done.returncode, snapshot(mk.base_dir)) == (1, before) and "AKIA" not in done.stdout
 
 
+@pytest.mark.slow
 def test_doctor_fixes_only_what_drops_nothing(mk):
     mk.fact_add("E", "k", "v")
     (mk.base_dir / ".git").mkdir()
