@@ -144,6 +144,7 @@ def test_a_search_loads_no_writer(tmp_path):
     loaded = done.stdout.split()
     assert "memkraft.services.retrieval.search" in loaded
     assert "memkraft.services.core.transaction" not in loaded
+    assert "memkraft.formats.frontmatter" not in loaded
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from memkraft import __version__
-from memkraft.cli.kit import Call, Commands, Failed, add_shared_options, say
+from memkraft.cli.kit import HELP_LAYOUT, Call, Commands, Failed, add_shared_options, say
 from memkraft.errors import MemKraftError, MemKraftWarning
 
 # Each module with its commands, in the order that --help lists them.
@@ -56,7 +56,7 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
         prog="memkraft",
         description="Memory for AI agents, kept as a folder of markdown.",
         epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=HELP_LAYOUT,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"memkraft {__version__}")

@@ -114,7 +114,9 @@ def _conversations(call: Call) -> None:
     )
     if done["unknown_lines"]:
         lines.append(f"Skipped {count(done['unknown_lines'], 'unknown line')}.")
-    if done["added"] and not args.share:
+    if args.share:
+        lines.append("With --share git gets these conversations whole, also what was captured of them before.")
+    elif done["added"]:
         lines.append("They are kept under episodes/, out of git; --share lets git have them.")
     if not paths:
         lines.append("No coding client has a history on this machine; name a file or folder.")

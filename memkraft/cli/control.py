@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from memkraft import internal
-from memkraft.cli.display import count, line
+from memkraft.cli.display import count, line, nothing
 from memkraft.cli.hook import add_gateway, local_memory
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
+from memkraft.errors import NotFoundError
 
 if TYPE_CHECKING:
     from memkraft.results import Forgot
@@ -19,16 +21,18 @@ if TYPE_CHECKING:
 _LISTED = 30
 
 
-def _pauses(call: Call) -> Shown:
+def _pauses(call: Call, lead: str = "") -> Shown:
     paused = internal.paused(call.memory)
     where = "every project" if "*" in paused else line(", ".join(paused))
     text = f"Paused for {where}: nothing is captured, and the hooks add nothing." if paused else "Nothing is paused."
-    return Shown({"paused": paused}, text)
+    return Shown({"paused": paused}, lead + text)
 
 
 def _pause(call: Call) -> Shown:
     memory = local_memory(call)
-    if not memory.base_dir.is_dir():  # or a mistyped --dir would pass for a pause
+    if not memory.base_dir.is_dir():  # or a pause of the wrong folder would pass for the real one
+        if not (call.dir or os.environ.get("MEMKRAFT_DIR")):
+            raise NotFoundError(f"There is no memory folder at {memory.base_dir}; pass its path with --dir.")
         say(f"warning: there was no memory at {memory.base_dir}. If your clients use another, name it with --dir.")
     elif call.args.scope and not call.args.url:
         for hint in internal.unknown_scope_hints(memory, [call.args.scope]):
@@ -38,9 +42,11 @@ def _pause(call: Call) -> Shown:
 
 
 def _resume(call: Call) -> Shown:
-    if internal.paused(local_memory(call)):
-        internal.resume(call.memory, call.args.scope)
-    return _pauses(call)
+    if not (before := internal.paused(local_memory(call))):
+        return _pauses(call, nothing(call, "There was no pause to end.") + " ")
+    internal.resume(call.memory, call.args.scope)
+    has_ended = internal.paused(call.memory) != before
+    return _pauses(call, "Resumed. " if has_ended else "That project has no pause of its own. ")
 
 
 def _listing(title: str, paths: list[str]) -> list[str]:

@@ -90,7 +90,7 @@ def remarks(result: Mapping[str, Any]) -> str:
 def nothing(call: Call, message: str) -> str:
     """`message`, with the likeliest reason if the folder is not there."""
     root = internal.root(call.memory)
-    return message if os.path.isdir(root) else f"{message} There is no folder {line(root)}; name yours with --dir."
+    return message if os.path.isdir(root) else f"{message} There is no folder {line(root)} yet; --dir names another."
 
 
 def bare(call: Call, data: object, values: Sequence[str], empty: str) -> Shown:

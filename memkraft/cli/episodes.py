@@ -43,6 +43,8 @@ def _list(call: Call) -> Shown:
     found = call.memory.episode_list(**options.given(call))
     rows = [(one["episode_id"], one["scope"], moment(one["updated_at"]), one["turns"], one["title"]) for one in found]
     text = display.table(("EPISODE", "SCOPE", "UPDATED", "TURNS", "FIRST REQUEST"), rows)
+    if found and len(found) == call.args.limit:
+        text += f"\nThese are the newest {len(found):,}; raise --limit for more."
     return Shown(found, text or display.nothing(call, "No episodes."))
 
 
@@ -96,4 +98,4 @@ def register(commands: Commands) -> None:
     parser = group.add("list", _list, "list conversations, newest first", "memkraft episode list --since 2026-03-01")
     options.add_scopes(parser)
     parser.add_argument("--since", metavar="DATE", help="only those added to on or after that day")
-    parser.add_argument("--limit", type=int, metavar="N", help="how many (default: 20)")
+    parser.add_argument("--limit", type=int, default=20, metavar="N", help="how many (default: 20)")

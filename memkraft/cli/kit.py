@@ -7,7 +7,7 @@ import json
 import re
 import sys
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import memkraft
@@ -17,6 +17,10 @@ from memkraft.text import render
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
+
+
+# With no width, argparse imports shutil to ask the terminal, which every hook would wait for.
+HELP_LAYOUT = partial(argparse.RawDescriptionHelpFormatter, width=78)
 
 
 class Shown(NamedTuple):
@@ -106,7 +110,7 @@ class Commands:
             help=summary,
             description=summary,
             epilog="examples:\n" + "\n".join(f"  {example}" for example in examples),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            formatter_class=HELP_LAYOUT,
             allow_abbrev=False,
         )
         add_shared_options(parser)

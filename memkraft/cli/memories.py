@@ -41,12 +41,10 @@ def _recall(call: Call) -> Shown:
     if withheld := found["withheld_tentative"]:
         matches = count(withheld, "tentative match", "tentative matches")
         parts.append(f"{matches} withheld; --include-tentative shows what is not yet verified.")
-    if not found["results"]:
-        parts += (
-            ["No matches.", *map(line, hints)]
-            if (hints := internal.unknown_scope_hints(call.memory, asked["scope"]))
-            else []
-        )
+    if not found["results"] and (hints := internal.unknown_scope_hints(call.memory, asked["scope"])):
+        parts += ["No matches.", *map(line, hints)]
+    elif not call.args.scope and any(hit.get("guess") for hit in found["results"]):
+        parts.append(f"This searched the project {line(asked['scope'])}; --scope '*' searches all.")
     if found["left_out"]:
         parts.append(f"{found['left_out']} more left out; raise --budget for the rest.")
     return Shown(found, "\n\n".join(filter(None, parts)) or display.nothing(call, "No matches."))

@@ -8,6 +8,7 @@ from memkraft import internal, limits
 from memkraft.cli import display, options
 from memkraft.cli.display import PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
+from memkraft.formats import names
 
 
 def _brief(call: Call) -> Shown:
@@ -40,9 +41,15 @@ def _scopes(call: Call) -> Shown:
 
 def _use(call: Call) -> Shown:
     before = internal.scope_of_folder(call.memory, os.getcwd())
-    folder = internal.use_scope(call.memory, os.getcwd(), call.args.name)
+    is_paused = names.fold(before) in map(names.fold, internal.paused(call.memory))
+    with call.memory.batch():
+        folder = internal.use_scope(call.memory, os.getcwd(), call.args.name)
+        if is_paused:  # a pause goes by the name
+            internal.pause(call.memory, call.args.name)
     scope = internal.scope_of_folder(call.memory, os.getcwd())
     lines = [f"The project in {folder} has the scope {scope}, from its next conversation on."]
+    if is_paused:
+        lines.append(f"It stays paused. To go on: {display.command(call, 'resume', '--scope', scope)}")
     if before != scope and any(one["scope"] == before for one in call.memory.scope_list()):
         lines.append(
             f"What {before} holds stays there. To move it: {display.command(call, 'scope', 'rename', before, scope)}"

@@ -187,7 +187,8 @@ def _setup(call: Call) -> Shown:
         lines.append(_check(call, target))
     notes = _notes(call) if target else []
     if stops_capture:
-        notes.append("Conversations are no longer captured. To go on capturing, run setup again with --capture.")
+        state = "would no longer be" if args.dry_run else "are no longer"
+        notes.append(f"Conversations {state} captured. To go on capturing, run setup again with --capture.")
     data: dict[str, Any] = {
         "client": args.client,
         "dry_run": args.dry_run,

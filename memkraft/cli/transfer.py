@@ -7,11 +7,13 @@ from collections import Counter
 
 from memkraft import internal
 from memkraft.cli import options
+from memkraft.cli.display import count
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.formats import names
 from memkraft.text import render
 
-_KINDS = {"facts": "fact file"}
+# By a path's first folder. The only dot-folder that an import writes to is the archive.
+_KINDS = {names.FACTS: "fact file", names.EPISODES: "conversation file", ".memkraft/": "tombstone"}
 
 
 def register(commands: Commands) -> None:
@@ -52,8 +54,8 @@ def register(commands: Commands) -> None:
 
 
 def _summary(paths: list[str]) -> str:
-    kinds = Counter("tombstone" if path.startswith(names.ARCHIVE) else names.kind_of(path) for path in paths)
-    return ", ".join(f"{count:,} {_KINDS.get(kind, kind)}{'s' * (count != 1)}" for kind, count in sorted(kinds.items()))
+    kinds = Counter(_KINDS.get(path.partition("/")[0] + "/", names.kind_of(path)) for path in paths)
+    return ", ".join(count(number, kind) for kind, number in sorted(kinds.items()))
 
 
 def _import(call: Call) -> None:
@@ -79,7 +81,7 @@ def _import(call: Call) -> None:
 def _export(call: Call) -> Shown | None:
     if call.args.file != "-":
         done = call.memory.export(call.args.file, scope=call.args.scope)
-        return Shown(done, render.printable(f"Exported {done['records']:,} to {done['file']}."))
+        return Shown(done, render.printable(f"Exported {count(done['records'], 'file')} to {done['file']}."))
     if call.json:
         return Shown(call.memory.export(scope=call.args.scope), "")
     sys.stdout.writelines(internal.export_lines(call.memory, call.args.scope))
@@ -89,7 +91,7 @@ def _export(call: Call) -> Shown | None:
 def _sync(call: Call) -> Shown:
     done = call.memory.sync(**options.given(call, "message"))
     counts = {"Committed": len(done["committed"]), "Pulled": len(done["pulled"])}
-    lines = [f"{verb} {count:,} file{'s' * (count != 1)}." for verb, count in counts.items() if count]
+    lines = [f"{verb} {count(number, 'file')}." for verb, number in counts.items() if number]
     if done["remote"] is None:
         lines.append("There is no remote to pull from or push to; add one with `git remote add origin URL`.")
     else:

@@ -133,7 +133,7 @@ def _status(call: Call) -> Shown:
     size, problems = found["index_bytes"], _nouns(found["problems"])
     unfinished = _counts({name: number for name, number in found["tasks"].items() if name != "completed"})
     rows = {
-        "Folder": found["folder"] + ("" if call.memory.base_dir.is_dir() else " (not there; name yours with --dir)"),
+        "Folder": found["folder"] + ("" if call.memory.base_dir.is_dir() else " (not there yet; --dir names another)"),
         "Files": _nouns(found["files"]) or "none",
         "Tiers": _counts(found["tiers"]),
         "Statuses": _counts(found["statuses"]),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC
 from typing import Any
@@ -123,7 +122,7 @@ class Talk:
         if action.startswith("changed: "):
             return action.replace(f" {cwd}/", " ", 1).replace(f" {cwd}\\", " ", 1)
         command = action[: _COMMAND_CHARS * 4].replace("\\\n", " ").replace(f"ran: cd {cwd} && ", "ran: ")
-        return re.sub(r"\s*\n\s*", formats.commands.LINE_BREAK, command.strip())
+        return formats.commands.on_one_line(command.strip())
 
     def result(self, call_id: object, outcome: str, output: str = "") -> None:
         if not (call := self.about.get("calls", {}).pop(str(call_id), None)):

@@ -14,6 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 
 if sys.platform == "win32":
     import msvcrt
@@ -60,9 +61,8 @@ if sys.platform == "win32":
         with os.scandir(folder) as entries:
             yield from entries
 
-    def stamp(info: os.stat_result) -> tuple[int, ...]:
-        # A directory listing reports no inode here, and ctime is the creation time.
-        return info.st_mtime_ns, info.st_size
+    # A directory listing reports no inode here, and ctime is the creation time.
+    _STAMP_FIELDS = ("st_mtime_ns", "st_size")
 
     class ProcessGroup:
         """A process and its children, as a job object. Ending a .cmd file alone leaves its program running."""
@@ -142,8 +142,7 @@ else:
         finally:
             os.close(fd)
 
-    def stamp(info: os.stat_result) -> tuple[int, ...]:
-        return info.st_mtime_ns, info.st_ctime_ns, info.st_size, info.st_ino
+    _STAMP_FIELDS = ("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
 
     class ProcessGroup:
         """A process that leads its own session, and its children."""
@@ -154,6 +153,10 @@ else:
         def kill(self) -> None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._leader, 9)
+
+
+# What changes when a file does. A sweep takes it of every file, so it is no Python function.
+stamp: Callable[[os.stat_result], tuple[int, ...]] = attrgetter(*_STAMP_FIELDS)
 
 
 def user_id() -> int:

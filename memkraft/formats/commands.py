@@ -40,6 +40,10 @@ _RUNNERS = ("uv", "poetry", "pipenv", "pdm", "hatch", "bundle")
 _WRAPPING = r"^timeout (?:-\S+ )*\d\S* |(?<=git )-C \S+ "
 
 
+def on_one_line(command: str) -> str:
+    return re.sub(r"\s*\n\s*", LINE_BREAK, command)
+
+
 def steps(command: str) -> list[str]:
     """Its simple commands, without what stands in quotes or what only sets a variable."""
     bare = _QUOTED.sub("''", command)

@@ -18,7 +18,7 @@ _NO_NOTES = re.compile(
     r"|lost\+found|@eaDir|#recycle|\$RECYCLE\.BIN|__MACOSX)$"
 )
 # As Syncthing, Dropbox, Nextcloud, Obsidian Sync and Seafile name them.
-_CONFLICT_COPY = re.compile(
+_CONFLICT_COPY = (
     r"(?im)\.sync-conflict-\d{8}-\d{6}|\([^()/]*conflicted copy[^()/]*\)|_conflict-\d{8}-\d{6}|\(SFConflict "
 )
 _OBSIDIAN, _TEMPLATES = (
@@ -31,7 +31,7 @@ _TEMPLATE_FOLDER = re.compile(r"(?i)(?:^|/)[\W\d_]*+templates?/")
 
 def is_conflict_copy(path: str) -> bool:
     name = path[path.rfind("/") + 1 :]
-    return "onflict" in name and bool(_CONFLICT_COPY.search(name))
+    return "onflict" in name and bool(re.search(_CONFLICT_COPY, name))
 
 
 class Ignore:

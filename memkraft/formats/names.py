@@ -22,6 +22,11 @@ SNAPSHOT = f"{LOCAL}/view.html"
 CACHE = ".memkraft/cache"
 TIERS = ("core", "recall", "archival")
 STATUSES = ("tentative", "confirmed", "working")
+# The statuses by which a note says that it no longer holds. A withdrawn note never held, so it replaces nothing.
+WITHDRAWN = ("retracted", "rejected", "withdrawn")
+RETIRED = ("superseded", "deprecated", "obsolete", *WITHDRAWN)
+# The scope of a file whose properties cannot be read. No folded name holds a line break, so no filter lets it in.
+UNREADABLE = "\n"
 
 # Windows cannot create these, with any extension. They are avoided everywhere, since folders travel.
 _DEVICES = {"con", "prn", "aux", "nul", "conin$", "conout$"} | {

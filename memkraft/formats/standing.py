@@ -8,14 +8,9 @@ from typing import NamedTuple
 from memkraft.formats import frontmatter, markdown, names
 from memkraft.formats.document import Problem, conflict
 
-# The scope of a file whose properties cannot be read. No folded name holds a line break, so no filter lets it in.
-UNREADABLE = "\n"
 _GUARDING = ("scope", "status", "trust")
 _GUARDING_LINE = re.compile(r"""(?im)^[ \t{,]*+["']?(scope|trust|status(?=.{0,20}tentative))["']?[ \t]*+[:=：]""")
 _RULE = re.compile(r"(?m)^[ \t]*+(?:-{2,}+|\+{3}|[—–]-*+)[ \t]*+$")
-# The statuses by which a note says that it no longer holds. A withdrawn note never held, so it replaces nothing.
-WITHDRAWN = ("retracted", "rejected", "withdrawn")
-RETIRED = ("superseded", "deprecated", "obsolete", *WITHDRAWN)
 # `Superceded` is how adr-tools spelled it for years.
 _RETIRING = re.compile(
     r"(?im)^(?:~~[^~\n]*+~~|[^\w\n{])*+(super[sc]eded|deprecated|obsolete|retracted|rejected|withdrawn)d?\b"
@@ -36,7 +31,7 @@ class Standing(NamedTuple):
 
 
 def of_unreadable(damage: Problem | None = None) -> Standing:
-    return Standing(UNREADABLE, "tentative", "external", damage)
+    return Standing(names.UNREADABLE, "tentative", "external", damage)
 
 
 def read(text: str, parsed: frontmatter.Parsed | None = None) -> Standing:

@@ -219,7 +219,7 @@ class Extract:
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "part": part if isinstance(part, int) else 1}
         self.keys |= {key: (spelled, 0) for key, spelled in talk.keys.items()}
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
-        if self.standing.status not in ("tentative", *standing.RETIRED):
+        if self.standing.status not in ("tentative", *names.RETIRED):
             self.standing = self.standing._replace(status=SAID)
         self.blocks += talk.blocks
         self.marks += talk.marks
@@ -309,7 +309,7 @@ class Extract:
 
     def packed(self) -> contents.Packed | None:
         """None for a file that search leaves out."""
-        if self.origin != self.path or self.standing.scope == standing.UNREADABLE:
+        if self.origin != self.path or self.standing.scope == names.UNREADABLE:
             return None
         if not self.blocks and self.kind == "note":
             self.blocks = [(1, markdown.PROPERTY, self.details.get("title") or names.stem(self.path))]

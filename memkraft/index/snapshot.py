@@ -6,7 +6,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 
-from memkraft.formats.standing import UNREADABLE
+from memkraft.formats.names import UNREADABLE
 from memkraft.index.contents import Contents, Packed
 from memkraft.index.rows import Filter, Key, Order, Role, Row
 from memkraft.index.schema import IN_LIST, ROW_COLUMNS

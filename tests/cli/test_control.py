@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import time
 
 import pytest
 from control_kit import Chat, stored, traces
@@ -90,3 +92,77 @@ def test_scope_use_and_rename_decide_where_a_save_goes(mk, tmp_path, monkeypatch
     command(mk, "scope", "rename", "billing", "payments")
     command(mk, "save", "Invoices are in euros.")
     assert [(one["scope"], one["memories"]) for one in mk.scope_list()] == [("payments", 2)]
+
+
+def test_a_paused_project_stays_paused_under_the_scope_that_it_is_given(mk, run, tmp_path, monkeypatch):
+    (folder := tmp_path / "shop").mkdir()
+    monkeypatch.chdir(folder)
+    run("pause", "--scope", "shop")
+    assert "stays paused" in run("scope", "use", "pay")
+    Chat(mk, "s1", str(folder)).say("The walrus is private.")
+    assert traces(mk, "walrus") == []
+
+
+def test_a_pause_under_a_former_name_pauses_the_project(mk, run):
+    Chat(mk, "s1").say("Before.")
+    mk.scope_rename("shop", "billing")
+    assert command(mk, "pause", "--scope", "shop") == {"paused": ["billing"]}
+    assert command(mk, "resume", "--scope", "shop") == {"paused": []}
+
+
+def test_an_agent_that_uses_a_former_name_is_told_the_new_one(mk):
+    keep(mk, "Deploys go out on Tuesdays.")
+    mk.scope_rename("shop", "billing")
+    assert "renamed to 'billing'" in mk.memory_recall("deploys", scope="shop")["hint"]
+    assert "renamed to 'billing'" in mk.memory_save("Refunds take a day.", scope="shop")["advice"][0]
+    assert not any("renamed" in line for line in mk.memory_save("Refunds take a day.", scope="billing")["advice"])
+
+
+def test_a_pause_is_refused_where_no_memory_is_named_or_found(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["pause"]) == 1
+    assert not (tmp_path / "memory").exists()
+
+
+def test_resume_says_whether_it_ended_a_pause(run):
+    assert "no pause to end" in run("resume")
+    run("pause")
+    assert "no pause of its own" in run("resume", "--scope", "shop")
+    assert run("resume").startswith("Resumed.")
+
+
+@pytest.mark.parametrize("what", ["memory", "note", "conversation", "project", "string"])
+def test_an_older_export_does_not_bring_back_what_was_forgotten(mk, tmp_path, what):
+    saved = keep(mk, "The word is kumquat." if what in ("memory", "project", "string") else "The door is green.")
+    mk.note_write("Fruit", "A kumquat." if what == "note" else "An apple.")
+    Chat(mk, "s1").say("I said kumquat." if what == "conversation" else "Good morning.")
+    mk.export(tmp_path / "backup.jsonl")
+    named = {"memory": {"id": saved}, "note": {"id": "Fruit"}, "conversation": {"id": "s1"}}
+    mk.forget(**(named | {"project": {"scope": "shop"}, "string": {"text": "kumquat"}})[what])
+    done = mk.import_from(tmp_path / "backup.jsonl")
+    assert done["created"] == []
+    assert done["unchanged"]
+    assert {one["error"] for one in done["skipped"]} == {False}
+    assert traces(mk, "kumquat") == []
+
+
+def test_what_was_written_anew_after_forgetting_is_imported(mk, tmp_path):
+    mk.note_write("Fruit", "A kumquat.")
+    mk.forget("Fruit")
+    path = mk.base_dir / mk.note_write("Fruit", "An apple.")["file"]
+    os.utime(path, (time.time() + 5, time.time() + 5))
+    mk.export(tmp_path / "backup.jsonl")
+    path.unlink()
+    assert len(mk.import_from(tmp_path / "backup.jsonl")["created"]) == 1
+
+
+def test_an_id_opens_with_the_brackets_that_a_reply_gives_it(mk):
+    saved = keep(mk, "The word is kumquat.")
+    assert mk.memory_get(f"[{saved}]")["id"] == saved
+
+
+def test_a_list_of_conversations_says_when_it_was_cut(mk, run):
+    for name in ("s1", "s2"):
+        Chat(mk, name).say(f"This is {name}.")
+    assert "raise --limit" in run("episode", "list", "--limit", "1")
+    assert "raise --limit" not in run("episode", "list")

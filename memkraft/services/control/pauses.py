@@ -44,7 +44,7 @@ def is_paused(space: Workspace, scope: str) -> bool:
 
 def _named(tx: Transaction, given: object) -> str:
     tx.rights.check_person("pause or resume")
-    return ALL if given is None else names.tidy(tx.guard.name("scope", given))
+    return ALL if given is None else core.projects.followed(tx.space, names.tidy(tx.guard.name("scope", given)))
 
 
 def pause(tx: Transaction, given: object) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -33,7 +32,7 @@ def of_text(text: str, placeholder: str, at: int) -> list[list[Any]]:
 
     The first two make looking for it quick.
     """
-    in_command = re.sub(r"\s*\n\s*", formats.commands.LINE_BREAK, text)
+    in_command = formats.commands.on_one_line(text)
     forms = {text, in_command, episode.one_line(in_command, 3 * len(text))}
     forms.update(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
     salt = digest(at)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from memkraft import formats, index
 from memkraft.formats import names, times
-from memkraft.formats.standing import RETIRED
+from memkraft.formats.names import RETIRED
 from memkraft.index.contents import Contents
 from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Remark, Role, Row, Shelf
 from memkraft.index.snapshot import Snapshot

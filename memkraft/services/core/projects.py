@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from memkraft import limits
 from memkraft.disk import checkout
 from memkraft.disk.checkout import Checkout
+from memkraft.errors import quoted
 from memkraft.formats import names
 from memkraft.services.core import forgotten, marks
 from memkraft.services.core.workspace import Workspace
@@ -119,6 +120,14 @@ def followed(space: Workspace, scope: str, since: int | None = None) -> str:
         if at > since and old == names.fold(scope):
             scope = new
     return scope
+
+
+def hint_on_renamed(space: Workspace, scope: str) -> str:
+    """An agent that was briefed before a rename still uses the old name."""
+    renamed = followed(space, scope)
+    if names.fold(renamed) == names.fold(scope) or not space.rights.may_read(renamed):
+        return ""
+    return f"Scope {quoted(scope)} was renamed to {quoted(renamed)}; use that name."
 
 
 def former_names(space: Workspace, scope: str) -> list[str]:

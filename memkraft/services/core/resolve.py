@@ -6,6 +6,7 @@ Through a gate, what a caller may not read does not exist for it, not even in a 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, Protocol
 
@@ -115,6 +116,8 @@ def nearest(rows: list[Row], source: str) -> Row | None:
 def caller_name(space: Workspace, given: object, what: str = "memory_id") -> str:
     """A caller's name, id or path as text. An absolute path becomes `/its/path`, which fits no other file."""
     name = limits.text(what, os.fspath(given) if isinstance(given, os.PathLike) else given, 4096)
+    if cited := re.fullmatch(r"\[([mt]-[0-9a-f]{10})\]", name):  # copied as a reply prints it
+        return cited[1]
     if os.path.isabs(name):
         for root in (space.store.root, os.path.realpath(space.store.root)):
             if name.startswith(root + os.sep):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from memkraft.errors import quoted
 from memkraft.formats import times
 from memkraft.index.rows import KNOWLEDGE, Filter
-from memkraft.services.core import resolve
+from memkraft.services.core import projects, resolve
 from memkraft.services.core.gate import LIVE_STATES, Gate, read
 from memkraft.services.core.workspace import Workspace
 
@@ -60,7 +60,8 @@ def hints_on_unknown(space: Workspace, asked: tuple[str, ...]) -> list[str]:
     known = [summary["scope"] for summary in listing(space)] if unknown else []
     others = f"The scopes are {', '.join(map(quoted, known[:20]))}."
     return [
-        f"Scope {quoted(scope)} holds nothing yet. {resolve.did_you_mean(resolve.closest(scope, known)) or others}"
+        projects.hint_on_renamed(space, scope)
+        or f"Scope {quoted(scope)} holds nothing yet. {resolve.did_you_mean(resolve.closest(scope, known)) or others}"
         for scope in unknown
         if known
     ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from memkraft.formats import names, standing
+from memkraft.formats import names
 from memkraft.index.rows import Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services.core import resolve
@@ -17,7 +17,7 @@ def _spellings(row: Row) -> list[str]:
 
 
 def takes_effect(row: Row) -> bool:
-    return row.kind != "tombstone" and row.status not in ("tentative", *standing.WITHDRAWN)
+    return row.kind != "tombstone" and row.status not in ("tentative", *names.WITHDRAWN)
 
 
 class Supersession:

@@ -14,9 +14,9 @@ from contextlib import contextmanager
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from memkraft import index, store
+from memkraft import formats, index, store
 from memkraft.errors import warn
-from memkraft.formats import decay_log, names, standing
+from memkraft.formats import decay_log, names
 from memkraft.formats.document import Document, Problem, decode
 from memkraft.index.index import Index
 from memkraft.index.rows import Row
@@ -147,9 +147,9 @@ class Workspace:
         """A file that was found by its path. One outside the caller's scopes does not exist."""
         self.store.settle()
         document = self.document(path)
-        if document and not self.rights.reads_all and not self.rights.may_read(standing.read(document.text).scope):
-            return None
-        return document
+        if not document or self.rights.reads_all:
+            return document
+        return document if self.rights.may_read(formats.standing.read(document.text).scope) else None
 
     def exists(self, path: str) -> bool:
         edit = self._edit_of(path)

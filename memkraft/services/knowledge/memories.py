@@ -7,14 +7,14 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memkraft import limits
-from memkraft.formats import frontmatter, markdown, names, standing, times
+from memkraft.formats import frontmatter, markdown, names, times
 from memkraft.formats.document import Document, conflict
-from memkraft.formats.standing import RETIRED
+from memkraft.formats.names import RETIRED
 from memkraft.index.extract import content_key
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services import retrieval
-from memkraft.services.core import resolve, transaction
+from memkraft.services.core import projects, resolve, transaction
 from memkraft.services.core.gate import CURRENT, Gate
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.supersession import Supersession
@@ -149,7 +149,7 @@ def _surroundings(
 ) -> _Surroundings:
     key = content_key(memory.scope or "", memory.text)
     same = [row for _, _, row in snapshot.keyed([key], Role.CONTENT) if row.kind == "memory"]
-    live = Supersession(snapshot).unreplaced([row for row in same if row.status not in standing.RETIRED])
+    live = Supersession(snapshot).unreplaced([row for row in same if row.status not in RETIRED])
     twin = min(live, key=lambda row: row.path, default=None)
     # A text that was retracted or superseded, and is now saved again, is a new memory.
     ids = (derived_id(memory.scope, f"{key} {attempt}") for attempt in count())
@@ -179,6 +179,8 @@ def save_draft(
     """Store `memory`, unless it repeats a live one. `more` are further properties for a new file."""
     tx.rights.check_write(memory.scope, "A memory", "scope")
     advice = []
+    if memory.scope and (renamed := projects.hint_on_renamed(tx.space, memory.scope)):
+        advice.append(f"{renamed} Its project will not find this memory until it is saved there.")
     if memory.status != "tentative" and not may_confirm(tx.space):
         memory = memory._replace(status="tentative")
         advice.append("In this folder only a person confirms; your evidence is kept for their review.")

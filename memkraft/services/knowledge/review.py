@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
 from memkraft.errors import InvalidInputError, PolicyError, quoted
-from memkraft.formats import frontmatter, names, standing
+from memkraft.formats import frontmatter, names
 from memkraft.index.rows import PROSE, Row
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.knowledge import describe, memories
@@ -31,7 +31,7 @@ def _change(tx: Transaction, row: Row, changes: dict[str, Any]) -> MemoryDetail:
     own_status = frontmatter.one(frontmatter.parse(document.text).folded.get("status"))
     if "status" in changes and own_status.lower() not in ("", *names.STATUSES):
         raise InvalidInputError(f"{row.path} has its own status, {quoted(own_status)}; rename that property first.")
-    if "status" in changes and row.status in standing.RETIRED:
+    if "status" in changes and row.status in names.RETIRED:
         raise InvalidInputError(f"{row.path} says that it is {row.status}; change that in its text first.")
     tx.edit.write(row.path, frontmatter.update(document, changes, row.path))
     return describe.detail(tx.space, row.path)

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memkraft.formats import markdown
-from memkraft.formats.standing import RETIRED
+from memkraft.formats.names import RETIRED
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Row, Shelf
 from memkraft.index.terms import Shelves

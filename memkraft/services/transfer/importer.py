@@ -218,7 +218,11 @@ def _read_records(plan: Plan, name: str, file: BinaryIO) -> None:
             elif kind == "relation":
                 graph.add_relation(source, record)
             elif kind in export.TYPES:
-                plan.add(export.item(plan, source, record))
+                item = export.item(plan, source, record)
+                if plan.is_forgotten(item):
+                    plan.skip(source, "It holds what was forgotten after this export was made.", error=False)
+                else:
+                    plan.add(item)
             else:
                 raise InvalidInputError(
                     f"The type is {quoted(kind)}; expected an object whose type is entity or relation, "

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError
-from memkraft.formats import frontmatter
+from memkraft.formats import frontmatter, names
 from memkraft.formats.decay_log import Decay
 from memkraft.formats.document import Document, conflict
 from memkraft.results import LeftOut
-from memkraft.services.core import projects
+from memkraft.services.control import strings
+from memkraft.services.core import forgotten, projects
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.workspace import Workspace
 from memkraft.store.access import Use
@@ -61,6 +62,21 @@ class Plan:
 
     def scope_of_folder(self, folder: str) -> str:
         return projects.scope_of(self._space, folder, dry_run=True)
+
+    def is_forgotten(self, item: PlannedFile) -> bool:
+        """Whether a person has had it erased, or a string in it, since it was exported."""
+        gone = forgotten.of(self._space)
+        if not gone.latest or (item.modified or 0) > gone.latest:
+            return False
+        text = item.document.text
+        given = frontmatter.parse(text).folded
+        scope = names.fold(frontmatter.one(given.get("scope")))
+        erased_at = max(
+            gone.when("file", item.path),
+            gone.when("memory", frontmatter.one(given.get("id"))),
+            gone.when("talk", frontmatter.one(given.get("episode")), scope),
+        )
+        return erased_at > (item.modified or 0) or any(strings.stands_in(text, one) for one in gone.texts_in(text))
 
     def add(self, item: PlannedFile) -> None:
         self._offsets.setdefault(item.path, []).append(self._spool.seek(0, os.SEEK_END))
