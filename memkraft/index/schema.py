@@ -8,15 +8,18 @@ import sys
 from memkraft.index.rows import Shelf
 
 # Raise the number whenever a table, the tokens or what is extracted changes; the cache is then rebuilt.
-NAME = f"index-19-{sys.byteorder}"
+NAME = f"index-20-{sys.byteorder}"
 
 # A term's postings are kept per block of file ids. An edit rewrites only its own block, so there are
 # no segments to merge and no dead entries: scores depend on the files alone, never on their history.
 BLOCK = 4096
 _EPISODE_BLOCK = 1024  # an episode has a posting for each exchange, so its lists grow much faster
 
+# Every file but a plain note. A large folder has mostly those, so a query that repeats this is spared a scan.
+LABELLED = "(kind != 'note' OR status != 'confirmed' OR scope NOT NULL OR trust NOT NULL OR category NOT NULL)"
+
 # `postings` has row ids, since without them SQLite reads each long list that a look-up passes.
-TABLES = """
+TABLES = f"""
 CREATE TABLE totals (shelf INTEGER PRIMARY KEY, files INTEGER, words INTEGER, passages INTEGER, pieces INTEGER);
 CREATE TABLE state (zone TEXT, version INTEGER);
 CREATE TABLE files (
@@ -27,6 +30,7 @@ CREATE TABLE files (
 CREATE INDEX by_folder ON files (folder, stamp);
 CREATE INDEX by_tier ON files (tier, modified DESC, path);
 CREATE INDEX by_kind ON files (kind, created) WHERE kind != 'note';
+CREATE INDEX by_label ON files (created) WHERE {LABELLED};
 CREATE INDEX by_talk ON files (words) WHERE exchanges > 0;
 CREATE INDEX by_channel ON files (channel) WHERE channel IS NOT NULL;
 CREATE TABLE bodies (id INTEGER PRIMARY KEY, terms TEXT, roles TEXT, lines TEXT, texts TEXT, marks TEXT);

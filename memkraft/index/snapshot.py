@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from memkraft.formats.names import UNREADABLE
 from memkraft.index.contents import Contents, Packed
 from memkraft.index.rows import Filter, Key, Order, Role, Row
-from memkraft.index.schema import IN_LIST, ROW_COLUMNS
+from memkraft.index.schema import IN_LIST, LABELLED, ROW_COLUMNS
 
 _ORDERS = {
     Order.ANY: "",
@@ -23,6 +23,16 @@ _HAS_EVERY_TAG = (
 )
 _IS_LIKE_A_MEMORY = "(scope NOT NULL OR trust NOT NULL OR status IN ('tentative', 'working'))"
 _REVIEWABLE = f"(+kind = 'memory' OR (+kind = 'note' AND {_IS_LIKE_A_MEMORY}))"
+
+
+def _leaves_out_plain_notes(wanted: Filter) -> bool:
+    by_status = wanted.statuses and "confirmed" not in wanted.statuses
+    return bool(by_status or wanted.categories or wanted.reviewable or not wanted.shared or wanted.readable is False)
+
+
+def _has_all_plain_notes(wanted: Filter) -> bool:
+    rest = wanted._replace(kinds=(), scopes=(), other_statuses=(), other_than=(), trusted=False, readable=None)
+    return rest == Filter() and "note" in wanted.kinds and wanted.readable is not False
 
 
 def _conditions(wanted: Filter) -> tuple[str, list[object]]:
@@ -75,6 +85,8 @@ def _conditions(wanted: Filter) -> tuple[str, list[object]]:
         add("trust IS NULL")
     if not wanted.shared:
         add("scope NOT NULL")
+    if _leaves_out_plain_notes(wanted) and not (by_kind or pinpointed):
+        add(LABELLED)
     return " AND ".join(clauses), values
 
 
@@ -93,7 +105,10 @@ class Snapshot:
 
     def count(self, wanted: Filter) -> int:
         where, values = _conditions(wanted)
-        return int(self._db.execute(f"SELECT count(*) FROM files WHERE {where}", values).fetchone()[0])
+        query = f"SELECT count(*) FROM files WHERE {where}"
+        if _has_all_plain_notes(wanted):
+            query = f"SELECT (SELECT count(*) FROM files) - count(*) FROM files WHERE {LABELLED} AND ({where}) IS NOT TRUE"
+        return int(self._db.execute(query, values).fetchone()[0])
 
     def row(self, path: str) -> Row | None:
         found = self._db.execute(f"SELECT {ROW_COLUMNS} FROM files WHERE path = ?", (path,)).fetchone()
