@@ -147,6 +147,17 @@ def test_a_search_loads_no_writer(tmp_path):
     assert "memkraft.formats.frontmatter" not in loaded
 
 
+def test_a_hook_compiles_no_annotations(tmp_path):
+    """A `NamedTuple` compiles each annotation that is text, as all are under `from __future__ import annotations`."""
+    script = (
+        "import sys, typing; from memkraft.cli import main; "
+        "typing.ForwardRef.__init__ = lambda self, text, *_, **__: sys.exit(f'compiled {text}'); main(sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", script, "--dir", tmp_path, "hook", "prompt"]
+    done = subprocess.run(command, input='{"prompt": "kiln"}', capture_output=True, text=True, env=child_env())
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 @pytest.mark.slow
 def test_the_library_never_prints():
     for module in (module for module in SOURCES if layer(module) not in ADAPTERS):

@@ -1,7 +1,5 @@
 """What every command is built from."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import re
@@ -59,7 +57,7 @@ class Call:
         self.is_one_question = False
 
     @cached_property
-    def memory(self) -> MemKraft:
+    def memory(self) -> "MemKraft":
         memory = memkraft.MemKraft(self.dir, author=self.author)
         internal.report_progress(memory, progress)
         if self.is_one_question:
@@ -124,5 +122,5 @@ class Commands:
         parser.set_defaults(run=run)
         return parser
 
-    def group(self, name: str, summary: str, *examples: str) -> Commands:
+    def group(self, name: str, summary: str, *examples: str) -> "Commands":
         return Commands(self._parser(name, summary, examples))

@@ -1,7 +1,5 @@
 """What a project's folder is, apart from its name. It reads git's files, since starting git doubles a hook's time."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """`decay.jsonl`: one event a line, replayed in time order."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable
@@ -20,7 +18,7 @@ class Decay(NamedTuple):
     weight: float = 1.0
     steps: int = 0
 
-    def after(self, rate: float) -> Decay:
+    def after(self, rate: float) -> "Decay":
         return Decay(round(self.weight * (1 - rate), 6), self.steps + 1)
 
 

@@ -1,7 +1,5 @@
 """Bytes to text and back, keeping the encoding, the BOM and the line ends."""
 
-from __future__ import annotations
-
 import codecs
 from typing import NamedTuple
 
@@ -56,10 +54,10 @@ class Document(NamedTuple):
         newline = self.newline
         return text if newline == "\n" else text.replace("\r\n", "\n").replace("\n", newline)
 
-    def with_raw(self, raw: str) -> Document:
+    def with_raw(self, raw: str) -> "Document":
         return Document(raw, self.encoding, self.bom)
 
-    def append(self, text: str) -> Document:
+    def append(self, text: str) -> "Document":
         """Add `text`, starting on a fresh line."""
         gap = "\n" if self.raw and not self.raw.endswith(self.newline[-1]) else ""
         return self.with_raw(self.raw + self.native(gap + text))

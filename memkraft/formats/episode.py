@@ -3,8 +3,6 @@
 All that was said is quoted, so none of it can pass for a heading or for another turn.
 """
 
-from __future__ import annotations
-
 import re
 import zlib
 from collections.abc import Iterator

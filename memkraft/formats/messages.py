@@ -1,7 +1,5 @@
 """What is kept of chat messages, in the shapes of OpenAI, Anthropic, Gemini and LangChain: talk, and actions."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Dates and times. Inside the code an instant is microseconds since 1970, and periods exclude their end."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """One file's passages, packed into a row of the cache and unpacked column by column as they are needed."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from functools import cached_property
@@ -79,7 +77,7 @@ class Contents:
         """About how many terms it has."""
         return self._packed.terms.count(" ")
 
-    def with_common_words(self) -> Contents:
+    def with_common_words(self) -> "Contents":
         """The index leaves them out, so they are worked out again from the text."""
         terms = "\n".join([self.name_line, *map(tokens.term_line, self.texts)])
         return Contents(self._packed._replace(terms=terms))

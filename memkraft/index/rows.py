@@ -1,7 +1,5 @@
 """What goes into the index's queries, and what comes out."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection
 from enum import IntEnum
@@ -23,7 +21,7 @@ class Shelf(IntEnum):
     EPISODES = 2
 
     @classmethod
-    def of(cls, kind: str) -> Shelf:
+    def of(cls, kind: str) -> "Shelf":
         return cls.KNOWLEDGE if kind in KNOWLEDGE else cls.EPISODES if kind == "episode" else cls.CONTEXT
 
 

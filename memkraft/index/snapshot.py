@@ -107,7 +107,9 @@ class Snapshot:
         where, values = _conditions(wanted)
         query = f"SELECT count(*) FROM files WHERE {where}"
         if _has_all_plain_notes(wanted):
-            query = f"SELECT (SELECT count(*) FROM files) - count(*) FROM files WHERE {LABELLED} AND ({where}) IS NOT TRUE"
+            query = (
+                f"SELECT (SELECT count(*) FROM files) - count(*) FROM files WHERE {LABELLED} AND ({where}) IS NOT TRUE"
+            )
         return int(self._db.execute(query, values).fetchone()[0])
 
     def row(self, path: str) -> Row | None:

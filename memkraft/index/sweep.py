@@ -13,6 +13,7 @@ from memkraft.formats.names import ARCHIVE
 _STAMP_MASK = 2**40 - 1
 _FINE_CLOCK_NS, _COARSE_CLOCK_NS = 30_000_000, 2_000_000_000
 UNSURE = 0
+_NOTE_ENDINGS = (".md", ".MD", ".Md", ".mD")
 
 
 def stamp(name: str, info: os.stat_result) -> int:
@@ -47,8 +48,8 @@ def walk(
                 try:
                     if name[0] == ".":
                         continue
-                    if name[-3:].lower() == ".md" and entry.is_file(follow_symlinks=False):
-                        stamps[name] = stamp(name, entry.stat(follow_symlinks=False))
+                    if name.endswith(_NOTE_ENDINGS) and entry.is_file(follow_symlinks=False):
+                        stamps[name] = stamp(name, entry.stat())
                     elif entry.is_dir(follow_symlinks=False) and not ignore.skips(folder + name, folder=True):
                         name.encode()
                         folders.append(f"{folder}{name}/")

@@ -1,7 +1,5 @@
 """What the cache knows of terms: counts and posting lists. It gives file numbers, and never a row or a text."""
 
-from __future__ import annotations
-
 import json
 import re
 from array import array

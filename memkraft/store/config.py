@@ -1,7 +1,5 @@
 """`.memkraft/config.json`: the format version, the folder's time zone, and a few switches."""
 
-from __future__ import annotations
-
 import json
 import re
 from datetime import UTC, timedelta, timezone, tzinfo

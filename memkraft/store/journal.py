@@ -5,8 +5,6 @@ more than one file, a journal lists them until all are in place. Undoing takes o
 works on a full disk, and after a kill the next holder of the lock does it.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import stat

@@ -1,7 +1,5 @@
 """Fit sections of stored text into a hard budget. Sizes are in quarter tokens (see `render.cost`)."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple

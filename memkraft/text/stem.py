@@ -1,7 +1,5 @@
 """Light stemmers, and the endings of languages that have none here. A stem need not be a word."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

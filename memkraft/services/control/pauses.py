@@ -1,7 +1,5 @@
 """When nothing is captured and no hook adds anything. The marks are private: a pause is this machine's."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft.disk.folder import read_object
@@ -42,18 +40,18 @@ def is_paused(space: Workspace, scope: str) -> bool:
     return any(pause.covers(scope) for pause in current(space))
 
 
-def _named(tx: Transaction, given: object) -> str:
+def _named(tx: "Transaction", given: object) -> str:
     tx.rights.check_person("pause or resume")
     return ALL if given is None else core.projects.followed(tx.space, names.tidy(tx.guard.name("scope", given)))
 
 
-def pause(tx: Transaction, given: object) -> None:
+def pause(tx: "Transaction", given: object) -> None:
     scope = _named(tx, given)
     if all(names.fold(one.scope) != names.fold(scope) for one in current(tx.space)):
         marks.put(tx, marks.PAUSED, None, {"scope": scope, "since": tx.space.clock(), "until": None}, private=True)
 
 
-def resume(tx: Transaction, given: object) -> None:
+def resume(tx: "Transaction", given: object) -> None:
     """With no scope it ends every pause."""
     scope = _named(tx, given)
     for one in current(tx.space):

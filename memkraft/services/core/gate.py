@@ -4,8 +4,6 @@ Scope holds for every method. State (tentative, superseded, retired and so on) h
 by name finds a file in any state, and the caller shows that state.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
@@ -53,12 +51,12 @@ ANY_STATE = Admit(tentative=True, superseded=True, retired=True, templates=True,
 LIVE_STATES = ANY_STATE._replace(remains=False)
 
 
-def read(space: Workspace, query: Callable[[Gate], T], scopes: tuple[str, ...] = (), admit: Admit = CURRENT) -> T:
+def read(space: Workspace, query: "Callable[[Gate], T]", scopes: tuple[str, ...] = (), admit: Admit = CURRENT) -> T:
     """Run `query` on one state of the index. It may run again, and must neither write nor read anew."""
     return space.query(lambda snapshot: query(Gate(space, snapshot, scopes, admit)))
 
 
-def read_committed(space: Workspace, query: Callable[[Gate], T], scopes: tuple[str, ...], admit: Admit) -> T:
+def read_committed(space: Workspace, query: "Callable[[Gate], T]", scopes: tuple[str, ...], admit: Admit) -> T:
     """As `read`, without what an open transaction has written, which has no postings to search yet."""
     return space.index.read(lambda snapshot: query(Gate(space, snapshot, scopes, admit)))
 
@@ -67,7 +65,7 @@ def locate(space: Workspace, given: object, what: str = "memory_id") -> resolve.
     """The live file or fact that a caller means, or an error that suggests names."""
     name = resolve.caller_name(space, given, what)
 
-    def query(gate: Gate) -> resolve.Target:
+    def query(gate: "Gate") -> resolve.Target:
         if target := resolve.find(gate, name):
             return target
         raise resolve.missing(gate, name)
@@ -90,15 +88,15 @@ class Gate:
         self._snapshot = snapshot
         self._supersession = Supersession(snapshot)
 
-    def admitting(self, admit: Admit) -> Gate:
+    def admitting(self, admit: Admit) -> "Gate":
         other = copy(self)
         other.admit = admit
         return other
 
-    def within(self, scope: str) -> Gate:
+    def within(self, scope: str) -> "Gate":
         return Gate(self.space, self._snapshot, (names.fold(scope),), self.admit)
 
-    def detached(self) -> tuple[Gate, list[Row]]:
+    def detached(self) -> "tuple[Gate, list[Row]]":
         """A gate on a copy of the files and names, which does not hold the index; and all its rows."""
         copied = index.views.Copy(self._snapshot)
         rows = [row for row in copied.rows if self.covers(row.scope)]
@@ -202,7 +200,7 @@ class Gate:
         return self._snapshot.names_from(prefix, wanted._replace(scopes=self.scopes), limit)
 
     @cached_property
-    def terms(self) -> index.terms.Terms:
+    def terms(self) -> "index.terms.Terms":
         return index.terms.Terms(self._snapshot)
 
     @cached_property
@@ -254,7 +252,7 @@ class Gate:
         scope, focus = next((pair for pair in row.details["focus"][::-1] if self.covers(pair[0])), ("", ""))
         return "" if not scope and self._hides_focus(row) else focus
 
-    def log(self, log: formats.context.Log, path: str) -> formats.context.Log:
+    def log(self, log: "formats.context.Log", path: str) -> "formats.context.Log":
         """The entries that may be shown of the channel, task or agent file at `path`."""
         is_covered = self.covers(log.scope and names.fold(log.scope))
         events = [event for event in log.events if is_covered and self.covers(event.scope)]
@@ -285,7 +283,7 @@ class Gate:
             instant = fact.last_stamp if now < fact.last_stamp < now + times.DAY else now
         return any(start <= instant < end for start, end in zip(fact.edges[::2], fact.edges[1::2], strict=True))
 
-    def hit(self, row: Row, contents: Contents, at: int, score: float) -> Hit:
+    def hit(self, row: Row, contents: Contents, at: int, score: float) -> "Hit":
         """Passage `at` of a file, as a search result."""
         text = contents.texts[at]
         details = row.details

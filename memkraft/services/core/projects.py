@@ -4,8 +4,6 @@ A project claims a name when it is first seen. That is only noted locally, since
 the scope makes a mark of the claim, which git gets only together with something that is shared in that scope.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
@@ -41,7 +39,7 @@ class Claim(NamedTuple):
     at: int = 0
     is_chosen: bool = False  # by a person
 
-    def is_in_place_of(self, other: Claim) -> bool:
+    def is_in_place_of(self, other: "Claim") -> bool:
         return not set(self.witnesses).isdisjoint(other.witnesses)
 
     def held(self, gone: str) -> bool:
@@ -49,7 +47,7 @@ class Claim(NamedTuple):
         is_inside = self.first_commit and gone.startswith(self.folder + os.sep) and not os.path.isdir(self.folder)
         return bool(self.folder and (gone == self.folder or is_inside))
 
-    def is_same_project(self, other: Claim) -> bool:
+    def is_same_project(self, other: "Claim") -> bool:
         if self.is_in_place_of(other) or (self.origin and self.origin == other.origin):
             return True
         have_origins = self.origin and other.origin
@@ -231,7 +229,7 @@ def _note(space: Workspace, claim: Claim, dry_run: bool) -> None:
     Bookmarks(space.store.root, CLAIMS).put(names.fold(claim.scope), record)
 
 
-def _mark(tx: Transaction, claim: Claim, *, is_shared: bool) -> None:
+def _mark(tx: "Transaction", claim: Claim, *, is_shared: bool) -> None:
     name = names.digest(repr((*claim[:4], claim.scope, claim.is_chosen)), 16)
     if claim.is_chosen or not tx.space.exists(marks.path_of(marks.PROJECTS, name, private=True)):
         folder = forgotten.of(tx.space).scrubbed(claim.folder)
@@ -241,7 +239,7 @@ def _mark(tx: Transaction, claim: Claim, *, is_shared: bool) -> None:
         marks.put(tx, marks.PROJECTS, None, portable._asdict())
 
 
-def publish(tx: Transaction, scope: str, *, is_shared: bool) -> None:
+def publish(tx: "Transaction", scope: str, *, is_shared: bool) -> None:
     """After a write in `scope`."""
     for claim in _noted(tx.space, scope):
         _mark(tx, claim, is_shared=is_shared)
@@ -256,7 +254,7 @@ def _save(space: Workspace, claim: Claim) -> None:
         _note(space, claim, dry_run=False)
 
 
-def publish_shared(tx: Transaction) -> None:
+def publish_shared(tx: "Transaction") -> None:
     """Before a sync, for scopes that had their memories before their project was seen."""
     for claim in _noted_in_all_scopes(tx.space):
         if tx.space.store.stamp(names.scope_folders(claim.scope)[0]):
@@ -275,7 +273,7 @@ def fallback_names(space: Workspace, scope: str) -> set[str]:
     return {name for name in (*former_names(space, scope), *natural) if not _holds_something(space, name)}
 
 
-def use(tx: Transaction, folder: str, given: object) -> str:
+def use(tx: "Transaction", folder: str, given: object) -> str:
     """A person says which scope the project in `folder` is. What is stored stays where it is."""
     if not (scope := tx.guard.scope(given)):
         raise limits.refusal("scope", "'*' is shared by all projects; give this one a name.")

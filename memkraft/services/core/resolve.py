@@ -3,8 +3,6 @@
 Through a gate, what a caller may not read does not exist for it, not even in a suggestion.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Iterable

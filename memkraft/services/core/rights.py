@@ -1,7 +1,5 @@
 """What one caller may read and write. What has no scope is shared by all scopes."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from memkraft import limits
@@ -29,7 +27,7 @@ class Rights(NamedTuple):
     by_model: bool = False  # a tool call, which a folder's policy can keep from confirming
 
     @classmethod
-    def of(cls, read_only: bool, read_scope: object, write_scope: object, write_shared: bool) -> Rights:
+    def of(cls, read_only: bool, read_scope: object, write_scope: object, write_shared: bool) -> "Rights":
         """A client may read what it writes. Given only scopes to read, it writes nowhere else."""
         read = limits.names("read scope", read_scope)
         write = limits.names("write scope", write_scope)

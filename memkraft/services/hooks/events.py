@@ -1,7 +1,5 @@
 """One run of a hook, from what the client sent to what it is told. The command and the MCP server both call this."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -32,7 +30,7 @@ class Gateway(NamedTuple):
     """Stands in for the memory. The hook's folder then has only this machine's bookmarks and marks."""
 
     brief: Callable[[dict[str, Any]], str]  # from the arguments of `get_context`
-    store: intake.conversations.Store
+    store: Callable[[dict[str, Any], bool], list[str]]  # an `intake.conversations.Store`, which is slow to load
 
 
 class Settings(NamedTuple):
@@ -109,7 +107,7 @@ class _Hook:
         return self._reader.rights.scopes_to_read([self.scope])
 
     @cached_property
-    def _shown(self) -> hooks.shown.Shown:
+    def _shown(self) -> "hooks.shown.Shown":
         return hooks.shown.Shown(self._space.store.root, self.session, self._field("transcript_path"))
 
     def _keeps_brief(self) -> bool:
@@ -185,7 +183,7 @@ class _Hook:
             intake.jobs.watch(self._space.store.root, job)
         with self._reader.hurried(TURN_SECONDS) as space:
             found = []
-            if not self._keeps_brief() and self._shown.lost_brief():
+            if self._shown.start_record and not self._keeps_brief() and self._shown.lost_brief():
                 self._shown.empty()
                 found.append(self._brief(settings.agent, [], compacted=True))
             moment = Moment(space, self._scopes, self.session, self._shown)
@@ -199,7 +197,7 @@ class _Hook:
         with self._reader.hurried(TURN_SECONDS) as space:
             return hooks.tool.at_call(Moment(space, self._scopes, self.session, self._shown), self._payload)
 
-    def _job(self) -> intake.jobs.Job | None:
+    def _job(self) -> "intake.jobs.Job | None":
         if not (transcript := self._field("transcript_path")):
             return None
         settings = self._settings
@@ -207,7 +205,7 @@ class _Hook:
         scope = settings.scope and self._project
         return intake.jobs.Job(path, scope, settings.share, settings.write_scopes, self._folder, self.session)
 
-    def _catch_up(self, job: intake.jobs.Job | None, *, is_silent: bool = False) -> None:
+    def _catch_up(self, job: "intake.jobs.Job | None", *, is_silent: bool = False) -> None:
         gateway = self._settings.gateway
         if not (job or intake.jobs.watched(self._space.store.root)):
             return

@@ -1,7 +1,5 @@
 """What the prompt hook and the tool hook work from, and what they give."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from memkraft.formats import times

@@ -1,7 +1,5 @@
 """Questions that name no topic, only a time or a state: "what did we do last time", "what is still open"."""
 
-from __future__ import annotations
-
 import re
 from itertools import pairwise
 from typing import NamedTuple

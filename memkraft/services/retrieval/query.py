@@ -1,7 +1,5 @@
 """A query as weighted terms, adjacent pairs and a period. It is text, never syntax."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple

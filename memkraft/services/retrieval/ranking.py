@@ -1,7 +1,5 @@
 """One ranking: whole files from the postings, then passages only within the best of them."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -46,7 +44,7 @@ class Ranked(NamedTuple):
     def text(self) -> str:
         return self.contents.texts[self.at]
 
-    def with_score(self, score: float) -> Ranked:
+    def with_score(self, score: float) -> "Ranked":
         return self._replace(negated_score=-round(score, 6))
 
 
@@ -191,7 +189,7 @@ class Ranking:
                 place = (-round(score, 6), _newness(row), row.path, item.at)
                 yield Ranked(*place, row, contents, item, tier, decay)
 
-    def hit(self, ranked: Ranked) -> Hit:
+    def hit(self, ranked: Ranked) -> "Hit":
         hit = self._gate.hit(ranked.row, ranked.contents, ranked.at, ranked.score)
         has_own_word = any(ranked.contents.has_terms(f" {term} ") for term in self._typed)
         if not (has_own_word or ranked.nearness or ranked.row.number in self._candidates.dated):

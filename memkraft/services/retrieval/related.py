@@ -1,7 +1,5 @@
 """Other terms that may stand for a query's word: its neighbours in meaning, its other endings, and its parts."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache

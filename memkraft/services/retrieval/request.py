@@ -1,7 +1,5 @@
 """A caller's question and filters, checked."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

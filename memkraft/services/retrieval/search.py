@@ -1,7 +1,5 @@
 """Search and recall. Knowledge and talk are ranked apart, and talk then takes its place among the knowledge."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice, pairwise
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Found(NamedTuple):
-    hits: list[Hit]
+    hits: list["Hit"]
     withheld: int
 
 
@@ -40,7 +38,7 @@ def run(space: Workspace, request: Request) -> Found:
     return found
 
 
-def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: retrieval.vectors.Meaning | None) -> Found:
+def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: "retrieval.vectors.Meaning | None") -> Found:
     # Unasked, a bare "what changed?" is more likely about the conversation itself.
     if parsed.intent and (not request.clearly_related or parsed.period or parsed.intent.tasks):
         found = Found(*retrieval.newest.answer(gate, request, parsed.intent, parsed.period))
@@ -70,7 +68,7 @@ def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: retrieva
     return Found(hits, knowledge.withheld() if request.counted else 0)
 
 
-def _best_first(ranking: Ranking, meaning: retrieval.vectors.Meaning | None) -> Iterator[Ranked]:
+def _best_first(ranking: Ranking, meaning: "retrieval.vectors.Meaning | None") -> Iterator[Ranked]:
     return ranking.below_successors(retrieval.blend.blended(ranking, meaning) if meaning else iter(ranking))
 
 
@@ -99,7 +97,7 @@ def _with_talk(
     yield from chain([following] if following else [], rest)
 
 
-def recall(space: Workspace, request: Request, budget: int | None) -> Recall:
+def recall(space: Workspace, request: Request, budget: int | None) -> "Recall":
     """A search within a budget, which counts as an access and says what it withheld."""
     room = request.top_k * WEIGHTS.room_for_a_hit
     found = run(space, request._replace(counted=True, room=room if budget is None else min(budget * 4 + 1, room)))
@@ -116,7 +114,7 @@ def recall(space: Workspace, request: Request, budget: int | None) -> Recall:
     return result
 
 
-def within(hits: list[Hit], room: int, shown: Callable[[Hit], str] = lambda hit: hit["snippet"]) -> list[Hit]:
+def within(hits: "list[Hit]", room: int, shown: "Callable[[Hit], str]" = lambda hit: hit["snippet"]) -> "list[Hit]":
     """The first hits that fit `room` as they are `shown`. Part of the best one beats nothing."""
     kept: list[Hit] = []
     for hit in hits:

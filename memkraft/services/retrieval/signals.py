@@ -1,7 +1,5 @@
 """The second stage of a search: where the terms stand in a file, and what each signal adds to a passage."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
