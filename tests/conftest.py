@@ -49,6 +49,7 @@ def flushes_only_when_slow(request):
     with pytest.MonkeyPatch.context() as patch:
         if not request.config.getoption("--slow"):
             patch.setattr(os, "fsync", lambda descriptor: None)
+            patch.setattr("memkraft.index.database.FLUSHING", "OFF")
         yield
 
 

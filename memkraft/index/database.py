@@ -19,6 +19,8 @@ from memkraft.formats.names import CACHE, digest
 
 _PAGE_BYTES, _SHARED_BYTES, _PROBE_BYTES = 512, 32768, 1 << 18
 _LONGEST_PAUSE = 600.0
+# A power cut may then lose the last updates, which a sweep makes again, and cannot damage the file.
+FLUSHING = "NORMAL"
 
 
 def _state(path: str) -> os.stat_result | None:
@@ -105,9 +107,8 @@ class Database:
 
     def _connect(self, path: str, zone: str) -> None:
         db = self.connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
-        db.executescript(
-            "PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
-        )
+        db.execute(f"PRAGMA synchronous={FLUSHING}")
+        db.executescript("PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON")
         self.resize(bulk=False)
         db.execute("BEGIN IMMEDIATE")
         self._prepare(db, zone)
