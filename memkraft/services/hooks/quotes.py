@@ -58,23 +58,30 @@ def on_prompt(moment: Moment, gate: Gate, prompt: str, since: int | None, room: 
     if not close:
         return Offer(TITLE, [], "")
     chosen = last_word.last_word_first(reader, matches, min(_MOST, len(matches)))
-    last_words = {later.exchange for _, later in chosen if later}
+    last_words = {one.exchange for _, later in chosen for one in later}
 
     def is_worth_it(match: Match) -> bool:
         """A second exchange must be fairly close too, or go on from the first, or be the last word on it."""
-        follows = any(0 < match.exchange.place - one.exchange.place <= len(WEIGHTS.follow_ups) for one in close)
+        follows = any(last_word.follows(match.exchange, one.exchange) for one in close)
         is_near = _closeness(ranking, asked, match) >= needed * WEIGHTS.quote_second
         return (is_near or follows or match.exchange in last_words) and not _is_known(moment, match)
 
-    fresh = [(match, later) for match, later in chosen if is_worth_it(match)]
+    fresh = [(match, later) for match, later in _with_last_word(chosen) if is_worth_it(match)]
     texts = excerpts.pick(reader, [match.lines for match, _ in fresh], room - _FRAMING)
     bullets: list[Bullet] = []
     for (match, later), text in zip(fresh, texts, strict=True):
-        earlier = f"; earlier, see {later.exchange.id}" if later else ""
+        earlier = f"; earlier, see {later[0].exchange.id}" if later else ""
         label = f"[{match.exchange.id}] ({moment.day(match.exchange.at)}{earlier})"
         bullets.append(Bullet(label, text, len(bullets), id=match.exchange.id))
     words = ", ".join(asked.words.get(term, term) for term in list(close[0].together)[:8])
     return Offer(TITLE, bullets, f"an earlier conversation has the prompt's words together: {words}")
+
+
+def _with_last_word(chosen: list[last_word.Placed]) -> list[last_word.Placed]:
+    """Nobody asked, so a second exchange gives way to one that takes up its matter and is not shown."""
+    first = chosen[0][0]
+    unshown = [one for _, later in chosen[1:] for one in later if one is not first]
+    return [chosen[0], (unshown[0], [])] if unshown else chosen
 
 
 def _is_known(moment: Moment, match: Match) -> bool:

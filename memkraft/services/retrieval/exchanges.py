@@ -155,7 +155,10 @@ class ExchangeRanking:
         nearest = max(near.values(), default=0.0)
         shares = self._shares(exchange)
         worth = excerpts.weighed(exchange).worth
+        is_answered = any(shares[at] for at, line in enumerate(exchange.lines) if line.turn is exchange.answer)
         for at, line in enumerate(exchange.lines):
+            if is_answered and not (line.turn.by_user or line.turn is exchange.answer or line.verb):
+                worth[at] += WEIGHTS.along_the_way
             own = sum(shares[at].values())
             nearby = sum(joined(shares[max(at - 3, 0) : at + 2]).values()) - own
             worth[at] += whole + WEIGHTS.line_words * own + WEIGHTS.nearby_words * nearby

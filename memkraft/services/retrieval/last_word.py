@@ -13,10 +13,17 @@ from memkraft.services.talk import excerpts
 from memkraft.services.talk.exchanges import Exchange, Reader
 from memkraft.text import tokens
 
+Placed = tuple[Match, list[Match]]  # with those that take up its matter, the latest first
+
 
 def _telling_text(lines: excerpts.Weighed) -> str:
     places = heapq.nlargest(WEIGHTS.matter_lines, range(len(lines.worth)), key=lines.worth.__getitem__)
     return " ".join(lines.exchange.lines[at].text for at in places)
+
+
+def follows(exchange: Exchange, earlier: Exchange) -> bool:
+    """Whether it comes so soon after that it need not name the topic again."""
+    return 0 < exchange.place - earlier.place <= len(WEIGHTS.follow_ups)
 
 
 class Matters:
@@ -41,7 +48,7 @@ class Matters:
         theirs = self._terms[second]
         cosine = self._weight(ours & theirs) / (math.sqrt(self._weight(ours) * self._weight(theirs)) or 1)
         asked = sum(min(share, self._asked[second].get(term, 0.0)) for term, share in self._asked[first].items())
-        return cosine + WEIGHTS.matter_asked * asked
+        return cosine + WEIGHTS.matter_asked * asked + (WEIGHTS.matter_nearby if follows(second, first) else 0)
 
     def _takes_up(self, exchange: Exchange, earlier: Exchange) -> bool:
         """What one project decides overrules nothing in another."""
@@ -56,23 +63,25 @@ class Matters:
         return sorted(found, key=lambda match: match.exchange.order, reverse=True)
 
 
-def last_word_first(reader: Reader, matches: list[Match], count: int) -> list[tuple[Match, Match | None]]:
-    """The best `count` of the ranked `matches`, each with the last word on its matter, which comes before it."""
+def last_word_first(reader: Reader, matches: list[Match], count: int) -> list[Placed]:
+    """The best `count` of the ranked `matches`. A later word comes before an earlier, if it gets a place."""
     if not count:
         return []
-    near_best = [match for match in matches[count : count * 2] if match.score >= matches[0].score * WEIGHTS.later_score]
+    runners_up = matches[count : count + WEIGHTS.later_looked_at]
+    near_best = [match for match in runners_up if match.score >= matches[0].score * WEIGHTS.later_score]
     matters = Matters(reader, matches[:count] + near_best)
-    last_words = [one for match in matches[: min(2, count // 2)] for one in matters.later(match.exchange)[:1]]
-    added = list({one.exchange: one for one in last_words if one in near_best}.values())
+    half = count // 2
+    last_words = [one for match in matches[: min(2, half)] for one in matters.later(match.exchange)[: min(2, half)]]
+    added = list({one.exchange: one for one in last_words if one in near_best}.values())[:half]
     chosen = matches[: count - len(added)] + added
-    ordered: dict[Exchange, tuple[Match, Match | None]] = {}
+    ordered: dict[Exchange, Placed] = {}
 
     def place(match: Match) -> None:
-        later = [one for one in matters.later(match.exchange) if one in chosen]
+        later = matters.later(match.exchange)
         for one in later:
-            if one.exchange not in ordered:
+            if one in chosen and one.exchange not in ordered:
                 place(one)
-        ordered.setdefault(match.exchange, (match, later[0] if later else None))
+        ordered.setdefault(match.exchange, (match, later))
 
     for match in chosen:
         place(match)

@@ -61,12 +61,12 @@ class Said:
             hit["score"] = one.score
         return hits
 
-    def _hit(self, match: Match, later: Match | None, excerpt: str) -> Hit:
+    def _hit(self, match: Match, later: list[Match], excerpt: str) -> Hit:
         exchange = match.exchange
         hit = self._reader.gate.hit(exchange.row, exchange.contents, match.passage, match.score)
         hit["excerpt"] = excerpt
         if later:
-            hit["later"] = later.exchange.id
+            hit["later"] = later[0].exchange.id
         if not match.nearness and exchange.terms.isdisjoint(self._query.weights):
             hit["guess"] = True
         return hit

@@ -88,11 +88,14 @@ class Weights:
     exchange_date = 2.0  # it took place in the query's period
     line_words = 5.0  # for all of the query in the line itself
     nearby_words = 2.5  # or in the three lines before it and the one after
+    along_the_way = -1.0  # for what the agent said before an answer that has words of the query too
     everyday_in_talk = 0.5  # talk with a coding agent is full of `file` and `check`
     related_in_talk = 0.6  # hours of talk hold some neighbour of most words
     matter_lines = 12  # an exchange's best lines say what its matter is
     same_matter = 0.25  # the cosine of their words from which two exchanges have one matter
     matter_asked = 0.18  # added to that cosine, if both have all of the query
+    matter_nearby = 0.1  # and if one is among the follow-ups of the other
+    later_looked_at = 5  # beyond those that are shown
     later_score = 0.7  # of the best score, for the last word on one of the best two to take a weaker match's place
     talk_by_meaning = 10  # the nearest passages, whose exchanges are weighed too
     line_meaning = 4.0  # times the nearness of the line's passage

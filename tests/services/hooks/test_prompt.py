@@ -57,6 +57,17 @@ def test_the_last_word_is_quoted_first(mk):
     assert f"[{old}] (2026-03-02; earlier, see {new})" in added
 
 
+def test_a_second_exchange_gives_way_to_the_last_word_on_its_matter(mk):
+    talk(mk, "other", 1, *chatter(8))
+    talk(mk, "best", 5, "U: Kiln glaze firing takes all night.")
+    talk(mk, "old", 2, "U: Glaze firing in the kiln uses oak, fir, larch and cedar.")
+    talk(mk, "new", 4, "U: No more oak, fir, larch or cedar for glaze firing in the kiln, only birch.")
+    given = told(mk, "prompt", "shop", prompt="How does the kiln glaze firing go?")
+    assert "all night" in given
+    assert "only birch" in given
+    assert "uses oak" not in given
+
+
 def test_a_memory_is_preferred_to_the_talk_before_it_and_not_to_later_talk(mk):
     talk(mk, "a", 2, *FIRST)
     set_clock(mk, "2026-03-02T09:30:00+00:00")

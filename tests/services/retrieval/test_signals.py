@@ -164,6 +164,11 @@ def ends_with_it(mk):
 
 ASK = "U: Brick slate tile."
 OLD_WORD = (2, "U: Kiln glaze rival, with oak and fir.")
+LAST_WORD_THIRD = [
+    OLD_WORD,
+    (1, "U: Kiln glaze, brick slate tile."),
+    (9, "U: Kiln glaze wanted, with oak and fir, elm, yew."),
+]
 # For each weight of talk: a value that switches it off, what must hold only while it is on, and the conversations.
 TALK_CASES = {
     "exchanges_read": (1, leads("kiln", limit=1), [["kiln kiln rival", "Done."]] * 3 + [["U: The kiln is wanted."]]),
@@ -176,16 +181,15 @@ TALK_CASES = {
     ),
     "line_words": (0, is_shown("kiln"), [[f"{PAD} rival {PAD}.\n{PAD} kiln wanted {PAD}."]]),
     "nearby_words": (0, is_found("kiln", limit=1), [[f"{filler(1, 200)} The kiln. Then wanted {LONG}.", "Done."]]),
+    "along_the_way": (0, is_shown("kiln"), [[f"Kiln `rival` because {PAD}.", f"A. B. C. Kiln wanted {PAD} {PAD}."]]),
     "everyday_in_talk": (1, leads("file kiln"), [["U: The file, rival."], ["U: The kiln, wanted, brick."]]),
     "related_in_talk": (0.1, leads("database kiln"), [["U: The db is wanted."], *[["U: The kiln rival."]] * 5]),
     "matter_lines": (0, leads("kiln glaze"), [OLD_WORD, (9, "U: Kiln wanted, with oak and fir.")]),
     "same_matter": (9, leads("kiln glaze"), [OLD_WORD, (9, "U: Kiln wanted, with oak and fir.")]),
     "matter_asked": (0, leads("kiln glaze"), [OLD_WORD, (9, f"U: Kiln glaze wanted. {filler(1, 12)}")]),
-    "later_score": (
-        9,
-        leads("kiln glaze", limit=2),
-        [OLD_WORD, (1, "U: Kiln glaze, brick slate tile."), (9, "U: Kiln glaze wanted, with oak and fir, elm, yew.")],
-    ),
+    "matter_nearby": (0, leads("kiln glaze"), [[OLD_WORD[1], f"U: The kiln is wanted. {filler(1, 4)}"]]),
+    "later_looked_at": (0, leads("kiln glaze", limit=2), LAST_WORD_THIRD),
+    "later_score": (9, leads("kiln glaze", limit=2), LAST_WORD_THIRD),
     "room_for_a_hit": (300, is_found("kiln", limit=1), [["U: Light the kiln.", f"Then {LONG} {LONG} {LONG} wanted."]]),
     "quote_question": (9, is_quoted("Is the kiln glaze oak?"), [["U: Kiln glaze is wanted."]]),
     "quote_request": (0.8, is_not_quoted("Paint the kiln glaze oak."), [["U: Kiln glaze rival."]] * 6),
@@ -214,6 +218,8 @@ EXCERPT_CASES = {
 def test_a_signal_in_talk_decides_its_case(mk, weights, name, case, monkeypatch):
     switched_off, holds, conversations = case
     store(mk, conversations)
+    if weights is excerpts.WEIGHTS:  # it favours the answer too, and would decide their cases
+        monkeypatch.setattr(WEIGHTS, "along_the_way", 0)
     assert holds(mk)
     monkeypatch.setattr(weights, name, switched_off)
     assert not holds(mk)
