@@ -12,7 +12,7 @@ _REMARK_CHARS = 300
 _PASTED = r"\s{2}|[$❯➜>#⏺⎿│|\[{<]|\S+:\d|(?i:error|warning|fatal|traceback)\b.*:"
 _CLAUSE = r"(?:^\W*+|[,;:—–] *|\b(?:and|but|so|also|please|just) |- )"
 _FOR_GOOD = (
-    r"\b(?:from now on|going forward|from here on|in (?:the )?future,|for future reference|as a rule"
+    r"\b(?:from now on|going forward|from here on|in (?:the )?future(?=,)|for future reference|as a rule"
     r"|(?:every|each|next) time you|whenever you|(?:don['’]?t|do not) ever)\b"
     r"|앞으로|以后|今後"
 )
@@ -27,6 +27,11 @@ _RULE = (
 )
 # Each English rule has one of these. Most prompts have none, and so need not wait for the patterns to compile.
 _RULE_WORDS = r"always|never|remember|prefer|stop|not|don'?t|from (?:now|here)|forward|future|rule|time you"
+# What is only supposed: the rest of the sentence, and the list that it leads in.
+_SUPPOSED = (
+    r"(?i)\b(?:what if|suppose|imagine|let['’]?s (?:say|assume|pretend)|if(?=:))\b[^.?!\n]*+"
+    r"(?:(?<=:)(?:\s*+(?:[-*]|\d+[.)]) .*+)++)?"
+)
 _FOR_NOW = r"\b(?:yet|for now|right now|this time|today|for this (?!repo|project|codebase))|\b(?:it|this|that|them)\W*$"
 # What a person says when they only interrupt, or turn the task at hand another way.
 _NO_REASON = (
@@ -46,6 +51,8 @@ _PASSING = (
     r"|(?:take|have) a look|look|check|review|explain|investigate|show|give|tell|fix|implement|create|help)\b"
     r"|.*(?:://|\bstill\b|\bfail(?:s|ed|ing)\b)"
 )
+# These say how a thing is wanted, which outlasts the task.
+MANNERS = "short shorter brief concise terse small simple minimal"
 _FIRST_TASK = r"(?:add|write|update|build|make|remove|rename|refactor|change|move)\b"
 
 
@@ -81,7 +88,8 @@ def rules(text: str) -> list[str]:
     pattern = f"{_FOR_GOOD}|{_RULE}" if len(text) < episode.LONG_PROMPT_CHARS else _FOR_GOOD
     if not re.search(pattern, text[:20_000], re.I | re.M):
         return []
-    stated = [sentence for sentence in typed(text[:20_000]) if re.search(pattern, sentence, re.I)]
+    meant = re.sub(_SUPPOSED, "", text[:20_000])
+    stated = [sentence for sentence in typed(meant) if re.search(pattern, sentence, re.I)]
     return [sentence for sentence in stated if not (is_question(sentence) or _leans_on_context(sentence))]
 
 
@@ -105,7 +113,8 @@ def is_lasting(sentence: str, *, opens_conversation: bool = False) -> bool:
     A conversation that is started twice opens with the same task, which makes no rule of it.
     """
     passing = f"{_PASSING}|{_FIRST_TASK}" if opens_conversation else _PASSING
-    return not re.match(f"{_LEAD}(?:{passing})", sentence, re.I)
+    asks_in_a_manner = rf"(?:give|write|show)\b.*\b(?:{MANNERS.replace(' ', '|')})\b"
+    return not re.match(f"{_LEAD}(?!{asks_in_a_manner})(?:{passing})", sentence, re.I)
 
 
 def instructions(sentence: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Picks the telling lines of exchanges within a budget. Recall, the hooks, the brief and the page all show these."""
+"""Picks the telling lines of exchanges within a budget. Recall, the hooks and the brief all show these."""
 
 from __future__ import annotations
 

@@ -38,6 +38,7 @@ _CHORES = tokens.content_terms(
     "implement continue proceed ahead description readme doc docs changelog release tag issue comment repo ci pass "
     "explain investigate failing failure bug broken everything done"
 )
+_MANNERS = tokens.content_terms(remarks.MANNERS)
 _NEGATED = r"(?i)\b(?:no|not|never|stop|avoid|without|instead of|rather than|\w+n['’]t|dont)\b|말|마\b|不|ない"
 _CLAUSE_END = r"[,;:.!—–](?: |$)|\n| - | (?=(?:without|unless|but|because) )"
 _CHANGE_OF_MIND = (
@@ -109,7 +110,8 @@ class _Said(_Statement):
     def says_the_same(self, other: _Said) -> bool:
         """Two statements must be closer than two instructions, since chat repeats itself by chance."""
         is_close = tokens.overlap(self.words, other.words) >= _SAME_STATEMENT
-        if is_close and len(_telling(self.words & other.words)) > 1 and self.is_lasting and other.is_lasting:
+        shared = _telling(self.words & other.words)
+        if is_close and (len(shared) > 1 or shared & _MANNERS) and self.is_lasting and other.is_lasting:
             return True
         return any(
             len(both := ours & theirs) > 1 and _telling(both) and tokens.overlap(ours, theirs) >= _SAME_INSTRUCTION
@@ -139,7 +141,7 @@ class _Said(_Statement):
 
 
 def _telling(words: set[str]) -> set[str]:
-    return words - _CHORES - tokens.everyday_terms()
+    return (words - _CHORES - tokens.everyday_terms()) | (words & _MANNERS)
 
 
 def _share(words: set[str], within: set[str]) -> float:

@@ -61,7 +61,7 @@ def test_a_second_exchange_gives_way_to_the_last_word_on_its_matter(mk):
     talk(mk, "other", 1, *chatter(8))
     talk(mk, "best", 5, "U: Kiln glaze firing takes all night.")
     talk(mk, "old", 2, "U: Glaze firing in the kiln uses oak, fir, larch and cedar.")
-    talk(mk, "new", 4, "U: No more oak, fir, larch or cedar for glaze firing in the kiln, only birch.")
+    talk(mk, "new", 4, "U: No more oak, fir, larch or cedar for glaze firing in the kiln, only birch, dried and split.")
     given = told(mk, "prompt", "shop", prompt="How does the kiln glaze firing go?")
     assert "all night" in given
     assert "only birch" in given

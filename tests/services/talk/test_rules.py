@@ -29,7 +29,23 @@ def quoted(mk):
 
 @pytest.mark.parametrize(
     "rule",
-    ["Never mock the database.", "From now on write dates as ISO.", "Use pnpm, not npm.", "앞으로 한국어로 답해줘"],
+    # Each has another of the words without which the patterns are not tried.
+    [
+        "Never mock the database.",
+        "Always pin the versions.",
+        "Remember to sign the tags.",
+        "I prefer small commits.",
+        "Stop adding emojis.",
+        "Don't use global state.",
+        "From now on write dates as ISO.",
+        "Going forward write dates as ISO.",
+        "In future, write dates as ISO.",
+        "As a rule write dates as ISO.",
+        "Every time you deploy, tell the team.",
+        "Whenever you deploy, tell the team.",
+        "Use pnpm, not npm.",
+        "앞으로 한국어로 답해줘",
+    ],
 )
 def test_a_plainly_stated_rule_is_quoted_with_its_date(mk, rule):
     (exchange,) = say(mk, rule)
@@ -44,6 +60,8 @@ def test_a_plainly_stated_rule_is_quoted_with_its_date(mk, rule):
         "Don't commit yet.",
         "Should we always pin versions?",
         "Keep the changelog entries short.",
+        "What could be simpler if:\n\n- the target is ours, we always overwrite\n- size is no concern",
+        "Suppose the disk is full, and we never retry.",
         "Look at this:\n\n```\nNever call flush twice\nAlways close the handle\n```",
         "Review the patch. Always cite the line. " + filler(1, 120),
     ],
@@ -70,6 +88,11 @@ def test_twice_in_one_conversation_or_in_two_projects_is_not_enough(mk):
     talk(mk, "a", 1, "U: Tidy the shelf up.", "Done.", f"U: {said}", "Okay.", f"U: {said}")
     say(mk, said, scope="blog")
     assert section(mk.project_brief("*"), "The User Said") == ""
+
+
+def test_a_chore_that_is_twice_wanted_in_one_manner_is_quoted(mk):
+    say(mk, "give me a short PR description", "give me a commit message", "can you give me a short PR description?")
+    assert quoted(mk) == ["can you give me a short PR description?"]
 
 
 def test_a_chore_and_a_task_that_was_started_twice_are_no_rules(mk):
