@@ -9,6 +9,8 @@ from memkraft.formats import frontmatter, markdown, names
 from memkraft.formats.document import Problem, conflict
 
 _GUARDING = ("scope", "status", "trust")
+_SUCCESSOR_KEYS = ("superseded_by", "superseded-by")
+_STANDING_KEYS = frozenset([*_GUARDING, *_SUCCESSOR_KEYS])
 _GUARDING_LINE = re.compile(r"""(?im)^[ \t{,]*+["']?(scope|trust|status(?=.{0,20}tentative))["']?[ \t]*+[:=：]""")
 _RULE = re.compile(r"(?m)^[ \t]*+(?:-{2,}+|\+{3}|[—–]-*+)[ \t]*+$")
 # `Superceded` is how adr-tools spelled it for years.
@@ -38,6 +40,8 @@ def read(text: str, parsed: frontmatter.Parsed | None = None) -> Standing:
     parsed = parsed or frontmatter.parse(text)
     if damage := _damage(text, parsed):
         return of_unreadable(damage)
+    if _STANDING_KEYS.isdisjoint(parsed.folded):  # most notes
+        return Standing()
     # A merge can leave a key twice, in either order. Every clone must read the same from it.
     given: dict[str, set[str]] = {key: set() for key in _GUARDING}
     for entry in parsed.entries:
@@ -50,7 +54,7 @@ def read(text: str, parsed: frontmatter.Parsed | None = None) -> Standing:
     ours = next((status for status in names.STATUSES[::-1] if status in given["status"]), None)
     written = [frontmatter.one(entry.value) for entry in parsed.entries if entry.key.lower() == "status"]
     status = ours or names.tidy(max(written, default=""))[:_STATUS_CHARS] or "confirmed"
-    for key in ("superseded_by", "superseded-by"):
+    for key in _SUCCESSOR_KEYS:
         written += [f"superseded by {name}" for name in parsed.listed(key)]
     trust = "external" if "external" in given["trust"] else None
     return _retired_by("\n".join(sorted(written)), Standing(None if scope == "*" else scope, status, trust))

@@ -151,8 +151,8 @@ class Extract:
         tags = scanner.listed_tags(parsed)
         for tag in tags:
             self._name(Role.TAG, tag)
-        self._names += parsed.listed("keywords")
-        for target in parsed.listed("supersedes"):
+        self._names += parsed.listed("keywords") if "keywords" in given else []
+        for target in parsed.listed("supersedes") if "supersedes" in given else ():
             target = target.strip("[]").partition("|")[0]
             line = next(entry.start + 1 for entry in parsed.entries if entry.key.lower() == "supersedes")
             self.keys[names.link_key(target), Role.SUPERSEDES] = (target, line)
@@ -204,7 +204,7 @@ class Extract:
             self.standing = standing.with_own_words(self.standing, parsed.body)
             if record := _record_key(names.stem(self.path), self.path):
                 self.keys[record, Role.RECORD] = (None, 0)
-        if successor := _successor(self.standing.farewell, self.path):
+        if self.standing.farewell and (successor := _successor(self.standing.farewell, self.path)):
             self.details["successor"] = successor
         if "title" in self.details:
             self._name(Role.TITLE, self.details["title"])

@@ -47,6 +47,7 @@ SENTENCE_END = "\t"  # white space, so that splitting a line into terms drops it
 _MAX_TERM = 64
 _MAX_REMEMBERED = 120_000
 _PIECE = re.compile(r"[A-Za-z0-9]++(?:[-_./:@'][A-Za-z0-9]++)*+(?:\+\+|#(?!\w))?")
+_PLAIN_IDENTIFIER = re.compile(r"[a-z0-9]++(?:[-_.][a-z0-9]++)*+")
 _JOINT = re.compile(r"[-_./:@+#]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
@@ -132,6 +133,12 @@ def _analyse(chunk: str) -> list[str]:
     return terms
 
 
+def _of_identifier(word: str) -> list[str]:
+    """A short cut for a number or a name such as `kiln-log.2`, with the result that `_analyse` would give."""
+    parts = _JOINT.split(word)
+    return [*map(word_term, parts), word] if parts[1:] else [word_term(word)]
+
+
 class _Chunks(dict[str, str]):
     """Remembers the terms of each space-separated chunk, which makes indexing a dictionary look-up."""
 
@@ -144,7 +151,7 @@ class _Chunks(dict[str, str]):
             term = word_term(word.lower())
             terms = "" if term in self._without else term[:_MAX_TERM] + " "
         else:
-            found = [word] if word.isdigit() and word.isascii() else _analyse(chunk)
+            found = _of_identifier(word) if _PLAIN_IDENTIFIER.fullmatch(word) else _analyse(chunk)
             terms = "".join([term[:_MAX_TERM] + " " for term in found if term and term not in self._without])
         if chunk.rstrip("\"')")[-1:] in (".", "!", "?", "。"):
             terms += SENTENCE_END + " "

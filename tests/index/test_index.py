@@ -9,10 +9,10 @@ import time
 import pytest
 from support import files, put, run_cli, snapshot
 
-from memkraft import MemKraft, StorageError, internal
+from memkraft import MemKraft, MemKraftWarning, StorageError, internal
 from memkraft.disk.folder import Folder
 from memkraft.index import index, schema, update, watch
-from memkraft.index.rows import Shelf
+from memkraft.index.rows import Filter, Shelf
 from memkraft.index.terms import Terms
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
@@ -219,3 +219,29 @@ def test_a_huge_note_is_indexed_in_pieces_and_leaves_no_trace(mk, monkeypatch):
         assert bool(mk.search("w89")) == ("w89" in text)
     mk.decay_tombstone("big")
     assert mk._space.query(lambda found: len(Terms(found).postings("walrus", tuple(Shelf)))) == 1
+
+
+def test_counts_and_lists_that_skip_the_plain_notes_agree_with_every_row(mk):
+    labels = ["", "", "scope: shop", "scope: blog", "status: tentative", "status: deprecated", "trust: external"]
+    for number, label in enumerate([*labels, "kind: preference", "kind: change", "scope: [unclosed"]):
+        put(mk, f"note{number}.md", f"---\n{label}\n---\nA kiln.\n")
+    with pytest.warns(MemKraftWarning, match="note9.md"):
+        mk.memory_save("A kiln.", scope="shop", status="working")
+    cases = {
+        Filter(("note",), scopes=("shop",)): lambda row: row.kind == "note" and row.scope in (None, "shop"),
+        Filter(("note",), other_statuses=("tentative",), other_than=("change",), trusted=True): lambda row: (
+            row.kind == "note" and row.status != "tentative" and row.category != "change" and not row.trust
+        ),
+        Filter(statuses=("tentative", "working")): lambda row: row.status in ("tentative", "working"),
+        Filter(statuses=("confirmed",)): lambda row: row.status == "confirmed",
+        Filter(categories=("preference",)): lambda row: row.category == "preference",
+        Filter(shared=False): lambda row: row.scope,
+    }
+
+    def check(snapshot):
+        for wanted, holds in cases.items():
+            expected = list(filter(holds, snapshot.files(Filter())))
+            assert expected
+            assert (snapshot.files(wanted), snapshot.count(wanted)) == (expected, len(expected)), wanted
+
+    mk._space.query(check)
