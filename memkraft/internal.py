@@ -161,7 +161,7 @@ def scope_of_folder(memory: MemKraft, folder: str) -> str:
 
 def use_scope(memory: MemKraft, folder: str, scope: str) -> str:
     """Returns the project's top folder."""
-    return memory._write(core.projects.use, folder, scope)
+    return memory._write(control.pauses.use_scope, folder, scope, scope_of_folder(memory, folder))
 
 
 def pause(memory: MemKraft, scope: str | None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING
 
-from memkraft import internal
+from memkraft import internal, limits
 from memkraft.cli import display, memories, options
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
@@ -40,10 +40,13 @@ def _read(call: Call) -> Shown:
 
 
 def _list(call: Call) -> Shown:
-    found = call.memory.episode_list(**options.given(call))
+    limit = limits.whole("limit", call.args.limit)
+    found = call.memory.episode_list(scope=call.args.scope or "*", since=call.args.since, limit=limit + 1)
+    has_more = len(found) > limit
+    del found[limit:]
     rows = [(one["episode_id"], one["scope"], moment(one["updated_at"]), one["turns"], one["title"]) for one in found]
     text = display.table(("EPISODE", "SCOPE", "UPDATED", "TURNS", "FIRST REQUEST"), rows)
-    if found and len(found) == call.args.limit:
+    if has_more:
         text += f"\nThese are the newest {len(found):,}; raise --limit for more."
     return Shown(found, text or display.nothing(call, "No episodes."))
 

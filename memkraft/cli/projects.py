@@ -41,15 +41,11 @@ def _scopes(call: Call) -> Shown:
 
 def _use(call: Call) -> Shown:
     before = internal.scope_of_folder(call.memory, os.getcwd())
-    is_paused = names.fold(before) in map(names.fold, internal.paused(call.memory))
-    with call.memory.batch():
-        folder = internal.use_scope(call.memory, os.getcwd(), call.args.name)
-        if is_paused:  # a pause goes by the name
-            internal.pause(call.memory, call.args.name)
+    folder = internal.use_scope(call.memory, os.getcwd(), call.args.name)
     scope = internal.scope_of_folder(call.memory, os.getcwd())
     lines = [f"The project in {folder} has the scope {scope}, from its next conversation on."]
-    if is_paused:
-        lines.append(f"It stays paused. To go on: {display.command(call, 'resume', '--scope', scope)}")
+    if names.fold(scope) in map(names.fold, internal.paused(call.memory)):
+        lines.append(f"It stays paused, as is all of {scope}. To end every pause: {display.command(call, 'resume')}")
     if before != scope and any(one["scope"] == before for one in call.memory.scope_list()):
         lines.append(
             f"What {before} holds stays there. To move it: {display.command(call, 'scope', 'rename', before, scope)}"

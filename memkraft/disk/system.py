@@ -155,7 +155,7 @@ else:
                 os.killpg(self._leader, 9)
 
 
-# What changes when a file does. A sweep takes it of every file, so it is no Python function.
+# What changes when a file does. A sweep asks this of every file, and `attrgetter` is the quickest way.
 stamp: Callable[[os.stat_result], tuple[int, ...]] = attrgetter(*_STAMP_FIELDS)
 
 

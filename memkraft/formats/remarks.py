@@ -12,8 +12,9 @@ _REMARK_CHARS = 300
 _PASTED = r"\s{2}|[$❯➜>#⏺⎿│|\[{<]|\S+:\d|(?i:error|warning|fatal|traceback)\b.*:"
 _CLAUSE = r"(?:^\W*+|[,;:—–] *|\b(?:and|but|so|also|please|just) |- )"
 _FOR_GOOD = (
-    r"\b(?:from now on|going forward|from here on|in (?:the )?future(?=,)|for future reference|as a rule"
+    r"\b(?:from now on|going forward|from here on|for future reference|as a rule"
     r"|(?:every|each|next) time you|whenever you|(?:don['’]?t|do not) ever)\b"
+    rf"|{_CLAUSE}in (?:the )?future,(?! \w+ (?:might|may|could|will|would)\b)"
     r"|앞으로|以后|今後"
 )
 # "I always get this error" and "never mind" are no rules.
@@ -27,11 +28,9 @@ _RULE = (
 )
 # Each English rule has one of these. Most prompts have none, and so need not wait for the patterns to compile.
 _RULE_WORDS = r"always|never|remember|prefer|stop|not|don'?t|from (?:now|here)|forward|future|rule|time you"
-# What is only supposed: the rest of the sentence, and the list that it leads in.
-_SUPPOSED = (
-    r"(?i)\b(?:what if|suppose|imagine|let['’]?s (?:say|assume|pretend)|if(?=:))\b[^.?!\n]*+"
-    r"(?:(?<=:)(?:\s*+(?:[-*]|\d+[.)]) .*+)++)?"
-)
+# What is only supposed: a sentence that opens so, and the items of a list that follows "if:".
+_SUPPOSING = r"(?i)\W*+(?:what if|suppose|imagine|let['’]?s (?:say|assume|pretend))\b"
+_CONDITIONS = r"(?i)(?<=\bif:)(?:[ \t]*+\n\s*+(?:[-*]|\d+[.)]) .*+)++"
 _FOR_NOW = r"\b(?:yet|for now|right now|this time|today|for this (?!repo|project|codebase))|\b(?:it|this|that|them)\W*$"
 # What a person says when they only interrupt, or turn the task at hand another way.
 _NO_REASON = (
@@ -51,8 +50,8 @@ _PASSING = (
     r"|(?:take|have) a look|look|check|review|explain|investigate|show|give|tell|fix|implement|create|help)\b"
     r"|.*(?:://|\bstill\b|\bfail(?:s|ed|ing)\b)"
 )
-# These say how a thing is wanted, which outlasts the task.
-MANNERS = "short shorter brief concise terse small simple minimal"
+# These say how long a text is wanted, which outlasts the task.
+MANNERS = "short shorter brief concise terse"
 _FIRST_TASK = r"(?:add|write|update|build|make|remove|rename|refactor|change|move)\b"
 
 
@@ -88,8 +87,8 @@ def rules(text: str) -> list[str]:
     pattern = f"{_FOR_GOOD}|{_RULE}" if len(text) < episode.LONG_PROMPT_CHARS else _FOR_GOOD
     if not re.search(pattern, text[:20_000], re.I | re.M):
         return []
-    meant = re.sub(_SUPPOSED, "", text[:20_000])
-    stated = [sentence for sentence in typed(meant) if re.search(pattern, sentence, re.I)]
+    meant = [one for one in typed(re.sub(_CONDITIONS, "", text[:20_000])) if not re.match(_SUPPOSING, one)]
+    stated = [sentence for sentence in meant if re.search(pattern, sentence, re.I)]
     return [sentence for sentence in stated if not (is_question(sentence) or _leans_on_context(sentence))]
 
 

@@ -15,7 +15,8 @@ NAME = f"index-20-{sys.byteorder}"
 BLOCK = 4096
 _EPISODE_BLOCK = 1024  # an episode has a posting for each exchange, so its lists grow much faster
 
-# Every file but a plain note. A large folder has mostly those, so a query that repeats this is spared a scan.
+# Every file but a plain note. A large folder has mostly those, and SQLite skips them
+# by the index `by_label` for a query that has this very condition.
 LABELLED = "(kind != 'note' OR status != 'confirmed' OR scope NOT NULL OR trust NOT NULL OR category NOT NULL)"
 
 # `postings` has row ids, since without them SQLite reads each long list that a look-up passes.

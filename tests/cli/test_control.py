@@ -165,4 +165,28 @@ def test_a_list_of_conversations_says_when_it_was_cut(mk, run):
     for name in ("s1", "s2"):
         Chat(mk, name).say(f"This is {name}.")
     assert "raise --limit" in run("episode", "list", "--limit", "1")
-    assert "raise --limit" not in run("episode", "list")
+    assert "raise --limit" not in run("episode", "list", "--limit", "2")
+
+
+def test_an_older_export_brings_nothing_back_by_a_former_scope_a_handoff_or_a_name(mk, tmp_path):
+    Chat(mk, "s1").say("I said kumquat.")
+    mk.task_start("t1", "Peel the kumquat", scope="blog", agent="ann")
+    mk.agent_handoff("ann", "ben", "t1", "Mind the kumquat.")
+    mk.note_write("quince", "A fruit.")
+    mk.export(tmp_path / "backup.jsonl")
+    mk.scope_rename("shop", "billing")
+    for wanted in ({"id": "s1"}, {"scope": "blog"}, {"text": "quince"}):
+        mk.forget(**wanted)
+    mk.import_from(tmp_path / "backup.jsonl")
+    assert traces(mk, "kumquat", "quince") == []
+
+
+def test_a_paused_project_stays_paused_when_it_takes_back_its_former_name(mk, run, tmp_path, monkeypatch):
+    (folder := tmp_path / "shop").mkdir()
+    monkeypatch.chdir(folder)
+    Chat(mk, "s1", str(folder)).say("Before.")
+    mk.scope_rename("shop", "billing")
+    run("pause", "--scope", "billing")
+    run("scope", "use", "shop")
+    Chat(mk, "s2", str(folder)).say("The walrus is private.")
+    assert traces(mk, "walrus") == []

@@ -46,7 +46,18 @@ def _named(tx: "Transaction", given: object) -> str:
 
 
 def pause(tx: "Transaction", given: object) -> None:
-    scope = _named(tx, given)
+    _begin(tx, _named(tx, given))
+
+
+def use_scope(tx: "Transaction", folder: str, given: object, before: str) -> str:
+    """As `projects.use`. A pause goes by the name, so the new one gets that of `before`."""
+    top = core.projects.use(tx, folder, given)
+    if any(names.fold(one.scope) == names.fold(before) for one in current(tx.space)):
+        _begin(tx, names.tidy(str(given)))
+    return top
+
+
+def _begin(tx: "Transaction", scope: str) -> None:
     if all(names.fold(one.scope) != names.fold(scope) for one in current(tx.space)):
         marks.put(tx, marks.PAUSED, None, {"scope": scope, "since": tx.space.clock(), "until": None}, private=True)
 

@@ -78,10 +78,13 @@ def on_prompt(moment: Moment, gate: Gate, prompt: str, since: int | None, room: 
 
 
 def _with_last_word(chosen: list[last_word.Placed]) -> list[last_word.Placed]:
-    """Nobody asked, so a second exchange gives way to one that takes up its matter and is not shown."""
+    """The second place goes to a later word on that exchange's matter, lest what was overruled be quoted alone."""
     first = chosen[0][0]
-    unshown = [one for _, later in chosen[1:] for one in later if one is not first]
-    return [chosen[0], (unshown[0], [])] if unshown else chosen
+    later = chosen[1][1] if chosen[1:] else []
+    for at, one in enumerate(later):
+        if one is not first:
+            return [chosen[0], (one, later[:at])]
+    return chosen
 
 
 def _is_known(moment: Moment, match: Match) -> bool:

@@ -218,11 +218,10 @@ def _read_records(plan: Plan, name: str, file: BinaryIO) -> None:
             elif kind == "relation":
                 graph.add_relation(source, record)
             elif kind in export.TYPES:
-                item = export.item(plan, source, record)
-                if plan.is_forgotten(item):
-                    plan.skip(source, "It holds what was forgotten after this export was made.", error=False)
-                else:
+                if item := plan.without_forgotten(export.item(plan, source, record)):
                     plan.add(item)
+                else:
+                    plan.skip(source, "It holds something that was forgotten in this folder.", error=False)
             else:
                 raise InvalidInputError(
                     f"The type is {quoted(kind)}; expected an object whose type is entity or relation, "

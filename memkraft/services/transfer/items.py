@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError
-from memkraft.formats import frontmatter, names
+from memkraft.formats import context, episode, frontmatter, names
 from memkraft.formats.decay_log import Decay
 from memkraft.formats.document import Document, conflict
 from memkraft.results import LeftOut
@@ -63,20 +63,27 @@ class Plan:
     def scope_of_folder(self, folder: str) -> str:
         return projects.scope_of(self._space, folder, dry_run=True)
 
-    def is_forgotten(self, item: PlannedFile) -> bool:
-        """Whether a person has had it erased, or a string in it, since it was exported."""
+    def without_forgotten(self, item: PlannedFile) -> PlannedFile | None:
+        """None if the file, or a string in it, was forgotten after its last change. A log loses only some entries."""
         gone = forgotten.of(self._space)
-        if not gone.latest or (item.modified or 0) > gone.latest:
-            return False
+        changed = item.modified or 0
+        if not gone.latest or changed > gone.latest:
+            return item
         text = item.document.text
-        given = frontmatter.parse(text).folded
-        scope = names.fold(frontmatter.one(given.get("scope")))
-        erased_at = max(
-            gone.when("file", item.path),
-            gone.when("memory", frontmatter.one(given.get("id"))),
-            gone.when("talk", frontmatter.one(given.get("episode")), scope),
-        )
-        return erased_at > (item.modified or 0) or any(strings.stands_in(text, one) for one in gone.texts_in(text))
+        parsed = frontmatter.parse(text)
+        erased_at = max(gone.when("file", item.path), gone.when("memory", frontmatter.one(parsed.folded.get("id"))))
+        has_string = gone.texts_in(item.path) or any(strings.stands_in(text, one) for one in gone.texts_in(text))
+        has_turn = "episode" in parsed.folded and any(gone.has_key(turn.key) for turn in episode.parse(parsed.body))
+        if erased_at > changed or has_string or has_turn:
+            return None
+        if (kind := names.kind_of(item.path)) not in names.CONTEXT:
+            return item
+        log = context.parse(text, kind)
+        if changed < gone.when("scope", names.fold(log.scope or "")):
+            return None
+        lines = item.document.lines()
+        erased = {lines[event.line - 1] for event in log.events if event.at <= gone.when("scope", event.scope)}
+        return item._replace(entries=tuple(entry for entry in item.entries if entry not in erased))
 
     def add(self, item: PlannedFile) -> None:
         self._offsets.setdefault(item.path, []).append(self._spool.seek(0, os.SEEK_END))

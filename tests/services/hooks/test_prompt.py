@@ -66,6 +66,7 @@ def test_a_second_exchange_gives_way_to_the_last_word_on_its_matter(mk):
     assert "all night" in given
     assert "only birch" in given
     assert "uses oak" not in given
+    assert "2026-03-04; earlier, see" in given
 
 
 def test_a_memory_is_preferred_to_the_talk_before_it_and_not_to_later_talk(mk):

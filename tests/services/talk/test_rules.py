@@ -44,6 +44,8 @@ def quoted(mk):
         "Every time you deploy, tell the team.",
         "Whenever you deploy, tell the team.",
         "Use pnpm, not npm.",
+        "From now on never suppose that a file exists.",
+        "From now on, delete a branch only if: it is merged.",
         "앞으로 한국어로 답해줘",
     ],
 )
@@ -61,6 +63,8 @@ def test_a_plainly_stated_rule_is_quoted_with_its_date(mk, rule):
         "Should we always pin versions?",
         "Keep the changelog entries short.",
         "What could be simpler if:\n\n- the target is ours, we always overwrite\n- size is no concern",
+        "This could break in the future, so I filed a ticket.",
+        "In the future, we might need Redis.",
         "Suppose the disk is full, and we never retry.",
         "Look at this:\n\n```\nNever call flush twice\nAlways close the handle\n```",
         "Review the patch. Always cite the line. " + filler(1, 120),
