@@ -66,7 +66,7 @@ def _rename(call: Call) -> Shown:
 def _told(call: Call) -> Shown:
     if call.args.dismiss:
         internal.dismiss_rule(call.memory, call.args.dismiss)
-        return Shown({"dismissed": call.args.dismiss}, "No brief will quote that again.")
+        return Shown({"dismissed": call.args.dismiss}, "No brief will quote what you said in that exchange again.")
     entries = internal.told(call.memory, call.args.scope, limits.whole("limit", call.args.limit, 1))
     shown = []
     for one in reversed(entries):

@@ -108,6 +108,8 @@ def is_unreadable(given: Mapping[str, Any]) -> bool:
 def time_of(given: Mapping[str, Any]) -> object:
     """Text, or seconds since 1970."""
     at = next((given[key] for key in _TIME_KEYS if given.get(key)), None)
+    if isinstance(at, str) and re.fullmatch(r"\d{10}(?:\d{3})?", at, re.ASCII):
+        at = int(at)
     return at / 1000 if isinstance(at, int | float) and 1e11 <= at < 1e14 else at
 
 

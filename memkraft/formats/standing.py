@@ -15,10 +15,15 @@ _GUARDING_LINE = re.compile(r"""(?im)^[ \t{,]*+["']?(scope|trust|status(?=.{0,20
 _RULE = re.compile(r"(?m)^[ \t]*+(?:-{2,}+|\+{3}|[—–]-*+)[ \t]*+$")
 # `Superceded` is how adr-tools spelled it for years.
 _RETIRING = re.compile(
-    r"(?im)^(?:~~[^~\n]*+~~|[^\w\n{])*+(super[sc]eded|deprecated|obsolete|retracted|rejected|withdrawn)d?\b"
+    r"(?im)^(?:~~[^~\n]*+~~|[^\w\n{]|\d{4}-\d\d-\d\d|accepted(?= ?[,;→-])"
+    r"|this (?:adr|decision|record) (?:is now|is|was|has been) )*+"
+    r"(super[sc]eded|replaced(?= by\b)|deprecated|obsolete|retracted|rejected|withdrawn)d?\b"
     r"(?! ++(?!(?:by|on|in|as|since|with|see)\b)[a-z]).*+"  # "Deprecated calls remain" is about the calls
 )
-_STATUS_SECTION = re.compile(r"(?im)^#{1,6} +status:? *+\n((?:(?!#).*+\n?){0,8})")
+# A heading of either kind, with the rest of its line and the lines below it.
+_STATUS_SECTION = re.compile(
+    r"(?im)^(?:#{1,6} ++(?:\d++\.? )?status(?::| *+$)|status *+\n[-=]{3,}+)(.*+\n(?:(?!#|.++\n[-=]{3}).*+\n?){0,8})"
+)
 _STATUS_LABEL = re.compile(r"(?im)^[-*|_ ]*+status[*_ ]*+[:|](.++)")
 _OPENING_CHARS, _STATUS_CHARS = 600, 60
 _WITHHELD = "so the note is withheld from search and prompts"
@@ -74,7 +79,8 @@ def _retired_by(words: str, found: Standing) -> Standing:
     retiring = _RETIRING.search(words[:2000])
     if not retiring or found.status == "tentative":
         return found
-    return found._replace(status=retiring[1].lower().replace("ced", "sed"), farewell=retiring[0])
+    word = retiring[1].lower()
+    return found._replace(status=word if word in names.RETIRED else "superseded", farewell=retiring[0])
 
 
 def _damage(text: str, parsed: frontmatter.Parsed) -> Problem | None:

@@ -23,6 +23,11 @@ _FRAMING = 300  # the opening line, the title and the labels
 _LEAST_ROOM = 300
 
 
+def _own_terms(match: Match) -> list[str]:
+    """The prompt's terms that stand together in it themselves, and not by a related word."""
+    return [term for term in match.together if term in match.exchange.terms]
+
+
 def _closeness(ranking: ExchangeRanking, asked: query.Query, match: Match) -> float:
     """The prompt's words that stand together in it, counted in rarest words. A long prompt has more by chance."""
     among = ranking.count + 50  # among a few exchanges, every word would pass for common
@@ -32,7 +37,7 @@ def _closeness(ranking: ExchangeRanking, asked: query.Query, match: Match) -> fl
         weight = asked.weights[term] * (WEIGHTS.quote_weak_word if is_weak else 1)
         worth.append(weight * rarity(ranking.holders[term] or 1, among) / rarity(1, among))
     length = max(len(asked.weights) / WEIGHTS.quote_short_prompt, 1)
-    return math.fsum(worth) / math.sqrt(length) if len(worth) > 1 else 0.0
+    return math.fsum(worth) / math.sqrt(length) if len(_own_terms(match)) > 1 else 0.0
 
 
 def _needed(prompt: str, asked: query.Query) -> float | None:
@@ -73,7 +78,7 @@ def on_prompt(moment: Moment, gate: Gate, prompt: str, since: int | None, room: 
         earlier = f"; earlier, see {later[0].exchange.id}" if later else ""
         label = f"[{match.exchange.id}] ({moment.day(match.exchange.at)}{earlier})"
         bullets.append(Bullet(label, text, len(bullets), id=match.exchange.id))
-    words = ", ".join(asked.words.get(term, term) for term in list(close[0].together)[:8])
+    words = ", ".join(asked.words.get(term, term) for term in _own_terms(close[0])[:8])
     return Offer(TITLE, bullets, f"an earlier conversation has the prompt's words together: {words}")
 
 

@@ -49,6 +49,12 @@ class Match(NamedTuple):
         return lines[max(range(len(lines)), key=merit)].passage
 
     @property
+    def has_worked(self) -> bool | None:
+        """Whether a command with words of the query ran without failing. None if it has no such command."""
+        verbs = {line.verb for line, own in zip(self.exchange.lines, self.shares, strict=True) if own}
+        return "ran" in verbs if verbs & {"ran", "failed"} else None
+
+    @property
     def together(self) -> Shares:
         """The shares of the three lines in a row that have most of the query."""
         runs = (joined(self.shares[at : at + 3]) for at, own in enumerate(self.shares) if own)
@@ -110,6 +116,8 @@ class ExchangeRanking:
         postings = {term: self._postings(term) for term in self._query.weights}
         self.holders = {term: len(found) for term, found in postings.items()}
         stand_ins = related.of(self._query, self.holders, partial(terms.frequencies, shelves=(Shelf.EPISODES,)))
+        if not any(self.holders.values()):  # hours of talk hold some far neighbour of any word
+            stand_ins = [one for one in stand_ins if one.worth >= WEIGHTS.related_alone * max(len(self.holders), 2)]
         whole = 0.0
         for term, weight in self._query.weights.items():
             weight *= WEIGHTS.everyday_in_talk if term in tokens.everyday_terms() else 1
@@ -210,4 +218,7 @@ class ExchangeRanking:
         places = _best(scores, pool)
         found = [*self._exchanges(places), *(self._by_meaning(meaning) if meaning and self.count else ())]
         matches = [self._match(one, scores.get(one.place, 0.0), meaning) for one in dict.fromkeys(found) if one.lines]
+        # With no word of the query, only the reply to a match is likely to be about it.
+        matching = {match.exchange.place for match in matches if any(match.shares) or match.nearness}
+        matches = [match for match in matches if matching & {match.exchange.place, match.exchange.place - 1}]
         return sorted(matches, key=lambda match: (match.score, match.exchange.order), reverse=True)

@@ -34,6 +34,7 @@ class Matters:
         self._matches = matches
         self._terms = {match.exchange: tokens.content_terms(_telling_text(match.lines)) for match in matches}
         self._asked = {match.exchange: match.together for match in matches}
+        self._has_worked = {match.exchange: match.has_worked for match in matches}
         terms = reader.gate.terms
         holders = terms.frequencies({term for own in self._terms.values() for term in own}, (Shelf.EPISODES,))
         # Among a handful of exchanges, any word that two of them share would pass for common.
@@ -51,8 +52,10 @@ class Matters:
         return cosine + WEIGHTS.matter_asked * asked + (WEIGHTS.matter_nearby if follows(second, first) else 0)
 
     def _takes_up(self, exchange: Exchange, earlier: Exchange) -> bool:
-        """What one project decides overrules nothing in another."""
+        """What one project decides overrules nothing in another, nor a command that failed one that worked."""
         if exchange.order <= earlier.order or exchange.row.scope != earlier.row.scope:
+            return False
+        if self._has_worked[earlier] and self._has_worked[exchange] is False:
             return False
         is_objection = excerpts.objects(exchange) and exchange is self._reader.beside(earlier, 1)
         return is_objection or self._likeness(earlier, exchange) >= WEIGHTS.same_matter

@@ -45,6 +45,8 @@ _CHANGE_OF_MIND = (
     r"(?i)\b(?:any ?more|no longer|after all|switch\w*|chang\w+ (?:of|my|in)|(?:go|going|moved?) back"
     r"|forget|scratch|ignore .*rule)\b"
 )
+# The choice with which a rule ends, as in "run tests with jest".
+_CHOICE = r"(?i)(.*) (with|in|on|via|against|as|using) \S+$"
 _COMPLAINT = r"(?i)\b(?:you (?:\w+ed|keep|did)|still|fail\w+|broken?)\b"
 # Everyday requests have these words too, so they count only where the remark also differs from the rule.
 _MAY_BE_CHANGE = r"(?i)\b(?:instead|actually|(?:is|it['’]?s|are) (?:fine|ok|okay)|you (?:can|may)|now)\b"
@@ -95,6 +97,13 @@ class _Said(_Statement):
         self._is_opening = remark.at == row.details["started"]
 
     @cached_property
+    def setting(self) -> str:
+        """What a rule makes a choice for; "" if it makes none. A later rule for the same setting replaces it."""
+        found = re.match(_CHOICE, self.remark.text) if self.is_rule and not self.denials else None
+        words = tokens.content_terms(found[1]) - _FILLER if found else set()
+        return " ".join([*sorted(words), found[2].lower()]) if found and len(words) > 1 else ""
+
+    @cached_property
     def is_lasting(self) -> bool:
         return self.is_rule or remarks.is_lasting(self.remark.text, opens_conversation=self._is_opening)
 
@@ -126,7 +135,11 @@ class _Said(_Statement):
 
     def reverses(self, earlier: _Said) -> bool:
         """It contradicts the earlier one, or puts another thing in its place, or announces a change of mind on it."""
-        if self.remark.at <= earlier.remark.at or (shared := _share(earlier.words, self.words)) < _COVERED / 2:
+        if self.remark.at <= earlier.remark.at:
+            return False
+        if self.setting and self.setting == earlier.setting:
+            return self.words != earlier.words
+        if (shared := _share(earlier.words, self.words)) < _COVERED / 2:
             return False
         is_change = bool(re.search(_CHANGE_OF_MIND, self.remark.text))
         if not (is_change or self.is_rule) and re.search(_COMPLAINT, self.remark.text):
@@ -177,13 +190,14 @@ def _unreversed(said: list[_Said]) -> Iterator[Rule]:
     """`said` is the newest first. Remarks that say the same make one rule."""
     by_word: defaultdict[tuple[str | None, str], list[_Said]] = defaultdict(list)
     for one in said:
-        for word in _telling(one.words) or (one.words if one.is_rule else ()):
+        may_overrule = one.is_rule or re.search(_MAY_BE_CHANGE, one.remark.text)
+        for word in filter(None, [one.setting, *(_telling(one.words) or (one.words if may_overrule else ()))]):
             by_word[one.row.scope, word].append(one)
     grouped: set[_Said] = set()
     for one in said:
         if one in grouped:
             continue
-        sharing = [by_word[one.row.scope, word] for word in one.words]
+        sharing = [by_word[one.row.scope, word] for word in (one.setting, *one.words)]
         near = {other for others in sharing for other in others[:_COMPARED]} - grouped - {one}
         same = [one, *filter(one.repeats, near)]
         grouped.update(same)

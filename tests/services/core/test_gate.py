@@ -194,6 +194,11 @@ OLD_RECORDS = [
     "# Database\r\n\r\n## STATUS\r\n~~Accepted~~ **Superseded** by [[0027-use-postgres]]\r\n## Context\r\n",
     "# Database\n\n* Status: superseded by [ADR-27](0027-use-postgres.md)\n",
     "# Database\n\n| Status | Superseded by ADR 27 |\n",
+    "---\nstatus: Replaced by ADR-27\n---\n# Database\n",
+    "# Database\n\n## Status: Superseded by ADR-27\n",
+    "# Database\n\n## 1. Status\n\n2024-03-01: Superseded by ADR-27\n\n## 2. Context\n",
+    "# Database\n\n## Status\n\nAccepted, superseded by ADR-27\n\n## Context\n",
+    "Database\n===\n\nStatus\n------\n\nThis decision is superseded by ADR-27.\n\nContext\n-------\n",
 ]
 
 
@@ -215,6 +220,9 @@ def test_a_superseded_decision_record_is_marked_and_stands_below_its_successor(m
     [
         "## Status\n\nAccepted\n\nSupersedes [5](0005-old.md)\n",
         "## Status\n\nAccepted\n\n## Options\n\nRejected: MySQL\n",
+        "Status\n------\n\nAccepted\n\nOptions\n-------\n\nRejected: MySQL\n",
+        "## Status\n\nThe pump was replaced by a new one.\nReplaced the filter too.\n",
+        "## Status codes\n\nDeprecated: 305\n",
         "```\nStatus: rejected\n```\n",
         "## One\n### Status\nDeprecated\n## Two\n### Status\nAccepted\n",
         "## Status\n\nDeprecated calls are still being removed.\n",

@@ -69,6 +69,13 @@ def test_a_second_exchange_gives_way_to_the_last_word_on_its_matter(mk):
     assert "2026-03-04; earlier, see" in given
 
 
+def test_one_word_and_a_related_one_are_not_enough(mk):
+    talk(mk, "other", 1, *chatter(8))
+    talk(mk, "a", 2, "U: The kiln db is full.")
+    assert "kiln db" in told(mk, "prompt", "shop", prompt="Where is the kiln db today?")
+    assert told(mk, "prompt", "shop", prompt="Where is the kiln database today?") == ""
+
+
 def test_a_memory_is_preferred_to_the_talk_before_it_and_not_to_later_talk(mk):
     talk(mk, "a", 2, *FIRST)
     set_clock(mk, "2026-03-02T09:30:00+00:00")

@@ -242,6 +242,7 @@ def test_a_stray_closing_tag_does_not_end_privacy(mk):
     [
         [{"role": "user", "parts": [{"text": "Hi"}], "timestamp": 1772355600000}],
         [{"type": "human", "content": "Hi", "at": 1772355600000}],
+        [{"role": "user", "content": "Hi", "timestamp": "1772355600000"}],
         [{"type": "human", "data": {"content": "Hi", "type": "human", "created_at": 1772355600}}],
         {"messages": [{"role": "user", "content": "Hi", "at": "2026-03-01T09:00Z"}]},
     ],

@@ -134,6 +134,9 @@ def test_the_reason_for_a_refusal_is_quoted_with_what_was_refused(mk, words, exp
         ("Always squash commits before merging.", "Don't squash commits before merging."),
         ("Never mock the database in tests.", "You can mock the database now."),
         ("Never push to main without asking.", "You can push to main from now on."),
+        ("Never push to main.", "You can push to main now."),
+        ("Always run tests with jest.", "From now on run tests with vitest."),
+        ("From now on, write the changelog in German.", "From now on, write the changelog in English."),
     ],
 )
 def test_a_reversed_rule_is_dropped(mk, rule, later):
@@ -153,6 +156,8 @@ def test_a_reversed_rule_is_dropped(mk, rule, later):
         ("Never mock the database.", "Never mock the filesystem."),
         ("Never edit the generated protobuf files.", "You can regenerate the protobuf files with make proto."),
         ("Always write migrations in plain SQL.", "Always run migrations on staging first."),
+        ("Always write the changelog in German.", "Always write the tests in Python."),
+        ("Never push to main.", "Now push the branch."),
     ],
 )
 def test_a_rule_outlasts_other_talk_of_its_matter(mk, rule, later):
