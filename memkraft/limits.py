@@ -15,6 +15,8 @@ NOTE_CHARS = 4_000_000
 VALUE_CHARS = 1_000_000
 NAME_CHARS = 1_000
 QUERY_CHARS = 10_000
+# A prompt of this length may hold a template or a pasted log, whose lines come again in others.
+LONG_PROMPT_CHARS = 600
 LIST_ITEMS = 1_000
 NESTING = 64
 HOPS = 20

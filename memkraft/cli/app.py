@@ -15,6 +15,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from memkraft import __version__
@@ -72,6 +73,12 @@ def _command_word(argv: Sequence[str]) -> str | None:
     return next((word for before, word in pairs if word[:1] != "-" and before not in ("--dir", "--author")), None)
 
 
+def _leave_at_once() -> None:
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(0)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 on success, 1 for a refusal or a failed check, 2 for usage."""
     is_whole_process = argv is None
@@ -81,9 +88,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     word = _command_word(argv)
     if is_whole_process and word == "hook":
-        # A hook lives for a moment, of which looking for garbage takes a tenth, most of that on the way out.
+        # A hook lives for a moment, of which looking for garbage and taking the interpreter down would be a tenth.
         gc.disable()
-        atexit.register(gc.freeze)
+        atexit.register(_leave_at_once)
     if not argv:
         build_parser().print_help(sys.stderr)
         return 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from memkraft import formats
+from memkraft import limits
 from memkraft.clients import typed
 from memkraft.clients.record import (
     ALLOWED_NOTE,
@@ -169,7 +169,7 @@ def _user(line: Json, talk: Talk) -> None:
 def _is_typed(line: Json) -> bool:
     """The client gives a template as blocks or as a long string."""
     content = line["message"]["content"]
-    return isinstance(content, str) and len(content) < formats.episode.LONG_PROMPT_CHARS
+    return isinstance(content, str) and len(content) < limits.LONG_PROMPT_CHARS
 
 
 def _result(line: Json, block: Json, talk: Talk) -> None:

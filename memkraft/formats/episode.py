@@ -23,8 +23,6 @@ REWOUND = "rewound: the user took this back"
 # Release 0.2.0 made keys of this length. Turns that have an id now get longer ones.
 EARLIER_KEY_CHARS = 16
 _ACTIONS = tuple(f"{verb}: " for verb in VERBS)
-# A prompt of this length may hold a template or a pasted log, whose lines come again in others.
-LONG_PROMPT_CHARS = 600
 _TELLING_LINE_CHARS = 30
 _REPLY_BYTES = 21
 

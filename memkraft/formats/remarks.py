@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from memkraft.formats import episode, markdown
+from memkraft import formats, limits
 from memkraft.formats.sentences import is_worded, sentences
 
 _REMARK_CHARS = 300
@@ -58,7 +58,7 @@ _FIRST_TASK = r"(?:add|write|update|build|make|remove|rename|refactor|change|mov
 def typed(text: str) -> list[str]:
     """Its sentences, up to where something was pasted, and after it."""
     lines = text.split("\n")
-    paragraphs = re.split(r"\n\s*\n", markdown.mask_fences(text) if len(lines) > 2 else text)
+    paragraphs = re.split(r"\n\s*\n", formats.markdown.mask_fences(text) if len(lines) > 2 else text)
     own = [
         all(is_worded(line) and not re.match(_PASTED, line) for line in part.split("\n") if line) for part in paragraphs
     ]
@@ -84,7 +84,7 @@ def rules(text: str) -> list[str]:
     """
     if text.isascii() and not re.search(_RULE_WORDS, text[:20_000].lower()):
         return []
-    pattern = f"{_FOR_GOOD}|{_RULE}" if len(text) < episode.LONG_PROMPT_CHARS else _FOR_GOOD
+    pattern = f"{_FOR_GOOD}|{_RULE}" if len(text) < limits.LONG_PROMPT_CHARS else _FOR_GOOD
     if not re.search(pattern, text[:20_000], re.I | re.M):
         return []
     meant = [one for one in typed(re.sub(_CONDITIONS, "", text[:20_000])) if not re.match(_SUPPOSING, one)]
@@ -103,7 +103,7 @@ def reason(text: str) -> str:
     said = [sentence for sentence in typed(text[:2000])[:3] if not is_question(sentence)]
     while len(joined := " ".join(said)) > _REMARK_CHARS:
         said.pop()
-    return "" if episode.is_short_reply(joined) or re.search(_NO_REASON, joined, re.I) else joined
+    return "" if formats.episode.is_short_reply(joined) or re.search(_NO_REASON, joined, re.I) else joined
 
 
 def is_lasting(sentence: str, *, opens_conversation: bool = False) -> bool:

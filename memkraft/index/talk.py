@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from memkraft import limits
 from memkraft.formats import commands, episode, markdown, remarks
 from memkraft.formats.episode import Turn
 from memkraft.index.rows import Details, Remark, Role, Said
@@ -33,7 +34,7 @@ class Talk:
         self.keys[turn.key, Role.TURN] = None
         if len(turn.key) == episode.EARLIER_KEY_CHARS and turn.timed:
             self.details["earlier_until"] = turn.at
-        if turn.role == "user" and len(turn.text) >= episode.LONG_PROMPT_CHARS:
+        if turn.role == "user" and len(turn.text) >= limits.LONG_PROMPT_CHARS:
             for key in filter(None, map(episode.line_key, turn.text.split("\n")[:500])):
                 self.keys[key, Role.PROMPT_LINE] = None
 
@@ -55,7 +56,7 @@ class Talk:
     def _remarks(self, turn: Turn) -> None:
         reason = remarks.reason(turn.text) if self._refused else ""
         rules = [reason] if reason else remarks.rules(turn.text)
-        is_short = len(turn.text) < episode.LONG_PROMPT_CHARS
+        is_short = len(turn.text) < limits.LONG_PROMPT_CHARS
         others = [text for text in remarks.typed(turn.text) if not remarks.is_question(text)] if is_short else []
         said = [(Role.RULE, text) for text in rules]
         said += [

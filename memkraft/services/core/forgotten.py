@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from memkraft import formats
-from memkraft.formats import episode, names
-from memkraft.formats.episode import Turn
+from memkraft.formats import names
 from memkraft.services.core import marks
 from memkraft.services.core.workspace import Workspace
 
@@ -21,9 +20,11 @@ def digest(*parts: object) -> str:
     return names.digest(repr(parts), _DIGEST_CHARS)
 
 
-def of_turn(turn: Turn) -> list[str]:
+def of_turn(turn: formats.episode.Turn) -> list[str]:
     """By its key, and by what it says."""
-    actions = [action for action in turn.actions if not action.startswith((episode.ERROR, "branch: ", "rewound: "))]
+    actions = [
+        action for action in turn.actions if not action.startswith((formats.episode.ERROR, "branch: ", "rewound: "))
+    ]
     return [digest(turn.key), digest(turn.role, turn.text, actions)]
 
 
@@ -33,7 +34,7 @@ def of_text(text: str, placeholder: str, at: int) -> list[list[Any]]:
     The first two make looking for it quick.
     """
     in_command = formats.commands.on_one_line(text)
-    forms = {text, in_command, episode.one_line(in_command, 3 * len(text))}
+    forms = {text, in_command, formats.episode.one_line(in_command, 3 * len(text))}
     forms.update(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
     salt = digest(at)
     return [
@@ -83,7 +84,7 @@ class Forgotten:
     def has_key(self, key: str) -> bool:
         return bool(self._turns) and digest(key) in self._turns
 
-    def has_words(self, turn: Turn) -> bool:
+    def has_words(self, turn: formats.episode.Turn) -> bool:
         """The stored turn may have lost a string before it was forgotten."""
         if not self._turns:
             return False

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from memkraft import limits
+from memkraft import formats, limits
 from memkraft.clients import typed
-from memkraft.formats import episode, messages, remarks, times
+from memkraft.formats import messages, remarks, times
 from memkraft.index.rows import Filter, Role
 from memkraft.services import hooks, talk
 from memkraft.services.core.gate import UNASKED, Gate, read
@@ -30,8 +30,10 @@ _REMINDER = "The user has just stated a standing rule. If it is meant to last, k
 def _without_template(gate: Gate, prompt: str) -> str:
     """Lines that earlier prompts had too say nothing of what this one is about."""
     lines = prompt.split("\n")
-    known = {key for _, key, _ in gate.keyed([key for key in map(episode.line_key, lines) if key], Role.PROMPT_LINE)}
-    return "\n".join(line for line in lines if episode.line_key(line) not in known)
+    known = {
+        key for _, key, _ in gate.keyed([key for key in map(formats.episode.line_key, lines) if key], Role.PROMPT_LINE)
+    }
+    return "\n".join(line for line in lines if formats.episode.line_key(line) not in known)
 
 
 def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
@@ -45,7 +47,7 @@ def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
 def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
     space = moment.space
     said = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
-    is_long = len(said) >= episode.LONG_PROMPT_CHARS
+    is_long = len(said) >= limits.LONG_PROMPT_CHARS
     asked = read(space, lambda gate: _without_template(gate, said), moment.scopes) if is_long else said
     if not asked.strip():
         return Addition()

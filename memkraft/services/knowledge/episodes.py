@@ -170,7 +170,7 @@ def is_gone(space: Workspace, episode_id: str) -> bool:
 
 def _without_templates(tx: Transaction, turns: list[Turn], scope: str) -> list[Turn]:
     """A client may expand a slash command in place, with no mark. Its text is kept the first time."""
-    long_prompts = [turn for turn in turns if turn.role == "user" and len(turn.text) >= episode.LONG_PROMPT_CHARS]
+    long_prompts = [turn for turn in turns if turn.role == "user" and len(turn.text) >= limits.LONG_PROMPT_CHARS]
     keys = [key for turn in long_prompts for key in map(episode.line_key, turn.text.split("\n")) if key]
     found = tx.space.query(lambda snapshot: snapshot.keyed(keys, Role.PROMPT_LINE)) if keys else []
     seen = {key for _, key, row in found if (row.scope or "") == scope and row.kind == "episode"}
@@ -179,7 +179,7 @@ def _without_templates(tx: Transaction, turns: list[Turn], scope: str) -> list[T
         lines = turn.text.split("\n")
         own = [line for line in lines if episode.line_key(line) not in seen]
         repeated = len(turn.text) - len("\n".join(own))
-        if repeated > max(episode.LONG_PROMPT_CHARS, len(turn.text) * 0.6):
+        if repeated > max(limits.LONG_PROMPT_CHARS, len(turn.text) * 0.6):
             notice = f"[{len(lines) - len(own)} lines left out, as an earlier prompt has them]"
             shortened[turn.key] = re.sub(r"\n{3,}", "\n\n", "\n".join([*own, notice])).strip()
         seen.update(filter(None, map(episode.line_key, lines)))

@@ -9,7 +9,8 @@ from functools import cached_property
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from memkraft.formats import episode, markdown, times
+from memkraft import limits
+from memkraft.formats import markdown, times
 from memkraft.formats.sentences import sentences
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Row, Said
@@ -140,7 +141,7 @@ class Exchange:
 
     def is_typed(self, turn: Said) -> bool:
         """Whether the user wrote the turn out, rather than pasted a log or called up a template."""
-        return turn.by_user and sum(len(line.text) for line in self.said_by(turn)) < episode.LONG_PROMPT_CHARS
+        return turn.by_user and sum(len(line.text) for line in self.said_by(turn)) < limits.LONG_PROMPT_CHARS
 
 
 def _split(row: Row, contents: Contents) -> list[Exchange]:
