@@ -75,6 +75,7 @@ class Index:
         self.may_watch = True
         self.conventions = Conventions()
         self.closed_folders: list[str] = []
+        self.extracted: index.records.Extracted = {}  # by the last batch, which spares a capture doing that twice
         self._pending: set[str] = set()
         self._entries = 0
         self._failed: set[str] = set()
@@ -306,6 +307,7 @@ class Index:
         db.execute("BEGIN IMMEDIATE")
         try:
             update = index.update.Update(db, self._store, self._store.config.zone, self.conventions.ignore, workers)
+            update.extracted, self.extracted = self.extracted, {}
             update.run(self._pending, hurried=bool(self.haste.deadline))
             db.execute("COMMIT")
         finally:

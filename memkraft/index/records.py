@@ -12,6 +12,8 @@ from memkraft.index.contents import Packed
 from memkraft.index.extract import Extract
 from memkraft.index.rows import Shelf
 
+Extracted = dict[str, tuple[bytes, Extract]]  # by path: a file's content, and what was made of it
+
 
 class Changed(NamedTuple):
     number: int
@@ -21,6 +23,7 @@ class Changed(NamedTuple):
     stamp: int = 0
     digest: int = 0
     past: Sequence[str] = ()  # the texts of a task's files in the history
+    extract: Extract | None = None  # if that has been made already
 
 
 class Record(NamedTuple):
@@ -34,7 +37,7 @@ class Record(NamedTuple):
 
 def of_files(files: list[Changed], zone: tzinfo) -> list[Record]:
     # Stage by stage, not file by file: each stage's tables then stay in the processor's cache.
-    extracts = [Extract.of(file.path, file.data, zone, file.past) for file in files]
+    extracts = [file.extract or Extract.of(file.path, file.data, zone, file.past) for file in files]
     bodies = [extract.packed() for extract in extracts]
     return list(map(of_extract, files, extracts, bodies))
 

@@ -19,7 +19,7 @@ from memkraft.formats.document import Document
 from memkraft.formats.ignore import Ignore
 from memkraft.index import schema, sweep
 from memkraft.index.postings import PostingChanges
-from memkraft.index.records import Changed, Record
+from memkraft.index.records import Changed, Extracted, Record
 from memkraft.index.rows import Shelf
 from memkraft.index.workers import Workers
 
@@ -46,6 +46,7 @@ class Update:
         self._last: int = db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
         self._postings = PostingChanges(db)
         self._inside = {""}
+        self.extracted: Extracted = {}
         self.done: list[str] = []
         self.failed: set[str] = set()
         self.warnings: list[str] = []
@@ -125,7 +126,9 @@ class Update:
             self._forget(old[0])
         else:
             self._last += 1
-        return Changed(old[0] if old else self._last, path, data, modified, stamp, digest, self._past(path))
+        content, extract = self.extracted.pop(path, (None, None))
+        file = Changed(old[0] if old else self._last, path, data, modified, stamp, digest, self._past(path))
+        return file._replace(extract=extract) if content == data else file
 
     def _load(self, path: str) -> tuple[bytes | MemKraftError, os.stat_result] | None:
         """The file's bytes, or why they cannot be read. None if it is no note of ours."""

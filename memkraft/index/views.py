@@ -31,6 +31,7 @@ class PendingFiles:
         self.snapshot = Snapshot(self._db)
         self.numbers: dict[str, int] = {}  # deleted files too
         self.extracts: dict[int, Extract] = {}
+        self.episodes: records.Extracted = {}
 
     def update(self, files: dict[str, bytes | None], now: int) -> None:
         for path, data in files.items():
@@ -42,6 +43,8 @@ class PendingFiles:
             number = self.numbers.setdefault(path, ~len(self.numbers))
             if data is not None:
                 extract = self.extracts[number] = Extract.of(path, data, self._zone)
+                if extract.kind == "episode":
+                    self.episodes[path] = (data, extract)
                 update.insert(self._db, [records.of_extract(records.Changed(number, path, data, now), extract)])
 
     def __del__(self) -> None:

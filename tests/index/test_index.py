@@ -245,3 +245,12 @@ def test_counts_and_lists_that_skip_the_plain_notes_agree_with_every_row(mk):
             assert (snapshot.files(wanted), snapshot.count(wanted)) == (expected, len(expected)), wanted
 
     mk._space.query(check)
+
+
+def test_what_a_batch_extracted_is_used_only_while_the_file_is_the_same(mk):
+    with mk.batch():
+        added = [mk.episode_add(name, [{"role": "user", "content": "A walrus."}], scope="shop") for name in "abc"]
+    edited = mk.base_dir / added[0]["files"][0]
+    edited.write_bytes(edited.read_bytes().replace(b"walrus", b"beaver"))
+    assert sorted(files(mk.search("walrus"))) == [one["files"][0] for one in added[1:]]
+    assert files(mk.search("beaver")) == added[0]["files"]

@@ -165,6 +165,7 @@ def batch(space: Workspace) -> Iterator[None]:
         if not space.store.commit(uncommitted.edit):
             message = "Another program changed a file of this batch meanwhile. Nothing was written; run it again."
             raise StorageError(message, code="edited")
+        space.index.extracted = uncommitted.files.episodes if uncommitted.files else {}
     _finish(uncommitted)
 
 

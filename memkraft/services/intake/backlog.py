@@ -21,7 +21,7 @@ from memkraft.store.bookmarks import TRANSCRIPTS, Bookmarks
 
 _PROGRESS_EVERY = 25
 # The index is updated after each commit, at a cost that grows with it, so many transcripts share one.
-_BATCH_CHARS = 2_000_000
+_BATCH_CHARS = 3_000_000
 
 
 class Captured(TypedDict):
