@@ -12,7 +12,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
@@ -179,6 +179,10 @@ class Index:
                         continue
                 self._pending.add(path)
             return bool(self._pending)
+
+    def unforked(self) -> AbstractContextManager[object]:
+        """No fork falls within it. A child would wait for ever for a lock that another thread held inside SQLite."""
+        return self._mutex
 
     def expire(self) -> None:
         """Make the next read sweep if it cannot rely on events: before a decision that needs every file."""

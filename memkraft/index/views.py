@@ -47,7 +47,7 @@ class PendingFiles:
                     self.episodes[path] = (data, extract)
                 update.insert(self._db, [records.of_extract(records.Changed(number, path, data, now), extract)])
 
-    def __del__(self) -> None:
+    def close(self) -> None:
         self._db.close()
 
 

@@ -14,6 +14,7 @@ from memkraft.disk.folder import Folder
 from memkraft.index import index, schema, update, watch
 from memkraft.index.rows import Filter, Shelf
 from memkraft.index.terms import Terms
+from memkraft.index.views import PendingFiles
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 
@@ -254,3 +255,22 @@ def test_what_a_batch_extracted_is_used_only_while_the_file_is_the_same(mk):
     edited.write_bytes(edited.read_bytes().replace(b"walrus", b"beaver"))
     assert sorted(files(mk.search("walrus"))) == [one["files"][0] for one in added[1:]]
     assert files(mk.search("beaver")) == added[0]["files"]
+
+
+def test_no_fork_falls_within_the_use_of_a_batchs_own_database(mk, monkeypatch):
+    """A fork waits for the index's mutex."""
+    held = []
+
+    def watched(method):
+        def call(*args):
+            held.append(mk._space.index._mutex._is_owned())
+            return method(*args)
+
+        return call
+
+    for name in ("__init__", "update", "close"):
+        monkeypatch.setattr(PendingFiles, name, watched(getattr(PendingFiles, name)))
+    with mk.batch():
+        mk.note_write("Kiln", "Hot.")
+        mk.note_read("Kiln")
+    assert held == [True] * 3

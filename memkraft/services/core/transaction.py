@@ -179,14 +179,17 @@ def rehearsal(space: Workspace) -> Iterator[None]:
 @contextmanager
 def _opened(space: Workspace, edit: Edit) -> Iterator[Uncommitted]:
     outer = space.thread.uncommitted
-    space.thread.uncommitted = Uncommitted(edit)
+    opened = space.thread.uncommitted = Uncommitted(edit)
     others = _OPEN_HERE.get()
-    _OPEN_HERE.set((*others, space.thread.uncommitted))
+    _OPEN_HERE.set((*others, opened))
     try:
-        yield space.thread.uncommitted
+        yield opened
     finally:
         space.thread.uncommitted = outer
         _OPEN_HERE.set(others)
+        if opened.files:
+            with space.index.unforked():
+                opened.files.close()
 
 
 def _joined(space: Workspace) -> Uncommitted | None:

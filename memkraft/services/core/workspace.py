@@ -123,8 +123,10 @@ class Workspace:
         """Run `query` on the index. It may run again, and must neither write nor query."""
         if uncommitted := self.thread.uncommitted:
             if recent := uncommitted.edit.take_recent():
-                uncommitted.files = uncommitted.files or index.views.PendingFiles(self.zone)
-                uncommitted.files.update(recent, self.clock())
+                zone = self.zone
+                with self.index.unforked():
+                    uncommitted.files = uncommitted.files or index.views.PendingFiles(zone)
+                    uncommitted.files.update(recent, self.clock())
             if files := uncommitted.files:
                 return self.index.read(lambda snapshot: query(index.views.Overlaid(snapshot, files)))
         return self.index.read(query)
