@@ -38,6 +38,8 @@ VARIABLES = {
     "npm_config_offline": "true",  # or opencode waits a minute for its registry at each start with a plugin
 }
 CODEX_SETTINGS = f"""model_provider = "mock"
+# A plugin's first start compiles the package, which on a busy machine takes longer than Codex waits by default.
+mcp_optional_startup_grace_ms = 20000
 
 [model_providers.mock]
 name = "mock"
