@@ -29,11 +29,9 @@ _REMINDER = "The user has just stated a standing rule. If it is meant to last, k
 
 def _without_template(gate: Gate, prompt: str) -> str:
     """Lines that earlier prompts had too say nothing of what this one is about."""
-    lines = prompt.split("\n")
-    known = {
-        key for _, key, _ in gate.keyed([key for key in map(formats.episode.line_key, lines) if key], Role.PROMPT_LINE)
-    }
-    return "\n".join(line for line in lines if formats.episode.line_key(line) not in known)
+    lines = [(line, formats.episode.line_key(line)) for line in prompt.split("\n")]
+    known = {key for _, key, _ in gate.keyed([key for _, key in lines if key], Role.PROMPT_LINE)}
+    return "\n".join(line for line, key in lines if key not in known)
 
 
 def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:

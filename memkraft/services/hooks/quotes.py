@@ -83,12 +83,14 @@ def on_prompt(moment: Moment, gate: Gate, prompt: str, since: int | None, room: 
 
 
 def _with_last_word(chosen: list[last_word.Placed]) -> list[last_word.Placed]:
-    """The second place goes to a later word on that exchange's matter, lest what was overruled be quoted alone."""
-    first = chosen[0][0]
-    later = chosen[1][1] if chosen[1:] else []
-    for at, one in enumerate(later):
+    """A later word on either one's matter takes the other place, lest what was overruled be quoted alone."""
+    first, after_first = chosen[0]
+    if after_first:
+        return [(after_first[0], []), chosen[0]]
+    after_second = chosen[1][1] if chosen[1:] else []
+    for at, one in enumerate(after_second):
         if one is not first:
-            return [chosen[0], (one, later[:at])]
+            return [chosen[0], (one, after_second[:at])]
     return chosen
 
 

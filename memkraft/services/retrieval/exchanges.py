@@ -212,15 +212,14 @@ class ExchangeRanking:
                 gained[later] = max(gained[later], self.scores[place] * share)
         return {place: (self.scores.get(place, 0.0) + gain) / self.scores[best[0]] for place, gain in gained.items()}
 
-    def _has_or_answers_words(self, exchange: Exchange) -> bool:
+    def _has_or_answers_words(self, place: int) -> bool:
         """With no word of the query, only what directly follows a match, or a matching title, is likely about it."""
-        return exchange.place in self.scores or exchange.place - 1 in self.scores
+        return place in self.scores or place - 1 in self.scores
 
     def matches(self, pool: int, meaning: Meaning | None = None) -> list[Match]:
         """The `pool` exchanges that score best by their words, ranked by their best line."""
         scores = self._in_context(pool)
-        places = _best(scores, pool)
+        places = list(filter(self._has_or_answers_words, _best(scores, pool)))
         found = [*self._exchanges(places), *(self._by_meaning(meaning) if meaning and self.count else ())]
         matches = [self._match(one, scores.get(one.place, 0.0), meaning) for one in dict.fromkeys(found) if one.lines]
-        matches = [match for match in matches if match.nearness or self._has_or_answers_words(match.exchange)]
         return sorted(matches, key=lambda match: (match.score, match.exchange.order), reverse=True)

@@ -38,6 +38,7 @@ _OBJECTION = (
     r"|아니|不|いいえ|いや"
 )
 _ASKS = r"(?i)\?\W*$|\b(?:if you (?:want|like|agree)|i (?:propose|suggest|recommend)|we (?:could|should))\b"
+_STEPS = "before that answer:"
 _FRAME_CHARS = 160
 _SPEAKER_COST = 14
 
@@ -147,11 +148,28 @@ class _Excerpt:
         paid = _cost(self.chosen[at]) if at in self.chosen else 0
         return _cost(line) + (_SPEAKER_COST if is_new_speaker else 0) - paid
 
+    def _steps(self) -> range:
+        """The places between the request and the final answer, if some of that answer is shown."""
+        lines = self._exchange.lines
+        answer = [at for at, line in self.chosen.items() if line.turn is self._exchange.answer and line.form != ACTION]
+        request = self._exchange.said_by(lines[0].turn) if answer and lines[0].turn.by_user else []
+        return range(len(request), min(answer, default=0))
+
     def text(self) -> str:
+        """In order, unless the agent spoke on its way to the answer. The answer may overrule that, so it goes first."""
+        chosen = sorted(self.chosen.items())
+        places = self._steps()
+        steps = [(at, line) for at, line in chosen if at in places]
+        if all(line.form == ACTION or line.turn.by_user for _, line in steps):
+            return self._written(chosen)
+        outcome = [(at, line) for at, line in chosen if at not in places]
+        return "\n".join([self._written(outcome), _STEPS, self._written(steps)])
+
+    def _written(self, lines: list[tuple[int, Line]]) -> str:
         """Each run of words follows its speaker, and code is indented, so no stored text can pose as a speaker."""
         shown: list[str] = []
         last: tuple[int, Line] | None = None
-        for at, line in sorted(self.chosen.items()):
+        for at, line in lines:
             goes_on = last is not None and last[1].form != ACTION and last[1].turn.speaker == line.turn.speaker
             is_next = last is not None and last[0] == at - 1
             if line.verb == "ran" and LINE_BREAK in line.text:
