@@ -50,15 +50,19 @@ class Match(NamedTuple):
 
     @property
     def has_worked(self) -> bool | None:
-        """Whether a command with words of the query ran without failing. None if it has no such command."""
-        verbs = {line.verb for line, own in zip(self.exchange.lines, self.shares, strict=True) if own}
-        return "ran" in verbs if verbs & {"ran", "failed"} else None
+        return _has_worked(self.exchange, self.shares)
 
     @property
     def together(self) -> Shares:
         """The shares of the three lines in a row that have most of the query."""
         runs = (joined(self.shares[at : at + 3]) for at, own in enumerate(self.shares) if own)
         return max(runs, key=lambda run: sum(run.values()), default={})
+
+
+def _has_worked(exchange: Exchange, shares: list[Shares]) -> bool | None:
+    """Whether a command with words of the query ran without failing. None if it has no such command."""
+    verbs = {line.verb for line, own in zip(exchange.lines, shares, strict=True) if own}
+    return "ran" in verbs if verbs & {"ran", "failed"} else None
 
 
 def joined(shares: Iterable[Shares]) -> Shares:
@@ -151,9 +155,12 @@ class ExchangeRanking:
             found.append({term: part / self._whole for term, part in worth.items()})
         return found
 
-    def _match(self, exchange: Exchange, by_words: float, meaning: Meaning | None) -> Match:
+    def _match(self, exchange: Exchange, by_words: float, lateness: float, meaning: Meaning | None) -> Match:
         """A line counts for its own words, for those around it, and for its exchange's score `by_words`."""
+        shares = self._shares(exchange)
         whole = WEIGHTS.exchange * by_words
+        if _has_worked(exchange, shares) is not False:  # a later failure is no better for being later
+            whole += WEIGHTS.exchange_lateness * lateness
         if self._query.period:
             day = times.moment(exchange.at, self._gate.space.zone).toordinal()
             distance = max(day - self._query.period[1], self._query.period[0] - day, 0)
@@ -161,7 +168,6 @@ class ExchangeRanking:
         keys = {at: key_of(exchange.contents.texts[at]) for at in exchange.passages} if meaning else {}
         near = meaning.nearness(list(keys.values())) if meaning else {}
         nearest = max(near.values(), default=0.0)
-        shares = self._shares(exchange)
         worth = excerpts.weighed(exchange).worth
         is_answered = any(shares[at] for at, line in enumerate(exchange.lines) if line.turn is exchange.answer)
         for at, line in enumerate(exchange.lines):
@@ -221,5 +227,9 @@ class ExchangeRanking:
         scores = self._in_context(pool)
         places = list(filter(self._has_or_answers_words, _best(scores, pool)))
         found = [*self._exchanges(places), *(self._by_meaning(meaning) if meaning and self.count else ())]
-        matches = [self._match(one, scores.get(one.place, 0.0), meaning) for one in dict.fromkeys(found) if one.lines]
+        by_time = sorted((one for one in dict.fromkeys(found) if one.lines), key=lambda one: one.order)
+        matches = [
+            self._match(one, scores.get(one.place, 0.0), earlier / len(by_time), meaning)
+            for earlier, one in enumerate(by_time)
+        ]
         return sorted(matches, key=lambda match: (match.score, match.exchange.order), reverse=True)

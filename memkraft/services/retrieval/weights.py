@@ -85,6 +85,7 @@ class Weights:
     exchanges_read = 20  # the best by BM25 have their lines weighed
     exchange = 4.0  # for the BM25 score of the best exchange
     follow_ups = (0.5, 0.42, 0.36)  # of a score, for the next exchanges: a reply seldom names its topic again
+    exchange_lateness = 0.5  # for the latest of those that are read: it breaks near ties
     exchange_date = 2.0  # it took place in the query's period
     line_words = 5.0  # for all of the query in the line itself
     nearby_words = 2.5  # or in the three lines before it and the one after

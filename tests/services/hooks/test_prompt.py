@@ -57,6 +57,14 @@ def test_the_last_word_is_quoted_first(mk):
     assert f"[{old}] (2026-03-02; earlier, see {new})" in added
 
 
+def test_the_last_word_on_the_closest_exchange_takes_the_other_place(mk):
+    talk(mk, "other", 1, *chatter(8))
+    talk(mk, "older", 2, "U: Kiln glaze firing takes all night.")
+    (best,) = talk(mk, "best", 4, "U: Kiln glaze firing uses oak, fir and larch.")
+    (new,) = talk(mk, "new", 5, "U: For glaze firing no more oak, fir or larch, only birch, dried, split and stacked.")
+    assert cited(told(mk, "prompt", "shop", prompt="How does the kiln glaze firing go?")) == [new, best]
+
+
 def test_a_second_exchange_gives_way_to_the_last_word_on_its_matter(mk):
     talk(mk, "other", 1, *chatter(8))
     talk(mk, "best", 5, "U: Kiln glaze firing takes all night.")

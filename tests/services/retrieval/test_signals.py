@@ -174,6 +174,7 @@ TALK_CASES = {
     "exchanges_read": (1, leads("kiln", limit=1), [["kiln kiln rival", "Done."]] * 3 + [["U: The kiln is wanted."]]),
     "exchange": (0, leads("kiln"), [[ASK, "Kiln `rival`.", *[LONG] * 6], [ASK, "Kiln kiln kiln wanted.", "Oak."]]),
     "follow_ups": ((), is_found("kiln"), [["U: Light the kiln.", "U: The oak is wanted."]]),
+    "exchange_lateness": (0, leads("kiln", limit=1), [(2, "U: Kiln rival here."), (9, "U: Kiln wanted here, brick.")]),
     "exchange_date": (
         0,
         leads("kiln on 2 March 2026", limit=1),
@@ -220,6 +221,8 @@ def test_a_signal_in_talk_decides_its_case(mk, weights, name, case, monkeypatch)
     store(mk, conversations)
     if weights is excerpts.WEIGHTS:  # it favours the answer too, and would decide their cases
         monkeypatch.setattr(WEIGHTS, "along_the_way", 0)
+    if name != "exchange_lateness":  # likewise, it favours whichever was stored last
+        monkeypatch.setattr(WEIGHTS, "exchange_lateness", 0)
     assert holds(mk)
     monkeypatch.setattr(weights, name, switched_off)
     assert not holds(mk)

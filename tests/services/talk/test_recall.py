@@ -236,3 +236,21 @@ def test_an_empty_list_of_memories_says_what_else_the_scope_holds(mk):
 def test_a_command_of_several_lines_is_shown_as_lines(mk):
     talk(mk, "a", 2, "U: Rebuild the kiln.", "ran: make clean ↵ make kiln", "It builds.")
     assert "ran:\n  >     make clean\n  >     make kiln\n" in recall(mk, "make kiln")
+
+
+def test_the_answer_comes_before_what_the_agent_said_on_its_way(mk):
+    said = (
+        "U: Choose the kiln timeout.",
+        "The kiln timeout could be 20.",
+        "ran: make bench",
+        "The kiln timeout is 45.",
+    )
+    talk(mk, "a", 2, *said)
+    (hit,) = mk.memory_recall("kiln timeout", scope="shop")["results"]
+    assert hit["excerpt"].split("\n") == [
+        "user: Choose the kiln timeout.",
+        "assistant: The kiln timeout is 45.",
+        "before that answer:",
+        "assistant: The kiln timeout could be 20.",
+        "ran: make bench",
+    ]
