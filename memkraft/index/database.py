@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +22,21 @@ _PAGE_BYTES, _SHARED_BYTES, _PROBE_BYTES = 512, 32768, 1 << 18
 _LONGEST_PAUSE = 600.0
 # A power cut may then lose the last updates, which a sweep makes again, and cannot damage the file.
 FLUSHING = "NORMAL"
+# An abandoned instance's connection is closed by whichever thread collects it, under no index's mutex.
+CLOSING = threading.RLock()
+_OPEN: set[sqlite3.Connection] = set()
+
+
+def _close(connection: sqlite3.Connection) -> None:
+    with CLOSING, suppress(sqlite3.Error):
+        _OPEN.discard(connection)
+        connection.close()
+
+
+def close_abandoned() -> None:
+    """Those that are still open once every index has closed its own."""
+    for connection in list(_OPEN):
+        _close(connection)
 
 
 def _state(path: str) -> os.stat_result | None:
@@ -107,6 +123,7 @@ class Database:
 
     def _connect(self, path: str, zone: str) -> None:
         db = self.connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+        _OPEN.add(db)
         db.execute(f"PRAGMA synchronous={FLUSHING}")
         db.executescript("PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON")
         self.resize(bulk=False)
@@ -138,8 +155,7 @@ class Database:
     def close(self) -> None:
         connection, self.connection = self.connection, None
         if connection:
-            with suppress(sqlite3.Error):
-                connection.close()
+            _close(connection)
 
     def __del__(self) -> None:
         self.close()

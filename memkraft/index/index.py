@@ -22,7 +22,7 @@ from memkraft.formats import ignore
 from memkraft.formats.ignore import Conventions
 from memkraft.formats.names import CACHE
 from memkraft.index import schema, sweep
-from memkraft.index.database import Database
+from memkraft.index.database import CLOSING, Database, close_abandoned
 from memkraft.index.snapshot import Snapshot
 from memkraft.store import journal
 from memkraft.store.store import CHANGES, Store
@@ -311,8 +311,8 @@ class Index:
         db.execute("BEGIN IMMEDIATE")
         try:
             update = index.update.Update(db, self._store, self._store.config.zone, self.conventions.ignore, workers)
-            update.extracted, self.extracted = self.extracted, {}
-            update.run(self._pending, hurried=bool(self.haste.deadline))
+            extracted, self.extracted = self.extracted, {}
+            update.run(self._pending, extracted, hurried=bool(self.haste.deadline))
             db.execute("COMMIT")
         finally:
             db.rollback()
@@ -334,9 +334,12 @@ def _before_fork() -> None:
         opened._mutex.acquire()
         opened.database.close()
         opened.vector_database.close()
+    CLOSING.acquire()
+    close_abandoned()
 
 
 def _after_fork(*, child: bool) -> None:
+    CLOSING.release()
     while _FORKING:
         opened = _FORKING.pop()
         if child:

@@ -46,13 +46,14 @@ class Update:
         self._last: int = db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
         self._postings = PostingChanges(db)
         self._inside = {""}
-        self.extracted: Extracted = {}
+        self._extracted: Extracted = {}
         self.done: list[str] = []
         self.failed: set[str] = set()
         self.warnings: list[str] = []
 
-    def run(self, paths: set[str], *, hurried: bool = False) -> None:
+    def run(self, paths: set[str], extracted: Extracted, *, hurried: bool = False) -> None:
         """Update some of `paths`, as many as fill a block or a bounded amount of memory. Those are then `done`."""
+        self._extracted = extracted
         # A large batch makes many objects and no cycles; collecting meanwhile costs a tenth of its time.
         pause = len(paths) > _INDIVISIBLE and gc.isenabled()
         try:
@@ -126,7 +127,7 @@ class Update:
             self._forget(old[0])
         else:
             self._last += 1
-        content, extract = self.extracted.pop(path, (None, None))
+        content, extract = self._extracted.pop(path, (None, None))
         file = Changed(old[0] if old else self._last, path, data, modified, stamp, digest, self._past(path))
         return file._replace(extract=extract) if content == data else file
 

@@ -47,6 +47,7 @@ class Worker:
 
     def give(self, files: list[Changed], zone: tzinfo) -> None:
         assert self._process.stdin
+        files = [file._replace(extract=None) for file in files]  # sending one would cost the writing process more
         with suppress(OSError, ValueError):  # `take` finds out that it has gone
             self._process.stdin.write(pickle.dumps((files, zone)))
             self._process.stdin.flush()

@@ -274,3 +274,17 @@ def test_no_fork_falls_within_the_use_of_a_batchs_own_database(mk, monkeypatch):
         mk.note_write("Kiln", "Hot.")
         mk.note_read("Kiln")
     assert held == [True] * 3
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_the_connection_of_an_abandoned_instance_does_not_cross_a_fork(tmp_path):
+    memory = MemKraft(tmp_path)
+    memory.search("kiln")
+    connection = memory._space.index.database.connection
+    index._INDEXES.remove(memory._space.index)  # as when it is being collected
+    if not (child := os.fork()):
+        os._exit(0)
+    os.waitpid(child, 0)
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        connection.execute("SELECT 1")
