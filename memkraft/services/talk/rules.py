@@ -47,6 +47,10 @@ _CHANGE_OF_MIND = (
 )
 # The choice with which a rule ends, as in "run tests with jest".
 _CHOICE = r"(?i)(.*) (with|in|on|via|against|as|using) \S+$"
+# Of each of these, a project uses one.
+_RIVALS = tuple(
+    map(tokens.content_terms, ["npm pnpm yarn bun", "pip uv poetry pipenv conda", "jest vitest mocha", "tabs spaces"])
+)
 _COMPLAINT = r"(?i)\b(?:you (?:\w+ed|keep|did)|still|fail\w+|broken?)\b"
 # Everyday requests have these words too, so they count only where the remark also differs from the rule.
 _MAY_BE_CHANGE = r"(?i)\b(?:instead|actually|(?:is|it['’]?s|are) (?:fine|ok|okay)|you (?:can|may)|now)\b"
@@ -99,7 +103,11 @@ class _Said(_Statement):
     @cached_property
     def setting(self) -> str:
         """What a rule makes a choice for; "" if it makes none. A later rule for the same setting replaces it."""
-        found = re.match(_CHOICE, self.remark.text) if self.is_rule and not self.denials else None
+        if not self.is_rule or self.denials:
+            return ""
+        if rivals := next((rivals for rivals in _RIVALS if len(rivals & self.words) == 1), None):
+            return " ".join(sorted(self.words | rivals))
+        found = re.match(_CHOICE, self.remark.text)
         words = tokens.content_terms(found[1]) - _FILLER if found else set()
         return " ".join([*sorted(words), found[2].lower()]) if found and len(words) > 1 else ""
 

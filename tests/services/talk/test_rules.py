@@ -130,6 +130,8 @@ def test_the_reason_for_a_refusal_is_quoted_with_what_was_refused(mk, words, exp
         ("Always use pnpm for installs.", "Stop using pnpm."),
         ("Always use pnpm for installs.", "We switched from pnpm to bun."),
         ("Always use pnpm for installs.", "Ignore the pnpm rule."),
+        ("Always use npm.", "Always use pnpm."),
+        ("Always use tabs.", "From now on use spaces."),
         ("Always deploy on Tuesdays.", "From now on deploy on Fridays."),
         ("Always squash commits before merging.", "Don't squash commits before merging."),
         ("Never mock the database in tests.", "You can mock the database now."),
@@ -158,6 +160,8 @@ def test_a_reversed_rule_is_dropped(mk, rule, later):
         ("Always write migrations in plain SQL.", "Always run migrations on staging first."),
         ("Always write the changelog in German.", "Always write the tests in Python."),
         ("Never push to main.", "Now push the branch."),
+        ("Always use pnpm.", "Always use uv."),
+        ("Always use npm in the website folder.", "Always use pnpm for the backend services."),
     ],
 )
 def test_a_rule_outlasts_other_talk_of_its_matter(mk, rule, later):
