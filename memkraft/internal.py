@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from memkraft import limits
 from memkraft.formats import names
@@ -28,7 +28,7 @@ from memkraft.services.core.rights import ALL as ALL, Rights as Rights, describe
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
-    from memkraft.results import Captured, MemoryDetail
+    from memkraft.results import Captured, Imported, MemoryDetail
 
 
 def confined(memory: MemKraft, rights: Rights) -> MemKraft:
@@ -150,6 +150,10 @@ def transcript_formats() -> str:
     return intake.transcripts.FORMATS
 
 
+def messages_in(text: str) -> Any:
+    return intake.transcripts.message_list(text)
+
+
 def handoffs_as_text(values: dict[str, Any]) -> list[str]:
     """The handoffs among an agent's keys, as a prompt words them."""
     return agents.sections.received(values)
@@ -183,6 +187,10 @@ def watch_commits(memory: MemKraft, repo: str, scope: str, tags: list[str]) -> I
 
 def read_input(path: str, limit: int) -> bytes:
     return intake.common.read_file(path, limit)
+
+
+def import_stream(memory: MemKraft, stream: BinaryIO, *, scope: str | None, dry_run: bool) -> Imported:
+    return transfer.importer.run(memory._space, stream, scope, dry_run=dry_run)
 
 
 def export_lines(memory: MemKraft, scope: str | None) -> Iterator[str]:

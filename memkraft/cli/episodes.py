@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING
 
 from memkraft import internal, limits
 from memkraft.cli import display, memories, options
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
-from memkraft.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from memkraft.results import Learned
@@ -17,12 +15,7 @@ if TYPE_CHECKING:
 
 def _add(call: Call) -> Shown:
     asked = options.in_project(call, "messages")
-    try:
-        asked["messages"] = json.loads(asked["messages"])
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(
-            f"MESSAGES is not JSON ({error}); pass a list, or `- < FILE`, or use `capture conversations`."
-        ) from None
+    asked["messages"] = internal.messages_in(asked["messages"])
     added = call.memory.episode_add(**asked)
     return Shown(added, f"Added {count(added['added'], 'turn')}; it has {added['turns']:,}.{display.remarks(added)}")
 
@@ -91,7 +84,9 @@ def register(commands: Commands) -> None:
         parser.add_argument("episode_id", metavar="EPISODE", help="the conversation's id")
     for parser in (read, learn):
         parser.add_argument("--scope", help="needed only if several scopes have an episode of that id")
-    add.add_argument("messages", metavar="MESSAGES", help="a JSON list of {role, content}; - reads standard input")
+    add.add_argument(
+        "messages", metavar="MESSAGES", help="a JSON list, or JSON lines, of {role, content}; - reads standard input"
+    )
     add.add_argument("--scope", help=f"the project it belongs to {options.HERE}")
     add.add_argument("--source", help="where it took place")
     learn.add_argument(

@@ -60,8 +60,10 @@ def _summary(paths: list[str]) -> str:
 
 def _import(call: Call) -> None:
     args = call.args
-    source = sys.stdin.buffer.read() if args.source == "-" else args.source
-    done = call.memory.import_from(source, scope=args.scope, dry_run=args.dry_run)
+    if args.source == "-":
+        done = internal.import_stream(call.memory, sys.stdin.buffer, scope=args.scope, dry_run=args.dry_run)
+    else:
+        done = call.memory.import_from(args.source, scope=args.scope, dry_run=args.dry_run)
     create, update = ("Would import", "Would update") if args.dry_run else ("Imported", "Updated")
     lines = [f"Skipped {item['source']}: {item['reason']}" for item in done["skipped"]]
     lines.append(f"{create} {_summary(done['created']) or 'no new files'}.")

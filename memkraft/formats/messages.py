@@ -32,6 +32,7 @@ _REMINDER = r"(?ims)(?<!`)<system-reminder>(?!`).*?</system-reminder>|^[ \t]*+<s
 _THINKING = r"(?ms)^[ \t]*+<(think|thinking)>.*?(?:</\1>|\Z)"
 _NOT_TALK = ("system", "developer", "tool", "function")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
+_ATTACHMENT = r"(?i)^(?:input_)?(?:image|audio|video|document|file)(?:_url)?$|(?:inline|file)_?data"
 _ROLES = {"human": "user", "model": "assistant", "ai": "assistant"}
 _TIME_KEYS = ("at", "timestamp", "created_at", "create_time")
 
@@ -102,7 +103,12 @@ def read(given: object, place: int) -> Message | None:
 def is_unreadable(given: Mapping[str, Any]) -> bool:
     """Of a message that gave no talk: whether that is for want of any content that we know."""
     has_content = given.keys() & {"content", "parts", "text", "tool_calls", "data", "kwargs", "call_id", "summary"}
-    return not has_content
+    return not has_content or any(map(_is_attachment, _listed(given, "content") or _listed(given, "parts")))
+
+
+def _is_attachment(block: object) -> bool:
+    """Gemini's parts have no type, and are known by their key."""
+    return isinstance(block, Mapping) and bool(re.search(_ATTACHMENT, str(block.get("type") or list(block))))
 
 
 def time_of(given: Mapping[str, Any]) -> object:

@@ -411,3 +411,32 @@ def test_the_demo_as_json(cli):
     played = cli("demo --json").data
     assert played["steps"][-1]["output"] == played["inject"]
     assert "facts/billing.md" in played["files"]
+
+
+HI, HELLO = '{"role": "user", "content": "Hi"}', '{"role": "assistant", "content": "Hello"}'
+
+
+@pytest.mark.parametrize(
+    ("given", "turns"),
+    [
+        (f"[{HI},\n{HELLO}]", 2),
+        (f"{HI}\r\n\r\n{HELLO}", 2),
+        (f"\ufeff{HI}\n", 1),
+        (f'{{"messages": [{HI}, {HELLO}]}}', 2),
+        (f'{{\n"messages": [\n{HI}\n]}}', 1),
+    ],
+)
+def test_episode_add_reads_a_list_or_json_lines(cli, given, turns):
+    assert cli("episode add c - --scope s --json", stdin=given).data["added"] == turns
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"),
+    [
+        (f"{HI}\n{HELLO[:-3]}", "line 2"),
+        ('{"type": "user", "sessionId": "s", "uuid": "u", "message": {"content": "Hi"}}', "capture conversations"),
+    ],
+)
+def test_episode_add_refuses_a_damaged_line_and_a_transcript(mk, cli, given, advice):
+    assert advice in cli("episode add c - --scope s", stdin=given, status=1).err
+    assert not mk.episode_list(scope="s")

@@ -169,6 +169,19 @@ def _document(text: str) -> list[Any]:
     return records
 
 
+def message_list(text: str) -> Any:
+    """The messages of one conversation, from JSON or JSON lines. Nothing here is read again, so it is all or none."""
+    lines = [_parsed(line) for line in text.split("\n") if line.strip()]
+    try:
+        given = lines if lines and all(isinstance(line, dict) for line in lines) else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"MESSAGES is not JSON ({error}); pass a list or JSON lines, or `- < FILE`.") from None
+    if isinstance(given, list) and (client := _client(given)):
+        raise InvalidInputError(f"MESSAGES was written by {client.name}; give the file to `capture conversations`.")
+    is_wrapped = len(lines) == 1 and isinstance(lines[0], dict) and "messages" in lines[0]
+    return lines[0] if is_wrapped else given
+
+
 def _client(records: Iterable[Any]) -> Client | None:
     for record in records:
         if not isinstance(record, dict):

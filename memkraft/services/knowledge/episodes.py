@@ -199,7 +199,8 @@ def add(
     home = (names.fold(own_scope or ""), name)
     read = [messages.read(item, at) for at, item in enumerate(listed)]
     if unread := [at for at, item in enumerate(listed) if not read[at] and messages.is_unreadable(item)]:
-        tx.warn(f"Left out the messages at index {', '.join(map(str, unread[:10]))}, which have no content or parts.")
+        places = ", ".join(map(str, unread[:10]))
+        tx.warn(f"Left out the messages at index {places}, which have no text in content or parts.")
     captured = all(item.get("captured") for item in listed)
     turns: list[_Given] = []
     former = core.projects.former_names(tx.space, home[0])

@@ -45,8 +45,8 @@ class _Outcome(NamedTuple):
     detail: str
 
 
-def run(space: Workspace, source: str | bytes, scope: str | None, *, dry_run: bool) -> Imported:
-    """`source` is the path of a folder or file, or the content of a file."""
+def run(space: Workspace, source: str | bytes | BinaryIO, scope: str | None, *, dry_run: bool) -> Imported:
+    """`source` is the path of a folder or file, or the content of a file, or standard input."""
     scope = None if scope is None else common.scope_of(Guard(space), scope)
     with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         plan = Plan(space, scope, spool)
@@ -85,9 +85,9 @@ def _carry_out(space: Workspace, plan: Plan, *, dry_run: bool) -> Imported:
     return done
 
 
-def _read(space: Workspace, plan: Plan, source: str | bytes, progress: Callable[[int, int], None]) -> None:
-    if isinstance(source, bytes):
-        _read_records(plan, "standard input", io.BytesIO(source))
+def _read(space: Workspace, plan: Plan, source: str | bytes | BinaryIO, progress: Callable[[int, int], None]) -> None:
+    if not isinstance(source, str):
+        _read_records(plan, "standard input", io.BytesIO(source) if isinstance(source, bytes) else source)
     elif os.path.isdir(source):
         if Path(space.store.root).resolve().is_relative_to(Path(source).resolve()):
             raise InvalidInputError(

@@ -253,9 +253,17 @@ def test_every_common_shape_of_message_is_read(mk, given):
     assert (turn["role"], turn["content"], turn["at"][:16]) == ("user", "Hi", "2026-03-01T09:00")
 
 
-def test_a_message_that_is_left_out_is_named(mk):
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"body": "Lost"},
+        {"content": [{"type": "image_url", "image_url": {"url": "data:,"}}]},
+        {"parts": [{"inlineData": {"mimeType": "image/png", "data": ""}}]},
+    ],
+)
+def test_a_message_that_is_left_out_is_named(mk, fields):
     with pytest.warns(MemKraftWarning, match="index 1"):
-        mk.episode_add("c", [*talk("Hi"), {"role": "user", "body": "Lost"}], scope="s")
+        mk.episode_add("c", [*talk("Hi"), {"role": "user", **fields}], scope="s")
 
 
 @pytest.mark.parametrize(
