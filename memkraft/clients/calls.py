@@ -37,7 +37,7 @@ def _errors(payload: Json, command: str) -> list[str]:
     if payload.get("error") or ("llmContent" in fields and re.search(r"(?m)^Exit Code: -?[1-9]", ends)):
         return commands.error_lines(ends)
     # Codex gives bare output with no exit code, and a pipe hides the code.
-    may_have_failed = isinstance(response, str) or re.search(r"\| *(?:tail|head|tee)\b", command)
+    may_have_failed = isinstance(response, str) or commands.is_piped(command)
     return commands.error_lines(ends, guess=False) if may_have_failed else []
 
 

@@ -181,7 +181,7 @@ def _result(line: Json, block: Json, talk: Talk) -> None:
     is_the_clients = "tool" in call and not call["tool"].startswith(("mcp__", "Web"))
     if not block.get("is_error"):
         _success(call, output, details, talk)
-        talk.result(call_id, RAN)
+        talk.result(call_id, RAN, output)
     elif line.get("toolDenialKind") or (is_the_clients and re.match(_DENIED, output)):
         talk.result(call_id, REFUSED)
         framed = re.fullmatch(_REASON, output) if is_the_clients else None

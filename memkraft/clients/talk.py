@@ -133,7 +133,9 @@ class Talk:
                 lines.append(f"refused: {what}" if verb == "ran" else f"refused: a change to {what}")
             elif verb == "changed":
                 lines += [f"changed: {what}"] if outcome == RAN else []
-            elif not formats.commands.only_reads(what.replace(formats.commands.LINE_BREAK, "\n")):
+            elif not formats.commands.only_reads(formats.commands.as_typed(what)):
+                if formats.commands.is_piped(what) and formats.commands.shows_failure(output):
+                    outcome = FAILED
                 lines.append(f"{outcome}: {what[:_COMMAND_CHARS]}")
                 lines += self._errors(output) if outcome == FAILED else []
         if outcome == REFUSED and not lines:

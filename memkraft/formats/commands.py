@@ -7,6 +7,9 @@ import zlib
 from itertools import dropwhile
 
 LINE_BREAK = " ↵ "  # a stored command has one line
+# Nor has it runs of spaces, so its lines are indented with these.
+_INDENT_SIGNS = str.maketrans(" \t", "␣⇥")
+_INDENT_MEANT = str.maketrans("␣⇥", " \t")
 _READERS = frozenset(
     "cat sed rg grep egrep ls head tail find fd wc pwd nl which type echo printf tree stat file jq awk cd sort "  # noqa: SIM905
     "uniq cut tr sleep test [ true diff du df ps pgrep date less realpath basename dirname column xxd "
@@ -30,6 +33,13 @@ _ERROR_SIGNS = (
 )
 _FRAMING = re.compile(r"(?i)^(?:exit code|process group|</?untrusted_context>|\[\.\.\. \d+ characters)|^\W*+$")
 _PASSING = re.compile(r"^(?:ok\s|--- PASS|=== RUN|PASS|✓)|\b0 (?:errors|failed|failures)")
+_SURE_FAILURE = (
+    r"(?m)^(?:[\w.]*(?:Error|Exception): |(?:error|fatal|panic)(?:\[\w+\])?: |E {3}|(?:--- )?FAIL(?:ED)?\b|npm ERR!)"
+    r"|: error TS\d|\b[1-9]\d* failed\b"
+)
+_SEARCHED_CHARS = 10_000
+# A service's port tells two errors apart. Higher ones are handed out by chance.
+_PORT = r"(?:localhost:|\d\.\d+:|::1?\]?:|\bport )([12]?\d{2,4})\b"
 _LINE_CHARS = 200
 _ANY_FAILURE = frozenset(
     "error errors err fatal fail fails failed failure failures exit exited status code command with non zero npm make "  # noqa: SIM905
@@ -41,7 +51,14 @@ _WRAPPING = r"^timeout (?:-\S+ )*\d\S* |(?<=git )-C \S+ "
 
 
 def on_one_line(command: str) -> str:
-    return re.sub(r"\s*\n\s*", LINE_BREAK, command)
+    lines = (line.rstrip() for line in command.split("\n"))
+    return LINE_BREAK.join(
+        re.sub(r"^[ \t]++", lambda indent: indent[0].translate(_INDENT_SIGNS), line) for line in lines if line
+    )
+
+
+def as_typed(stored: str) -> str:
+    return re.sub(f"{LINE_BREAK}([␣⇥]*+)", lambda found: "\n" + found[1].translate(_INDENT_MEANT), stored)
 
 
 def steps(command: str) -> list[str]:
@@ -71,10 +88,23 @@ def error_lines(output: str, *, guess: bool = True) -> list[str]:
     return telling[-1:] if guess else []
 
 
+def is_piped(command: str) -> bool:
+    """Whether its exit code is that of a program that only cuts or copies its output."""
+    return bool(re.search(r"\| *(?:tail|head|tee)\b", command))
+
+
+def shows_failure(output: str) -> bool:
+    """By a sign that a passing command hardly ever prints."""
+    return bool(re.search(_SURE_FAILURE, re.sub(ANSI, "", output[-_SEARCHED_CHARS:])))
+
+
 def signature(error_line: str) -> str | None:
     """What the same error shares when it comes again. None for a line that any failure might print."""
     line = re.sub(r"\S*[/\\](?=\S)", "", error_line.lower().replace("`", "'"))
-    words = re.findall(r"[^\W\d]\w*+", re.sub(r"\b(?=\w*\d)[0-9a-f]{6,}\b", "", line))
+    line = re.sub(_PORT, r" port\1", re.sub(r"\b(?=\w*\d)[0-9a-f]{6,}\b", "", line))
+    # Elsewhere a number is a line's or a count, but the numbers may be all that an assertion says.
+    line = re.sub(r"\bassert .*", lambda claim: re.sub(r"\b(?=\d)", "n", claim[0]), line)
+    words = re.findall(r"[^\W\d]\w*+", line)
     telling = [word for word in words if word not in _ANY_FAILURE and len(word) > 1]
     return f"{zlib.crc32(' '.join(words).encode(errors='replace')):08x}" if len(telling) >= 2 else None
 
@@ -86,7 +116,7 @@ def _head(words: list[str]) -> list[str]:
 def heads(command: str) -> list[list[str]]:
     """The first words of each step that does more than read, without flags and launchers: `pytest`, `git push`."""
     found = []
-    for step in (step for step in steps(command.replace(LINE_BREAK, "\n")[:4000]) if not is_reading(step)):
+    for step in (step for step in steps(as_typed(command[:4000])) if not is_reading(step)):
         words = [word for word in re.sub(_WRAPPING, "", step).split() if not re.match(r"-|\w+=|\d*[<>]|''", word)]
         words = list(dropwhile(_LAUNCHERS.__contains__, words))
         if words[1:2] in (["run"], ["exec"]) and words[0] in _RUNNERS:

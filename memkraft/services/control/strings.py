@@ -19,7 +19,7 @@ from memkraft.services.core import forgotten, marks
 from memkraft.services.core.transaction import Transaction
 
 # A line break may be escaped, stand before a quotation's mark, or be shown as an arrow in a command.
-_GAP = r"(?:\s|\\[nrt]|\\u(?:000[9a-d]|00a0|20[02][0-9a-f]|3000)|(?<=\n)>|↵)+"
+_GAP = r"(?:\s|\\[nrt]|\\u(?:000[9a-d]|00a0|20[02][0-9a-f]|3000)|(?<=\n)>|[↵␣⇥])+"
 _ESCAPED = {
     '"': r'\\?"',
     "'": "''?",

@@ -9,7 +9,7 @@ from memkraft.index.rows import Filter, Shelf
 from memkraft.services.retrieval import query
 from memkraft.services.retrieval.exchanges import ExchangeRanking, Match
 from memkraft.services.retrieval.weights import WEIGHTS, rarity
-from memkraft.services.talk import excerpts
+from memkraft.services.talk import excerpts, objections
 from memkraft.services.talk.exchanges import Exchange, Reader
 from memkraft.text import tokens
 
@@ -18,7 +18,7 @@ Placed = tuple[Match, list[Match]]  # with those that take up its matter, the la
 
 def _telling_text(lines: excerpts.Weighed) -> str:
     places = heapq.nlargest(WEIGHTS.matter_lines, range(len(lines.worth)), key=lines.worth.__getitem__)
-    return " ".join(lines.exchange.lines[at].text for at in places)
+    return " ".join(line.text for at in places if (line := lines.exchange.lines[at]).verb != "branch")
 
 
 def follows(exchange: Exchange, earlier: Exchange) -> bool:
@@ -57,7 +57,8 @@ class Matters:
             return False
         if self._has_worked[earlier] and self._has_worked[exchange] is False:
             return False
-        is_objection = excerpts.objects(exchange) and exchange is self._reader.beside(earlier, 1)
+        opening = exchange.said_by(exchange.turns[0])
+        is_objection = objections.objects(opening, earlier) and exchange is self._reader.beside(earlier, 1)
         return is_objection or self._likeness(earlier, exchange) >= WEIGHTS.same_matter
 
     def later(self, earlier: Exchange) -> list[Match]:

@@ -8,8 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memkraft.formats import commands
 from memkraft.formats.commands import LINE_BREAK
 from memkraft.formats.sentences import is_worded
+from memkraft.services.talk import objections
 from memkraft.services.talk.exchanges import ACTION, CODE, PROSE, Exchange, Line, Reader, run_together
 from memkraft.text import render
 
@@ -31,12 +33,6 @@ WEIGHTS = Weights()
 NEVER = -math.inf  # the worth of a line that is not to be shown
 _LEAD_IN = r"(?i)(?:(?:now|ok|okay|good|great|perfect|next|first)\W++)*+(?:let me|let's|i['’]ll|i['’]m \w+ing)|.*:\**$"
 _REASON = r"(?i)\b(?:because|cause[ds]?|fix(?:ed)?|instead|the (?:issue|problem|bug)|so that|now)\b"
-_OBJECTION = (
-    r"(?i)\W*+(?:(?:ok|okay|hm+|um+|oh|well|sorry|please)\W++)*+"
-    r"(?:no|nope|nah|not|never|don['’]?t|do not|stop|wait|actually|instead|rather|revert|undo|wrong|scratch that"
-    r"|(?:let['’]?s|i|we)(?: do| would|['’]d)? ?(?:not|don['’]?t|rather)|that(?:['’]?s| is) (?:not|wrong))\b"
-    r"|아니|不|いいえ|いや"
-)
 _ASKS = r"(?i)\?\W*$|\b(?:if you (?:want|like|agree)|i (?:propose|suggest|recommend)|we (?:could|should))\b"
 _STEPS = "before that answer:"
 _FRAME_CHARS = 160
@@ -87,12 +83,6 @@ def explains(line: Line) -> float:
     return reason + (WEIGHTS.lead_in if re.match(_LEAD_IN, line.text) else 0)
 
 
-def objects(exchange: Exchange) -> bool:
-    """Whether it opens with the user's objection to what came before."""
-    opening = exchange.turns[0]
-    return opening.by_user and any(re.match(_OBJECTION, line.text) for line in exchange.said_by(opening)[:1])
-
-
 def _cost(line: Line) -> int:
     """Including the indent or the ellipsis that joins it to the line before."""
     if line.form == CODE:
@@ -139,7 +129,7 @@ class _Excerpt:
         following = self._reader.beside(exchange, 1)
         if following and following is not shown_next and (reply := following.said_by(following.turns[0])):
             was_asked = any(re.search(_ASKS, line.text) for line in exchange.said_by(exchange.answer)[-2:])
-            if objects(following) or (was_asked and following.is_typed(reply[0].turn)):
+            if objections.objects(reply, exchange) or (was_asked and following.is_typed(reply[0].turn)):
                 found.append((len(lines), reply[0]._replace(text=run_together(reply[:3]), form=PROSE)))
         return found[-4:]
 
@@ -173,7 +163,7 @@ class _Excerpt:
             goes_on = last is not None and last[1].form != ACTION and last[1].turn.speaker == line.turn.speaker
             is_next = last is not None and last[0] == at - 1
             if line.verb == "ran" and LINE_BREAK in line.text:
-                shown += ["ran:", *(f"    {code}" for code in line.target.split(LINE_BREAK))]
+                shown += ["ran:", *(f"    {code}" for code in commands.as_typed(line.target).split("\n"))]
             elif line.form == ACTION:
                 shown.append(line.text.replace("error output: ", "error output (tool text): ", 1))
             elif line.form == CODE:

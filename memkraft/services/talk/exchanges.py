@@ -21,6 +21,7 @@ PROSE, CODE, ACTION = range(3)
 _BLOCK_CHARS = 200
 _FENCE = r"\s*+(?:```|~~~)"
 _HEADING = r"^#{1,6} ++(.{1,200}?):?$"
+_THANKS = r"(?i)(?:(?:ok|okay|great|perfect|many)\W++)?(?:thanks|thank you|thx|ty|cheers|고마워|감사합니다)\W*+"
 _SAYS_NOTHING = rf"{_FENCE}|[-|:\s]*+$"  # in prose: a rule, or the line under a table's head
 
 
@@ -132,8 +133,13 @@ class Exchange:
         spoken = [turn for turn in self.turns if self.contents.roles[turn.start] == markdown.PROSE]
         return [list(turns)[-1] for by_user, turns in groupby(spoken, lambda turn: turn.by_user) if not by_user]
 
-    @property
+    @cached_property
     def answer(self) -> Said | None:
+        """The last of those, unless it only returns the user's thanks."""
+        if self.answers[1:] and self.answers[-1] is self.turns[-1] and (before := self.turns[-2]).by_user:
+            words = self.contents.texts[before.start].removeprefix(f"{before.speaker}: ")
+            if re.fullmatch(_THANKS, words) and len(self.said_by(self.turns[-1])) <= 2:
+                return self.answers[-2]
         return self.answers[-1] if self.answers else None
 
     def said_by(self, turn: Said | None) -> list[Line]:

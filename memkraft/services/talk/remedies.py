@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from memkraft.formats import commands
 from memkraft.index.rows import Filter, Order, Role
 from memkraft.services.core.gate import Gate
-from memkraft.services.talk import excerpts
+from memkraft.services.talk import excerpts, objections
 from memkraft.services.talk.exchanges import ACTION, Exchange, Line, Reader, run_together
 from memkraft.text import render
 
@@ -46,17 +46,31 @@ def _is_same_work(failed: str, passed: str) -> bool:
     return is_same_program or (len(arguments) > 1 and passed.split()[1:] == arguments)
 
 
-def _told(reader: Reader, exchange: Exchange, at: int, failed: str) -> str:
-    """Empty if the command never passed."""
-    following = islice(reader.onwards(exchange, 1), _FURTHER_EXCHANGES)
-    lines = [*exchange.lines[at + 1 :], *chain.from_iterable(other.lines for other in following)]
+def _passing(lines: list[Line], failed: str) -> int | None:
     places = [place for place, line in enumerate(lines) if line.form == ACTION][:_MOST_ACTIONS]
-    end = next((p for p in places if lines[p].verb == "ran" and _is_same_work(failed, lines[p].target)), None)
-    if end is None:
-        return ""
+    return next((p for p in places if lines[p].verb == "ran" and _is_same_work(failed, lines[p].target)), None)
+
+
+def _told(reader: Reader, exchange: Exchange, at: int, failed: str) -> str:
+    """Empty if the command never passed, or only in a way to which the user objected."""
+    exchanges = [exchange, *islice(reader.onwards(exchange, 1), _FURTHER_EXCHANGES)]
+    lines = [line for one in exchanges for line in one.lines][at + 1 :]
+    owners = [one for one in exchanges for _ in one.lines][at + 1 :]
+    objection: list[Line] = []
+    while (end := _passing(lines, failed)) is not None:
+        reply = next((p for p in range(end, len(lines)) if lines[p].turn.by_user), len(lines))
+        if not objections.objects(lines[reply:], owners[end]):
+            return _written(lines, end, failed, objection)
+        objection = owners[reply].said_by(lines[reply].turn)
+        del lines[:reply], owners[:reply]
+    return ""
+
+
+def _written(lines: list[Line], end: int, failed: str, objection: list[Line]) -> str:
     passed = lines[end].target
     changed = dict.fromkeys(line.target for line in lines[:end] if line.verb == "changed")
-    done = [render.clip(line.text, 140) for line in lines[:end] if line.verb == "ran"][-2:]
+    done = [render.clip(line.text, 140) for line in lines[:end] if line.verb == "ran"]
+    del done[2:-2]
     done += [render.clip(f"changed: {', '.join(changed)}", 140)] if changed else []
     if passed != failed:
         done.append(render.clip(f"then this passed: {passed}", 200))
@@ -64,17 +78,17 @@ def _told(reader: Reader, exchange: Exchange, at: int, failed: str) -> str:
         done.append("then it passed" if done else "it passed when it was run again")
     while (room := _ROOM - sum(render.cost(line) + 5 for line in done)) < 0:
         del done[0]
-    return "\n".join([*_explanation(lines, end, room), *done])
+    return "\n".join([*_explanation(lines, end, room, objection), *done])
 
 
-def _explanation(lines: list[Line], end: int, room: int) -> list[str]:
-    """The sentence that best says why, from before the command passed or just after."""
+def _explanation(lines: list[Line], end: int, room: int, objection: list[Line]) -> list[str]:
+    """The user's objection to another way; else the sentence that best says why, up to just after it passed."""
     after = [line for line in lines[end : end + 4] if not line.turn.by_user]
     said = [line for line in [*lines[:end], *after] if line.form != ACTION]
     if room < 80 or not said:
         return []
-    best = max(said, key=excerpts.explains)
-    return [render.clip(f"{best.turn.speaker}: {run_together([best])}", room)]
+    best = objection[:3] or [max(said, key=excerpts.explains)]
+    return [render.clip(f"{best[0].turn.speaker}: {run_together(best)}", room)]
 
 
 def find(gate: Gate, signatures: list[str], without: Collection[int]) -> Remedy | None:

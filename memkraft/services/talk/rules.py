@@ -38,13 +38,19 @@ _CHORES = tokens.content_terms(
     "implement continue proceed ahead description readme doc docs changelog release tag issue comment repo ci pass "
     "explain investigate failing failure bug broken everything done"
 )
+_LIGHT_VERBS = tokens.content_terms("use using need want")
 _MANNERS = tokens.content_terms(remarks.MANNERS)
 _NEGATED = r"(?i)\b(?:no|not|never|stop|avoid|without|instead of|rather than|\w+n['’]t|dont)\b|말|마\b|不|ない"
 _CLAUSE_END = r"[,;:.!—–](?: |$)|\n| - | (?=(?:without|unless|but|because) )"
 _CHANGE_OF_MIND = (
-    r"(?i)\b(?:any ?more|no longer|after all|switch\w*|chang\w+ (?:of|my|in)|(?:go|going|moved?) back"
-    r"|forget|scratch|ignore .*rule)\b"
+    r"(?i)\b(?:any ?more|no longer|after all|switch\w*(?: back| over| away)? (?:from|to)|chang\w+ (?:of|my|in)"
+    r"|(?:go|going|moved?) back|forget|scratch|ignore .*rule|(?:don['’]?t|do not|no) (?:need|have) to)\b"
 )
+_REMINDER = r"(?i)\b(?:don['’]?t|do not|never) forget\b"  # it neither denies nor changes anything
+# One can run or add two things, so a rule to do so with a second leaves the first in force.
+_ADDITIVE = r"(?i)\b(?:add|include|run|update|check|test|write|document|mention)\b(?!.*\binstead\b)"
+_VERB_OF_RULE = r"(?i)\b(?:always|never|don['’]?t|do not) (\w+)"
+_BINDING = r"(?i)\b(?:always|must|should|only|prefer\w*|requir\w+|forbid\w*|ban\w*|rule)\b"
 # The choice with which a rule ends, as in "run tests with jest".
 _CHOICE = r"(?i)(.*) (with|in|on|via|against|as|using) \S+$"
 # Of each of these, a project uses one.
@@ -66,26 +72,46 @@ class _Statement:
     """The words of a text, and which of them it negates."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
-        self.words = tokens.content_terms(text) - _FILLER
+        self._text = re.sub(_REMINDER, "remember", text)
+        self.words = tokens.content_terms(self._text) - _FILLER
+
+    @cached_property
+    def _denied(self) -> list[str]:
+        """Of each clause with a negation, the text after it. Korean and Japanese put it last, so there all."""
+        clauses = re.split(_CLAUSE_END, self._text)
+        negations = filter(None, (re.search(_NEGATED, clause) for clause in clauses))
+        return [one.string[one.end() :] if one[0][0].isascii() else one.string for one in negations]
 
     @cached_property
     def denials(self) -> list[set[str]]:
-        """For each clause with a negation, the words after it. Korean and Japanese put it last, so there all."""
-        found = []
-        for clause in re.split(_CLAUSE_END, self._text):
-            if negation := re.search(_NEGATED, clause):
-                denied = clause[negation.end() :] if negation[0][0].isascii() else clause
-                found.append(tokens.content_terms(denied) - _FILLER)
-        return found
+        return [tokens.content_terms(text) - _FILLER for text in self._denied]
+
+    @cached_property
+    def _object(self) -> set[str]:
+        """What it says to run, add or the like; empty if it has no such verb."""
+        verb = re.search(_ADDITIVE, self._text)
+        return _first_word(self._text[verb.end() :]) if verb else set()
 
     @property
     def is_ban(self) -> bool:
         return bool(self.denials) and not _telling(self.words.difference(*self.denials))
 
     def _denies(self, other: _Statement) -> bool:
+        """To validate something is not to log it, so the first of the denied words must be among those shared."""
         affirmed = other.words.difference(*other.denials)
-        return any(_share(denied, affirmed) >= _COVERED for denied in self.denials)
+        return any(
+            _share(denied, affirmed) >= _COVERED and (_first_word(text) <= affirmed or not text.isascii())
+            for text, denied in zip(self._denied, self.denials, strict=True)
+        )
+
+    def adds_to(self, other: _Statement) -> bool:
+        return not (self._object <= other.words or other._object <= self.words)
+
+    def is_only_about(self, rule: _Statement) -> bool:
+        """Whether it binds nobody, and lacks the rule's verb. It may share the rule's subject, but is no such rule."""
+        verb = re.search(_VERB_OF_RULE, rule._text)
+        lacks_verb = verb and not _first_word(verb[1]) <= self.words
+        return bool(lacks_verb) and not (self.denials or re.search(_BINDING, self._text))
 
     def contradicts(self, other: _Statement) -> bool:
         return self._denies(other) or other._denies(self)
@@ -137,7 +163,7 @@ class _Said(_Statement):
         )
 
     def repeats(self, other: _Said) -> bool:
-        if len(self.words & other.words) < 2 or bool(self.denials) != bool(other.denials):
+        if len(self.words & other.words) < 2 or bool(self.denials) != bool(other.denials) or self.adds_to(other):
             return False
         return self.says_the_same(other) and not self.reverses(other)
 
@@ -149,7 +175,7 @@ class _Said(_Statement):
             return self.words != earlier.words
         if (shared := _share(earlier.words, self.words)) < _COVERED / 2:
             return False
-        is_change = bool(re.search(_CHANGE_OF_MIND, self.remark.text))
+        is_change = bool(re.search(_CHANGE_OF_MIND, self._text))
         if not (is_change or self.is_rule) and re.search(_COMPLAINT, self.remark.text):
             return False
         may_be_change = is_change or self.is_rule or bool(re.search(_MAY_BE_CHANGE, self.remark.text))
@@ -157,8 +183,14 @@ class _Said(_Statement):
             return may_be_change or self.says_the_same(earlier)
         if self.words <= earlier.words:
             return False
-        is_swap = shared < 1 and tokens.overlap(self.words, earlier.words) >= _SAME_PATTERN
+        is_alike = shared < 1 and tokens.overlap(self.words, earlier.words) >= _SAME_PATTERN
+        is_swap = is_alike and not re.search(_ADDITIVE, self._text)
         return is_change or (may_be_change and is_swap and not (self.is_ban or earlier.is_ban))
+
+
+def _first_word(text: str) -> set[str]:
+    """The terms of the first word that says something; none if no word does."""
+    return next(filter(None, (tokens.content_terms(word) - _FILLER - _LIGHT_VERBS for word in text.split())), set())
 
 
 def _telling(words: set[str]) -> set[str]:
@@ -189,7 +221,8 @@ def is_covered(gate: Gate, text: str, said_at: int) -> bool:
             share = _share(rule.words, shared)
             if len(shared) < needed or not share:
                 continue
-            if is_newer or (share == 1 and not rule.contradicts(_Statement(passage))):
+            stated = _Statement(passage)
+            if not stated.is_only_about(rule) and (is_newer or (share == 1 and not rule.contradicts(stated))):
                 return True
     return False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 
 from memkraft.formats import episode
@@ -30,7 +31,10 @@ def newest(gate: Gate, wanted: Filter, limit: int) -> list[list[Row]]:
 def latest(gate: Gate, wanted: Filter, limit: int) -> list[Thread]:
     """As `newest`, to be quoted."""
     reader = Reader(gate)
-    return [Thread(reader, row) for row in _last_parts(gate, wanted, limit)]
+    found: list[Thread] = []
+    for row in _last_parts(gate, wanted, limit):
+        found.append(Thread(reader, row, [other for other in found if other.parts[0].scope == row.scope]))
+    return found
 
 
 def _last_parts(gate: Gate, wanted: Filter, limit: int) -> list[Row]:
@@ -45,9 +49,10 @@ def _last_parts(gate: Gate, wanted: Filter, limit: int) -> list[Row]:
 
 
 class Thread:
-    def __init__(self, reader: Reader, row: Row) -> None:
-        """`row` is a part of it that the gate has let in."""
+    def __init__(self, reader: Reader, row: Row, later: Sequence[Thread] = ()) -> None:
+        """`row` is a part of it that the gate has let in. The `later` ones may have done what it left open."""
         self._reader = reader
+        self._later = later
         self.parts = reader.parts(row)
         self.id = self.parts[0].details["id"]
         self.updated = max(part.created for part in self.parts)
@@ -94,7 +99,10 @@ class Thread:
 
     def open_to_dos(self) -> list[str]:
         state = {what: verb for verb, what in self._actions if verb in ("to do", "done", "dropped")}
-        return [what for what, verb in state.items() if verb == "to do"]
+        left = [what for what, verb in state.items() if verb == "to do"]
+        actions = (action for other in (self._later if left else ()) for action in other._actions)
+        done_since = {what.casefold() for verb, what in actions if verb == "done"}
+        return [what for what in left if what.casefold() not in done_since]
 
     def changed_files(self) -> list[str]:
         """The last changed first."""

@@ -104,6 +104,35 @@ def test_the_remedy_is_the_newest_and_leaves_out_what_did_not_help(mk):
     assert "pip install" not in added
 
 
+def test_a_way_to_which_the_user_objected_is_no_remedy(mk):
+    objected = (*FAILURE, "ran: make load SKIP=1", "Loaded.", "U: No! Never skip the check. Install what it lacks.")
+    talk(mk, "a", 2, *objected)
+    assert after(mk, FAILED["claude"]) == ""
+    talk(mk, "b", 3, *objected, "ran: pip install pyyaml", "ran: make load")
+    added = after(mk, FAILED["claude"], "another")
+    assert "user: No! Never skip the check." in added
+    assert "ran: pip install pyyaml\n  > then it passed" in added
+    assert "SKIP" not in added
+
+
+def test_the_first_step_after_the_error_is_among_those_told(mk):
+    talk(mk, "a", 2, *FAILURE, "ran: pip install pyyaml", *(f"ran: chore{n}" for n in range(5)), "ran: make load")
+    assert "pip install pyyaml" in after(mk, FAILED["claude"])
+
+
+@pytest.mark.parametrize(
+    ("error", "other"),
+    [
+        ("AssertionError: assert 12 == 14", "AssertionError: assert 401 == 200"),
+        ("Error: connect ECONNREFUSED 127.0.0.1:6379", "Error: connect ECONNREFUSED 127.0.0.1:5432"),
+    ],
+)
+def test_a_number_that_says_what_went_wrong_tells_errors_apart(mk, error, other):
+    talk(mk, "a", 2, "U: Check it.", f"failed: make check\nerror output: `{error}`", "changed: a.py", "ran: make check")
+    assert after(mk, shell("make check", error=other)) == ""
+    assert "changed: a.py" in after(mk, shell("make check", error=error))
+
+
 def test_a_long_remedy_fits_and_still_says_what_passed(mk):
     steps = [f"ran: tool{n} {filler(n, 30)}\nchanged: {'deep/' * 20}{n}.py" for n in range(3)]
     talk(mk, "a", 2, *FAILURE, filler(9, 80), *steps, f"ran: make load {'X=1 ' * 30}LAST=1")

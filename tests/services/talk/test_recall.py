@@ -254,3 +254,22 @@ def test_the_answer_comes_before_what_the_agent_said_on_its_way(mk):
         "assistant: The kiln timeout could be 20.",
         "ran: make bench",
     ]
+
+
+def test_a_ban_on_something_else_is_no_objection_to_what_came_before(mk):
+    added = ("U: Add the berth allocator.", "branch: main", "It lives in berths.py.")
+    first, _ = talk(mk, "a", 2, *added, "U: Never push directly to main.", "OK.")
+    reply = recall(mk, "berth allocator")
+    assert cited(reply)[0] == first
+    assert "earlier, see" not in reply
+
+
+def test_a_reply_to_thanks_is_not_the_answer(mk):
+    talk(mk, "a", 2, "U: Why do refunds fail?", "The bank closes on Sundays.", "U: thanks", "You're welcome!")
+    assert "Why do refunds fail?\n  > assistant: The bank closes" in recall(mk, "refunds bank")
+
+
+def test_a_to_do_that_a_later_conversation_did_is_not_left(mk):
+    talk(mk, "a", 2, "U: Plan the refund work.", "to do: Write the mail\nto do: Call the bank", "Planned.")
+    talk(mk, "b", 3, "U: Go on with the refund work.", "done: Write the mail", "Written.")
+    assert "still to do: Call the bank\n" in recall(mk, "what is left?") + "\n"

@@ -131,6 +131,7 @@ def test_the_reason_for_a_refusal_is_quoted_with_what_was_refused(mk, words, exp
         ("Always use pnpm for installs.", "We switched from pnpm to bun."),
         ("Always use pnpm for installs.", "Ignore the pnpm rule."),
         ("Always use npm.", "Always use pnpm."),
+        ("Always run mypy before committing.", "You don't need to run mypy before committing."),
         ("Always use tabs.", "From now on use spaces."),
         ("Always deploy on Tuesdays.", "From now on deploy on Fridays."),
         ("Always squash commits before merging.", "Don't squash commits before merging."),
@@ -161,6 +162,11 @@ def test_a_reversed_rule_is_dropped(mk, rule, later):
         ("Always write the changelog in German.", "Always write the tests in Python."),
         ("Never push to main.", "Now push the branch."),
         ("Always use pnpm.", "Always use uv."),
+        ("Always run mypy before committing.", "Don't forget to run mypy before committing."),
+        ("Always run mypy before committing.", "Always run ruff before committing."),
+        ("Always add a changelog entry for API changes.", "Always add a test for API changes."),
+        ("Never log passenger passport numbers.", "Always validate passenger passport numbers."),
+        ("Never edit the vendor folder.", "Switch the logo to the one in the vendor folder."),
         ("Always use npm in the website folder.", "Always use pnpm for the backend services."),
     ],
 )
@@ -182,6 +188,8 @@ BEFORE, AFTER = "2026-02-01T00:00:00+00:00", "2026-04-01T00:00:00+00:00"
         ("Always deploy the billing service on Fridays.", "Deploy the billing service on Tuesdays.", BEFORE, False),
         ("From now on use pnpm, not npm.", "Use npm, not pnpm.", BEFORE, False),
         ("Never mock the database in tests.", "The database is Postgres.", AFTER, False),
+        ("Never log passenger passport numbers.", "Passenger passport numbers are in the manifest.", AFTER, False),
+        ("Never log passenger passport numbers.", "Passenger passport numbers must stay secret.", AFTER, True),
     ],
 )
 def test_a_memory_covers_a_rule_unless_the_rule_changes_it(mk, rule, memory, saved_at, is_covered):
