@@ -33,12 +33,15 @@ _OTHER_LINES = {
 # How the client words a call that was not allowed, in releases that do not mark it.
 _DENIED = (
     r"(?:The user doesn't want to (?:proceed|take)|Claude requested permissions"
-    r"|This (?:Bash )?command (?:requires|contains)|Permission (?:to use|for this)|\S+ in '.*' was blocked)"
+    r"|This (?:Bash )?command (?:requires|contains)|Permission (?:to use|for this)|\S+ in '.*' was blocked"
+    r"|PreToolUse:\S+ hook )"
 )
 _REASON = r"(?s)The user doesn't want to proceed[^\n]*? the user said:\n(.*?)(?:\n\nNote: The user's next message.*)?"
 # What the client says in the user's name when they leave its questions. It lists those that they did answer.
 _CLARIFYING = ("The user wants to clarify these questions.", "The user has indicated they have provided enough")
-_PLAN_PROMPT = r"(?s)Implement the following plan:\n\n(.*?)(?:\n+If you need specific details from before exiting.*)?"
+# A person may open a prompt with the same words, but hardly goes on with a title or ends as the client does.
+_PLAN_ENDING = r"\n+If you need specific details from before exiting"
+_PLAN_PROMPT = rf"(?s)Implement the following plan:\n\n(?=# |.*{_PLAN_ENDING})(.*?)(?:{_PLAN_ENDING}.*)?"
 
 
 def _user_files() -> Files:
@@ -83,12 +86,13 @@ def _queue(line: Json, talk: Talk) -> None:
     queue = talk.about.setdefault("queue", [])
     text = talk.held(typed.of_blocks(line.get("content"))).strip()
     operation = line.get("operation")
-    if operation == "enqueue" and text and not re.match(r"/[\w:-]+(?:\s|$)", text):
+    # A notification waits there too, as an empty text.
+    if operation == "enqueue" and line.get("content") and not re.match(r"/[\w:-]+(?:\s|$)", text):
         queue.append(text)
     elif operation == "popAll":  # taken back, to be edited
         queue.clear()
     elif operation == "remove" and queue and (text in queue or not line.get("content")):
-        taken = queue.pop(queue.index(text) if text else 0)
+        taken = queue.pop(queue.index(text) if line.get("content") else 0)
         talk.about.setdefault("delivered", []).append(taken)
         talk.user(taken)
 
@@ -152,7 +156,8 @@ def _user(line: Json, talk: Talk) -> None:
         # `/model` is for the client and `/ship` for the model. What comes next tells which this is.
         talk.about |= {"command": talk.held(text), "command_line": line.get("uuid")}
         if raw.startswith("<command-message>") or (line.get("origin") or {}).get("kind") == "human":
-            talk.prompt(talk.about.pop("command"))
+            talk.rewind(line.get("parentUuid"))
+            talk.prompt(talk.about.pop("command"), line.get("parentUuid"))
     elif text and talk.about.get("command_line", 0) == line.get("parentUuid", 1) and not _is_typed(line):
         talk.prompt(command or "")  # this line is the command's template
     elif plan := re.fullmatch(_PLAN_PROMPT, text):
@@ -167,14 +172,17 @@ def _user(line: Json, talk: Talk) -> None:
 
 
 def _is_typed(line: Json) -> bool:
-    """The client gives a template as blocks or as a long string."""
+    """The client gives a template as blocks of text, or as a long string."""
     content = line["message"]["content"]
-    return isinstance(content, str) and len(content) < limits.LONG_PROMPT_CHARS
+    if isinstance(content, str):
+        return len(content) < limits.LONG_PROMPT_CHARS
+    return any(block.get("type") == "image" for block in content)
 
 
 def _result(line: Json, block: Json, talk: Talk) -> None:
     call_id = block.get("tool_use_id")
     call = talk.waiting(call_id)
+    talk.about["gives_outcomes"] = True
     output = messages.text_of(block.get("content"))
     details = line["toolUseResult"] if isinstance(line.get("toolUseResult"), dict) else {}
     # What a server or a web page says must not pass for the user's words. An unknown call may be either.
@@ -201,7 +209,9 @@ def _result(line: Json, block: Json, talk: Talk) -> None:
 
 def _success(call: Json, output: str, details: Json, talk: Talk) -> None:
     if call.get("tool") == "ExitPlanMode":
-        talk.agent("" if call["is_told"] else details.get("plan") or output.partition("## Approved Plan:\n")[2])
+        heading, _, plan = output.partition("## Approved Plan")[2].partition("\n")
+        if "edited" in heading or not call["is_told"]:
+            talk.agent(details.get("plan") or plan)
         talk.did("accepted: the plan")
     elif "subject" in call and (number := re.match(r"Task #(\w+)", output)):
         talk.about.setdefault("tasks", {})[number[1]] = call["subject"]

@@ -26,7 +26,10 @@ from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
 from memkraft.formats import messages
 
 # A command that fails still has the status "success".
-_EXIT_CODE = r"(?m)^Exit Code: -?[1-9]"
+_FAILURE = r"(?m)^(?:Exit Code: -?[1-9]|Signal: (?:[1-9]|SIG)|Command was automatically cancelled)"
+# The client says these in the user's name.
+_NOT_THE_USERS = r"I ran the following shell command:\n|System: (?:Please continue|Potential loop)"
+_VERDICT = r"(?s)Plan (approved|rejected)(?:\. User feedback: (.*?)(?=\n\nThe plan is stored at|\Z))?"
 # A call that was stopped while it ran has the same status as one that was refused.
 _STOPPED = r"Reason: (?:User cancelled operation|Operation cancelled)"
 # The client says this in the model's name.
@@ -68,7 +71,7 @@ def _read(line: Json, talk: Talk) -> bool:
         said = messages.text_of(line["content"]).lstrip()
         if said.startswith("<state_snapshot>"):
             about["compressed_at"] = _seconds(line)
-        elif not said.startswith(("I ran the following shell command:", "System: ")):
+        elif not re.match(_NOT_THE_USERS, said):
             about["unanswered"] = line["id"]
             # `content` also holds the files that the user named with @.
             talk.prompt(typed.of_blocks(line.get("displayContent") or line["content"]), line["id"])
@@ -110,15 +113,13 @@ def _call(call: Json, talk: Talk) -> None:
     elif status == "cancelled" or (status == "error" and "denied by policy" in output):
         talk.result("call", REFUSED)
     else:
-        talk.result("call", FAILED if status == "error" or re.search(_EXIT_CODE, output) else RAN, output)
+        talk.result("call", FAILED if status == "error" or re.search(_FAILURE, output) else RAN, output)
     if status == "success" and call["name"] == "write_todos":
         talk.to_do((item["description"], item.get("status")) for item in given["todos"])
     elif call["name"] == "ask_user" and (answers := re.search(r'(?s)\{"answers".*\}', output)):
         for number, answer in json.loads(answers[0])["answers"].items():
             talk.answered(given["questions"][int(number)]["question"], answer)
-    elif call["name"] == "exit_plan_mode" and (
-        verdict := re.search(r"Plan (approved|rejected)(?:\. User feedback: (.*))?", output)
-    ):
+    elif call["name"] == "exit_plan_mode" and (verdict := re.search(_VERDICT, output)):
         talk.did("accepted: the plan" if verdict[1] == "approved" else "refused: the plan")
         talk.user(verdict[2] or "")
 

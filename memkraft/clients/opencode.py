@@ -32,7 +32,7 @@ _PARTS = """SELECT coalesce(part.id, message.id) AS id, coalesce(part.time_creat
     FROM message LEFT JOIN part ON message_id = message.id
     WHERE message.session_id = ?1 ORDER BY message.time_created, message.id, part.id"""
 _USERS_SHELL = "The following tool was executed by the user"
-_DENIED = "The user rejected permission"
+_DENIED = ("The user rejected permission", "The user has specified a rule which prevents you")
 
 
 def _files(folder: str, plugins: str) -> Files:

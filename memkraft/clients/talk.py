@@ -40,7 +40,8 @@ class Talk:
         """Give a reader one line, or one message of an export. What it does not know is counted."""
         try:
             stamp = messages.time_of(record)
-            is_time = isinstance(stamp, int | float) or (isinstance(stamp, str) and times.read(stamp, UTC))
+            is_seconds = isinstance(stamp, int | float) and 0 < stamp < messages.MOST_SECONDS
+            is_time = is_seconds or (isinstance(stamp, str) and times.read(stamp, UTC))
             at = stamp if is_time else None
             self._at = at or self._at
             # A line's number is as stable as an id, since a transcript only grows.
@@ -154,7 +155,9 @@ class Talk:
         return [formats.episode.ERROR + "`" + line.replace("`", "'") + "`" for line in lines]
 
     def settle(self) -> None:
-        """The conversation has moved on. A call with no word of its outcome is taken to have run."""
+        """The talk has moved on. A call with no word of its outcome is taken to have run, unless others had one."""
+        if self.about.get("gives_outcomes"):
+            self.about["calls"] = {}
         for call_id in list(self.about.get("calls", ())):
             self.result(call_id, RAN)
 

@@ -7,11 +7,11 @@ import re
 _TAGS = (
     "local-command-stdout|local-command-stderr|local-command-caveat|bash-input|bash-stdout|bash-stderr|"
     "command-message|ide_opened_file|ide_selection|session_context|hook_context|state_snapshot|"
-    "environment_context|turn_aborted|user_shell_command|skill|subagent_notification|teammate-message"
+    "environment_context|turn_aborted|user_shell_command|skill(?=>\\s*+<name>)|subagent_notification|teammate-message"
 )
-# A notification is followed by the client's own remarks on it.
+# A notification is followed by the client's own remarks on it. A tag with a space after it, and no end, is a mention.
 _INSERTED = (
-    rf"(?ms)^\s?[ \t]*+(?:<({_TAGS})(?: [^<>]*+)?>.*?(?:</\1>|\Z))++|^\s?<task-notification>.*"
+    rf"(?ms)^\s?[ \t]*+(?:<({_TAGS})(?: [^<>]*+)?>(?:.*?</\1>|(?! ).*))++|^\s?<task-notification>(?! ).*"
     r"|^\[Request interrupted by user[^\]]*+\]"
 )
 _SLASH_COMMAND = r"(?s)\s*+<command-name>([^<]*+)</command-name>\s*+(?:<command-args>(.*)</command-args>)?"

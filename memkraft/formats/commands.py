@@ -19,9 +19,12 @@ _GIT_READER = re.compile(
     r"git (?:(?:-C \S+|--no-pager) )*+(?:status|diff|log|show|blame|grep|rev-parse|rev-list|ls-files|ls-tree|merge-base"
     r"|cat-file|stash list|worktree list|remote -v|branch(?: +(?:-[arv]++|--show-current|--list))*+ *+$)(?![\w-])"
 )
-_QUOTED = re.compile(r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\.""")
+_QUOTED = re.compile(r"""(?<!\S)(#.*+)|'[^']*+'|"(?:\\.|[^"\\])*+"|\\.""")
+_SUBSTITUTED = re.compile(r"[$<]\((?!\()([^()]*+)")
 _NO_FILE = re.compile(r"[\d&]?>>? ?(?:&\d|/dev/null)")
-_CHANGING = re.compile(r">|<<|\bsed\b[^|;&]* -[a-zA-Z]*i| -(?:delete|exec\w*)\b")
+_CHANGING = re.compile(
+    r">|<<| -(?:delete|exec\w*)\b|\b(?:sed|awk)\b.* (?:-[a-zA-Z]*i|--in-place)|^fd .* (?:-[xX]|--exec\S*) |^sort.* -o "
+)
 ANSI = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\))"
 # Strongest first: a named error, then a compiler's `file:line:`, then words of failure.
 _ERROR_SIGNS = (
@@ -32,7 +35,8 @@ _ERROR_SIGNS = (
     r"(?i)^(?!.*(?:task|command|recipe) .*failed).*(?:\bfail(?:ed|ure|s)?\b|\berr(?:or)?\b)",  # no runner's summary
 )
 _FRAMING = re.compile(r"(?i)^(?:exit code|process group|</?untrusted_context>|\[\.\.\. \d+ characters)|^\W*+$")
-_PASSING = re.compile(r"^(?:ok\s|--- PASS|=== RUN|PASS|✓)|\b0 (?:errors|failed|failures)")
+_PASSING = re.compile(r"^(?:ok\s|--- PASS|=== RUN|PASS|✓)|\b0 (?:errors|failed|failures)|: (?:warning|note): ")
+_SOURCE_LINE = ("raise ", "throw ", "except ")  # as a traceback quotes them
 _SURE_FAILURE = (
     r"(?m)^(?:[\w.]*(?:Error|Exception): |(?:error|fatal|panic)(?:\[\w+\])?: |E {3}|(?:--- )?FAIL(?:ED)?\b|npm ERR!)"
     r"|: error TS\d|\b[1-9]\d* failed\b"
@@ -62,10 +66,10 @@ def as_typed(stored: str) -> str:
 
 
 def steps(command: str) -> list[str]:
-    """Its simple commands, without what stands in quotes or what only sets a variable."""
-    bare = _QUOTED.sub("''", command)
-    parts = (re.sub(r"^(?:\w+=\S* *)+", "", part.strip(" \t(){}")) for part in re.split(r"&&|\|\|?|[;\n]", bare))
-    return [part for part in parts if part and not part.startswith("#")]
+    """Its simple commands, without comments, what stands in quotes, and what only sets a variable."""
+    bare = _QUOTED.sub(lambda found: "" if found[1] else "''", command)
+    parts = (re.sub(r"^(?:\w+=\S* *)+", "", part.strip(" \t(){}")) for part in re.split(r"&&| & |\|\|?|[;\n]", bare))
+    return [part for part in parts if part]
 
 
 def is_reading(step: str) -> bool:
@@ -75,16 +79,19 @@ def is_reading(step: str) -> bool:
 
 
 def only_reads(command: str) -> bool:
-    return all(map(is_reading, steps(command[:4000])))
+    inner = _SUBSTITUTED.findall(re.sub(r"'[^']*+'", "''", command[:4000]))
+    return all(is_reading(step) for part in (command[:4000], *inner) for step in steps(part))
 
 
 def error_lines(output: str, *, guess: bool = True) -> list[str]:
     """The one or two lines that best name the error. Where none does, `guess` takes the last line."""
     lines = (line.strip().removeprefix("Output: ") for line in re.sub(ANSI, "", output).splitlines())
-    telling = [line[:_LINE_CHARS] for line in lines if not (_FRAMING.search(line) or _PASSING.search(line))]
+    printed = (line for line in lines if not line.startswith(_SOURCE_LINE))
+    telling = [line[:_LINE_CHARS] for line in printed if not (_FRAMING.search(line) or _PASSING.search(line))]
     for sign in _ERROR_SIGNS:
         if named := list(dict.fromkeys(line for line in telling if re.search(sign, line))):
-            return named[:2]
+            # Of Python's chained errors, the last is the one that ended the program.
+            return named[:1] + named[1:][-1:] if "Traceback (most" in output else named[:2]
     return telling[-1:] if guess else []
 
 

@@ -8,13 +8,19 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 _CHUNK_CHARS = 1 << 20
-_BETWEEN = re.compile(r"[\s,\[\]]*+")
+_BETWEEN = re.compile(r"(?:\xef\xbb\xbf)?[\s,\[\]]*+")
 _FIRST_KEY = re.compile(r'\{\s*+("\w++")')
 
 
-def objects(read: Callable[[int], str], most_chars: int) -> Iterator[Any]:
+def objects(read_bytes: Callable[[int], bytes], most_bytes: int) -> Iterator[Any]:
     """Each item, or None in place of one that is damaged or too long. Reading goes on at the next like the first."""
-    decoder = json.JSONDecoder()
+    for item in _items(lambda size: read_bytes(size).decode("latin-1"), most_bytes):
+        yield json.loads(item.decode(errors="replace")) if item else None
+
+
+def _items(read: Callable[[int], str], most_chars: int) -> Iterator[bytes]:
+    """It finds where each ends. A character stands for a byte, since one emoji would make all the text take four."""
+    decoder = json.JSONDecoder(object_pairs_hook=len)
     text = read(_CHUNK_CHARS)
     first_key = _FIRST_KEY.search(text)
     next_item = re.compile(rf"(?<=,)\s*+\{{\s*+{first_key[1] if first_key else ''}")
@@ -28,13 +34,14 @@ def objects(read: Callable[[int], str], most_chars: int) -> Iterator[Any]:
         is_cut_off = True
         if not is_lost and at < len(text):
             try:
-                item, at = decoder.raw_decode(text, at)
+                end = decoder.raw_decode(text, at)[1]
             except json.JSONDecodeError as error:
                 is_cut_off = error.pos > len(text) - 16 or error.msg.startswith("Unterminated string")
-            except RecursionError:
+            except (ValueError, RecursionError):
                 is_cut_off = False
             else:
-                yield item
+                yield text[at:end].encode("latin-1")
+                at = end
                 continue
         left = len(text) - at
         # Twice as much each time, or a long item would be parsed again and again.
@@ -44,4 +51,4 @@ def objects(read: Callable[[int], str], most_chars: int) -> Iterator[Any]:
             return
         else:
             is_lost = True
-            yield None
+            yield b""

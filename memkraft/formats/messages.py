@@ -34,6 +34,7 @@ _NOT_TALK = ("system", "developer", "tool", "function")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _ATTACHMENT = r"(?i)^(?:input_)?(?:image|audio|video|document|file)(?:_url)?$|(?:inline|file)_?data"
 _ROLES = {"human": "user", "model": "assistant", "ai": "assistant"}
+MOST_SECONDS = 1e11  # a larger time is in milliseconds
 _TIME_KEYS = ("at", "timestamp", "created_at", "create_time")
 
 
@@ -116,7 +117,7 @@ def time_of(given: Mapping[str, Any]) -> object:
     at = next((given[key] for key in _TIME_KEYS if given.get(key)), None)
     if isinstance(at, str) and re.fullmatch(r"\d{10}(?:\d{3})?", at, re.ASCII):
         at = int(at)
-    return at / 1000 if isinstance(at, int | float) and 1e11 <= at < 1e14 else at
+    return at / 1000 if isinstance(at, int | float) and MOST_SECONDS <= at < MOST_SECONDS * 1000 else at
 
 
 def _listed(given: Mapping[str, Any], key: str) -> list[Any]:

@@ -88,6 +88,68 @@ CASES = {
         ],
         ["failed: make", BOOM_LINE, "ran: make clean ↵ make", "ran: sed -i s/a/b/ x"],
     ),
+    "a failure that a pipe hides": (
+        [
+            *(call(1, "Bash", command="pytest | tail"), result(2, "E   KeyError: 'x'\n1 failed")),
+            *(call(3, "Bash", command="pytest | tail -3"), result(4, "test_error_page passed, 0 failed")),
+        ],
+        ["failed: pytest | tail", "error output: `E KeyError: 'x'`", "ran: pytest | tail -3"],
+    ),
+    "a script": (
+        [call(1, "Bash", command="python - <<END\nif a:\n  b()\nEND"), result(2)],
+        ["ran: python - <<END ↵ if a: ↵ ␣␣b() ↵ END"],
+    ),
+    "a call that a hook blocked, and one that nobody allowed": (
+        [
+            *(call(1, "Bash", command="rm a"), result(2, "PreToolUse:Bash hook error: Blocked", True)),
+            *(call(3, "Bash", command="rm b"), claude(5, "user", "Delete nothing.")),
+        ],
+        ["refused: rm a", "> Delete nothing."],
+    ),
+    "words that look like the client's": (
+        [
+            claude(1, "user", "<skill> elements need a cost."),
+            claude(2, "user", "Why does\n<task-notification> show up?"),
+            claude(3, "user", "Implement the following plan:\n\n1. Rename it."),
+            command(4, "/clear"),
+            claude(5, "user", [{"text": "See this."}, {"type": "image"}], parentUuid=f"{4:032}"),
+        ],
+        [
+            "> <skill> elements need a cost.",
+            "> Why does\n<task-notification> show up?",
+            "> Implement the following plan:\n\n1. Rename it.",
+            "> See this.",
+        ],
+    ),
+    "a plan that the user edited": (
+        [call(1, "ExitPlanMode", plan="Use gas."), result(2, "## Approved Plan (edited by user):\nUse wood.")],
+        ["Use gas.", "Use wood.", "accepted: the plan"],
+    ),
+    "a notification ahead in the queue": (
+        [
+            *(claude(1, "user", "Go."), queue("enqueue", "<task-notification>x"), queue("enqueue", "Use clang.")),
+            *(queue("remove"), claude(2, "assistant", "Built."), queue("dequeue"), claude(3, "user", "Use clang.")),
+        ],
+        ["> Go.", "Built.", "> Use clang."],
+    ),
+    "a slash command in place of a rewound turn": (
+        [claude(1, "user", "Gas.", parentUuid="p"), command(2, "/ship", parentUuid="p", origin={"kind": "human"})],
+        ["> Gas.", "rewound: the user took this back", "> /ship"],
+    ),
+    "an impossible time": (
+        [claude(1, "user", "One."), claude(2, "assistant", "Two.", timestamp=-1), claude(3, "user", "Three.")],
+        ["> One.", "Two.", "> Three."],
+    ),
+    "the user's words and a crash in Gemini CLI": (
+        [
+            *(GEMINI, gemini("a", "user", "System: Debian 12."), gemini("b", "user", "System: Please continue.")),
+            gemini_call("c", "run_shell_command", {"command": "./a"}, output="Signal: 11"),
+            gemini_call(
+                "d", "exit_plan_mode", {}, output="Plan rejected. User feedback: A:\nB.\n\nThe plan is stored at: p"
+            ),
+        ],
+        ["> System: Debian 12.", "failed: ./a", "error output: `Signal: 11`", "refused: the plan", "> A:\nB."],
+    ),
     "edits": (
         [
             *(call(1, "Edit", file_path="a.c"), result(2, "<tool_use_error>Not read</tool_use_error>", True)),
@@ -338,6 +400,13 @@ def test_a_template_that_is_expanded_in_place_is_kept_once(mk, capture, tmp_path
         capture(write(tmp_path / f"s{number}.jsonl", lines([prompt])))
     assert template in told(mk, "s0")[0]
     assert told(mk, "s1") == ["Kiln two.\n[30 lines left out, as an earlier prompt has them]"]
+
+
+def test_a_long_prompt_that_is_sent_again_after_a_rewind_is_kept_whole(mk, capture, tmp_path):
+    wanted = "\n".join(f"Step {number}: check the glaze on every shelf with care." for number in range(30))
+    sent = [claude(number, "user", f"{wanted}\nKiln {number}.", parentUuid="p") for number in (1, 2)]
+    capture(write(tmp_path / "s1.jsonl", lines(sent)))
+    assert told(mk)[-1] == f"{wanted}\nKiln 2."
 
 
 def test_a_turn_that_no_stop_followed_is_in_the_next_brief(mk, tmp_path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import os
 import re
@@ -80,11 +79,7 @@ def _from_archive(path: str, file: IO[bytes], *, is_inner: bool = False) -> Iter
 
 
 def _items(file: IO[bytes]) -> Iterator[Any]:
-    text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
-    try:
-        yield from formats.json_stream.objects(text.read, _LINE_BYTES)
-    finally:
-        text.detach()  # or it would close the file
+    return formats.json_stream.objects(file.read, _LINE_BYTES)
 
 
 def _is_export(file: IO[bytes]) -> bool:
@@ -97,6 +92,7 @@ def _from_export(path: str, file: IO[bytes]) -> Iterator[Piece]:
     for item in _items(file):
         client = _client([item])
         yield from _converted(path, [(item, 0)], {"client": client.name}) if client else [Piece({}, [], 1)]
+        del item  # or two would be held while the next is read
 
 
 def _from_lines(path: str, file: IO[bytes], about: Json) -> Iterator[Piece]:

@@ -50,7 +50,7 @@ class _Given(NamedTuple):
 
 
 def _instant(tx: Transaction, at: object) -> int | None:
-    if isinstance(at, int | float) and not isinstance(at, bool) and 0 < at < 1e11:
+    if isinstance(at, int | float) and not isinstance(at, bool) and 0 < at < messages.MOST_SECONDS:
         at = times.stamp(int(at * times.SECOND))
     when = times.argument("at", at, tx.space.zone)
     return when.start if when else None
@@ -210,7 +210,7 @@ def add(
     parts = [row for row in tx.space.query(lambda snapshot: _parts(snapshot, name)) if (row.scope or "") == home[0]]
     is_wanted = turns and not (captured and is_gone(tx.space, name))
     new = _without_gone(tx, _new_turns(tx, turns, home, parts, captured), home, parts, captured) if is_wanted else []
-    if captured:
+    if captured and not any(item.get("takes_back") for item in listed):  # a prompt may repeat the one it replaces
         new = _without_templates(tx, new, home[0])
     if not (private and tx.space.store.config.capture_errors):
         new = [turn._replace(actions=tuple(a for a in turn.actions if not a.startswith(episode.ERROR))) for turn in new]

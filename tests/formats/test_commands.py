@@ -1,0 +1,44 @@
+"""What a shell command and its output say."""
+
+import pytest
+
+from memkraft.formats import commands
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "OUT=$(make)",
+        'echo "id: $(./deploy.sh prod)"',
+        "cat <(pg_dump shop)",
+        "sleep 5 & ./migrate.sh",
+        "sed --in-place s/a/b/ f.txt",
+        "awk -i inplace '{print}' f.txt",
+        "fd -e orig -x rm",
+        "sort -o a.txt a.txt",
+        "# don't keep it\nrm -rf data\n# it's gone\nls",
+    ],
+)
+def test_a_command_that_does_something_is_not_taken_for_reading(command):
+    assert not commands.only_reads(command)
+
+
+@pytest.mark.parametrize(
+    "command", ["git log $(git merge-base a b)", "rg '$(make)' Makefile", "# what's there\nls 2>&1 | head", "echo $#"]
+)
+def test_one_that_only_looks_is(command):
+    assert commands.only_reads(command)
+
+
+@pytest.mark.parametrize(
+    ("output", "named"),
+    [
+        (
+            "Traceback (most recent call last):\n  raise RetryError(x)\nOSError: a\nKeyError: b\nSSLError: old",
+            "SSLError",
+        ),
+        ("a.c:1:1: warning: unused\na.c:2:1: warning: shadowed\nld: undefined reference to foo", "ld: undefined"),
+    ],
+)
+def test_the_error_lines_name_what_ended_it(output, named):
+    assert commands.error_lines(output)[-1].startswith(named)
