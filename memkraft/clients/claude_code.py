@@ -86,13 +86,13 @@ def _queue(line: Json, talk: Talk) -> None:
     queue = talk.about.setdefault("queue", [])
     text = talk.held(typed.of_blocks(line.get("content"))).strip()
     operation = line.get("operation")
-    # A notification waits there too, as an empty text.
-    if operation == "enqueue" and line.get("content") and not re.match(r"/[\w:-]+(?:\s|$)", text):
+    # A notification is no text, and waits apart: `remove` never takes it.
+    if operation == "enqueue" and text and not re.match(r"/[\w:-]+(?:\s|$)", text):
         queue.append(text)
     elif operation == "popAll":  # taken back, to be edited
         queue.clear()
     elif operation == "remove" and queue and (text in queue or not line.get("content")):
-        taken = queue.pop(queue.index(text) if line.get("content") else 0)
+        taken = queue.pop(queue.index(text) if text else 0)
         talk.about.setdefault("delivered", []).append(taken)
         talk.user(taken)
 

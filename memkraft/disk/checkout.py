@@ -77,10 +77,18 @@ def _at(top: str) -> Checkout:
     return Checkout(top, git)
 
 
+def _excludes_file(git: str) -> str:
+    """What git ignores in every repository of this user's, or in this one by its settings."""
+    own = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+    settings = "\n".join([_text(own, "config"), _text(os.path.expanduser("~/.gitconfig")), _text(git, "config")])
+    named = re.findall(r'(?im)^\s*excludesfile *= *"?(.*?)"?\s*$', settings)
+    return os.path.expanduser(named[-1]) if named else os.path.join(own, "ignore")
+
+
 def _ignores(top: str, git: str, folder: str) -> bool:
     """As in git, the nearest file with a rule for a folder decides."""
     parts = os.path.relpath(folder, top).split(os.sep) if folder != top else []
-    files = [(0, Ignore(_text(git, "info", "exclude")))] if parts else []
+    files = [(0, Ignore(f"{_text(_excludes_file(git))}\n{_text(git, 'info', 'exclude')}"))] if parts else []
     for depth in range(len(parts)):
         files.append((depth, Ignore(_text(top, *parts[:depth], ".gitignore").lstrip("\ufeff"))))
         rulings = (rules.ruling("/".join(parts[start : depth + 1]), folder=True) for start, rules in reversed(files))

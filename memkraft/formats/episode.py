@@ -154,6 +154,13 @@ def with_rewound(text: str, since: int, until: int) -> str:
     return "".join(pieces)
 
 
+def from_turn(text: str, turn: Turn) -> str:
+    """A file's text without the turns before this one."""
+    pieces = re.split(r"(?m)^(?=(?:###|-) .*<!-- turn:)", text)
+    own = next(at for at, piece in enumerate(pieces) if at and f"<!-- turn:{turn.key} " in piece.partition("\n")[0])
+    return "".join([pieces[0], *pieces[own:]])
+
+
 def without_errors(text: str) -> str:
     return re.sub(rf"(?m)^- {ERROR}.*\n?", "", text)
 

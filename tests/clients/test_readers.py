@@ -128,9 +128,9 @@ CASES = {
     "a notification ahead in the queue": (
         [
             *(claude(1, "user", "Go."), queue("enqueue", "<task-notification>x"), queue("enqueue", "Use clang.")),
-            *(queue("remove"), claude(2, "assistant", "Built."), queue("dequeue"), claude(3, "user", "Use clang.")),
+            *(queue("remove"), claude(2, "assistant", "Built."), queue("dequeue")),
         ],
-        ["> Go.", "Built.", "> Use clang."],
+        ["> Go.", "> Use clang.", "Built."],
     ),
     "a slash command in place of a rewound turn": (
         [claude(1, "user", "Gas.", parentUuid="p"), command(2, "/ship", parentUuid="p", origin={"kind": "human"})],

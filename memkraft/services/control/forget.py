@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -15,7 +16,7 @@ from memkraft.formats import episode, names, times
 from memkraft.formats.ignore import is_conflict_copy
 from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.services import knowledge
-from memkraft.services.control import erasure, moves, pauses, renaming, strings
+from memkraft.services.control import erasure, forks, moves, pauses, renaming, strings
 from memkraft.services.control.erasure import is_talk
 from memkraft.services.core import forgotten, marks, projects, resolve, transaction
 from memkraft.services.core.forgotten import Forgotten, digest
@@ -175,6 +176,15 @@ def _left_behind(space: Workspace, rows: list[Row], project: str | None) -> list
     return [f"Files that are not read as its notes: {_listed(left)}."] if left else []
 
 
+def _handed_on(tx: Transaction, rows: list[Row]) -> list[str]:
+    """A handoff has a copy of its task's description and last notes, among what else the agent was given."""
+    tasks = (row.details["id"] for row in rows if row.kind == "task")
+    named = [f'"task_id": {json.dumps(task, ensure_ascii=False)}' for task in tasks]
+    logs = moves.files_under(tx.space, names.CONTEXT["agent"]) if named else ()
+    left = [path for path in logs if any(one in moves.document(tx, path).text for one in named)]
+    return [f"Handoffs that quote the task, in {_listed(left)}."] if left else []
+
+
 def _things_of(project: str, rows: list[Row], later_names: set[str]) -> list[str]:
     """A captured commit's id is made from its scope, so it is marked under the names that the project may get."""
     sources = (row.details.get("source") or "" for row in rows)
@@ -201,8 +211,11 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     later_names = {project, *projects.fallback_names(space, project)} if project else set()
     mark = erasure.mark_of(tx, rows, _things_of(project, rows, later_names) if project else [])
     unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
+    erased_copies, parents = forks.erase_copies(tx, rows if request.name else [], Forgotten([mark]))
     erasure.erase(tx, rows, Forgotten([mark]))
     notes = _replace(tx, request.text, mark) if request.text else _left_behind(space, rows, project)
+    notes += [f"The conversation that it was forked from: {_listed(parents)}."] if parents else []
+    notes += _handed_on(tx, rows)
     changed = sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
     if unknown and not changed:
         raise unknown
@@ -210,7 +223,7 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     if project:
         _close_history(tx, later_names, mark["at"])
         _drop_marks_of(tx, project)
-    elif rows and request.before is not None:
+    elif request.before is not None:
         _close_history(tx, [scope or "*"], request.before)
     if rows or changed or request.text:
         marks.put(tx, marks.FORGOTTEN, None, mark)
@@ -218,7 +231,7 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
         local = {"at": mark["at"], "things": " ".join(digest("file", folder) for folder in folders)}
         if not dry_run:
             erasure.clear_traces(tx, Forgotten([mark, local]))
-    files = sorted(row.path for row in rows)
+    files = sorted([*(row.path for row in rows), *erased_copies])
     return {
         "dry_run": dry_run,
         "conversations": len({(row.scope, row.details["id"]) for row in rows if is_talk(row)}),

@@ -45,7 +45,10 @@ def holding_texts(space: Workspace, gone: Forgotten, paths: list[str] | None = N
     for path in (row.path for row in rows):
         with suppress(DamagedFileError):
             text = (space.document(path) or Document()).text
-            if found := {one: by for one, by in gone.texts_in(text).items() if strings.stands_in(text, one)}:
+            found = {one: by for one, by in gone.texts_in(text).items() if strings.stands_in(text, one)}
+            if not names.unarchived(path).startswith(names.MANAGED):  # ours are named after their text
+                found |= gone.texts_in(path)
+            if found:
                 texts[path] = found
     return texts
 

@@ -40,26 +40,29 @@ def is_paused(space: Workspace, scope: str) -> bool:
     return any(pause.covers(scope) for pause in current(space))
 
 
+def was_paused(space: Workspace, scope: str, instant: int) -> bool:
+    return any(one.covers(scope) and one.since <= instant <= (one.until or instant) for one in every(space))
+
+
 def _named(tx: "Transaction", given: object) -> str:
     tx.rights.check_person("pause or resume")
     return ALL if given is None else core.projects.followed(tx.space, names.tidy(tx.guard.name("scope", given)))
 
 
 def pause(tx: "Transaction", given: object) -> None:
-    _begin(tx, _named(tx, given))
+    scope = _named(tx, given)
+    if all(names.fold(one.scope) != names.fold(scope) for one in current(tx.space)):
+        marks.put(tx, marks.PAUSED, None, {"scope": scope, "since": tx.space.clock(), "until": None}, private=True)
 
 
 def use_scope(tx: "Transaction", folder: str, given: object, before: str) -> str:
-    """As `projects.use`. A pause goes by the name, so the new one gets that of `before`."""
+    """As `projects.use`. A pause goes by the name, so the new one gets those of `before`."""
     top = core.projects.use(tx, folder, given)
-    if any(names.fold(one.scope) == names.fold(before) for one in current(tx.space)):
-        _begin(tx, names.tidy(str(given)))
+    scope = names.tidy(str(given))
+    for one in every(tx.space) if names.fold(scope) != names.fold(before) else ():
+        if names.fold(one.scope) == names.fold(before):
+            marks.put(tx, marks.PAUSED, None, {"scope": scope, "since": one.since, "until": one.until}, private=True)
     return top
-
-
-def _begin(tx: "Transaction", scope: str) -> None:
-    if all(names.fold(one.scope) != names.fold(scope) for one in current(tx.space)):
-        marks.put(tx, marks.PAUSED, None, {"scope": scope, "since": tx.space.clock(), "until": None}, private=True)
 
 
 def resume(tx: "Transaction", given: object) -> None:

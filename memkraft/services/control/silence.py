@@ -78,6 +78,9 @@ class Silence:
         """In any conversation, since a fork repeats its parent's messages."""
         return {key for mark in marks.every(self._space, marks.UNHEARD).values() for key in mark.get("turns", [])}
 
+    def has_pauses(self) -> bool:
+        return bool(self._pauses)
+
     def is_paused(self, scope: str) -> bool:
         return any(pause.until is None and pause.covers(scope) for pause in self._pauses)
 

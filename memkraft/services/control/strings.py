@@ -18,8 +18,8 @@ from memkraft.services.control import moves
 from memkraft.services.core import forgotten, marks
 from memkraft.services.core.transaction import Transaction
 
-# A line break may be escaped, stand before a quotation's mark, or be shown as an arrow in a command.
-_GAP = r"(?:\s|\\[nrt]|\\u(?:000[9a-d]|00a0|20[02][0-9a-f]|3000)|(?<=\n)>|[↵␣⇥])+"
+# A line break may be escaped, stand before a quotation's mark, or be an arrow in a command. A link escapes a space.
+_GAP = r"(?:\s|\\[nrt]|\\u(?:000[9a-d]|00a0|20[02][0-9a-f]|3000)|(?<=\n)>|[↵␣⇥]|%20)+"
 _ESCAPED = {
     '"': r'\\?"',
     "'": "''?",
@@ -30,7 +30,7 @@ _ESCAPED = {
     ">": r"(?:>|\\u003e)",
 }
 _PROPERTY = (
-    r"^(?:id|status|tier|trust|created|date|part|confirmed_at|learned_turns):.*"
+    rf"^(?:tier|trust|created|date|part|confirmed_at|learned_turns):.*|^status: *(?:{'|'.join(names.STATUSES)})\b"
     rf"|^source: (?:{'|'.join(CLIENTS)})\b|^\w+:"
 )
 _MARKUP = (

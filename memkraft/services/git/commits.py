@@ -17,9 +17,10 @@ from typing import NamedTuple
 
 from memkraft import limits
 from memkraft.disk import system
-from memkraft.errors import InvalidInputError
+from memkraft.errors import InvalidInputError, quoted, warn
 from memkraft.formats import names, times
 from memkraft.results import Captured, Skipped
+from memkraft.services.control import pauses
 from memkraft.services.core import forgotten, projects, transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.transaction import Transaction
@@ -62,6 +63,9 @@ class Capture:
         """Capture the commits of the current branch that are new, oldest first."""
         listing = ("rev-list", "--reverse", "--invert-grep", f"--grep=^{TRAILER}$", "HEAD", "--")
         hashes = self._git.run(*listing).split() if self._git.commit_of("HEAD") else []
+        if pauses.is_paused(self._space, self._scope):
+            warn(f"Scope {quoted(self._scope)} is paused, so no commit was captured; `memkraft resume` ends that.")
+            hashes = []
         ids = {commit: memories.derived_id(self._scope, commit) for commit in hashes}
         scopes = [self._scope, *projects.former_names(self._space, self._scope)]
         every_id = {memories.derived_id(scope, commit): commit for scope in scopes for commit in hashes}
@@ -120,7 +124,7 @@ class Capture:
 
     def _draft(self, guard: Guard, commit: Commit) -> memories.Draft | None:
         files = [path for path in commit.files if not self._is_memory(path)]
-        if commit.files and not files:
+        if (commit.files and not files) or pauses.was_paused(self._space, self._scope, commit.authored):
             return None
         gone = forgotten.of(self._space)
         commit = commit._replace(message=gone.scrubbed(commit.message), author=gone.scrubbed(commit.author))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TypedDict
 
 from memkraft.clients.record import Json
@@ -20,6 +20,7 @@ from memkraft.services.intake.jobs import Job
 from memkraft.store.bookmarks import TRANSCRIPTS, Bookmarks
 
 _PROGRESS_EVERY = 25
+_HEAD_BYTES = 32_768
 # The index is updated after each commit, at a cost that grows with it, so many transcripts share one.
 _BATCH_CHARS = 3_000_000
 
@@ -50,7 +51,15 @@ def _files(paths: list[str]) -> list[str]:
                 os.path.join(parent, name) for name in files if re.search(r"(?i)\.(?:nd)?jsonl?$|^opencode\.db$", name)
             ]
     regular = {os.path.realpath(path) for path in found if os.path.isfile(path)}
-    return sorted(regular, key=lambda path: (os.path.getmtime(path), path))
+    return sorted(regular, key=lambda path: (_first_time(path), os.path.getmtime(path), path))
+
+
+def _first_time(path: str) -> bytes:
+    """As a client writes it. The file's own time would put a conversation that went on after its fork."""
+    with suppress(OSError), open(path, "rb") as file:
+        if found := re.search(rb'"timestamp": ?"([^"]*+)', file.read(_HEAD_BYTES)):
+            return found[1]
+    return b""
 
 
 def _going_on_after(path: str, start: int) -> set[str]:

@@ -55,6 +55,13 @@ class Reader:
             return None
         return episodes.stored_scope(self._space, name) or projects.of_conversation(self._space, name)
 
+    def _own_project(self, about: Json) -> str | None:
+        """A pause of that holds wherever the conversation is captured to."""
+        if not self._silence.has_pauses():
+            return None
+        folder = about.get("cwd")
+        return self._started_in(about) or (folder and projects.scope_of(self._space, str(folder), dry_run=True))
+
     def _scope(self, about: Json, job: Job, rights: Rights) -> str:
         """A conversation keeps the scope that it started in."""
         if job.scope:
@@ -86,8 +93,7 @@ class Reader:
                 is_passed_over = True
             elif messages and rights.may_write(scope):
                 name = str(about["id"])
-                # A pause of its own project holds wherever it is captured to.
-                scopes = {scope, (job.scope and self._started_in(about)) or scope}
+                scopes = {scope, self._own_project(about) or scope} if job.scope else {scope}
                 kept = self._silence.heard(name, scopes, messages, is_silent_now=job == self._silent)
                 source = about.get("client") or os.path.basename(job.path)
                 fresh = _after(kept, last_stored.get(name))

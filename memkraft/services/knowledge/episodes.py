@@ -144,11 +144,14 @@ def _without_gone(
     def was_said(turn: Turn) -> bool:
         return gone.has_words(turn) or forgotten.of_turn(turn)[1] in retracted
 
-    until = max(gone.when("talk", home[1], home[0]), gone.until(home[0]) if captured else 0)
+    scopes = [home[0], *core.projects.former_names(tx.space, home[0])] if captured else []
+    until = max([gone.when("talk", home[1], home[0]), *map(gone.until, scopes)])
     # A fork may give its parent's turns new ids and times. One turn in common is chance.
     is_copy = may_be_copy and all(map(was_said, turns[:2]))
     return [
-        turn._replace(text=gone.scrubbed(turn.text), actions=gone.scrubbed(turn.actions))
+        turn._replace(
+            speaker=gone.scrubbed(turn.speaker), text=gone.scrubbed(turn.text), actions=gone.scrubbed(turn.actions)
+        )
         for turn in turns
         if not (gone.has_key(turn.key) or (turn.timed and turn.at <= until) or (is_copy and was_said(turn)))
     ]

@@ -60,8 +60,9 @@ def _add(plan: Plan, file: Path, home: str, document: Document, root: Path, *, h
         return names.note_path("/".join(["imported", *named, stem.lstrip(".")]))[0]
 
     inside = "-".join(part.lstrip(".") for part in file.parent.relative_to(root).parts)
-    path = path_in(home, inside) if inside else path_in(home)
-    former = path_in(plan.scope or file.parent.name) if inside and not (root / file.name).exists() else None
+    path, *former = (path_in(name, inside) if inside else path_in(name) for name in (home, *plan.former_scopes()))
+    if inside and not (root / file.name).exists():
+        former.append(path_in(plan.scope or file.parent.name))
     origin = Origin(str(file), former, has_rules)
     modified = file.stat().st_mtime_ns // 1000
     plan.add(PlannedFile(str(file), path, plan.note(document, path), modified=modified, origin=origin))

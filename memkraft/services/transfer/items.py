@@ -27,7 +27,7 @@ class Origin(NamedTuple):
     """The rule file that a note is to follow."""
 
     file: str
-    former_path: str | None  # where an earlier release put its note
+    former_paths: list[str]  # where its note was put by an earlier release, or under a former name of its scope
     has_rules: bool
 
 
@@ -59,6 +59,9 @@ class Plan:
         self._space = space
         self._spool = spool
         self._offsets: dict[str, list[int]] = {}  # by path
+
+    def former_scopes(self) -> list[str]:
+        return projects.former_names(self._space, self.scope) if self.scope else []
 
     def scope_of_folder(self, folder: str) -> str:
         return projects.scope_of(self._space, folder, dry_run=True)

@@ -24,7 +24,7 @@ def place(space: Workspace, edit: Edit, item: PlannedFile, origin: Origin) -> tu
     digests = {"digest": names.digest(item.head.text), "text_digest": _text_digest(item.head)}
     note = frontmatter.update(item.head, {_MARK: {"imported_from": origin.file, **digests}}, item.path)
     apart = f"{item.path[:-3]}--{names.digest(origin.file)}.md"
-    for path in filter(None, (apart, item.path, origin.former_path)):
+    for path in (apart, item.path, *origin.former_paths):
         live = edit.document(path)
         stored = live or edit.document(names.archived(path))
         if stored and _is_from(_mark(stored), origin, digests["digest"]):

@@ -1,5 +1,7 @@
 """What `forget` takes, that no byte of it is left, and that it stays gone."""
 
+import json
+import os
 import shutil
 
 import pytest
@@ -244,6 +246,73 @@ def test_a_fork_does_not_bring_back_what_lost_a_string_before_it_was_forgotten(m
     mk.forget("s1")
     chat.fork("s2", new_ids=True).say("Paint the roof red.")
     assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
+
+
+LONG_REPLY = "I will keep the kumquat out of every file, log and commit message."
+
+
+def test_a_fork_that_was_captured_before_loses_the_turns_that_it_repeats(mk):
+    chat = Chat(mk, "s1").say(SECRET, LONG_REPLY)
+    chat.fork("s2", new_ids=True).say("Paint the roof red.")
+    chat.fork("s3", new_ids=True).hook("stop")
+    done = mk.forget("s1")
+    assert (done["changed"], done["files"][1:]) == (["episodes/shop/s2.local.md"], ["episodes/shop/s3.local.md"])
+    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
+    assert traces(mk, "kumquat") == []
+
+
+def test_forgetting_a_fork_leaves_its_parent_whole_and_names_it(mk):
+    Chat(mk, "s1").say(SECRET, LONG_REPLY).fork("s2", new_ids=True).say("Paint the roof red.")
+    assert "episodes/shop/s1.local.md" in mk.forget("s2")["out_of_reach"][-1]
+    assert stored(mk) == {("shop", "s1"): [SECRET, LONG_REPLY]}
+
+
+def test_a_conversation_that_went_on_after_its_fork_is_captured_first(mk):
+    chat = Chat(mk, "s1").add(SECRET, REPLY)
+    fork = chat.fork("a-fork").add("Paint the roof red.")
+    opening = json.dumps({"type": "queue-operation", "sessionId": "a-fork", "timestamp": fork.records[-1]["timestamp"]})
+    fork.path.write_text(f"{opening}\n{fork.path.read_text()}")
+    os.utime(fork.path, (1, 1))
+    capture_all(mk)
+    mk.forget("s1")
+    assert stored(mk) == {("shop", "a-fork"): ["Paint the roof red."]}
+
+
+def test_a_handoff_that_quotes_a_forgotten_task_is_named(mk):
+    mk.task_start("t9", "Peel the kumquat", agent="cook")
+    mk.agent_handoff("cook", "waiter", task_id="t9")
+    assert "context/agents/waiter.md" in mk.forget("t9")["out_of_reach"][-1]
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_history_from_before_a_forgotten_date_stays_out_though_none_was_stored(mk, is_renamed):
+    keep(mk, "Deploys go out on Tuesdays.")
+    Chat(mk, "s1").add(SECRET, at="2025-01-05T09:00:00Z")
+    mk.forget(before="2025-06-01", scope="shop")
+    if is_renamed:
+        mk.scope_rename("shop", "store")
+    assert capture_all(mk)["added"] == 0
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "---\nid: acct_Ottoline Marsh\n---\nA.",
+        "---\nstatus: waiting for Ottoline Marsh\n---\nA.",
+        "[x](Ottoline%20Marsh.md)",
+    ],
+)
+def test_a_string_goes_from_a_persons_own_properties_and_links(mk, note):
+    put(mk, "Deal.md", note)
+    mk.forget(text="Ottoline Marsh")
+    assert traces(mk, "Ottoline") == []
+
+
+def test_a_forgotten_string_does_not_come_back_as_a_speaker(mk):
+    keep(mk, "Ask Ottoline.")
+    mk.forget(text="Ottoline")
+    mk.episode_add("c", [{"role": "user", "name": "Ottoline", "content": "Hello there."}], scope="shop")
+    assert traces(mk, "Ottoline") == []
 
 
 def test_the_copy_in_another_scope_goes_too_and_a_namesake_stays(mk):

@@ -85,6 +85,15 @@ def test_a_forgotten_string_that_the_other_clone_repeated(pair, order):
 
 
 @either_first
+def test_a_forgotten_string_in_the_name_of_the_other_clones_note(pair, order):
+    first, second = pair
+    second.note_write("The kumquat plan", "Nothing here.")
+    first.forget(text="kumquat")
+    meet(*pair[::order])
+    assert [traces(mk, "kumquat") for mk in pair] == [[], []]
+
+
+@either_first
 def test_a_forgotten_project_keeps_only_what_the_person_never_saw(pair, order):
     first, second = pair
     keep(second, "Say kumquat at the door.")

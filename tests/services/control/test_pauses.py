@@ -53,6 +53,17 @@ def test_what_was_said_in_a_pause_is_never_captured(mk, scope, hooks_ran):
     assert traces(mk, "walrus") == []
 
 
+@pytest.mark.parametrize("by_scope_use", [False, True])
+def test_a_past_pause_of_its_project_holds_under_another_scope(mk, tmp_path, by_scope_use):
+    (folder := tmp_path / "shop").mkdir()
+    internal.pause(mk, "shop")
+    Chat(mk, "s1", folder).add("The walrus is private.")
+    internal.resume(mk, None)
+    if by_scope_use:
+        internal.use_scope(mk, str(folder), "store")
+    assert capture_all(mk, *([] if by_scope_use else ["--scope", "all"]))["added"] == 0
+
+
 def test_a_fork_with_new_ids_and_times_does_not_bring_it_in(mk):
     internal.pause(mk, None)
     chat = Chat(mk, "s1").say("The walrus is a private matter between the two of us.", "It will stay that way.")

@@ -135,6 +135,14 @@ def test_a_repository_that_ignores_a_folder_is_not_its_project(mk, project):
     assert scope(mk, plain(top / "vim/colors")) == "dotfiles"
 
 
+def test_nor_is_one_that_ignores_it_by_a_file_that_its_settings_name(mk, project, tmp_path):
+    top = project("dotfiles")
+    (tmp_path / "ignored").write_text("work/\n")
+    with open(top / ".git/config", "a") as settings:
+        settings.write(f"[core]\n\texcludesFile = {(tmp_path / 'ignored').as_posix()}\n")
+    assert scope(mk, plain(top / "work/shop")) == "shop"
+
+
 @pytest.mark.parametrize("inner", ["vendor/charts", "plain"])
 def test_a_conversation_keeps_the_scope_that_it_started_in(mk, project, tmp_path, inner):
     chat = Chat(mk, "s1", plain(tmp_path / "shop"))

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 from git_support import clone, command, commit, git, needs_git, new_repository, refusal
-from support import child_env, put, snapshot
+from support import child_env, put, set_clock, snapshot
 
-from memkraft import MemKraft
+from memkraft import MemKraft, internal
 from memkraft.services.core import policy
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -35,6 +35,18 @@ def test_a_commit_becomes_a_change_memory_that_recall_finds(mk, repo):
     assert (memory["kind"], memory["author"], memory["source"]) == ("change", "Test Author", f"git:{made}")
     assert all(part in memory["text"] for part in ["The bank times out.", made[:12], *files])
     assert TOKEN not in str(snapshot(mk.base_dir)) and mk.link_orphans() == []
+
+
+def test_a_pause_holds_back_earlier_commits_and_leaves_out_its_own(mk, repo):
+    git(repo, "commit", "--allow-empty", "-m", "Before", "--date=2026-01-01T09:00:00Z")
+    set_clock(mk, "2026-01-02T00:00:00+00:00")
+    internal.pause(mk, "app")
+    git(repo, "commit", "--allow-empty", "-m", "Walrus", "--date=2026-01-03T09:00:00Z")
+    assert capture(mk, repo)["captured"] == 0
+    set_clock(mk, "2026-01-04T00:00:00+00:00")
+    internal.resume(mk, "app")
+    (captured,) = capture(mk, repo)["ids"]
+    assert "Before" in mk.memory_get(captured)["text"]
 
 
 def test_a_commit_is_never_captured_twice(mk, repo):

@@ -114,6 +114,13 @@ def test_a_changed_file_updates_its_note_and_keeps_the_tier(mk, shop):
     assert mk.import_from(file, scope="shop")["unchanged"] == 1
 
 
+def test_it_does_so_after_its_scope_was_renamed(mk, shop):
+    [note] = mk.import_from(write(shop, "CLAUDE.md", "Use yarn.\n"), scope="shop")["created"]
+    mk.scope_rename("shop", "store")
+    assert mk.import_from(write(shop, "CLAUDE.md", "Use pnpm.\n"), scope="store")["updated"] == [note]
+    assert [hit["scope"] for hit in mk.search("pnpm yarn")] == ["store"]
+
+
 @pytest.mark.parametrize("text", ["", "@AGENTS.md\n"])
 def test_rules_that_left_the_file_leave_the_note(mk, shop, text):
     mk.import_from(write(shop, "CLAUDE.md", "Use yarn.\n"))
