@@ -1,7 +1,5 @@
 """The log of what the hooks gave: to which conversation, and why. It stays on this machine."""
 
-from __future__ import annotations
-
 import json
 import os
 from contextlib import suppress
