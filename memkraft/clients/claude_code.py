@@ -86,7 +86,7 @@ def _queue(line: Json, talk: Talk) -> None:
     queue = talk.about.setdefault("queue", [])
     text = talk.held(typed.of_blocks(line.get("content"))).strip()
     operation = line.get("operation")
-    # A notification is no text, and waits apart: `remove` never takes it.
+    # A notification has no typed text and is not queued here, since `remove` passes it over.
     if operation == "enqueue" and text and not re.match(r"/[\w:-]+(?:\s|$)", text):
         queue.append(text)
     elif operation == "popAll":  # taken back, to be edited
@@ -182,7 +182,6 @@ def _is_typed(line: Json) -> bool:
 def _result(line: Json, block: Json, talk: Talk) -> None:
     call_id = block.get("tool_use_id")
     call = talk.waiting(call_id)
-    talk.about["gives_outcomes"] = True
     output = messages.text_of(block.get("content"))
     details = line["toolUseResult"] if isinstance(line.get("toolUseResult"), dict) else {}
     # What a server or a web page says must not pass for the user's words. An unknown call may be either.

@@ -135,7 +135,7 @@ class Talk:
             elif verb == "changed":
                 lines += [f"changed: {what}"] if outcome == RAN else []
             elif not formats.commands.only_reads(formats.commands.as_typed(what)):
-                if formats.commands.is_piped(what) and formats.commands.shows_failure(output):
+                if formats.commands.hides_failure(what, output):
                     outcome = FAILED
                 lines.append(f"{outcome}: {what[:_COMMAND_CHARS]}")
                 lines += self._errors(output) if outcome == FAILED else []
@@ -155,9 +155,10 @@ class Talk:
         return [formats.episode.ERROR + "`" + line.replace("`", "'") + "`" for line in lines]
 
     def settle(self) -> None:
-        """The talk has moved on. A call with no word of its outcome is taken to have run, unless others had one."""
-        if self.about.get("gives_outcomes"):
-            self.about["calls"] = {}
+        """The conversation has moved on. A call with no word of its outcome is taken to have run.
+
+        Real transcripts lack some results, and have others ahead of their calls.
+        """
         for call_id in list(self.about.get("calls", ())):
             self.result(call_id, RAN)
 

@@ -11,8 +11,8 @@ _TAGS = (
 )
 # A notification is followed by the client's own remarks on it. A tag with a space after it, and no end, is a mention.
 _INSERTED = (
-    rf"(?ms)^\s?[ \t]*+(?:<({_TAGS})(?: [^<>]*+)?>(?:.*?</\1>|(?! ).*))++|^\s?<task-notification>(?! ).*"
-    r"|^\[Request interrupted by user[^\]]*+\]"
+    rf"(?ms)^\s?[ \t]*+(?:<({_TAGS})(?: [^<>]*+)?>(?:(?! ).*?(?:</\1>|\Z)|[^<]*+</\1>))++"
+    r"|^\s?<task-notification>(?! ).*|^\[Request interrupted by user[^\]]*+\]"
 )
 _SLASH_COMMAND = r"(?s)\s*+<command-name>([^<]*+)</command-name>\s*+(?:<command-args>(.*)</command-args>)?"
 _PASTED = r"(?s)<pasted_content[^<>]*+>\n?(.*?)\n?</pasted_content[^<>]*+>"

@@ -39,8 +39,9 @@ _PASSING = re.compile(r"^(?:ok\s|--- PASS|=== RUN|PASS|✓)|\b0 (?:errors|failed
 _SOURCE_LINE = ("raise ", "throw ", "except ")  # as a traceback quotes them
 _SURE_FAILURE = (
     r"(?m)^(?:[\w.]*(?:Error|Exception): |(?:error|fatal|panic)(?:\[\w+\])?: |E {3}|(?:--- )?FAIL(?:ED)?\b|npm ERR!)"
-    r"|: error TS\d|\b[1-9]\d* failed\b"
+    r"|: error TS\d"
 )
+_FAILED_TESTS = r"(?m)\b[1-9]\d* failed(?:[,;]| in | *$)"
 _SEARCHED_CHARS = 10_000
 # A service's port tells two errors apart. Higher ones are handed out by chance.
 _PORT = r"(?:localhost:|\d\.\d+:|::1?\]?:|\bport )([12]?\d{2,4})\b"
@@ -100,9 +101,14 @@ def is_piped(command: str) -> bool:
     return bool(re.search(r"\| *(?:tail|head|tee)\b", command))
 
 
-def shows_failure(output: str) -> bool:
-    """By a sign that a passing command hardly ever prints."""
-    return bool(re.search(_SURE_FAILURE, re.sub(ANSI, "", output[-_SEARCHED_CHARS:])))
+def hides_failure(command: str, output: str) -> bool:
+    """Whether it failed behind a pipe. A log, and tests that pass, may print errors all the same."""
+    if not is_piped(command) or re.search(r" (?:--)?logs?\b|journalctl", command):
+        return False
+    printed = re.sub(ANSI, "", output[-_SEARCHED_CHARS:])
+    if re.search(_FAILED_TESTS, printed):
+        return True
+    return bool(re.search(_SURE_FAILURE, printed)) and not re.search(r"\b\d+ pass(?:ed|ing)\b", printed)
 
 
 def signature(error_line: str) -> str | None:

@@ -154,11 +154,10 @@ def with_rewound(text: str, since: int, until: int) -> str:
     return "".join(pieces)
 
 
-def from_turn(text: str, turn: Turn) -> str:
-    """A file's text without the turns before this one."""
-    pieces = re.split(r"(?m)^(?=(?:###|-) .*<!-- turn:)", text)
-    own = next(at for at, piece in enumerate(pieces) if at and f"<!-- turn:{turn.key} " in piece.partition("\n")[0])
-    return "".join([pieces[0], *pieces[own:]])
+def from_turn(lines: list[str], turn: Turn) -> list[str]:
+    """A file's lines without the turns before this one."""
+    keys = {at: mark[1] for at, line in enumerate(lines) if line[:1] in "#-" and (mark := _MARK.search(line))}
+    return lines[: min(keys)] + lines[next(at for at, key in keys.items() if key == turn.key) :]
 
 
 def without_errors(text: str) -> str:

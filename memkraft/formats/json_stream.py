@@ -19,7 +19,7 @@ def objects(read_bytes: Callable[[int], bytes], most_bytes: int) -> Iterator[Any
 
 
 def _items(read: Callable[[int], str], most_chars: int) -> Iterator[bytes]:
-    """It finds where each ends. A character stands for a byte, since one emoji would make all the text take four."""
+    """Each item's bytes. They are scanned as Latin-1, since Python stores a text with an emoji at 4 bytes a letter."""
     decoder = json.JSONDecoder(object_pairs_hook=len)
     text = read(_CHUNK_CHARS)
     first_key = _FIRST_KEY.search(text)

@@ -99,12 +99,13 @@ CASES = {
         [call(1, "Bash", command="python - <<END\nif a:\n  b()\nEND"), result(2)],
         ["ran: python - <<END ↵ if a: ↵ ␣␣b() ↵ END"],
     ),
-    "a call that a hook blocked, and one that nobody allowed": (
-        [
-            *(call(1, "Bash", command="rm a"), result(2, "PreToolUse:Bash hook error: Blocked", True)),
-            *(call(3, "Bash", command="rm b"), claude(5, "user", "Delete nothing.")),
-        ],
-        ["refused: rm a", "> Delete nothing."],
+    "a call that a hook blocked": (
+        [call(1, "Bash", command="rm a"), result(2, "PreToolUse:Bash hook error: Blocked", True)],
+        ["refused: rm a"],
+    ),
+    "a result that is written ahead of its call": (
+        [result(2), call(1, "Edit", file_path="a.c"), claude(3, "assistant", "Done.")],
+        ["changed: a.c", "Done."],
     ),
     "words that look like the client's": (
         [

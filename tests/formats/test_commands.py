@@ -42,3 +42,18 @@ def test_one_that_only_looks_is(command):
 )
 def test_the_error_lines_name_what_ended_it(output, named):
     assert commands.error_lines(output)[-1].startswith(named)
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "has_failed"),
+    [
+        ("pytest | tail", "1 failed, 4 passed in 0.2s", True),
+        ("go test ./... | tail", "--- FAIL: TestKiln", True),
+        ("pytest", "1 failed, 4 passed in 0.2s", False),
+        ("npx jest | tail", "Error: expected boom\nTests: 5 passed, 5 total", False),
+        ("git push | tail", "1a2b3c Fix 3 failed tests", False),
+        ("docker logs app | tail", "TypeError: x is bad", False),
+    ],
+)
+def test_a_failure_behind_a_pipe(command, output, has_failed):
+    assert commands.hides_failure(command, output) == has_failed

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC
 
+from memkraft.clients.known import CLIENTS
 from memkraft.disk.folder import storage_error
 from memkraft.errors import DamagedFileError
 from memkraft.formats import episode, frontmatter, names, times
@@ -20,6 +21,10 @@ from memkraft.services.core.transaction import Transaction
 def is_talk(row: Row) -> bool:
     """Also of a tombstone."""
     return "turns" in row.details
+
+
+def is_captured(row: Row) -> bool:
+    return is_talk(row) and row.details.get("source") in CLIENTS
 
 
 def body_of(tx: Transaction, row: Row) -> str:

@@ -211,10 +211,14 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     later_names = {project, *projects.fallback_names(space, project)} if project else set()
     mark = erasure.mark_of(tx, rows, _things_of(project, rows, later_names) if project else [])
     unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
-    erased_copies, parents = forks.erase_copies(tx, rows if request.name else [], Forgotten([mark]))
+    erased_copies, alike = forks.erase_copies(tx, rows if request.name else [], Forgotten([mark]))
     erasure.erase(tx, rows, Forgotten([mark]))
     notes = _replace(tx, request.text, mark) if request.text else _left_behind(space, rows, project)
-    notes += [f"The conversation that it was forked from: {_listed(parents)}."] if parents else []
+    notes += (
+        [f"Conversations with some of the same turns, as a fork and its parent have: {_listed(alike)}."]
+        if alike
+        else []
+    )
     notes += _handed_on(tx, rows)
     changed = sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
     if unknown and not changed:

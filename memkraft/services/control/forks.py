@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import NamedTuple
 
-from memkraft.formats import episode
+from memkraft.formats import episode, times
 from memkraft.index.rows import Filter, Row
 from memkraft.services.control import erasure, moves
 from memkraft.services.core import resolve
@@ -13,51 +13,53 @@ from memkraft.services.core.forgotten import Forgotten
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.transaction import Transaction
 
-# Two conversations may open with less than this in common by chance.
+# Two conversations may have less than this in common by chance.
 _TELLING_CHARS = 60
+# A client copies a fork's turns at once. No model answers so quickly.
+_AT_ONCE = times.SECOND // 2
 
 
 class Copies(NamedTuple):
     erased: list[str]  # files of forks that had nothing of their own
-    in_parents: list[str]  # these stay, since the turns are their own
+    left: list[str]  # files that have some of its turns, which may be their own
 
 
-def _opening_alike(gate: Gate, rows: list[Row]) -> list[tuple[list[Row], bool]]:
-    """The parts of each other conversation of its scope with the same first request, and whether it started later."""
+def _opening_alike(gate: Gate, rows: list[Row]) -> list[tuple[list[Row], Row]]:
+    """The parts of each other conversation of a scope that has the same first request as one of `rows`."""
     found = []
     for own in (row for row in rows if erasure.is_talk(row) and row.details["part"] == 1):
         for row in filter(erasure.is_talk, gate.rows(Filter(("episode", "tombstone")))):
             is_alike = row.scope == own.scope and row.details.get("title") == own.details.get("title")
             if is_alike and row.details["part"] == 1 and row not in rows:
-                found.append((resolve.parts(gate, row), row.details["started"] >= own.details["started"]))
+                found.append((resolve.parts(gate, row), own))
     return found
 
 
-def _repeated(tx: Transaction, part: Row, gone: Forgotten) -> tuple[list[episode.Turn], list[episode.Turn]]:
-    """The turns with which it opens that are `gone`, and the rest."""
-    turns = episode.parse(erasure.body_of(tx, part))
+def _copied(turns: list[episode.Turn], parent: Row, gone: Forgotten) -> list[episode.Turn]:
+    """Its opening turns, if they were surely copied from the parent. The same question may well get the same answer."""
     repeated = list(takewhile(gone.has_words, turns))
-    return repeated, turns[len(repeated) :]
+    if len(repeated) < 2 or not all(turn.timed for turn in repeated):
+        return []
+    is_copy = parent.details["started"] < repeated[0].at and repeated[1].at - repeated[0].at < _AT_ONCE
+    return repeated if is_copy else []
 
 
 def erase_copies(tx: Transaction, rows: list[Row], gone: Forgotten) -> Copies:
     """Take the turns of `rows` out of their forks."""
     copies = Copies([], [])
-    for parts, is_fork in read(tx.space, lambda gate: _opening_alike(gate, rows), (), ANY_STATE):
-        opening, _ = _repeated(tx, parts[0], gone)
-        if len(opening) < 2 or sum(len(turn.text) for turn in opening) < _TELLING_CHARS:
-            continue
-        if not is_fork:
-            copies.in_parents.append(parts[0].path)
-            continue
-        for part in parts:
-            repeated, own = _repeated(tx, part, gone)
-            if not own:
-                tx.edit.delete(part.path)
-                copies.erased.append(part.path)
-                continue
-            if repeated:
-                document = moves.document(tx, part.path)
-                tx.edit.write(part.path, document.with_raw(episode.from_turn(document.raw, own[0])))
-            break
+    for parts, parent in read(tx.space, lambda gate: _opening_alike(gate, rows), (), ANY_STATE):
+        turns = {part.path: episode.parse(erasure.body_of(tx, part)) for part in parts}
+        is_captured = erasure.is_captured(parts[0]) and erasure.is_captured(parent)
+        copied = _copied([turn for own in turns.values() for turn in own], parent, gone) if is_captured else []
+        keys = {turn.key for turn in copied}
+        for path, stored in turns.items():
+            kept = [turn for turn in stored if turn.key not in keys]
+            if stored and not kept:
+                tx.edit.delete(path)
+                copies.erased.append(path)
+            elif len(kept) < len(stored):
+                document = moves.document(tx, path)
+                tx.edit.write(path, document.with_raw("".join(episode.from_turn(document.lines(), kept[0]))))
+            if sum(len(turn.text) for turn in kept if gone.has_words(turn)) >= _TELLING_CHARS:
+                copies.left.append(path)
     return copies

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from memkraft.clients.known import CLIENTS
 from memkraft.errors import DamagedFileError
 from memkraft.formats import names
 from memkraft.formats.document import Document
@@ -18,13 +17,9 @@ from memkraft.services.core.workspace import Workspace
 from memkraft.services.lifecycle import tombstones
 
 
-def _is_captured(row: Row) -> bool:
-    return erasure.is_talk(row) and row.details.get("source") in CLIENTS
-
-
 def _has_returned(gone: Forgotten, row: Row) -> bool:
     """What was saved or added anew since then is another thing."""
-    if _is_captured(row):
+    if erasure.is_captured(row):
         return bool(gone.when("talk", row.details["id"]))
     if erasure.is_talk(row):
         return row.details["started"] <= gone.when("talk", row.details["id"], row.scope or "")
@@ -66,7 +61,7 @@ def _retract(tx: Transaction, pulled: list[str]) -> None:
     """One clone may have begun a further file of a conversation that the other retracted."""
 
     def query(gate: Gate) -> list[str]:
-        ids = {row.details["id"] for row in gate.rows(Filter(paths=pulled)) if _is_captured(row)}
+        ids = {row.details["id"] for row in gate.rows(Filter(paths=pulled)) if erasure.is_captured(row)}
         parts = [row for _, _, row in gate.keyed(ids, Role.EPISODE)]
         retracted = {row.details["id"] for row in parts if row.kind == "tombstone" and row.details["part"] == 1}
         return [row.path for row in parts if row.kind == "episode" and row.details["id"] in retracted]

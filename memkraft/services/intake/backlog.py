@@ -55,7 +55,7 @@ def _files(paths: list[str]) -> list[str]:
 
 
 def _first_time(path: str) -> bytes:
-    """As a client writes it. The file's own time would put a conversation that went on after its fork."""
+    """The first time in the file. Its modification time will not do, since a parent may go on after its fork."""
     with suppress(OSError), open(path, "rb") as file:
         if found := re.search(rb'"timestamp": ?"([^"]*+)', file.read(_HEAD_BYTES)):
             return found[1]

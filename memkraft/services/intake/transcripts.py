@@ -166,7 +166,7 @@ def _document(text: str) -> list[Any]:
 
 
 def message_list(text: str) -> Any:
-    """The messages of one conversation, from JSON or JSON lines. Nothing here is read again, so it is all or none."""
+    """The messages of one conversation, from JSON or JSON lines. One damaged line refuses them all."""
     lines = [_parsed(line) for line in text.split("\n") if line.strip()]
     try:
         given = lines if lines and all(isinstance(line, dict) for line in lines) else json.loads(text)

@@ -38,17 +38,18 @@ _CHORES = tokens.content_terms(
     "implement continue proceed ahead description readme doc docs changelog release tag issue comment repo ci pass "
     "explain investigate failing failure bug broken everything done"
 )
-_LIGHT_VERBS = tokens.content_terms("use using need want")
+_LIGHT_VERBS = tokens.content_terms("use using add put include write need want")
 _MANNERS = tokens.content_terms(remarks.MANNERS)
 _NEGATED = r"(?i)\b(?:no|not|never|stop|avoid|without|instead of|rather than|\w+n['’]t|dont)\b|말|마\b|不|ない"
 _CLAUSE_END = r"[,;:.!—–](?: |$)|\n| - | (?=(?:without|unless|but|because) )"
 _CHANGE_OF_MIND = (
-    r"(?i)\b(?:any ?more|no longer|after all|switch\w*(?: back| over| away)? (?:from|to)|chang\w+ (?:of|my|in)"
-    r"|(?:go|going|moved?) back|forget|scratch|ignore .*rule|(?:don['’]?t|do not|no) (?:need|have) to)\b"
+    r"(?i)\b(?:any ?more|no longer|after all|switch(?:ed|ing)|switch(?: back| over| away)? (?:from|to)"
+    r"|chang\w+ (?:of|my|in)|(?:go|going|moved?) back|forget|scratch|ignore .*rule)\b"
 )
+_WAIVER = r"(?i)\b(?:don['’]?t|do not|no) (?:need|have) to\b"
 _REMINDER = r"(?i)\b(?:don['’]?t|do not|never) forget\b"  # it neither denies nor changes anything
 # One can run or add two things, so a rule to do so with a second leaves the first in force.
-_ADDITIVE = r"(?i)\b(?:add|include|run|update|check|test|write|document|mention)\b(?!.*\binstead\b)"
+_ADDITIVE = r"(?i)\b(?:add|include|run|update|check|test|always write|document|mention)\b(?!.*\binstead\b)"
 _VERB_OF_RULE = r"(?i)\b(?:always|never|don['’]?t|do not) (\w+)"
 _BINDING = r"(?i)\b(?:always|must|should|only|prefer\w*|requir\w+|forbid\w*|ban\w*|rule)\b"
 # The choice with which a rule ends, as in "run tests with jest".
@@ -97,7 +98,7 @@ class _Statement:
         return bool(self.denials) and not _telling(self.words.difference(*self.denials))
 
     def _denies(self, other: _Statement) -> bool:
-        """To validate something is not to log it, so the first of the denied words must be among those shared."""
+        """The first denied word must be among those shared: "never log X" agrees with "validate X"."""
         affirmed = other.words.difference(*other.denials)
         return any(
             _share(denied, affirmed) >= _COVERED and (_first_word(text) <= affirmed or not text.isascii())
@@ -180,7 +181,7 @@ class _Said(_Statement):
             return False
         may_be_change = is_change or self.is_rule or bool(re.search(_MAY_BE_CHANGE, self.remark.text))
         if self.contradicts(earlier):
-            return may_be_change or self.says_the_same(earlier)
+            return may_be_change or bool(re.search(_WAIVER, self._text)) or self.says_the_same(earlier)
         if self.words <= earlier.words:
             return False
         is_alike = shared < 1 and tokens.overlap(self.words, earlier.words) >= _SAME_PATTERN

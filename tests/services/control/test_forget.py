@@ -267,6 +267,23 @@ def test_forgetting_a_fork_leaves_its_parent_whole_and_names_it(mk):
     assert stored(mk) == {("shop", "s1"): [SECRET, LONG_REPLY]}
 
 
+@pytest.mark.parametrize("times", [("09:00:00", "09:00:05"), ("10:00:00", "10:00:05"), ("09:00:00", "09:00:00")])
+def test_a_conversation_that_may_only_open_alike_is_named_and_left_whole(mk, times):
+    Chat(mk, "s1").add(SECRET, at="2026-03-01T09:00:00Z").add("", LONG_REPLY, at="2026-03-01T09:00:05Z")
+    Chat(mk, "s2").add(SECRET, at=f"2026-03-01T{times[0]}Z").add("", LONG_REPLY, at=f"2026-03-01T{times[1]}Z")
+    capture_all(mk)
+    assert "episodes/shop/s2.local.md" in mk.forget("s1")["out_of_reach"][-1]
+    assert stored(mk) == {("shop", "s2"): [SECRET, LONG_REPLY]}
+
+
+def test_a_fork_that_was_edited_by_hand_loses_them_too(mk):
+    Chat(mk, "s1").say(SECRET, LONG_REPLY).fork("s2", new_ids=True).say("Paint the roof red.")
+    file = mk.base_dir / "episodes/shop/s2.local.md"
+    file.write_bytes(file.read_bytes().replace(b"### ", b"## ").replace(b"\n", b"\r\n"))
+    mk.forget("s1")
+    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
+
+
 def test_a_conversation_that_went_on_after_its_fork_is_captured_first(mk):
     chat = Chat(mk, "s1").add(SECRET, REPLY)
     fork = chat.fork("a-fork").add("Paint the roof red.")
