@@ -17,6 +17,7 @@ NAME_CHARS = 1_000
 QUERY_CHARS = 10_000
 # A prompt of this length may hold a template or a pasted log, whose lines come again in others.
 LONG_PROMPT_CHARS = 600
+TEMPLATE_LINES = 3  # a shorter prompt with so many lines may be a template too
 LIST_ITEMS = 1_000
 NESTING = 64
 HOPS = 20

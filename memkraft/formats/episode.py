@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from typing import NamedTuple
 
+from memkraft import limits
 from memkraft.formats import names, times
 
 _MARK = re.compile(r"<!-- turn:([0-9a-f]++) role:(\S++) (at|added):(\S++) -->\s*+$")
@@ -50,6 +51,10 @@ def path(scope: str | None, episode_id: str, part: int, *, private: bool) -> str
 
 def is_action(line: object) -> bool:
     return isinstance(line, str) and line.startswith(_ACTIONS)
+
+
+def may_be_template(prompt: str) -> bool:
+    return len(prompt) >= limits.LONG_PROMPT_CHARS or prompt.count("\n") + 1 >= limits.TEMPLATE_LINES
 
 
 def line_key(line: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from memkraft import formats, limits
@@ -28,10 +29,16 @@ _REMINDER = "The user has just stated a standing rule. If it is meant to last, k
 
 
 def _without_template(gate: Gate, prompt: str) -> str:
-    """Lines that earlier prompts had too say nothing of what this one is about."""
+    """Lines that earlier prompts had too say nothing of what this one is about.
+
+    A short prompt that came once before is more likely the same error again, so its lines must have come twice.
+    """
+    if not formats.episode.may_be_template(prompt):
+        return prompt
     lines = [(line, formats.episode.line_key(line)) for line in prompt.split("\n")]
-    known = {key for _, key, _ in gate.keyed([key for _, key in lines if key], Role.PROMPT_LINE)}
-    return "\n".join(line for line, key in lines if key not in known)
+    files = Counter(key for _, key, _ in gate.keyed([key for _, key in lines if key], Role.PROMPT_LINE))
+    least = 1 if len(prompt) >= limits.LONG_PROMPT_CHARS else 2
+    return "\n".join(line for line, key in lines if not key or files[key] < least)
 
 
 def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
@@ -45,8 +52,8 @@ def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
 def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
     space = moment.space
     said = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
-    is_long = len(said) >= limits.LONG_PROMPT_CHARS
-    asked = read(space, lambda gate: _without_template(gate, said), moment.scopes) if is_long else said
+    is_short_line = len(said) < limits.LONG_PROMPT_CHARS and "\n" not in said
+    asked = said if is_short_line else read(space, lambda gate: _without_template(gate, said), moment.scopes)
     if not asked.strip():
         return Addition()
     request = Request(asked, Filter(scopes=moment.scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)

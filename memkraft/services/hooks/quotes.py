@@ -53,7 +53,7 @@ def _needed(prompt: str, asked: query.Query) -> float | None:
 
 def on_prompt(moment: Moment, gate: Gate, prompt: str, since: int | None, room: int) -> Offer:
     """From other conversations, and no earlier than `since`."""
-    asked = query.parse(prompt, times.moment(gate.space.clock(), gate.space.zone).toordinal())
+    asked = query.parse(prompt, times.moment(gate.space.clock(), gate.space.zone).toordinal(), moment.scopes)
     if (needed := _needed(prompt, asked)) is None or room < _FRAMING + _LEAST_ROOM:
         return Offer(TITLE, [], "")
     reader = Reader(gate)

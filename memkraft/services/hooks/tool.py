@@ -24,24 +24,30 @@ _EVERYWHERE = ("git", "node", "npm", "go", "cargo", "make", "uv", "pip", "docker
 
 
 def _names_file(text: str, path: str) -> bool:
-    """The name must match, and so must any folders that the text gives with it."""
-    path = "/" + path.replace("\\", "/").lower()
-    name = re.escape(path.rpartition("/")[2])
-    spelled = re.findall(rf"(?<![\w./-])(?:[\w.~-]*+/)*+{name}(?![\w/-]|\.\w)", text.replace("\\", "/").lower())
+    """The name must match, and so must any folders that the text gives with it. A plain word needs a folder."""
+    folder, _, name = ("/" + path.replace("\\", "/")).rpartition("/")
+    folders = "*+" if re.search(r"\.\w|file$", name) or name.isupper() else "++"
+    # Only ASCII letters go on with a name, since Korean puts its particles straight after it.
+    pattern = rf"(?<![\w./-])(?:[\w.~-]*+/){folders}{re.escape(name.lower())}(?![a-z0-9_/-]|\.\w)"
+    spelled = re.findall(pattern, text.replace("\\", "/").lower())
+    path = f"{folder}/{name}".lower()
     return any(path.endswith("/" + re.sub(r"^[.~]*/", "", one)) or one.endswith(path) for one in spelled)
 
 
-def _names_command(text: str, head: list[str]) -> bool:
+def _names_command(text: str, head: list[str], command: str) -> bool:
     """`git push` is not named by `git`, nor `npm run build` by `npm run test`."""
-    flags = r"(?: -[\w=-]++)*+ "
-    if head[1:] and re.search(rf"(?i)(?<![\w-]){flags.join(map(re.escape, head))}(?![\w-])", text):
-        return True
     program = re.escape(head[0])
+    # In backticks, the next words are subcommands.
+    spans = "\n".join(re.findall(r"`([^`]++)`", text))
+    if spelled := re.findall(rf"(?<![\w-]){program}((?: [a-z][\w:-]*+(?!\S)){{1,2}})", spans):
+        return any(set(one.split()) <= set(command.split()) for one in spelled)
+    flags = r"(?: -[\w=-]++)*+ "
+    if head[1:] and re.search(rf"(?ai)(?<![\w-]){flags.join(map(re.escape, head))}(?![\w-])", text):
+        return True
     if head[0] in _EVERYWHERE or not tokens.content_terms(head[0]) - tokens.everyday_terms():
         warning = rf"(?i:\b(?:not|never|don['’]t|instead of)(?: use| run)? {program}[.,;])"
         return bool(re.search(rf"`{program}`|{warning}", text))
-    others = r"(?! [a-z][\w:-]*+`)" if head[1:] else ""  # in backticks, a word after it is another subcommand
-    return bool(re.search(rf"(?i)(?<![\w-]){program}(?![\w-]|\.\w){others}", text))
+    return bool(re.search(rf"(?ai)(?<![\w-]){program}(?![\w-]|\.\w)", text))
 
 
 def _candidates(gate: Gate, name: str) -> list[Row]:
@@ -55,11 +61,11 @@ def _naming(gate: Gate, call: calls.Call) -> Iterator[tuple[Row, str, str]]:
     """Each memory with its text, and what it names."""
     for head in commands.heads(call.command):
         for row in _candidates(gate, head[0]):
-            if _names_command(text := statement(gate, row), head):
+            if _names_command(text := statement(gate, row), head, call.command):
                 yield row, text, " ".join(head)
     for path in call.paths:
         name = re.split(r"[/\\]", path)[-1]
-        for row in _candidates(gate, name) if re.search(r"\.\w|file$", name) else ():
+        for row in _candidates(gate, name):
             if _names_file(text := statement(gate, row), path):
                 yield row, text, name
 

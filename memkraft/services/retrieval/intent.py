@@ -1,6 +1,7 @@
 """Questions that name no topic, only a time or a state: "what did we do last time", "what is still open"."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ _RECENT = tokens.content_terms(
 _ACTIVITY = tokens.content_terms(
     "happen change work talk discuss go going say save time session conversation chat thing stuff task item step "
     "still yet currently now far need anything everything show list tell give remind summarize catch us status stand "
-    "update make get please continue pick"
+    "update make get please continue pick end else"
 )
 _KINDS = {
     term: kind
@@ -28,6 +29,15 @@ _KINDS = {
     }.items()
     for term in tokens.content_terms(words)
 }
+# Phrases whose words would each be a topic elsewhere.
+_PHRASES = {
+    "": r"\b(?:in|on|of|for) (?:this|the|our) (?:project|repo)\b|^resume (?=(?:the |our )?(?:last|previous) )",
+    "session": r"\b(?:session|conversation) (?:summary|context|recap)\b|\b(?:summary|recap) of\b",
+    "what is new": r"^(?:current|project|current project) status\W*$|^how far (?:did|have) we (?:get|got)\b",
+    "left": r"\bneeds? (?:doing|to be done)\b|\bha(?:ve|s)n['’]?t (?:we |been )?(?:done|finished)\b",
+}
+# Each phrase has one of these, and most prompts none, which spares a hook compiling the patterns.
+_PHRASE_WORDS = ("project", "repo", "resume", "summary", "context", "recap", "status", "far", "need", "haven", "hasn")
 # Korean, Chinese and Japanese have no spaces to go by, so these are the starts of words, with English for each.
 _UNSPACED = {
     "recent": "최근|요즘|지난번|저번|마지막|어디까지|最近|上次|前回",
@@ -50,9 +60,18 @@ def _in_english(text: str) -> str:
     return re.sub(r"(?<!\S)(?:에는?|엔|은|는|동안|[ぁ-ん]+)(?![가-힣])", " ", text)
 
 
-def read(rest: str, *, names_period: bool) -> Intent | None:
+def _plainly(text: str, scopes: Iterable[str]) -> str:
+    """The name of the project that is searched is no topic within it."""
+    for scope in (scope for scope in scopes if scope in text):
+        text = re.sub(rf"(?<![\w-]){re.escape(scope)}(?![\w-])", " ", text).strip()
+    for plain, phrase in _PHRASES.items() if any(word in text for word in _PHRASE_WORDS) else ():
+        text = re.sub(phrase, plain, text)
+    return text if text.isascii() else _in_english(text)
+
+
+def read(rest: str, scopes: Iterable[str], *, names_period: bool) -> Intent | None:
     """`rest` is the query in lower case, without the words of its period. None if it has a topic."""
-    rest = rest if rest.isascii() else _in_english(rest)
+    rest = _plainly(rest, scopes)
     words = tokens.terms(rest)
     terms = tokens.content_terms(rest)
     if terms - _OPEN - _DONE - _RECENT - _ACTIVITY - _KINDS.keys():

@@ -28,8 +28,8 @@ _INTENT_TERMS = 24
 _VAGUE = "kind type sort thing way get go make take like different various something anything please tell"
 
 
-def parse(text: str, today: int) -> Query:
-    """Words such as "last week" are read from the day `today`, an ordinal."""
+def parse(text: str, today: int, scopes: Iterable[str] = ()) -> Query:
+    """Words such as "last week" are read from the day `today`, an ordinal. `scopes` are those searched."""
     # The index also has the parts of `getUser`. A query must not, or its letter case would change the answer.
     text = text.replace("İ", "I").lower()
     terms = tokens.terms(text)
@@ -51,7 +51,7 @@ def parse(text: str, today: int) -> Query:
         asks_time,
         asks_why="why" in terms[:2],
         personal=not {"i", "my", "me"}.isdisjoint(terms) or COMMON.isdisjoint(terms),
-        intent=intent.read(rest, names_period=bool(period)) if len(terms) < _INTENT_TERMS else None,
+        intent=intent.read(rest, scopes, names_period=bool(period)) if len(terms) < _INTENT_TERMS else None,
         words={term: word for term, word in words.items() if weights.get(term) == 1.0 and term not in COMMON},
     )
 

@@ -28,7 +28,7 @@ class Found(NamedTuple):
 
 
 def run(space: Workspace, request: Request) -> Found:
-    parsed = query.parse(request.text, times.moment(space.clock(), space.zone).toordinal())
+    parsed = query.parse(request.text, times.moment(space.clock(), space.zone).toordinal(), request.files.scopes or ())
     for _ in range(3):
         meaning = retrieval.vectors.meaning_of(space, request.text) if space.embed else None
         answer = partial(_answer, request=request, parsed=parsed, meaning=meaning)

@@ -168,6 +168,12 @@ NAMED = [
     ("Never git push to main.", shell("git -C api push"), shell("git -C push status")),
     ("Never git push to main.", shell("git push origin"), shell("git commit -m 'push it'")),
     ("`npm run build` needs 8 GB.", shell("npm run build"), shell("npm run test")),
+    ("`docker compose down -v` wipes the data.", shell("docker compose down"), shell("docker compose ps")),
+    ("`kubectl apply` needs --server-side.", shell("kubectl -n prod apply -f x"), shell("kubectl -n prod get pods")),
+    ("pytest는 -n0 옵션으로 실행한다.", shell("pytest tests"), shell("pytester")),
+    ("schema.prisma는 직접 수정하지 마세요.", file("Edit", "db/schema.prisma"), file("Edit", "schema.py")),
+    ("Never edit bin/deploy by hand.", file("Edit", "/srv/shop/bin/deploy"), file("Edit", "/srv/shop/hand")),
+    ("CODEOWNERS must stay sorted.", file("Edit", "CODEOWNERS"), file("Edit", "sorted")),
     ("We use pnpm, not npm.", shell("npm install"), shell("make install")),
 ]
 
