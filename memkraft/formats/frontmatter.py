@@ -16,8 +16,8 @@ from memkraft.errors import DamagedFileError
 from memkraft.formats import yaml_subset
 from memkraft.formats.document import Document, Problem
 
-_OPEN = re.compile(r"---[ \t]*+\n")
-_CLOSE = re.compile(r"^(?:---|\.\.\.)[ \t]*+$", re.MULTILINE)
+_OPEN = re.compile(r"---[ \t\xa0]*+\n")
+_CLOSE = re.compile(r"^(?:---|\.\.\.)[ \t\xa0]*+$", re.MULTILINE)
 _WORD = r"\w(?:[\w./@+-]|:(?=\w))*+"
 _SIMPLE = re.compile(rf"(\w++): (?:({_WORD})|\[({_WORD}(?:, {_WORD})*+)\])")
 
@@ -110,8 +110,8 @@ def _entries(lines: list[str]) -> tuple[list[Entry], list[Problem]]:
         name, first = yaml_subset.key_text(key[1]), lines[start][key.end() :]
         try:
             value = yaml_subset.value(first, lines[start + 1 : stop])
-            if name.lower() in ("tags", "tag") and value is None and re.match(r"#\w", first):
-                value = first.strip()  # to YAML a comment, but nobody means that
+            if name.lower() in ("tags", "tag"):
+                value = _with_hashed_tags(value, first, lines[start + 1 : stop])
         except ValueError as error:
             value = first.strip()
             problems.append(Problem(start + 2, "frontmatter", f"property {name[:40]!r}: {error}"))
@@ -119,6 +119,14 @@ def _entries(lines: list[str]) -> tuple[list[Entry], list[Problem]]:
             stop -= 1
         entries.append(Entry(name, value, start + 1, stop + 1))
     return entries, problems
+
+
+def _with_hashed_tags(value: Any, first: str, below: list[str]) -> Any:
+    """To YAML `#clay` is a comment, but nobody means that."""
+    if value is None and re.match(r"#\w", first):
+        return first.strip()
+    hashed = [found[1] for line in below if (found := re.match(r"\s*+- ++(#\w\S*+)", line))]
+    return [*filter(None, value), *hashed] if hashed and isinstance(value, list) else value
 
 
 def one(value: Any) -> str:

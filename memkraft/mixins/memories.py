@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from memkraft import limits
 from memkraft.formats.names import STATUSES
 from memkraft.mixins.base import LLM, Base, Name, Names, Time
-from memkraft.services import core, knowledge, lifecycle, retrieval, upkeep
+from memkraft.services import core, git, knowledge, lifecycle, retrieval, upkeep
 
 if TYPE_CHECKING:
     from memkraft.results import (
@@ -136,4 +136,7 @@ class MemoriesMixin(Base):
     def learn(self, episode_id: str, *, llm: LLM, scope: str | None = None, timeout: float = 120) -> Learned:
         """Ask your own model what in a conversation is worth keeping, and save that as tentative memories."""
         name, scopes = limits.name("episode_id", episode_id), self._space.rights.scopes_to_read(scope)
-        return upkeep.learn.learn(self._space, name, scopes, upkeep.model.checked(llm, timeout))
+        model = upkeep.model.checked(llm, timeout)
+        return upkeep.learn.learn(
+            self._space, name, scopes, model, lambda files: git.repository.keeps_here(self._space.store.root, files)
+        )

@@ -291,6 +291,16 @@ def test_tags_with_hashes_are_read_and_can_be_rewritten(mk):
     assert "#clay" not in text_of(mk, "Kiln.md") and "tier: # none yet" in text_of(mk, "Kiln.md")
 
 
+def test_so_are_those_in_a_list(mk):
+    put(mk, "Kiln.md", "---\ntags:\n  - oak\n  - #clay\n  - # none yet\n---\nHot.")
+    assert mk.memory_get("Kiln")["tags"] == ["oak", "clay"]
+
+
+def test_a_no_break_space_after_the_dashes_does_not_drop_the_scope(mk):
+    put(mk, "Kiln.md", "---\u00a0\nscope: secret\n---\u00a0\nHot.")
+    assert (mk.search("hot", scope="shop"), mk.memory_get("Kiln")["scope"]) == ([], "secret")
+
+
 def test_a_colour_in_html_is_no_tag():
     assert scanner.hashtags('<span style="color: #ff00aa">hot</span> #kiln, if a < b #glaze > c') == ["kiln", "glaze"]
 

@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.git import commits, history, sync
+    from memkraft.services.git import commits, history, repository, sync
 else:
     __getattr__ = lazy.members(__name__)

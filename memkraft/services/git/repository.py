@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+from contextlib import suppress
 from typing import NamedTuple
 
-from memkraft.errors import ExternalCommandError, NotFoundError
+from memkraft.errors import ExternalCommandError, MemKraftError, NotFoundError
 from memkraft.formats import names
 
 # Marks the commits that `sync` makes, so that `capture git` leaves them out in any clone.
@@ -130,6 +131,17 @@ def changed_files(git: Repository, prefix: str) -> list[str]:
 
 def ignored_files(git: Repository, prefix: str) -> list[str]:
     return git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--", literal(prefix))
+
+
+def keeps_here(root: str, paths: list[str]) -> bool:
+    """Whether one of these files of the memory at `root` is never committed."""
+    if any(map(names.is_private, paths)):
+        return True
+    with suppress(MemKraftError):  # no repository, or no git
+        git = find(root)
+        prefix = git.prefix_of(root) or ""
+        return any(_is_deliberate(*rule, prefix) for rule in _rules(git, [prefix + path for path in paths]).values())
+    return False
 
 
 def _rules(git: Repository, paths: list[str]) -> dict[str, tuple[str, str]]:

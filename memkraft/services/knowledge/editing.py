@@ -20,6 +20,8 @@ from memkraft.services.knowledge import memories, notes
 if TYPE_CHECKING:
     from memkraft.results import Note, Written
 
+_SECRET_CHARS = 5000  # as long as a token or a private key gets
+
 
 def _split(space: Workspace, given: object) -> tuple[str, list[str]]:
     """`Shop#Deploy` as a note's name and headings. A note that has the whole of it as its name comes first."""
@@ -99,9 +101,8 @@ def replace(tx: Transaction, name: object, old: object, new: object) -> Written:
     # A caller that has read the note has seen plain line ends, whatever the file uses.
     pattern = "(?:\r\n|\r|\n)".join(map(re.escape, wanted.replace("\r\n", "\n").split("\n")))
     start, end = _only_stretch(document, wanted, pattern if "\r" in raw else None, row.path)
-    text = document.native(
-        tx.guard.stretch("new", raw[max(start - 200, 0) : start], raw[start:end], raw[end : end + 200], new)
-    )
+    before = raw[max(start - _SECRET_CHARS, 0) : start]
+    text = document.native(tx.guard.stretch("new", before, raw[start:end], raw[end : end + _SECRET_CHARS], new))
     edited = document.with_raw(raw[:start] + text + raw[end:])
     if marked := conflict(edited.text):
         raise limits.refusal("new", f"would start a git conflict at line {marked.line}; put it in a code fence.")

@@ -83,13 +83,14 @@ def _given(
     return _Given(turn._replace(key=key), [names.digest(one, episode.EARLIER_KEY_CHARS) for one in earlier])
 
 
-def _lined_up(stored: list[Turn], given: list[Turn], home: object) -> list[Turn]:
+def _lined_up(stored: list[Turn], given: list[Turn], home: tuple[str, str], former: list[str]) -> list[Turn]:
     """The turns that follow those stored, where not all have ids. A stored turn may have been edited by hand."""
 
-    def key_at(place: int, turn: Turn) -> str:
-        return names.digest(repr((home, place, turn.content)), episode.EARLIER_KEY_CHARS)
+    def key_at(place: int, turn: Turn, scope: str = home[0]) -> str:
+        return names.digest(repr(((scope, home[1]), place, turn.content)), episode.EARLIER_KEY_CHARS)
 
-    places = {turn.key or key_at(place, turn): place for place, turn in enumerate(given)}
+    scopes = [home[0], *former]
+    places = {turn.key or key_at(place, turn, scope): place for place, turn in enumerate(given) for scope in scopes}
     as_first_stored = [given[places[turn.key]] if turn.key in places else turn for turn in stored]
     start = episode.first_new(as_first_stored, given)
     last_known = max((places[turn.key] for turn in stored if turn.key in places), default=-1)
@@ -115,7 +116,8 @@ def _new_turns(
         covered = max((row.details.get("earlier_until", 0) for row in parts), default=0)
         turns = [turn for turn in turns[max(old, default=-1) + 1 :] if not turn.timed or turn.at > covered]
     elif not all(turn.key for turn in turns):
-        turns = _lined_up([turn for row in parts for turn in _turns_of(tx.space, row)], turns, home)
+        former = core.projects.former_names(tx.space, home[0])
+        turns = _lined_up([turn for row in parts for turn in _turns_of(tx.space, row)], turns, home, former)
     stored = {given[at].turn.key for at in old}
     return list({turn.key: turn for turn in turns if turn.key not in stored}.values())
 

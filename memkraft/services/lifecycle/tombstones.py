@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import count
 from typing import TYPE_CHECKING
 
-from memkraft.errors import InvalidInputError, NotFoundError, quoted
+from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
 from memkraft.formats import names, times
 from memkraft.formats.decay_log import Decay
 from memkraft.index.rows import Row
@@ -89,6 +89,9 @@ def restore(tx: Transaction, memory_id: object, what: str = "memory_id") -> Deca
     tx.rights.check_write(target.row.scope, quoted(name))
     tx.check_displaced(target.row)
     origin = names.unarchived(target.row.path)
+    is_confirmed_text = origin != target.row.path and target.row.status != "tentative"
+    if is_confirmed_text and not knowledge.memories.may_confirm(space):
+        raise PolicyError("Policy rule confirm.person: only a person restores confirmed text.", code="confirm.person")
     if target.fact:
         fact, retracted = knowledge.facts.by_id(space, target.fact)
         with knowledge.fact_writes.writing(tx, fact["entity"], origin) as writer:

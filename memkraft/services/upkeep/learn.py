@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -42,6 +42,7 @@ of the memories that it reverses or replaces"]}
 class _Piece(NamedTuple):
     turns: list[tuple[str, str]]  # the speaker and the text
     turns_done: int  # of the whole conversation, once this piece is
+    may_be_quoted: bool = False
 
 
 def _pieces(talk: Episode, start: int) -> Iterator[_Piece]:
@@ -126,8 +127,7 @@ def _save(tx: Transaction, item: dict[str, Any], piece: _Piece, talk: Episode, k
         return None
     proposed = item.get("supersedes")
     replaces = [name for name in known if name in (proposed if isinstance(proposed, list) else [proposed])]
-    is_private = any(map(names.is_private, talk["files"]))  # the memory goes to git, and the talk must not
-    words = None if is_private else f"{speaker}: {render.clip(' '.join(quote.split()), 1000)}"
+    words = f"{speaker}: {render.clip(' '.join(quote.split()), 1000)}" if piece.may_be_quoted else None
     return memories.save_draft(tx, draft, replaces, quote=words)
 
 
@@ -161,13 +161,21 @@ def unread(space: Workspace, scopes: tuple[str, ...]) -> list[tuple[str, str]]:
     return [(talk["files"][0], talk["episode_id"]) for talk in fresh]
 
 
-def learn(space: Workspace, episode_id: str, scopes: tuple[str, ...], llm: model.Model) -> Learned:
+def learn(
+    space: Workspace,
+    episode_id: str,
+    scopes: tuple[str, ...],
+    llm: model.Model,
+    is_kept_here: Callable[[list[str]], bool],
+) -> Learned:
     """If the model fails on a piece, the earlier ones stay saved, and the next run starts at that piece."""
     talk = episodes.read(space, episode_id, scopes)
     total: Learned = {"episode_id": talk["episode_id"], "saved": [], "dropped": [], "model_calls": 0}
+    may_be_quoted = not is_kept_here(talk["files"])  # the memories go to git
     for piece in _pieces(talk, _turns_read(space, talk["files"][0])):
         known = _known(space, piece, talk["scope"])
-        done = transaction.run(space, _store, _items(llm(_prompt(piece, known))), piece, talk, known)
+        items = _items(llm(_prompt(piece, known)))
+        done = transaction.run(space, _store, items, piece._replace(may_be_quoted=may_be_quoted), talk, known)
         total["saved"] += done["saved"]
         total["dropped"] += done["dropped"]
         total["model_calls"] += 1

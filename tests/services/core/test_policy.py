@@ -152,3 +152,12 @@ def test_a_schema_and_any_spelling_of_person_are_read(mk, person):
     assert not Toolbox(mk).call("save_memory", {"text": "Ship it.", "scope": "p", "evidence": "Seen."})["is_error"]
     assert [memory["status"] for memory in mk.memory_list()["results"]] == ["tentative"]
     assert mk.doctor()["findings"] == []
+
+
+@pytest.mark.parametrize("status", ["confirmed", "tentative"])
+def test_where_only_a_person_confirms_a_model_restores_only_what_is_tentative(mk, status):
+    put(mk, policy.PATH, json.dumps({"confirm": "person"}))
+    saved = mk.memory_save("Ship it.", scope="p", status=status)["id"]
+    mk.memory_retract(saved)
+    Toolbox(mk).call("update_memory", {"id": saved, "action": "restore"})
+    assert mk.memory_get(saved)["tombstoned"] == (status == "confirmed")

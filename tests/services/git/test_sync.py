@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -228,3 +229,12 @@ def test_log_takes_any_id_and_does_not_wander_into_a_similar_note(remote):
     assert [len(command(mk, "log", name)["commits"]) for name in (saved["id"], fact["id"], "Copy")] == [1, 1, 1]
     shown = run_cli("--dir", mk.base_dir, "log", "Copy").stdout
     assert "Second" in shown and "\x1b" not in shown
+
+
+def test_learn_quotes_no_talk_that_is_ignored_by_its_path(pair):
+    mk, _ = pair
+    put(mk, "episodes/shop/.gitignore", "*\n")
+    mk.episode_add("c", [{"role": "user", "content": "We are moving orders to Postgres."}], scope="shop")
+    items = [{"text": "Postgres holds the orders.", "quote": "moving orders to Postgres"}]
+    [saved] = mk.learn("c", llm=lambda prompt: json.dumps(items))["saved"]
+    assert "quote" not in mk.note_read(saved["id"])["properties"]

@@ -279,6 +279,13 @@ def test_an_edit_cannot_complete_a_secret(mk, note, new):
     assert (refusal.value.code, snapshot(mk.base_dir)) == ("secret", before)
 
 
+def test_nor_a_long_one(mk):
+    mk.note_write("Setup", f"eyJhbGciOiJIUzI1NiJ9.eyJ{'zdWIi' * 60}.XXX")
+    with pytest.raises(InvalidInputError) as refusal:
+        mk.note_edit("Setup", "XXX", "a1B2" * 10)
+    assert refusal.value.code == "secret"
+
+
 def test_a_secret_that_was_typed_in_does_not_stop_an_edit_beside_it(mk):
     token = "ghp_" + "a1B2" * 9
     put(mk, "Setup.md", f"Use {token} for the bot.")
