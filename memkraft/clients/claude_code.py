@@ -176,7 +176,7 @@ def _is_typed(line: Json) -> bool:
     content = line["message"]["content"]
     if isinstance(content, str):
         return len(content) < limits.LONG_PROMPT_CHARS
-    return any(block.get("type") == "image" for block in content)
+    return any(isinstance(block, dict) and block.get("type") == "image" for block in content)
 
 
 def _result(line: Json, block: Json, talk: Talk) -> None:

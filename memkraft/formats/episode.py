@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from typing import NamedTuple
 
-from memkraft import limits
 from memkraft.formats import names, times
 
 _MARK = re.compile(r"<!-- turn:([0-9a-f]++) role:(\S++) (at|added):(\S++) -->\s*+$")
@@ -53,12 +52,8 @@ def is_action(line: object) -> bool:
     return isinstance(line, str) and line.startswith(_ACTIONS)
 
 
-def may_be_template(prompt: str) -> bool:
-    return len(prompt) >= limits.LONG_PROMPT_CHARS or prompt.count("\n") + 1 >= limits.TEMPLATE_LINES
-
-
 def line_key(line: str) -> str | None:
-    """What a line of a long prompt is known by in others. A short line may come again by chance."""
+    """What a line of a prompt is known by in others. A short line may come again by chance."""
     return f"{zlib.crc32(line.strip().encode(errors='replace')):08x}" if len(line) >= _TELLING_LINE_CHARS else None
 
 

@@ -102,9 +102,10 @@ def read(given: object, place: int) -> Message | None:
 
 
 def is_unreadable(given: Mapping[str, Any]) -> bool:
-    """Of a message that gave no talk: whether that is for want of any content that we know."""
+    """Whether it has no content that we know, or only an attachment."""
     has_content = given.keys() & {"content", "parts", "text", "tool_calls", "data", "kwargs", "call_id", "summary"}
-    return not has_content or any(map(_is_attachment, _listed(given, "content") or _listed(given, "parts")))
+    blocks = _listed(given, "content") or _listed(given, "parts")
+    return not has_content or (any(map(_is_attachment, blocks)) and not text_of(blocks))
 
 
 def _is_attachment(block: object) -> bool:

@@ -137,6 +137,4 @@ class MemoriesMixin(Base):
         """Ask your own model what in a conversation is worth keeping, and save that as tentative memories."""
         name, scopes = limits.name("episode_id", episode_id), self._space.rights.scopes_to_read(scope)
         model = upkeep.model.checked(llm, timeout)
-        return upkeep.learn.learn(
-            self._space, name, scopes, model, lambda files: git.repository.keeps_here(self._space.store.root, files)
-        )
+        return upkeep.learn.learn(self._space, name, scopes, model, git.repository.keeps_here)

@@ -213,3 +213,9 @@ def test_a_conflict_in_the_items_is_read_with_a_warning_and_not_written(mk, sess
             assert run(session.get_items()) == [said("first")]
     with pytest.warns(match="conflict"), pytest.raises(DamagedFileError, match="000001"):
         run(session.add_items([said("second")]))
+
+
+def test_the_words_beside_an_image_are_in_the_episode(mk, session):
+    content = [{"type": "input_image", "image_url": "data:,"}, {"type": "input_text", "text": "Is the kiln hot?"}]
+    run(session.add_items([{"role": "user", "content": content}]))
+    assert [hit["kind"] for hit in mk.search("kiln") if hit["kind"] == "episode"] == ["episode"]

@@ -214,11 +214,8 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     erased_copies, alike = forks.erase_copies(tx, rows if request.name else [], Forgotten([mark]))
     erasure.erase(tx, rows, Forgotten([mark]))
     notes = _replace(tx, request.text, mark) if request.text else _left_behind(space, rows, project)
-    notes += (
-        [f"Conversations with some of the same turns, as a fork and its parent have: {_listed(alike)}."]
-        if alike
-        else []
-    )
+    if alike:
+        notes.append(f"Conversations with some of the same turns, as a fork and its parent have: {_listed(alike)}.")
     notes += _handed_on(tx, rows)
     changed = sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
     if unknown and not changed:

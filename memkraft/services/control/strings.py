@@ -30,7 +30,8 @@ _ESCAPED = {
     ">": r"(?:>|\\u003e)",
 }
 _PROPERTY = (
-    rf"^(?:tier|trust|created|date|part|confirmed_at|learned_turns):.*|^status: *(?:{'|'.join(names.STATUSES)})\b"
+    r"^(?:tier|trust|created|date|part|confirmed_at|learned_turns):.*"
+    rf"|^status: *(?:{'|'.join([*names.STATUSES, *names.RETIRED])})\b"
     rf"|^source: (?:{'|'.join(CLIENTS)})\b|^\w+:"
 )
 _MARKUP = (

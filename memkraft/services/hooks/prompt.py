@@ -33,8 +33,6 @@ def _without_template(gate: Gate, prompt: str) -> str:
 
     A short prompt that came once before is more likely the same error again, so its lines must have come twice.
     """
-    if not formats.episode.may_be_template(prompt):
-        return prompt
     lines = [(line, formats.episode.line_key(line)) for line in prompt.split("\n")]
     files = Counter(key for _, key, _ in gate.keyed([key for _, key in lines if key], Role.PROMPT_LINE))
     least = 1 if len(prompt) >= limits.LONG_PROMPT_CHARS else 2
@@ -52,8 +50,9 @@ def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
 def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
     space = moment.space
     said = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
-    is_short_line = len(said) < limits.LONG_PROMPT_CHARS and "\n" not in said
-    asked = said if is_short_line else read(space, lambda gate: _without_template(gate, said), moment.scopes)
+    asked = said
+    if limits.may_be_template(said):
+        asked = read(space, lambda gate: _without_template(gate, said), moment.scopes)
     if not asked.strip():
         return Addition()
     request = Request(asked, Filter(scopes=moment.scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)
