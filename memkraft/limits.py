@@ -17,7 +17,6 @@ NAME_CHARS = 1_000
 QUERY_CHARS = 10_000
 # A prompt of this length may hold a template or a pasted log, whose lines come again in others.
 LONG_PROMPT_CHARS = 600
-_TEMPLATE_LINES = 3  # a shorter prompt with so many lines may be a template too
 LIST_ITEMS = 1_000
 NESTING = 64
 HOPS = 20
@@ -132,7 +131,3 @@ def json_value(what: str, value: object, chars: int = VALUE_CHARS, nesting: int 
         )
 
     return copy(value, 0)
-
-
-def may_be_template(prompt: str) -> bool:
-    return len(prompt) >= LONG_PROMPT_CHARS or prompt.count("\n") + 1 >= _TEMPLATE_LINES

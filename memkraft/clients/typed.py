@@ -9,9 +9,9 @@ _TAGS = (
     "command-message|ide_opened_file|ide_selection|session_context|hook_context|state_snapshot|"
     "environment_context|turn_aborted|user_shell_command|skill(?=>\\s*+<name>)|subagent_notification|teammate-message"
 )
-# A notification is followed by the client's own remarks on it. A tag with a space after it, and no end, is a mention.
+# A notification is followed by the client's own remarks on it. With a space after its tag, it is only a mention.
 _INSERTED = (
-    rf"(?ms)^\s?[ \t]*+(?:<({_TAGS})(?: [^<>]*+)?>(?:(?! ).*?(?:</\1>|\Z)|[^<]*+</\1>))++"
+    rf"(?ms)^\s?[ \t]*+(?:<({_TAGS})(?: [^<>]*+)?>.*?(?:</\1>|\Z))++"
     r"|^\s?<task-notification>(?! ).*|^\[Request interrupted by user[^\]]*+\]"
 )
 _SLASH_COMMAND = r"(?s)\s*+<command-name>([^<]*+)</command-name>\s*+(?:<command-args>(.*)</command-args>)?"

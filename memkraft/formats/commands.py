@@ -41,7 +41,8 @@ _SURE_FAILURE = (
     r"(?m)^(?:[\w.]*(?:Error|Exception): |(?:error|fatal|panic)(?:\[\w+\])?: |E {3}|(?:--- )?FAIL(?:ED)?\b|npm ERR!)"
     r"|: error TS\d"
 )
-_FAILED_TESTS = r"(?m)\b[1-9]\d* failed(?:[,;]| in | *$)"
+_FAILED_TESTS = r"(?m)\b[1-9]\d* (?:failed|failing|errors?)(?:[,;]| in | \|| *$)"
+_SHOWS_A_LOG = r"(?<!tee) logs(?!\S)| --log(?:-failed)?(?!\S)|journalctl"
 _SEARCHED_CHARS = 10_000
 # A service's port tells two errors apart. Higher ones are handed out by chance.
 _PORT = r"(?:localhost:|\d\.\d+:|::1?\]?:|\bport )([12]?\d{2,4})\b"
@@ -52,7 +53,7 @@ _ANY_FAILURE = frozenset(
 )
 _LAUNCHERS = frozenset("sudo env time nohup exec npx bash sh python python3".split())  # noqa: SIM905
 _RUNNERS = ("uv", "poetry", "pipenv", "pdm", "hatch", "bundle")
-_WRAPPING = r"^timeout (?:-\S+ )*\d\S* |(?<=git )-C \S+ "
+_WRAPPING = r"^timeout (?:-\S+ )*\d\S* |(?<=git )-C \S+ |(?<=kubectl )(?:-n|--context) \S+ |(?<=pnpm )--filter \S+ "
 
 
 def on_one_line(command: str) -> str:
@@ -102,8 +103,8 @@ def is_piped(command: str) -> bool:
 
 
 def hides_failure(command: str, output: str) -> bool:
-    """Whether it failed behind a pipe. A log, and tests that pass, may print errors all the same."""
-    if not is_piped(command) or re.search(r" (?:--)?logs?\b|journalctl", command):
+    """Whether it failed behind a pipe. Errors in a log that it shows, or among tests that pass, do not count."""
+    if not is_piped(command) or re.search(_SHOWS_A_LOG, command):
         return False
     printed = re.sub(ANSI, "", output[-_SEARCHED_CHARS:])
     if re.search(_FAILED_TESTS, printed):
@@ -123,7 +124,8 @@ def signature(error_line: str) -> str | None:
 
 
 def _head(words: list[str]) -> list[str]:
-    return [words[0].rpartition("/")[2], *words[1 : 3 if words[1:2] == ["run"] else 2]]
+    has_group = words[1:2] in (["run"], ["compose"]) or words[0] == "gh"
+    return [words[0].rpartition("/")[2], *words[1 : 3 if has_group else 2]]
 
 
 def heads(command: str) -> list[list[str]]:

@@ -48,6 +48,9 @@ def test_the_error_lines_name_what_ended_it(output, named):
     ("command", "output", "has_failed"),
     [
         ("pytest | tail", "1 failed, 4 passed in 0.2s", True),
+        ("npx vitest run | tail", "Tests  1 failed | 4 passed (5)", True),
+        ("npx mocha | tail", "4 passing\n1 failing", True),
+        ("pytest --log-level=INFO | tee logs/t.txt", "3 passed, 1 error in 0.2s", True),
         ("go test ./... | tail", "--- FAIL: TestKiln", True),
         ("pytest", "1 failed, 4 passed in 0.2s", False),
         ("npx jest | tail", "Error: expected boom\nTests: 5 passed, 5 total", False),

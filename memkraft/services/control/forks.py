@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from memkraft.services.core.transaction import Transaction
 
 # Two conversations may have less than this in common by chance.
 _TELLING_CHARS = 60
-# A client copies a fork's turns at once. No model answers so quickly.
+# A client copies a fork's turns at once, where a model takes longer than this to answer.
 _AT_ONCE = times.SECOND // 2
 
 
@@ -35,10 +36,14 @@ def _opening_alike(gate: Gate, rows: list[Row]) -> list[tuple[list[Row], Row]]:
     return found
 
 
+def _is_telling(turns: Iterable[episode.Turn]) -> bool:
+    return sum(len(turn.text) for turn in turns) >= _TELLING_CHARS
+
+
 def _copied(turns: list[episode.Turn], parent: Row, gone: Forgotten) -> list[episode.Turn]:
-    """Its opening turns, if they were surely copied from the parent. The same question may well get the same answer."""
+    """Its opening turns, if their times show them to be copies. The same question may well get the same answer."""
     repeated = list(takewhile(gone.has_words, turns))
-    if len(repeated) < 2 or not all(turn.timed for turn in repeated):
+    if len(repeated) < 2 or not _is_telling(repeated) or not all(turn.timed for turn in repeated):
         return []
     is_copy = parent.details["started"] < repeated[0].at and repeated[1].at - repeated[0].at < _AT_ONCE
     return repeated if is_copy else []
@@ -60,6 +65,6 @@ def erase_copies(tx: Transaction, rows: list[Row], gone: Forgotten) -> Copies:
             elif len(kept) < len(stored):
                 document = moves.document(tx, path)
                 tx.edit.write(path, document.with_raw("".join(episode.from_turn(document.lines(), kept[0]))))
-            if sum(len(turn.text) for turn in kept if gone.has_words(turn)) >= _TELLING_CHARS:
+            if _is_telling(filter(gone.has_words, kept)):
                 copies.left.append(path)
     return copies

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import TYPE_CHECKING
 
 from memkraft import formats, limits
@@ -29,14 +28,10 @@ _REMINDER = "The user has just stated a standing rule. If it is meant to last, k
 
 
 def _without_template(gate: Gate, prompt: str) -> str:
-    """Lines that earlier prompts had too say nothing of what this one is about.
-
-    A short prompt that came once before is more likely the same error again, so its lines must have come twice.
-    """
+    """Lines that earlier prompts had too say nothing of what this one is about."""
     lines = [(line, formats.episode.line_key(line)) for line in prompt.split("\n")]
-    files = Counter(key for _, key, _ in gate.keyed([key for _, key in lines if key], Role.PROMPT_LINE))
-    least = 1 if len(prompt) >= limits.LONG_PROMPT_CHARS else 2
-    return "\n".join(line for line, key in lines if not key or files[key] < least)
+    known = {key for _, key, _ in gate.keyed([key for _, key in lines if key], Role.PROMPT_LINE)}
+    return "\n".join(line for line, key in lines if key not in known)
 
 
 def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
@@ -50,9 +45,8 @@ def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
 def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
     space = moment.space
     said = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
-    asked = said
-    if limits.may_be_template(said):
-        asked = read(space, lambda gate: _without_template(gate, said), moment.scopes)
+    is_long = len(said) >= limits.LONG_PROMPT_CHARS
+    asked = read(space, lambda gate: _without_template(gate, said), moment.scopes) if is_long else said
     if not asked.strip():
         return Addition()
     request = Request(asked, Filter(scopes=moment.scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)

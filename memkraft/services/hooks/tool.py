@@ -19,35 +19,40 @@ from memkraft.text.citing import cite, short
 _TOKENS = 150
 _MOST_MEMORIES = 2
 _MEMORIES_READ = 200
+# Other letters than ASCII may follow, since Korean puts its particles straight after a name.
+_NAME_ENDS = r"(?![a-z0-9_/-]|\.\w)"
 # Nearly every project has these, and memories name them in passing.
 _EVERYWHERE = ("git", "node", "npm", "go", "cargo", "make", "uv", "pip", "docker", "mkdir", "cp", "mv", "touch", "rm")
 
 
 def _names_file(text: str, path: str) -> bool:
-    """The name must match, and so must any folders that the text gives with it. A plain word needs a folder."""
-    folder, _, name = ("/" + path.replace("\\", "/")).rpartition("/")
-    folders = "*+" if re.search(r"\.\w|file$", name) or name.isupper() else "++"
-    # Only ASCII letters go on with a name, since Korean puts its particles straight after it.
-    pattern = rf"(?<![\w./-])(?:[\w.~-]*+/){folders}{re.escape(name.lower())}(?![a-z0-9_/-]|\.\w)"
-    spelled = re.findall(pattern, text.replace("\\", "/").lower())
-    path = f"{folder}/{name}".lower()
-    return any(path.endswith("/" + re.sub(r"^[.~]*/", "", one)) or one.endswith(path) for one in spelled)
+    """The name must match, and so must any folders that the text gives with it."""
+    path = "/" + path.replace("\\", "/")
+    name = re.escape(path.rpartition("/")[2])
+    spelled = re.findall(rf"(?i)(?<![\w./-])(?:[\w.~-]*+/)*+{name}{_NAME_ENDS}", text.replace("\\", "/"))
+    if not re.search(r"\.\w|file$", name):  # it may be an ordinary word
+        spelled = [one for one in spelled if "/" in one or one.isupper()]
+    path = path.lower()
+    return any(
+        path.endswith("/" + re.sub(r"^[.~]*/", "", one)) or one.endswith(path) for one in map(str.lower, spelled)
+    )
 
 
-def _names_command(text: str, head: list[str], command: str) -> bool:
+def _names_command(text: str, head: list[str]) -> bool:
     """`git push` is not named by `git`, nor `npm run build` by `npm run test`."""
-    program = re.escape(head[0])
-    # In backticks, the next words are subcommands.
-    spans = "\n".join(re.findall(r"`([^`]++)`", text))
-    if spelled := re.findall(rf"(?<![\w-]){program}((?: [a-z][\w:-]*+(?!\S)){{1,2}})", spans):
-        return any(set(one.split()) <= set(command.split()) for one in spelled)
     flags = r"(?: -[\w=-]++)*+ "
     if head[1:] and re.search(rf"(?ai)(?<![\w-]){flags.join(map(re.escape, head))}(?![\w-])", text):
         return True
+    # In backticks, a word after it is another subcommand.
+    others = r"(?! [a-z][\w:-]*+(?: -[^`]*+)?`)" if head[1:] else ""
+    group = rf"(?ai)(?<![\w-]){re.escape(' '.join(head[:2]))}(?![\w-])"
+    if head[2:] and head[1] != "run" and re.search(group, text):
+        return bool(re.search(group + others, text))
+    program = re.escape(head[0])
     if head[0] in _EVERYWHERE or not tokens.content_terms(head[0]) - tokens.everyday_terms():
         warning = rf"(?i:\b(?:not|never|don['’]t|instead of)(?: use| run)? {program}[.,;])"
         return bool(re.search(rf"`{program}`|{warning}", text))
-    return bool(re.search(rf"(?ai)(?<![\w-]){program}(?![\w-]|\.\w)", text))
+    return bool(re.search(rf"(?ai)(?<![\w-]){program}(?![\w-]|\.\w){others}", text))
 
 
 def _candidates(gate: Gate, name: str) -> list[Row]:
@@ -61,7 +66,7 @@ def _naming(gate: Gate, call: calls.Call) -> Iterator[tuple[Row, str, str]]:
     """Each memory with its text, and what it names."""
     for head in commands.heads(call.command):
         for row in _candidates(gate, head[0]):
-            if _names_command(text := statement(gate, row), head, call.command):
+            if _names_command(text := statement(gate, row), head):
                 yield row, text, " ".join(head)
     for path in call.paths:
         name = re.split(r"[/\\]", path)[-1]

@@ -18,7 +18,7 @@ _RECENT = tokens.content_terms(
 _ACTIVITY = tokens.content_terms(
     "happen change work talk discuss go going say save time session conversation chat thing stuff task item step "
     "still yet currently now far need anything everything show list tell give remind summarize catch us status stand "
-    "update make get please continue pick end else"
+    "update make get please continue pick else"
 )
 _KINDS = {
     term: kind
@@ -32,12 +32,12 @@ _KINDS = {
 # Phrases whose words would each be a topic elsewhere.
 _PHRASES = {
     "": r"\b(?:in|on|of|for) (?:this|the|our) (?:project|repo)\b|^resume (?=(?:the |our )?(?:last|previous) )",
-    "session": r"\b(?:session|conversation) (?:summary|context|recap)\b|\b(?:summary|recap) of\b",
-    "what is new": r"^(?:current|project|current project) status\W*$|^how far (?:did|have) we (?:get|got)\b",
+    "last session": r"\b(?:last|previous) (?:session|conversation) (?:summary|context|recap)\b",
+    "what is new": r"^(?:current|project|current project) status\W*$|^(?:how far|where) did we (?:get|end)\W*$",
     "left": r"\bneeds? (?:doing|to be done)\b|\bha(?:ve|s)n['’]?t (?:we |been )?(?:done|finished)\b",
 }
 # Each phrase has one of these, and most prompts none, which spares a hook compiling the patterns.
-_PHRASE_WORDS = ("project", "repo", "resume", "summary", "context", "recap", "status", "far", "need", "haven", "hasn")
+_PHRASE_WORDS = ("project", "repo", "resume", "summary", "context", "recap", "status", " we ", "need", "haven", "hasn")
 # Korean, Chinese and Japanese have no spaces to go by, so these are the starts of words, with English for each.
 _UNSPACED = {
     "recent": "최근|요즘|지난번|저번|마지막|어디까지|最近|上次|前回",
@@ -61,9 +61,9 @@ def _in_english(text: str) -> str:
 
 
 def _plainly(text: str, scopes: Iterable[str]) -> str:
-    """The name of the project that is searched is no topic within it."""
+    """A phrase such as "in shop" names no topic, where that is the project being searched."""
     for scope in (scope for scope in scopes if scope in text):
-        text = re.sub(rf"(?<![\w-]){re.escape(scope)}(?![\w-])", " ", text).strip()
+        text = re.sub(rf"(?:^|\b(?:in|on|for) ){re.escape(scope)}(?![\w-])", " ", text).strip()
     for plain, phrase in _PHRASES.items() if any(word in text for word in _PHRASE_WORDS) else ():
         text = re.sub(phrase, plain, text)
     return text if text.isascii() else _in_english(text)

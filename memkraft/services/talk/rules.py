@@ -38,18 +38,19 @@ _CHORES = tokens.content_terms(
     "implement continue proceed ahead description readme doc docs changelog release tag issue comment repo ci pass "
     "explain investigate failing failure bug broken everything done"
 )
-_LIGHT_VERBS = tokens.content_terms("use using add put include write need want")
+_LIGHT_VERBS = tokens.content_terms("use using write need want")
+_VERBS_OF_USE = tokens.content_terms("use add put include")  # in a rule, these mean much the same
 _MANNERS = tokens.content_terms(remarks.MANNERS)
 _NEGATED = r"(?i)\b(?:no|not|never|stop|avoid|without|instead of|rather than|\w+n['’]t|dont)\b|말|마\b|不|ない"
 _CLAUSE_END = r"[,;:.!—–](?: |$)|\n| - | (?=(?:without|unless|but|because) )"
 _CHANGE_OF_MIND = (
-    r"(?i)\b(?:any ?more|no longer|after all|switch(?:ed|ing)|switch(?: back| over| away)? (?:from|to)"
+    r"(?i)\b(?:any ?more|no longer|after all|switch(?:ed|ing)(?! branch)|switch(?: back| over| away)? (?:from|to)"
     r"|chang\w+ (?:of|my|in)|(?:go|going|moved?) back|forget|scratch|ignore .*rule)\b"
 )
 _WAIVER = r"(?i)\b(?:don['’]?t|do not|no) (?:need|have) to\b"
 _REMINDER = r"(?i)\b(?:don['’]?t|do not|never) forget\b"  # it neither denies nor changes anything
 # One can run or add two things, so a rule to do so with a second leaves the first in force.
-_ADDITIVE = r"(?i)\b(?:add|include|run|update|check|test|always write|document|mention)\b(?!.*\binstead\b)"
+_ADDITIVE = r"(?i)\b(?:add|include|run|update|check|test|(?<!now on )write|document|mention)\b(?!.*\binstead\b)"
 _VERB_OF_RULE = r"(?i)\b(?:always|never|don['’]?t|do not) (\w+)"
 _BINDING = r"(?i)\b(?:always|must|should|only|prefer\w*|requir\w+|forbid\w*|ban\w*|rule)\b"
 # The choice with which a rule ends, as in "run tests with jest".
@@ -100,8 +101,9 @@ class _Statement:
     def _denies(self, other: _Statement) -> bool:
         """The first denied word must be among those shared: "never log X" agrees with "validate X"."""
         affirmed = other.words.difference(*other.denials)
+        done = affirmed | _VERBS_OF_USE if affirmed & _VERBS_OF_USE else affirmed
         return any(
-            _share(denied, affirmed) >= _COVERED and (_first_word(text) <= affirmed or not text.isascii())
+            _share(denied, affirmed) >= _COVERED and (_first_word(text) <= done or not text.isascii())
             for text, denied in zip(self._denied, self.denials, strict=True)
         )
 

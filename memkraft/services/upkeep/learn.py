@@ -171,7 +171,7 @@ def learn(
     """If the model fails on a piece, the earlier ones stay saved, and the next run starts at that piece."""
     talk = episodes.read(space, episode_id, scopes)
     total: Learned = {"episode_id": talk["episode_id"], "saved": [], "dropped": [], "model_calls": 0}
-    may_be_quoted = not keeps_here(space.store.root, talk["files"])  # the memories go to git, so that talk must not
+    may_be_quoted = not keeps_here(space.store.root, talk["files"])  # a quote would put that talk into git
     for piece in _pieces(talk, _turns_read(space, talk["files"][0])):
         known = _known(space, piece, talk["scope"])
         items = _items(llm(_prompt(piece, known)))

@@ -276,6 +276,13 @@ def test_a_conversation_that_may_only_open_alike_is_named_and_left_whole(mk, tim
     assert stored(mk) == {("shop", "s2"): [SECRET, LONG_REPLY]}
 
 
+def test_a_few_words_in_common_make_no_fork(mk):
+    for name in ("s1", "s2"):
+        Chat(mk, name).say("continue", "Nothing to do.")
+    mk.forget("s1")
+    assert list(stored(mk)) == [("shop", "s2")]
+
+
 def test_a_fork_that_was_edited_by_hand_loses_them_too(mk):
     Chat(mk, "s1").say(SECRET, LONG_REPLY).fork("s2", new_ids=True).say("Paint the roof red.")
     file = mk.base_dir / "episodes/shop/s2.local.md"

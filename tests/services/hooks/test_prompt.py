@@ -65,15 +65,6 @@ def test_the_last_word_on_the_closest_exchange_takes_the_other_place(mk):
     assert cited(told(mk, "prompt", "shop", prompt="How does the kiln glaze firing go?")) == [new, best]
 
 
-def test_a_short_template_is_known_once_two_conversations_have_had_it(mk):
-    template = "Review the pending changes on this branch.\nLook for race conditions and leaked handles.\nFocus: "
-    talk(mk, "other", 1, *chatter(8))
-    talk(mk, "a", 2, f"U: {template}invoices", "One leak.")
-    assert "One leak." in prompt(mk, f"{template}weather")
-    talk(mk, "b", 3, f"U: {template}rosters", "Two leaks.")
-    assert told(mk, "prompt", "shop", prompt=f"{template}weather") == ""
-
-
 def test_a_second_exchange_gives_way_to_the_last_word_on_its_matter(mk):
     talk(mk, "other", 1, *chatter(8))
     talk(mk, "best", 5, "U: Kiln glaze firing takes all night.")

@@ -174,6 +174,12 @@ NAMED = [
     ("schema.prisma는 직접 수정하지 마세요.", file("Edit", "db/schema.prisma"), file("Edit", "schema.py")),
     ("Never edit bin/deploy by hand.", file("Edit", "/srv/shop/bin/deploy"), file("Edit", "/srv/shop/hand")),
     ("CODEOWNERS must stay sorted.", file("Edit", "CODEOWNERS"), file("Edit", "sorted")),
+    ("Never git push to main; run `git pull` first.", shell("git push origin"), shell("git stash push")),
+    ("`npm test` needs Redis.", shell("(cd web && npm test)"), shell("pip install test && npm ci")),
+    ("`gh pr merge` must squash.", shell("gh pr merge 3"), shell("gh pr view 3")),
+    ("Sign in to gh as the bot.", shell("gh pr view 3"), shell("git push")),
+    ("Start it with docker compose.", shell("docker compose up"), shell("docker build .")),
+    ("Bump the version in CHANGES first.", file("Edit", "CHANGES"), file("Edit", "VERSION")),
     ("We use pnpm, not npm.", shell("npm install"), shell("make install")),
 ]
 

@@ -239,6 +239,14 @@ def test_what_is_left_is_the_open_to_dos_and_the_last_two_endings(unfinished, qu
     assert [text for text in ("Write the form", "Ask legal", "door") if text in reply] == []
 
 
+@pytest.mark.parametrize("query", ["where did we save the session context?", "what happens when we end a session?"])
+def test_a_question_about_sessions_is_a_search(unfinished, query):
+    saved = keep(unfinished, "The session context is saved in Redis until the session ends.")
+    for number in range(6):
+        keep(unfinished, filler(number, 8))
+    assert saved in recall(unfinished, query)
+
+
 def test_an_empty_list_of_memories_says_what_else_the_scope_holds(mk):
     talk(mk, "a", 2, *FIRST)
     talk(mk, "b", 2, *FIRST, scope="blog")
