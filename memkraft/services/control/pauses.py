@@ -23,6 +23,9 @@ class Pause(NamedTuple):
     def covers(self, scope: str) -> bool:
         return self.scope == ALL or names.fold(self.scope) == names.fold(scope)
 
+    def lasted_at(self, instant: int) -> bool:
+        return self.since <= instant <= (self.until or instant)
+
 
 def every(space: Workspace) -> list[Pause]:
     """Past ones too, since what was said in them is never captured."""
@@ -38,10 +41,6 @@ def current(space: Workspace) -> list[Pause]:
 
 def is_paused(space: Workspace, scope: str) -> bool:
     return any(pause.covers(scope) for pause in current(space))
-
-
-def was_paused(space: Workspace, scope: str, instant: int) -> bool:
-    return any(one.covers(scope) and one.since <= instant <= (one.until or instant) for one in every(space))
 
 
 def _named(tx: "Transaction", given: object) -> str:

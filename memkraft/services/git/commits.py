@@ -63,7 +63,8 @@ class Capture:
         """Capture the commits of the current branch that are new, oldest first."""
         listing = ("rev-list", "--reverse", "--invert-grep", f"--grep=^{TRAILER}$", "HEAD", "--")
         hashes = self._git.run(*listing).split() if self._git.commit_of("HEAD") else []
-        if pauses.is_paused(self._space, self._scope):
+        own_pauses = [pause for pause in pauses.every(self._space) if pause.covers(self._scope)]
+        if any(pause.until is None for pause in own_pauses):
             warn(f"Scope {quoted(self._scope)} is paused, so no commit was captured; `memkraft resume` ends that.")
             hashes = []
         ids = {commit: memories.derived_id(self._scope, commit) for commit in hashes}
@@ -77,6 +78,8 @@ class Capture:
         for batch in common.batches(new, partial(self._space.progress, "read commit")):
             drafts = []
             for commit in self._read(batch):
+                if any(pause.lasted_at(commit.authored) for pause in own_pauses):
+                    continue
                 try:
                     if draft := self._draft(guard, commit):
                         drafts.append((draft, ids[commit.hash], commit.authored))
@@ -124,7 +127,7 @@ class Capture:
 
     def _draft(self, guard: Guard, commit: Commit) -> memories.Draft | None:
         files = [path for path in commit.files if not self._is_memory(path)]
-        if (commit.files and not files) or pauses.was_paused(self._space, self._scope, commit.authored):
+        if commit.files and not files:
             return None
         gone = forgotten.of(self._space)
         commit = commit._replace(message=gone.scrubbed(commit.message), author=gone.scrubbed(commit.author))

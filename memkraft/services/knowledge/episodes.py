@@ -101,7 +101,7 @@ def _lined_up(stored: list[Turn], given: list[Turn], home: tuple[str, str], form
 
 
 def _new_turns(
-    tx: Transaction, given: list[_Given], home: tuple[str, str], parts: list[Row], captured: bool
+    tx: Transaction, given: list[_Given], home: tuple[str, str], former: list[str], parts: list[Row], captured: bool
 ) -> list[Turn]:
     """Messages with ids are known by them. The others are lined up with the stored turns."""
     keys = [key for one in given for key in (one.turn.key, *one.earlier_keys)]
@@ -116,7 +116,6 @@ def _new_turns(
         covered = max((row.details.get("earlier_until", 0) for row in parts), default=0)
         turns = [turn for turn in turns[max(old, default=-1) + 1 :] if not turn.timed or turn.at > covered]
     elif not all(turn.key for turn in turns):
-        former = core.projects.former_names(tx.space, home[0])
         turns = _lined_up([turn for row in parts for turn in _turns_of(tx.space, row)], turns, home, former)
     stored = {given[at].turn.key for at in old}
     return list({turn.key: turn for turn in turns if turn.key not in stored}.values())
@@ -134,7 +133,7 @@ def _retracted_words(space: Workspace) -> set[str]:
 
 
 def _without_gone(
-    tx: Transaction, turns: list[Turn], home: tuple[str, str], parts: list[Row], captured: bool
+    tx: Transaction, turns: list[Turn], home: tuple[str, str], former: list[str], parts: list[Row], captured: bool
 ) -> list[Turn]:
     """Less what was forgotten or retracted."""
     gone = forgotten.of(tx.space)
@@ -146,7 +145,7 @@ def _without_gone(
     def was_said(turn: Turn) -> bool:
         return gone.has_words(turn) or forgotten.of_turn(turn)[1] in retracted
 
-    scopes = [home[0], *core.projects.former_names(tx.space, home[0])] if captured else []
+    scopes = [home[0], *former] if captured else []
     until = max([gone.when("talk", home[1], home[0]), *map(gone.until, scopes)])
     # A fork may give its parent's turns new ids and times. One turn in common is chance.
     is_copy = may_be_copy and all(map(was_said, turns[:2]))
@@ -214,7 +213,9 @@ def add(
         turns += [one] if one.turn.text or one.turn.actions else []
     parts = [row for row in tx.space.query(lambda snapshot: _parts(snapshot, name)) if (row.scope or "") == home[0]]
     is_wanted = turns and not (captured and is_gone(tx.space, name))
-    new = _without_gone(tx, _new_turns(tx, turns, home, parts, captured), home, parts, captured) if is_wanted else []
+    new: list[Turn] = []
+    if is_wanted:
+        new = _without_gone(tx, _new_turns(tx, turns, home, former, parts, captured), home, former, parts, captured)
     if captured and not any(item.get("takes_back") for item in listed):  # a prompt may repeat the one it replaces
         new = _without_templates(tx, new, home[0])
     if not (private and tx.space.store.config.capture_errors):
