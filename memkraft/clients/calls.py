@@ -10,6 +10,8 @@ from typing import NamedTuple
 from memkraft.clients.record import Json
 from memkraft.formats import commands, messages
 
+# Gemini CLI gives a command that fails the status "success", and says this in its output.
+GEMINI_FAILURE = r"(?m)^(?:Exit Code: -?[1-9]|Signal: (?:[1-9]|SIG)|Command was automatically cancelled)"
 _OUTPUT_CHARS = 20_000
 
 
@@ -34,7 +36,7 @@ def _errors(payload: Json, command: str) -> list[str]:
     ends = output if len(output) < 2 * _OUTPUT_CHARS else f"{output[:_OUTPUT_CHARS]}\n{output[-_OUTPUT_CHARS:]}"
     if payload.get("is_interrupt") in (True, "true") or commands.only_reads(command):
         return []
-    if payload.get("error") or ("llmContent" in fields and re.search(r"(?m)^Exit Code: -?[1-9]", ends)):
+    if payload.get("error") or ("llmContent" in fields and re.search(GEMINI_FAILURE, ends)):
         return commands.error_lines(ends)
     # Codex gives bare output with no exit code, and a pipe hides the code.
     may_have_failed = isinstance(response, str) or commands.is_piped(command)

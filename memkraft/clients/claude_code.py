@@ -42,6 +42,8 @@ _CLARIFYING = ("The user wants to clarify these questions.", "The user has indic
 # A person may open a prompt with the same words, but hardly goes on with a title or ends as the client does.
 _PLAN_ENDING = r"\n+If you need specific details from before exiting"
 _PLAN_PROMPT = rf"(?s)Implement the following plan:\n\n(?=# |.*{_PLAN_ENDING})(.*?)(?:{_PLAN_ENDING}.*)?"
+_COMMAND = r"/[\w:-]++(?!\S)"
+_SHORT_COMMAND = rf"{_COMMAND}(?: \S++)?"
 
 
 def _user_files() -> Files:
@@ -87,12 +89,14 @@ def _queue(line: Json, talk: Talk) -> None:
     text = talk.held(typed.of_blocks(line.get("content"))).strip()
     operation = line.get("operation")
     # A notification has no typed text and is not queued here, since `remove` passes it over.
-    if operation == "enqueue" and text and not re.match(r"/[\w:-]+(?:\s|$)", text):
+    if operation == "enqueue" and text and not re.fullmatch(_SHORT_COMMAND, text):
         queue.append(text)
     elif operation == "popAll":  # taken back, to be edited
         queue.clear()
     elif operation == "remove" and queue and (text in queue or not line.get("content")):
-        taken = queue.pop(queue.index(text) if text else 0)
+        # A command waits for the turn's end, but "/tmp is full" only looks like one.
+        taken = text or next((waiting for waiting in queue if not re.match(_COMMAND, waiting)), queue[0])
+        queue.remove(taken)
         talk.about.setdefault("delivered", []).append(taken)
         talk.user(taken)
 

@@ -6,25 +6,40 @@ from memkraft.clients.record import Client, Json
 from memkraft.clients.talk import Talk
 from memkraft.formats import messages
 
+_HIDDEN = "is_visually_hidden_from_conversation"
+
+
+def slimmed(fields: Json) -> Json:
+    """An object as it is parsed, less what no reader needs. Tool calls and citations are most of a long chat."""
+    if fields.get("type") in ("tool_use", "tool_result", "thinking"):
+        return {}
+    if "author" in fields and isinstance(fields.get("metadata"), dict):
+        fields["metadata"] = {_HIDDEN: fields["metadata"].get(_HIDDEN)}
+    return fields
+
 
 def _read_chatgpt(conversation: Json, talk: Talk) -> bool:
     """The messages are a tree, since an edited prompt starts a branch. Only the branch that was left open counts."""
     talk.about["id"] = conversation.get("conversation_id") or conversation["id"]
     nodes = conversation["mapping"]
-    branch: dict[str, Json | None] = {}
+    # A damaged node cannot name its parent, but its parent names it.
+    whole = {name: node for name, node in nodes.items() if isinstance(node, dict)}
+    parents = {str(child): name for name, node in whole.items() for child in messages.listed(node, "children")}
+    branch: dict[str, Json] = {}
     name = conversation.get("current_node") or next(reversed(nodes), "")
-    while name in nodes and name not in branch:
-        branch[name] = nodes[name].get("message")
-        name = nodes[name].get("parent")
-    for name, message in reversed(branch.items()):
-        if message:
-            talk.read(_chatgpt_message, message, name)
+    while name not in branch and (name in nodes or name in parents):
+        branch[name] = whole.get(name, {})
+        name = branch[name].get("parent") or parents.get(name, "")
+    talk.unknown += len(branch.keys() - whole.keys())
+    for name, node in reversed(branch.items()):
+        if node.get("message"):
+            talk.read(_chatgpt_message, node["message"], name)
     return bool(branch or not nodes)
 
 
 def _chatgpt_message(message: Json, talk: Talk) -> bool:
     role, content = message["author"]["role"], message["content"]
-    is_hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
+    is_hidden = (message.get("metadata") or {}).get(_HIDDEN)
     is_text = content["content_type"] in ("text", "multimodal_text")
     if role in ("user", "assistant") and is_text and not is_hidden and message.get("recipient") in ("all", None):
         say = talk.user if role == "user" else talk.agent

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from memkraft.clients import typed
+from memkraft.clients.calls import GEMINI_FAILURE
 from memkraft.clients.record import (
     ALLOWED_NOTE,
     EMBED_KEY,
@@ -25,8 +26,6 @@ from memkraft.clients.record import (
 from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
 from memkraft.formats import messages
 
-# A command that fails still has the status "success".
-_FAILURE = r"(?m)^(?:Exit Code: -?[1-9]|Signal: (?:[1-9]|SIG)|Command was automatically cancelled)"
 # The client says these in the user's name.
 _NOT_THE_USERS = r"I ran the following shell command:\n|System: (?:Please continue|Potential loop)"
 _VERDICT = r"(?s)Plan (approved|rejected)(?:\. User feedback: (.*?)(?=\n\nThe plan is stored at|\Z))?"
@@ -113,7 +112,7 @@ def _call(call: Json, talk: Talk) -> None:
     elif status == "cancelled" or (status == "error" and "denied by policy" in output):
         talk.result("call", REFUSED)
     else:
-        talk.result("call", FAILED if status == "error" or re.search(_FAILURE, output) else RAN, output)
+        talk.result("call", FAILED if status == "error" or re.search(GEMINI_FAILURE, output) else RAN, output)
     if status == "success" and call["name"] == "write_todos":
         talk.to_do((item["description"], item.get("status")) for item in given["todos"])
     elif call["name"] == "ask_user" and (answers := re.search(r'(?s)\{"answers".*\}', output)):

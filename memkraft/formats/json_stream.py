@@ -9,17 +9,24 @@ from typing import Any
 
 _CHUNK_CHARS = 1 << 20
 _BETWEEN = re.compile(r"(?:\xef\xbb\xbf)?[\s,\[\]]*+")
+_WIDE_LETTERS = re.compile(rb"\xf0[\x80-\xbf]{3}")
 _FIRST_KEY = re.compile(r'\{\s*+("\w++")')
 
 
-def objects(read_bytes: Callable[[int], bytes], most_bytes: int) -> Iterator[Any]:
+def objects(read_bytes: Callable[[int], bytes], most_bytes: int, slimmed: Callable[[Any], Any]) -> Iterator[Any]:
     """Each item, or None in place of one that is damaged or too long. Reading goes on at the next like the first."""
     for item in _items(lambda size: read_bytes(size).decode("latin-1"), most_bytes):
-        yield json.loads(item.decode(errors="replace")) if item else None
+        yield json.loads(_decoded(item), object_hook=slimmed) if item else None
+
+
+def _decoded(item: bytes) -> str:
+    """With its emoji escaped, since Python stores a text that has one at 4 bytes a letter."""
+    escaped = _WIDE_LETTERS.sub(lambda found: json.dumps(found[0].decode(errors="replace"))[1:-1].encode(), item)
+    return escaped.decode(errors="replace")
 
 
 def _items(read: Callable[[int], str], most_chars: int) -> Iterator[bytes]:
-    """Each item's bytes. They are scanned as Latin-1, since Python stores a text with an emoji at 4 bytes a letter."""
+    """Each item's bytes. They are scanned as Latin-1, which takes the least memory."""
     decoder = json.JSONDecoder(object_pairs_hook=len)
     text = read(_CHUNK_CHARS)
     first_key = _FIRST_KEY.search(text)

@@ -28,7 +28,11 @@ _OURS = (
 )
 # In backticks, a tag is only being talked about.
 _PRIVATE_TAG = r"(?i)(?<!`)<(/?)private(?:\s[^<>]{0,200}+)?>|<(/?)private(?:\s[^<>]{0,200}+)?>(?!`)"
-_REMINDER = r"(?ims)(?<!`)<system-reminder>(?!`).*?</system-reminder>|^[ \t]*+<system-reminder>\s*+\n.*"
+# Within a line, a tag that a space or a stop follows is only a mention.
+_REMINDER = (
+    r"(?ims)(?:^[ \t]*+<system-reminder>|(?<!`)<system-reminder>(?![`'\" ,.;:?)])).*?</system-reminder>"
+    r"|^[ \t]*+<system-reminder>\s*+\n.*"
+)
 _THINKING = r"(?ms)^[ \t]*+<(think|thinking)>.*?(?:</\1>|\Z)"
 _NOT_TALK = ("system", "developer", "tool", "function")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
@@ -90,10 +94,10 @@ def read(given: object, place: int) -> Message | None:
     if role in _NOT_TALK:
         return None
     blocks = [content] if isinstance(content, str) else list(content or ())
-    blocks += [{**call, "type": "function"} for call in _listed(given, "tool_calls") if isinstance(call, Mapping)]
+    blocks += [{**call, "type": "function"} for call in listed(given, "tool_calls") if isinstance(call, Mapping)]
     text = spoken(text_of(blocks), role)
     actions = [action for block in blocks if isinstance(block, Mapping) for action in actions_of(*call_of(block))]
-    actions += [line for line in _listed(given, "actions") if formats.episode.is_action(line)]
+    actions += [line for line in listed(given, "actions") if formats.episode.is_action(line)]
     if not (text.strip() or actions):
         return None
     speaker = str(given.get("name") or role) if has_role else role
@@ -104,7 +108,7 @@ def read(given: object, place: int) -> Message | None:
 def is_unreadable(given: Mapping[str, Any]) -> bool:
     """Whether it has no content that we know, or only an attachment."""
     has_content = given.keys() & {"content", "parts", "text", "tool_calls", "data", "kwargs", "call_id", "summary"}
-    blocks = _listed(given, "content") or _listed(given, "parts")
+    blocks = listed(given, "content") or listed(given, "parts")
     return not has_content or (any(map(_is_attachment, blocks)) and not text_of(blocks))
 
 
@@ -121,7 +125,7 @@ def time_of(given: Mapping[str, Any]) -> object:
     return at / 1000 if isinstance(at, int | float) and MOST_SECONDS <= at < MOST_SECONDS * 1000 else at
 
 
-def _listed(given: Mapping[str, Any], key: str) -> list[Any]:
+def listed(given: Mapping[str, Any], key: str) -> list[Any]:
     return given[key] if isinstance(given.get(key), list) else []
 
 

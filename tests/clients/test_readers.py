@@ -133,6 +133,17 @@ CASES = {
         ],
         ["> Go.", "> Use clang.", "Built."],
     ),
+    "a queued message that only looks like a command": (
+        [
+            *(claude(1, "user", "Go."), queue("enqueue", "/model sonnet"), queue("enqueue", "/tmp is full")),
+            *(queue("enqueue", "Use clang."), queue("remove"), queue("remove"), queue("remove")),
+        ],
+        ["> Go.", "> Use clang.", "> /tmp is full"],
+    ),
+    "a mention of the reminder tag before a reminder": (
+        [claude(1, "user", "Is <system-reminder> new? Drop it.\n<system-reminder>\nNOISE\n</system-reminder>")],
+        ["> Is <system-reminder> new? Drop it."],
+    ),
     "a slash command in place of a rewound turn": (
         [claude(1, "user", "Gas.", parentUuid="p"), command(2, "/ship", parentUuid="p", origin={"kind": "human"})],
         ["> Gas.", "rewound: the user took this back", "> /ship"],
@@ -607,6 +618,23 @@ def test_an_odd_message_of_an_export_is_counted_and_loses_no_neighbour(mk, captu
     assert capture(write(tmp_path / "conversations.json", json.dumps([one, two])))["unknown_lines"] == 2
     for name in ("one", "two"):
         assert record(mk, name) == [f"> Which kiln for {name}?", f"Gas, {name}."]
+
+
+@pytest.mark.parametrize("damage", [{"x": None}, {"x": "oops"}, {}])
+def test_a_damaged_node_of_chatgpt_loses_no_neighbour(mk, capture, tmp_path, damage):
+    conversation = chatgpt("one")
+    nodes = conversation["mapping"]
+    nodes[nodes["d"]["parent"]]["children"] = ["x"]
+    nodes["d"]["parent"] = "x"
+    nodes |= damage
+    assert capture(write(tmp_path / "conversations.json", json.dumps([conversation])))["unknown_lines"] == 1
+    assert record(mk, "one") == ["> Which kiln for one?", "Gas, one."]
+
+
+def test_an_export_keeps_emoji(mk, capture, tmp_path):
+    text = json.dumps([claude_ai("one")]).replace("Gas", "가스 🔥🔥")
+    capture(write(tmp_path / "conversations.json", text))
+    assert record(mk, "one")[-1] == "가스 🔥🔥, one."
 
 
 def test_what_was_spoken_to_chatgpt_is_kept(mk, capture, tmp_path):

@@ -13,6 +13,7 @@ from itertools import islice
 from typing import IO, Any, NamedTuple
 
 from memkraft import formats, limits
+from memkraft.clients import exports
 from memkraft.clients.known import CLIENTS
 from memkraft.clients.record import Client, Json
 from memkraft.clients.talk import Talk
@@ -79,7 +80,7 @@ def _from_archive(path: str, file: IO[bytes], *, is_inner: bool = False) -> Iter
 
 
 def _items(file: IO[bytes]) -> Iterator[Any]:
-    return formats.json_stream.objects(file.read, _LINE_BYTES)
+    return formats.json_stream.objects(file.read, _LINE_BYTES, exports.slimmed)
 
 
 def _is_export(file: IO[bytes]) -> bool:
