@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC
 from typing import Any, NamedTuple
 
@@ -109,11 +109,24 @@ class _Replay:
                 self.weights[new], self.spans[new] = held, (event.at, event.fields["at"])
 
 
+def _by_last_name(events: list[_Event]) -> Iterator[tuple[str, _Event]]:
+    """Each event, with the name that its target has after all later moves."""
+    moved: dict[str, str] = {}
+    for event in reversed(events):
+        target = event.fields["id"]
+        if event.fields["op"] == "move":
+            yield target, event
+            moved[target] = moved.get(event.fields["to"], event.fields["to"])
+        else:
+            yield moved.get(target, target), event
+
+
 def _is_merged(events: list[_Event]) -> bool:
     """Whether a sum covers the time of another line, which a merge has then brought from another clone."""
-    sums = {event.fields["id"]: event for event in events if event.fields["op"] == "weight"}
-    for event in events:
-        if (total := sums.get(event.fields["id"])) and event is not total:
+    named = list(_by_last_name(events))
+    sums = {name: event for name, event in named if event.fields["op"] == "weight"}
+    for name, event in named:
+        if (total := sums.get(name)) and event is not total:
             is_covered = event.fields["at"] <= total.fields["until"]
             if event.fields["op"] == "weight" or (
                 is_covered and (event.fields["op"] == "decay" or event.at > total.at)

@@ -20,6 +20,8 @@ _INLINE_IMAGE = re.compile(rf"!\[[^\[\]]{{0,1000}}+\]\([ \t]*+{_DESTINATION}{_TI
 _DEFINITION = re.compile(rf"(?m)^[ >]{{0,7}}\[(?!\^)[^\[\]\n]++\]:[ \t]*+{_DESTINATION}{_TITLE}[ \t\r]*+$")
 _ELSEWHERE = re.compile(r"(?i)[a-z][a-z\d+.-]*+:|//|www\.")
 # As in Obsidian, a tag runs up to white space or punctuation, so it may hold vowel signs and emoji.
+# In one of these, #fff is a colour.
+_HTML_TAG = re.compile(r"""</?[A-Za-z][\w-]*+\s(?:="[^"<\n]*+"|='[^'<\n]*+'|[^<>])*+>""")
 _TAG = re.compile(
     r"#(?<!\S#)(?![-/])([^\s\0-,.:-@\[-^`{-\x9f\xa1-\xbf\u060c\u061f\u0964\u2010-\u206f\u3001-\u3003\u3008-\u301f"
     r"\uff01-\uff0f\uff1a-\uff20]++)"
@@ -142,5 +144,5 @@ def listed_tags(parsed: frontmatter.Parsed) -> list[str]:
 def hashtags(body: str) -> list[str]:
     if "#" not in body or not _TAG.search(body):
         return []
-    outside_html = re.sub(r"</?[A-Za-z][\w-]*+\s[^<>]*+>", " ", masking.prose(body))  # where #fff is a colour
+    outside_html = _HTML_TAG.sub(" ", masking.prose(body))
     return [tag for tag in _TAG.findall(outside_html) if not tag.isdigit()]

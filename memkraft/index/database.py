@@ -20,6 +20,8 @@ from memkraft.formats.names import CACHE, digest
 
 _PAGE_BYTES, _SHARED_BYTES, _PROBE_BYTES = 512, 32768, 1 << 18
 _LONGEST_PAUSE = 600.0
+_WAIT_SECONDS = 10
+_BRIEF_WAIT_MS = 200
 # A power cut may then lose the last updates, which a sweep makes again, and cannot damage the file.
 FLUSHING = "NORMAL"
 # An abandoned instance's connection is closed by whichever thread collects it, under no index's mutex.
@@ -122,7 +124,9 @@ class Database:
         os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY | system.NO_FOLLOW, 0o600))
 
     def _connect(self, path: str, zone: str) -> None:
-        db = self.connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+        db = self.connection = sqlite3.connect(
+            path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
         _OPEN.add(db)
         db.execute(f"PRAGMA synchronous={FLUSHING}")
         db.executescript("PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON")
@@ -143,6 +147,14 @@ class Database:
                 self.connection.execute("VACUUM")
                 return not self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         return False
+
+    def empty_log(self) -> None:
+        """The log has the earlier states of pages. It is left as it is if a reader stays in the way."""
+        if db := self.connection:
+            db.execute(f"PRAGMA busy_timeout={_BRIEF_WAIT_MS}")
+            with suppress(sqlite3.OperationalError):
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            db.execute(f"PRAGMA busy_timeout={_WAIT_SECONDS * 1000}")
 
     def discard(self) -> None:
         # Once its file is gone SQLite closes without writing; Windows removes a file only once it is closed.

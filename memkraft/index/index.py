@@ -318,6 +318,8 @@ class Index:
             db.rollback()
         self._pending.difference_update(update.done)
         self._failed |= update.failed
+        if update.has_dropped_talk:
+            self.database.empty_log()
         if large and len(self._pending) <= _BULK_FROM:
             self.database.resize(bulk=False)
         return update.warnings

@@ -31,6 +31,7 @@ _INDIVISIBLE = 256
 _SHARE_BYTES = 150_000
 # For less text than this, starting workers takes longer than they save.
 WORKERS_FROM_BYTES = 3_000_000
+_LENGTH_BITS = 25
 _TOUCH = "UPDATE files SET stamp = ?1, modified = ?2, created = iif(day IS NULL, ?2, created) WHERE id = ?3"
 
 
@@ -50,6 +51,7 @@ class Update:
         self.done: list[str] = []
         self.failed: set[str] = set()
         self.warnings: list[str] = []
+        self.has_dropped_talk = False  # a conversation was deleted or edited, perhaps for a secret in it
 
     def run(self, paths: set[str], extracted: Extracted, *, hurried: bool = False) -> None:
         """Update some of `paths`, as many as fill a block or a bounded amount of memory. Those are then `done`."""
@@ -107,6 +109,8 @@ class Update:
         now, found = time.time_ns(), self._load(path)
         if found and isinstance(found[0], StorageError):  # such faults often pass
             found = self._load(path)
+        if old and path.startswith(names.EPISODES):
+            self.has_dropped_talk |= not (found and _opens_with(found[0], old[1]))
         if found is None:
             if old:
                 self._forget(old[0])
@@ -119,7 +123,7 @@ class Update:
             stamp = sweep.UNSURE
             self.failed.add(path)
         modified = min(max(info.st_mtime_ns // 1000, 0), 2**57)
-        digest = zlib.crc32(data) << 25 | len(data) if isinstance(data, bytes) else -1
+        digest = _digest(data) if isinstance(data, bytes) else -1
         if old and old[1] == digest:
             self._db.execute(_TOUCH, (stamp, modified, old[0]))
             return None
@@ -163,6 +167,14 @@ class Update:
             self._postings.remove(number, Shelf.of(stored[1]), stored[0])
             self._db.execute("DELETE FROM bodies WHERE id = ?", (number,))
         self._db.execute("DELETE FROM keys WHERE file = ?", (number,))
+
+
+def _digest(data: bytes) -> int:
+    return zlib.crc32(data) << _LENGTH_BITS | len(data)
+
+
+def _opens_with(data: bytes | MemKraftError, digest: int) -> bool:
+    return isinstance(data, bytes) and _digest(data[: digest % (1 << _LENGTH_BITS)]) == digest
 
 
 def _size(file: Changed) -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from memkraft import limits
 from memkraft.formats.names import STATUSES
 from memkraft.mixins.base import LLM, Base, Name, Names, Time
-from memkraft.services import core, git, knowledge, lifecycle, retrieval, upkeep
+from memkraft.services import control, core, git, knowledge, lifecycle, retrieval, upkeep
 
 if TYPE_CHECKING:
     from memkraft.results import (
@@ -98,7 +98,7 @@ class MemoriesMixin(Base):
 
     def memory_retract(self, id: Name) -> MemoryDetail:
         """Tombstone a memory, or retract a fact. What it superseded returns."""
-        return self._write(lifecycle.tombstones.retract_memory, id)
+        return self._write(control.forks.retract, id)
 
     def memory_restore(self, id: Name) -> MemoryDetail:
         """Undo `memory_retract`."""

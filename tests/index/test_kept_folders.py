@@ -303,6 +303,7 @@ def test_a_no_break_space_after_the_dashes_does_not_drop_the_scope(mk):
 
 def test_a_colour_in_html_is_no_tag():
     assert scanner.hashtags('<span style="color: #ff00aa">hot</span> #kiln, if a < b #glaze > c') == ["kiln", "glaze"]
+    assert scanner.hashtags('<p title="a > b" style="color: #abcdef">hot</p> #kiln') == ["kiln"]
 
 
 @pytest.mark.parametrize("space", ["\u00a0", "\u202f"])

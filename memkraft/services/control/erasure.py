@@ -42,7 +42,7 @@ def mark_of(tx: Transaction, rows: list[Row], more: Iterable[str] = ()) -> marks
         things.add(digest("file", names.unarchived(row.path)))
         if is_talk(row):
             things |= {digest("talk", row.details["id"]), digest("talk", row.details["id"], row.scope or "")}
-            turns.update(one for turn in episode.parse(body_of(tx, row)) for one in forgotten.of_turn(turn))
+            turns |= forgotten.of_part(episode.parse(body_of(tx, row)), row.details["part"])
         elif row.name != row.path:
             things.add(digest("memory", row.name))
     return {"at": tx.space.clock(), "things": " ".join(sorted(things)), "turns": " ".join(sorted(turns))}

@@ -211,7 +211,7 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     later_names = {project, *projects.fallback_names(space, project)} if project else set()
     mark = erasure.mark_of(tx, rows, _things_of(project, rows, later_names) if project else [])
     unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
-    erased_copies, alike = forks.erase_copies(tx, rows if request.name else [], Forgotten([mark]))
+    erased_copies, alike = forks.erase_copies(tx, [] if project else rows, Forgotten([mark]))
     erasure.erase(tx, rows, Forgotten([mark]))
     notes = _replace(tx, request.text, mark) if request.text else _left_behind(space, rows, project)
     if alike:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from memkraft.formats import episode, times
+from memkraft.formats import episode, names, times
 from memkraft.index.rows import Filter, Row
 from memkraft.services.control import erasure, moves
 from memkraft.services.core import resolve
 from memkraft.services.core.forgotten import Forgotten
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.transaction import Transaction
+from memkraft.services.lifecycle import tombstones
+
+if TYPE_CHECKING:
+    from memkraft.results import MemoryDetail
 
 # Two conversations may have less than this in common by chance.
 _TELLING_CHARS = 60
@@ -25,14 +30,24 @@ class Copies(NamedTuple):
     left: list[str]  # files that have some of its turns, which may be their own
 
 
+def _opening(row: Row) -> tuple[str | None, str]:
+    return row.scope, row.details.get("title", "")
+
+
 def _opening_alike(gate: Gate, rows: list[Row]) -> list[tuple[list[Row], Row]]:
-    """The parts of each other conversation of a scope that has the same first request as one of `rows`."""
+    """The parts of each other conversation of a scope that has the same first request as one of `rows`.
+
+    With them comes the earliest of those rows.
+    """
+    firsts = (row for row in rows if erasure.is_talk(row) and row.details["part"] == 1)
+    by_opening: defaultdict[tuple[str | None, str], list[Row]] = defaultdict(list)
+    for own in firsts:
+        by_opening[_opening(own)].append(own)
+    taken = {row.path for row in rows}
     found = []
-    for own in (row for row in rows if erasure.is_talk(row) and row.details["part"] == 1):
-        for row in filter(erasure.is_talk, gate.rows(Filter(("episode", "tombstone")))):
-            is_alike = row.scope == own.scope and row.details.get("title") == own.details.get("title")
-            if is_alike and row.details["part"] == 1 and row not in rows:
-                found.append((resolve.parts(gate, row), own))
+    for row in filter(erasure.is_talk, gate.rows(Filter(("episode", "tombstone"))) if by_opening else ()):
+        if row.details["part"] == 1 and row.path not in taken and (alike := by_opening.get(_opening(row))):
+            found.append((resolve.parts(gate, row), min(alike, key=lambda own: own.details["started"])))
     return found
 
 
@@ -68,3 +83,21 @@ def erase_copies(tx: Transaction, rows: list[Row], gone: Forgotten) -> Copies:
             if _is_telling(filter(gone.has_words, kept)):
                 copies.left.append(path)
     return copies
+
+
+def retract(tx: Transaction, name: object) -> MemoryDetail:
+    """As `tombstones.retract_memory`, naming the forks. Their copies stay, since a retraction can be undone."""
+    detail = tombstones.retract_memory(tx, name)
+    if not detail["file"].startswith(names.EPISODES):
+        return detail
+
+    def buried(gate: Gate) -> list[Row]:
+        return resolve.parts(gate, resolve.find_anything(gate, detail["id"], buried_first=True).row)
+
+    rows = read(tx.space, buried, (), ANY_STATE)
+    said = Forgotten([erasure.mark_of(tx, rows)])
+    for (first, *_), _ in read(tx.space, lambda gate: _opening_alike(gate, rows), (), ANY_STATE):
+        repeated = list(filter(said.has_words, episode.parse(erasure.body_of(tx, first))))
+        if first.kind == "episode" and len(repeated) > 1 and _is_telling(repeated):
+            tx.warn(f"{first.path} has some of the same turns, as a fork does; retract it too if they are to go.")
+    return detail

@@ -80,14 +80,13 @@ def resume(tx: "Transaction", given: object) -> None:
 
 
 def unheard(space: Workspace, conversation: str) -> marks.Fields:
-    """What is not to be captured of one conversation.
+    """When a conversation's client ran switched off.
 
-    `runs` are the periods in which its client ran switched off, of which the last may have no end yet. `seen` is the
-    time of the last hook in that run, and `turns` are digests of the messages that hooks passed over.
+    `runs` are those periods, of which the last may have no end yet. `seen` is the time of the last hook in that run.
     """
     has_any = conversation and space.store.stamp(names.MARKS + marks.UNHEARD)
     path = marks.path_of(marks.UNHEARD, names.digest(conversation, 16), private=True) if has_any else ""
-    return {"runs": [], "seen": 0, "turns": []} | ((read_object(space.store, path) if path else None) or {})
+    return {"runs": [], "seen": 0} | ((read_object(space.store, path) if path else None) or {})
 
 
 def is_switched_off(space: Workspace, conversation: str) -> bool:

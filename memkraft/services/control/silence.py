@@ -7,29 +7,24 @@ from functools import cached_property
 from itertools import compress, pairwise
 from typing import Any
 
+from memkraft.disk.folder import read_object
 from memkraft.formats import names, times
 from memkraft.services.control import pauses
-from memkraft.services.core import marks, transaction
+from memkraft.services.core import marks
 from memkraft.services.core.forgotten import digest
-from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 
 Message = dict[str, Any]
-# Longer than a hook's usual wait, since a lost mark would let the talk be captured.
-_LOCK_SECONDS = 3.0
+Period = tuple[int, int | None]
 # A shorter id, such as "1", comes again in other conversations. So do shorter words, such as "Go on." and "Done."
 _UNIQUE_ID_CHARS = 16
 _TELLING_CHARS = 60
 
 
 def _change(space: Workspace, conversation: str, **changes: Any) -> None:
-    def write(tx: Transaction) -> None:
-        fields = pauses.unheard(space, conversation) | changes
-        marks.put(tx, marks.UNHEARD, names.digest(conversation, 16), fields, private=True)
-
-    patient = space.for_caller(space.author, space.rights)
-    patient.patience = _LOCK_SECONDS
-    transaction.run(patient, write)
+    marks.put_at_once(
+        space, marks.UNHEARD, names.digest(conversation, 16), pauses.unheard(space, conversation) | changes
+    )
 
 
 def switch_off(space: Workspace, conversation: str) -> None:
@@ -66,11 +61,18 @@ def _keys(conversation: str, messages: list[Message]) -> list[set[str]]:
     return keys
 
 
+def _is_within(message: Message, periods: list[Period]) -> bool:
+    at = instant_of(message) or 0
+    cut_off = 1000 if at % times.SECOND else times.SECOND  # by the client, from the true time
+    return any(since - cut_off < at <= (until or at) for since, until in periods)
+
+
 class Silence:
     """For one run of capture."""
 
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Workspace, dry_run: bool) -> None:
         self._space = space
+        self._dry_run = dry_run
         self._pauses = pauses.every(space)
 
     @cached_property
@@ -84,27 +86,39 @@ class Silence:
     def is_paused(self, scope: str) -> bool:
         return any(pause.until is None and pause.covers(scope) for pause in self._pauses)
 
+    def _periods(self, conversation: str, scopes: set[str]) -> list[Period]:
+        covering = (pause for pause in self._pauses if any(map(pause.covers, scopes)))
+        return [*pauses.unheard(self._space, conversation)["runs"], *((pause.since, pause.until) for pause in covering)]
+
+    def _pass_over(self, conversation: str, messages: list[Message]) -> None:
+        """In a mark apart from its runs, since another conversation's hook may be the one to write it."""
+        keys = set().union(*_keys(conversation, messages))
+        if not (keys <= self._passed_over or self._dry_run):
+            name = f"{names.digest(conversation, 16)}-turns"
+            mark = read_object(self._space.store, marks.path_of(marks.UNHEARD, name, private=True)) or {}
+            marks.put_at_once(self._space, marks.UNHEARD, name, {"turns": sorted(keys.union(mark.get("turns", [])))})
+        self._passed_over.update(keys)
+
+    def overhear(self, conversation: str, scopes: set[str], messages: list[Message]) -> None:
+        """Note which of the messages were said in silence, so that their copies in a fork are known."""
+        periods = self._periods(conversation, scopes)
+        self._pass_over(conversation, [message for message in messages if _is_within(message, periods)])
+
     def heard(
         self, conversation: str, scopes: set[str], messages: list[Message], *, is_silent_now: bool
     ) -> list[Message]:
         """The messages that may be stored. `is_silent_now` is for a hook that ends a turn of a pause."""
-        mark = pauses.unheard(self._space, conversation)
-        covering = (pause for pause in self._pauses if any(map(pause.covers, scopes)))
-        periods = [*mark["runs"], *((pause.since, pause.until) for pause in covering)]
+        periods = self._periods(conversation, scopes)
         if not (periods or self._passed_over):
             return messages
-
-        def is_heard(message: Message, keys: set[str]) -> bool:
-            at = instant_of(message) or 0
-            cut_off = 1000 if at % times.SECOND else times.SECOND  # by the client, from the true time
-            is_within = any(since - cut_off < at <= (until or at) for since, until in periods)
-            return not is_within and keys.isdisjoint(self._passed_over)
-
-        are_heard = list(map(is_heard, messages, _keys(conversation, messages)))
+        are_heard = [
+            not _is_within(message, periods) and keys.isdisjoint(self._passed_over)
+            for message, keys in zip(messages, _keys(conversation, messages), strict=True)
+        ]
         if is_silent_now:
             if all(are_heard):  # something was said in the pause, so the client's clock is not ours
                 are_heard = [False] * len(messages)
-            left_out = [message for message, is_kept in zip(messages, are_heard, strict=True) if not is_kept]
-            turns = set(mark["turns"]).union(*_keys(conversation, left_out))
-            _change(self._space, conversation, turns=sorted(turns))
+            self._pass_over(
+                conversation, [one for one, is_kept in zip(messages, are_heard, strict=True) if not is_kept]
+            )
         return list(compress(messages, are_heard))

@@ -18,8 +18,6 @@ from memkraft.services.control import moves
 from memkraft.services.core import forgotten, marks
 from memkraft.services.core.transaction import Transaction
 
-# A line break may be escaped, stand before a quotation's mark, or be an arrow in a command. A link escapes a space.
-_GAP = r"(?:\s|\\[nrt]|\\u(?:000[9a-d]|00a0|20[02][0-9a-f]|3000)|(?<=\n)>|[↵␣⇥]|%20)+"
 _ESCAPED = {
     '"': r'\\?"',
     "'": "''?",
@@ -54,7 +52,7 @@ def _spellings(text: str) -> str:
         return f"(?:{'|'.join(map(re.escape, dict.fromkeys(ways)))})"
 
     forms = dict.fromkeys([text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)])
-    return "|".join(_GAP.join("".join(map(of_character, word)) for word in form.split()) for form in forms)
+    return "|".join(forgotten.GAP.join("".join(map(of_character, word)) for word in form.split()) for form in forms)
 
 
 def _markup(raw: str) -> list[tuple[int, int]]:
@@ -71,7 +69,7 @@ def _is_within(spans: list[tuple[int, int]], found: re.Match[str]) -> bool:
 def stands_in(raw: str, text: str) -> bool:
     """A short number may stand by chance within a digest or a time. That is not the string."""
     spans = _markup(raw)
-    return not all(_is_within(spans, found) for found in re.finditer(re.escape(text), raw))
+    return not all(_is_within(spans, found) for found in re.finditer(forgotten.in_any_spacing(text), raw))
 
 
 def _is_entry(line: str) -> bool:

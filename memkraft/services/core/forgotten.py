@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +14,8 @@ from memkraft.services.core.workspace import Workspace
 
 # One plain word, so that it is as safe in a property, a link or a file name as in prose.
 PLACEHOLDER = "FORGOTTEN"
+# A line break may be escaped, stand before a quotation's mark, or be an arrow in a command. A link escapes a space.
+GAP = r"(?:\s|\\[nrt]|\\u(?:000[9a-d]|00a0|20[02][0-9a-f]|3000)|(?<=\n)>|[↵␣⇥]|%20)+"
 _DIGEST_CHARS = 12
 
 
@@ -28,6 +31,25 @@ def of_turn(turn: formats.episode.Turn) -> list[str]:
     return [digest(turn.key), digest(turn.role, turn.text, actions)]
 
 
+def of_part(turns: list[formats.episode.Turn], part: int) -> set[str]:
+    """Of one file of a conversation. One that has a single turn is marked as such, since a fork can repeat no more."""
+    digests = {one for turn in turns for one in of_turn(turn)}
+    return digests | {as_only_turn(of_turn(turns[0])[1])} if len(turns) == part == 1 else digests
+
+
+def as_only_turn(words: str) -> str:
+    return digest("only", words)
+
+
+def _spaced(text: str) -> str:
+    return re.sub(GAP, " ", text)
+
+
+def in_any_spacing(text: str) -> str:
+    """As a pattern."""
+    return GAP.join(map(re.escape, text.split(" ")))
+
+
 def of_text(text: str, placeholder: str, at: int) -> list[list[Any]]:
     """For each form of it: the length, the first and last bytes in one, and a digest that is salted with the time.
 
@@ -35,7 +57,7 @@ def of_text(text: str, placeholder: str, at: int) -> list[list[Any]]:
     """
     in_command = formats.commands.on_one_line(text)
     forms = {text, in_command, formats.episode.one_line(in_command, 3 * len(text))}
-    forms.update(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
+    forms.update(unicodedata.normalize(form, one) for form in ("NFC", "NFD") for one in (text, _spaced(text)))
     salt = digest(at)
     return [
         [len(data), data[0] ^ data[-1], salt, names.digest(salt + data.hex(), 32), placeholder]
@@ -61,14 +83,14 @@ class Forgotten:
 
     def __init__(self, found: Iterable[marks.Fields]) -> None:
         self._things: dict[str, int] = {}  # when each was last forgotten
-        self._turns: set[str] = set()
+        self.turns: set[str] = set()
         self._texts: list[list[Any]] = []
         self._until: dict[str, int] = {}
         self.latest = 0
         for mark in sorted(found, key=lambda mark: mark["at"]):
             self.latest = mark["at"]
             self._things |= dict.fromkeys(mark.get("things", "").split(), mark["at"])
-            self._turns.update(mark.get("turns", "").split())
+            self.turns.update(mark.get("turns", "").split())
             self._texts += mark.get("texts", [])
             for scope, instant in mark.get("until", {}).items():
                 self._until[scope] = max(instant, self._until.get(scope, 0))
@@ -82,14 +104,15 @@ class Forgotten:
         return max(self._until.get(digest(name), 0) for name in (scope, "*")) if self._until else 0
 
     def has_key(self, key: str) -> bool:
-        return bool(self._turns) and digest(key) in self._turns
+        return bool(self.turns) and digest(key) in self.turns
+
+    def words_of(self, turn: formats.episode.Turn) -> set[str]:
+        """The digests of what it says. The stored turn may have lost a string before it was forgotten."""
+        as_stored = turn._replace(text=self.scrubbed(turn.text), actions=self.scrubbed(turn.actions))
+        return {of_turn(one)[1] for one in (turn, as_stored)}
 
     def has_words(self, turn: formats.episode.Turn) -> bool:
-        """The stored turn may have lost a string before it was forgotten."""
-        if not self._turns:
-            return False
-        as_stored = turn._replace(text=self.scrubbed(turn.text), actions=self.scrubbed(turn.actions))
-        return any(of_turn(one)[1] in self._turns for one in (turn, as_stored))
+        return bool(self.turns) and not self.turns.isdisjoint(self.words_of(turn))
 
     def has_texts(self) -> bool:
         return bool(self._texts)
@@ -101,7 +124,8 @@ class Forgotten:
 
     def texts_in(self, text: str) -> dict[str, str]:
         """The forgotten strings that it holds, each with what takes its place."""
-        return {found: placeholder for *known, placeholder in self._texts if (found := _find(text, *known))}
+        forms = dict.fromkeys([text, _spaced(text)]) if self._texts else {}
+        return {found: by for *known, by in self._texts for form in forms if (found := _find(form, *known))}
 
     def scrubbed(self, value: Any) -> Any:
         """Text, or a JSON value, without the forgotten strings."""
@@ -109,10 +133,14 @@ class Forgotten:
             return {self.scrubbed(key): self.scrubbed(part) for key, part in value.items()}
         if isinstance(value, list | tuple) and self._texts:
             return type(value)(map(self.scrubbed, value))
+        if not (isinstance(value, str) and self._texts):
+            return value
+        spaced = _spaced(value)
         # In the order in which they were forgotten, since a string may hold the placeholder of an earlier one.
-        for *known, placeholder in self._texts if isinstance(value, str) else ():
-            if found := _find(value, *known):
-                value = value.replace(found, placeholder)
+        for *known, placeholder in self._texts:
+            if found := _find(value, *known) or (spaced != value and _find(spaced, *known)):
+                value = re.sub(in_any_spacing(found), placeholder, value)
+                spaced = _spaced(value)
         return value
 
 

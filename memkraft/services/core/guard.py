@@ -74,9 +74,12 @@ class Guard:
         lead = before.rpartition("\n")[2]
         if (joined := self._clean(lead + text)).startswith(lead):
             text = joined[len(lead) :]
-        if self._redacts and (added := _secrets_in(before + text + after) - _secrets_in(before + old + after)):
-            raise limits.refusal(what, f"would complete a secret ({min(added)[0]}); leave that out.", code="secret")
+        self.check_joined(what, before, old, text, after)
         return text
+
+    def check_joined(self, what: str, before: str, old: str, new: str, after: str) -> None:
+        if self._redacts and (added := _secrets_in(before + new + after) - _secrets_in(before + old + after)):
+            raise limits.refusal(what, f"would complete a secret ({min(added)[0]}); leave that out.", code="secret")
 
     def optional(self, what: str, value: object, limit: int = limits.VALUE_CHARS) -> str | None:
         return None if value is None else self.text(what, value, limit, blank=True) or None

@@ -11,7 +11,8 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from memkraft.disk.folder import read_object
+from memkraft.disk import system
+from memkraft.disk.folder import read_object, storage_error, write_file
 from memkraft.errors import DamagedFileError
 from memkraft.formats import names
 from memkraft.services.core.workspace import Workspace
@@ -63,6 +64,18 @@ def put(tx: Transaction, kind: str, name: str | None, fields: Fields, *, private
     """With no name it is named by its fields. Two clones that make the same mark write the same bytes."""
     data = encoded(fields)
     tx.edit.write(path_of(kind, name or names.digest(data.decode(), 16), private=private), data)
+
+
+def put_at_once(space: Workspace, kind: str, name: str, fields: Fields) -> None:
+    """A private mark, without the write lock. A hook cannot wait for that, and its mark must not be lost."""
+    path = path_of(kind, name, private=True)
+    aside = f"{space.absolute(path)}.{os.urandom(4).hex()}"
+    try:
+        space.store.private(names.MARKS + kind)
+        write_file(aside, encoded(fields))
+        system.replace(aside, space.absolute(path))
+    except OSError as error:
+        raise storage_error("write", path, error) from error
 
 
 def encoded(fields: Fields) -> bytes:

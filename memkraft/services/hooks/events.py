@@ -221,6 +221,8 @@ class _Hook:
 
     def in_silence(self) -> None:
         """Only what later hooks must know: how the conversation started, and which turns to leave out."""
+        if self._hook in ("session-start", "prompt") and (job := self._job()):
+            intake.jobs.note_silent(self._space.store.root, job._replace(scope=self._project))
         if self._hook == "session-start":
             self._record_start()
         elif self._hook == "stop":

@@ -9,6 +9,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from memkraft.clients import talk
@@ -44,7 +45,8 @@ class Reader:
         self._space = destination.space
         self._destination = destination
         self._silent = silent
-        self._silence = Silence(self._space)
+        self._silence = Silence(self._space, destination.dry_run)
+        self._has_overheard = False
         self._projects: dict[str, str] = {}  # the scope of each folder
         self.folders: defaultdict[str, set[str]] = defaultdict(set)  # by scope
         self.paused: set[str] = set()
@@ -78,6 +80,17 @@ class Reader:
         self.folders[scope].add(folder)
         return scope
 
+    def _overhear(self) -> None:
+        """Before a new conversation, which may be the fork of one that was silent and had no `stop` hook."""
+        if self._has_overheard:
+            return
+        self._has_overheard = True
+        for job in jobs.silent_and_grown(self._space.store.root, dry_run=self._destination.dry_run):
+            scopes = {projects.followed(self._space, job.scope or "")}
+            with suppress(InvalidInputError, DamagedFileError, OSError):
+                for piece in transcripts.pieces(job.path, {}, job.session):
+                    self._silence.overhear(str(piece.about.get("id")), scopes, piece.messages)
+
     def advance(self, job: Job, mark: Json) -> Iterator[Json]:
         """Store what follows `mark`, piece by piece. Yields each new mark, with the piece's count of `unknown` lines.
 
@@ -86,6 +99,8 @@ class Reader:
         rights = Rights.of(False, None, job.within, False)
         is_passed_over = False
         last_stored = self._last_stored(job, mark)
+        if not (self._silent or (mark.get("opened") and mark.get("offset"))):
+            self._overhear()
         for piece in transcripts.pieces(job.path, mark, job.session):
             about, messages = piece.about, piece.messages
             files = mark.get("files", [])

@@ -79,8 +79,11 @@ def append(tx: Transaction, given: object, addition: object) -> Written:
     if headings:
         start, end = _section(document.text, headings, row.path)
         end = next(at + 1 for at in reversed(range(start, min(end, len(lines)))) if lines[at].strip())
-    grown = _appended(document.with_raw("".join(lines[:end])), text)
-    return _store(tx, row, document, grown.with_raw(grown.raw + "".join(lines[end:])))
+    before = "".join(lines[:end])
+    after = "".join(lines[end:])
+    grown = _appended(document.with_raw(before), text)
+    tx.guard.check_joined("text", before[-_SECRET_CHARS:], "", grown.raw[len(before) :], after[:_SECRET_CHARS])
+    return _store(tx, row, document, grown.with_raw(grown.raw + after))
 
 
 def _appended(document: Document, text: str) -> Document:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft import limits
@@ -31,6 +31,8 @@ _SPEAKER_CHARS = 60
 # An id this long is unique by itself. A shorter one, such as "1", is unique only within its conversation.
 _UNIQUE_ID_CHARS = 16
 _KEY_CHARS = 20
+# Each edited turn is looked for among so many of those given. After a deleted turn, all count as edited.
+_WINDOW_TURNS = 200
 
 
 def _parts(index: Lookup, episode_id: str) -> list[Row]:
@@ -91,8 +93,18 @@ def _lined_up(stored: list[Turn], given: list[Turn], home: tuple[str, str], form
 
     scopes = [home[0], *former]
     places = {turn.key or key_at(place, turn, scope): place for place, turn in enumerate(given) for scope in scopes}
-    as_first_stored = [given[places[turn.key]] if turn.key in places else turn for turn in stored]
-    start = episode.first_new(as_first_stored, given)
+
+    def as_first_stored(place: int, turn: Turn) -> Turn:
+        """Its key has its place, which is another in `given` if that is only the conversation's last turns."""
+        if turn.key in places:
+            return given[places[turn.key]]
+        if len(turn.key) != episode.EARLIER_KEY_CHARS or any(key_at(place, turn, one) == turn.key for one in scopes):
+            return turn
+        return next(
+            (one for one in given[:_WINDOW_TURNS] for scope in scopes if key_at(place, one, scope) == turn.key), turn
+        )
+
+    start = episode.first_new([as_first_stored(place, turn) for place, turn in enumerate(stored)], given)
     last_known = max((places[turn.key] for turn in stored if turn.key in places), default=-1)
     if last_known >= len(stored):  # turns before it were deleted
         start = max(start, last_known + 1)
@@ -128,7 +140,7 @@ def _retracted_words(space: Workspace) -> set[str]:
         row for row in space.query(lambda snapshot: snapshot.files(Filter(("tombstone",)))) if "part" in row.details
     ]
     for row in (row for row in rows if (row.path, row.modified) not in known):
-        known[row.path, row.modified] = {forgotten.of_turn(turn)[1] for turn in _turns_of(space, row)}
+        known[row.path, row.modified] = forgotten.of_part(_turns_of(space, row), row.details["part"])
     return set().union(*(known[row.path, row.modified] for row in rows))
 
 
@@ -137,18 +149,25 @@ def _without_gone(
 ) -> list[Turn]:
     """Less what was forgotten or retracted."""
     gone = forgotten.of(tx.space)
-    may_be_copy = not parts and len(turns) > 1
+    may_be_copy = bool(turns) and not parts
     retracted = _retracted_words(tx.space) if captured and may_be_copy else set()
     if not (gone.latest or retracted):
         return turns
 
+    def is_known(digests: Iterable[str]) -> bool:
+        return any(one in gone.turns or one in retracted for one in digests)
+
     def was_said(turn: Turn) -> bool:
-        return gone.has_words(turn) or forgotten.of_turn(turn)[1] in retracted
+        return is_known(gone.words_of(turn))
 
     scopes = [home[0], *former] if captured else []
     until = max([gone.when("talk", home[1], home[0]), *map(gone.until, scopes)])
-    # A fork may give its parent's turns new ids and times. One turn in common is chance.
-    is_copy = may_be_copy and all(map(was_said, turns[:2]))
+    # A fork may give its parent's turns new ids and times. One turn in common is chance, unless the parent had no
+    # other and this one too goes unanswered.
+    is_copy = may_be_copy and len(turns) > 1 and all(map(was_said, turns[:2]))
+    opens_unanswered = captured and may_be_copy and all(turn.role == "user" for turn in turns[:2])
+    if opens_unanswered and is_known(map(forgotten.as_only_turn, gone.words_of(turns[0]))):
+        turns = turns[1:]
     return [
         turn._replace(
             speaker=gone.scrubbed(turn.speaker), text=gone.scrubbed(turn.text), actions=gone.scrubbed(turn.actions)

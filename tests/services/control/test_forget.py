@@ -261,6 +261,44 @@ def test_a_fork_that_was_captured_before_loses_the_turns_that_it_repeats(mk):
     assert traces(mk, "kumquat") == []
 
 
+@pytest.mark.parametrize("removal", ["forget", "memory_retract"])
+def test_a_conversation_of_one_turn_stays_gone_through_a_fork_that_gives_new_ids(mk, removal):
+    chat = Chat(mk, "s1").say(SECRET)
+    getattr(mk, removal)("s1")
+    chat.fork("s2", new_ids=True).say("Paint the roof red.")
+    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
+
+
+def test_the_same_request_is_kept_where_it_is_answered(mk):
+    Chat(mk, "s1").say(SECRET)
+    mk.forget("s1")
+    Chat(mk, "s2").say(SECRET, REPLY)
+    assert stored(mk) == {("shop", "s2"): [SECRET, REPLY]}
+
+
+def test_forgetting_by_date_takes_the_copies_out_of_a_later_fork(mk):
+    chat = Chat(mk, "s1").add(SECRET, at="2026-03-01T09:00:00Z").say("", LONG_REPLY, at="2026-03-01T09:00:05Z")
+    chat.fork("s2", new_ids=True).say("Paint the roof red.")
+    mk.forget(before="2026-04-01")
+    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
+    assert traces(mk, "kumquat") == []
+
+
+def test_retracting_names_a_fork_that_has_copies(mk):
+    Chat(mk, "s1").say(SECRET, LONG_REPLY).fork("s2", new_ids=True).say("Paint the roof red.")
+    with pytest.warns(match="episodes/shop/s2.local.md"):
+        mk.memory_retract("s1")
+
+
+@pytest.mark.parametrize("gap", ["\n", "  ", "\u00a0", "\r\n\t"])
+@pytest.mark.parametrize("given", ["ripe kumquat jam", "ripe\nkumquat jam"])
+def test_a_forgotten_phrase_stays_gone_in_any_spacing(mk, given, gap):
+    Chat(mk, "s1").say("I like ripe kumquat jam.")
+    mk.forget(text=given)
+    Chat(mk, "s2").say(f"More ripe kumquat{gap}jam, please.")
+    assert stored(mk)["shop", "s2"] == ["More FORGOTTEN, please."]
+
+
 def test_forgetting_a_fork_leaves_its_parent_whole_and_names_it(mk):
     Chat(mk, "s1").say(SECRET, LONG_REPLY).fork("s2", new_ids=True).say("Paint the roof red.")
     assert "episodes/shop/s1.local.md" in mk.forget("s2")["out_of_reach"][-1]
@@ -414,6 +452,20 @@ def test_a_conversation_that_was_deleted_by_hand_leaves_the_cache_with_doctor(mk
     assert mk.search("kumquat")
     (mk.base_dir / "episodes/shop/s1.local.md").unlink()
     mk.doctor(fix=True)
+    assert traces(mk, "kumquat") == []
+
+
+@pytest.mark.parametrize("change", ["edit", "edit and go on", "delete"])
+def test_what_was_taken_out_by_hand_leaves_a_cache_that_stays_open(mk, change):
+    chat = Chat(mk, "s1").say(SECRET)
+    assert mk.search("kumquat")
+    file = mk.base_dir / "episodes/shop/s1.local.md"
+    file.write_bytes(file.read_bytes().replace(b"kumquat", b"[removed]"))
+    if change == "delete":
+        file.unlink()
+    elif change == "edit and go on":
+        chat.say("Thanks.")
+    assert MemKraft(mk.base_dir).search("kumquat") == []
     assert traces(mk, "kumquat") == []
 
 

@@ -10,7 +10,7 @@ from support import put, snapshot
 from talk_kit import keep
 from transcript_kit import write
 
-from memkraft import internal
+from memkraft import MemKraft, internal
 
 QUESTION = "When do deploys go out?"
 LONG_AGO = "2026-03-01T09:00:00Z"
@@ -127,6 +127,31 @@ def test_a_run_that_is_switched_off_is_never_captured(mk, last_hook):
     chat.say("After.")
     assert stored(mk) == {("shop", "s1"): ["Before.", "After."], ("shop", "s2"): ["Meanwhile."]}
     assert traces(mk, "walrus") == []
+
+
+@pytest.mark.parametrize("new_ids", [False, True])
+@pytest.mark.parametrize("by_hook", [False, True])
+def test_a_fork_of_a_switched_off_run_with_no_stop_hook_keeps_only_its_own_turns(mk, new_ids, by_hook):
+    off = Chat(mk, "s1", is_off=True, capture=False)
+    off.hook("session-start")
+    Chat(mk, "s0").say("Meanwhile.")
+    off.add("The walrus is a private matter between the two of us.", "It will stay that way.")
+    fork = off.fork("s2", new_ids=new_ids).add("Forked.")
+    if by_hook:
+        fork.hook("stop")
+    else:
+        assert capture_all(mk, "--dry-run")["added"] == 1
+        capture_all(mk)
+    assert stored(mk) == {("shop", "s0"): ["Meanwhile."], ("shop", "s2"): ["Forked."]}
+    assert traces(mk, "walrus") == []
+
+
+def test_a_run_is_switched_off_while_another_writer_has_the_lock(mk):
+    with MemKraft(mk.base_dir).batch():
+        off = Chat(mk, "s1", is_off=True)
+        off.hook("session-start")
+        off.say("The walrus is private.")
+    assert capture_all(mk)["added"] == 0
 
 
 def test_the_server_keeps_quiet_for_a_run_that_started_switched_off(mk):

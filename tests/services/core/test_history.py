@@ -206,3 +206,13 @@ def test_every_clones_decay_counts_once_after_a_sum(both_rolled):
     for log in (merged, decay_log.summed_up(merged, lambda: past)):
         decay = decay_log.parse(log, lambda: past).weights["a.md"]
         assert (decay.steps, decay.weight) == (5, pytest.approx(0.5 * 0.9**2 * 0.8**2))
+
+
+@pytest.mark.parametrize("both_rolled", [False, True])
+def test_a_step_follows_a_move_that_the_other_clone_has_summed_up(both_rolled):
+    theirs = decay_log.line(1_000_000, "decay", "a.md", rate=0.5)
+    ours = decay_log.line(2_000_000, "decay", "a.md", rate=0.1)
+    ours += decay_log.line(3_000_000, "move", "a.md", to="b.md") + decay_log.line(4_000_000, "move", "b.md", to="c.md")
+    merged = decay_log.summed_up(ours) + (decay_log.summed_up(theirs) if both_rolled else theirs)
+    past = ours + (theirs if both_rolled else "")
+    assert decay_log.parse(merged, lambda: past).weights == {"c.md": (0.45, 2)}

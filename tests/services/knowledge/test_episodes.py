@@ -278,6 +278,14 @@ def test_an_edit_by_hand_outlasts_the_whole_conversation_given_again(mk, edit):
     assert [text for text in said(mk) if text != "x"] == [turn for turn in turns if turn != "ZEBRA"]
 
 
+def test_it_outlasts_the_last_turns_given_again(mk):
+    turns = talk("Code?", "ZEBRA", "Thanks.", "Yes.")
+    file = mk.base_dir / mk.episode_add("c", turns[:3], scope="s")["files"][0]
+    file.write_text(file.read_text().replace("ZEBRA", "x"))
+    mk.episode_add("c", turns[1:], scope="s")
+    assert said(mk) == ["Code?", "x", "Thanks.", "Yes."]
+
+
 def test_it_outlasts_a_renamed_scope_too(mk):
     file = mk.base_dir / mk.episode_add("c", talk("Code?", "ZEBRA", "Thanks."), scope="s")["files"][0]
     file.write_text(file.read_text().replace("ZEBRA", "x"))
