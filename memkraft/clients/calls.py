@@ -49,5 +49,8 @@ def read(payload: Json) -> Call:
     actions = [action.partition(": ") for action in messages.actions_of(str(payload.get("tool_name")), fields)]
     command = next((what for verb, _, what in actions if verb == "ran"), "")
     paths = [what for verb, _, what in actions if verb == "changed"]
-    paths += filter(None, [messages.path_in(fields), *commands.paths(command)])
+    # A script with a subcommand is a command: what is said of `manage.py flush` does not hold for `manage.py check`.
+    scripts = {head[0] for head in commands.heads(command) if head[1:]}
+    paths += [path for path in commands.paths(command) if path.rpartition("/")[2] not in scripts]
+    paths += filter(None, [messages.path_in(fields)])
     return Call(command, list(dict.fromkeys(paths)), _errors(payload, command) if command else [])

@@ -97,6 +97,12 @@ def error_lines(output: str, *, guess: bool = True) -> list[str]:
     return telling[-1:] if guess else []
 
 
+def is_error_line(line: str, *, is_output: bool) -> bool:
+    """Prose has the words of failure too, so there they count only after a program's name."""
+    signs = _ERROR_SIGNS if is_output or re.match(r"[a-z./]\S*: ", line) else _ERROR_SIGNS[:2]
+    return any(re.search(sign, line.strip()[:_LINE_CHARS]) for sign in signs)
+
+
 def is_piped(command: str) -> bool:
     """Whether its exit code is that of a program that only cuts or copies its output."""
     return bool(re.search(r"\| *(?:tail|head|tee)\b", command))

@@ -41,7 +41,7 @@ class Role(IntEnum):
     TURN = 10  # the digest of one of its turns
     FILE_LINK = 11  # a markdown link
     RECORD = 12  # a decision record's folder and number
-    PROMPT_LINE = 13  # a line of one of its long prompts
+    PROMPT_LINE = 13  # a line of one of its prompts that is long, or has several
     EXCHANGE = 14  # the id of one of its exchanges
     RULE = 15  # spelled: a `Remark` that states a rule, or the reason for a refusal
     REMARK = 16  # spelled: any other `Remark`

@@ -34,7 +34,7 @@ class Talk:
         self.keys[turn.key, Role.TURN] = None
         if len(turn.key) == episode.EARLIER_KEY_CHARS and turn.timed:
             self.details["earlier_until"] = turn.at
-        if turn.role == "user" and len(turn.text) >= limits.LONG_PROMPT_CHARS:
+        if turn.role == "user" and ("\n" in turn.text or len(turn.text) >= limits.LONG_PROMPT_CHARS):
             for key in filter(None, map(episode.line_key, turn.text.split("\n")[:500])):
                 self.keys[key, Role.PROMPT_LINE] = None
 

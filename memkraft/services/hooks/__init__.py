@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.hooks import events, prompt, quotes, served, shown, told, tool
+    from memkraft.services.hooks import events, prompt, quotes, served, shown, told, tool, topic
 else:
     __getattr__ = lazy.members(__name__)

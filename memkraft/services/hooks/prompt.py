@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from memkraft import formats, limits
+from memkraft import limits
 from memkraft.clients import typed
 from memkraft.formats import messages, remarks, times
-from memkraft.index.rows import Filter, Role
+from memkraft.index.rows import Filter
 from memkraft.services import hooks, talk
 from memkraft.services.core.gate import UNASKED, Gate, read
 from memkraft.services.hooks.moment import Addition, Moment, Offer, addition, statement
@@ -27,11 +27,11 @@ _SAME_SITTING = times.DAY // 24
 _REMINDER = "The user has just stated a standing rule. If it is meant to last, keep it with save_memory."
 
 
-def _without_template(gate: Gate, prompt: str) -> str:
-    """Lines that earlier prompts had too say nothing of what this one is about."""
-    lines = [(line, formats.episode.line_key(line)) for line in prompt.split("\n")]
-    known = {key for _, key, _ in gate.keyed([key for _, key in lines if key], Role.PROMPT_LINE)}
-    return "\n".join(line for line, key in lines if key not in known)
+def _own_words(gate: Gate, prompt: str) -> str:
+    """Talk has the earlier prompts in it, so whatever they share would match. Once, a few lines may be a repeat."""
+    if "\n" not in prompt.strip():
+        return prompt
+    return hooks.topic.without_routine(hooks.topic.without_template(gate, prompt, conversations=2))
 
 
 def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
@@ -46,7 +46,9 @@ def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
     space = moment.space
     said = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
     is_long = len(said) >= limits.LONG_PROMPT_CHARS
-    asked = read(space, lambda gate: _without_template(gate, said), moment.scopes) if is_long else said
+    asked = said
+    if is_long:
+        asked = read(space, lambda gate: hooks.topic.without_template(gate, said, conversations=1), moment.scopes)
     if not asked.strip():
         return Addition()
     request = Request(asked, Filter(scopes=moment.scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)
@@ -66,7 +68,7 @@ def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
             saved = [row.created for hit in best if hit["kind"] == "memory" and (row := gate.row(hit["file"]))]
             room = _TOKENS * 4 - sum(render.cost(bullet.whole()) + 20 for offer in found for bullet in offer.bullets)
             since = max(saved) + _SAME_SITTING if saved else None
-            found.append(hooks.quotes.on_prompt(moment, talk_gate, asked, since, room))
+            found.append(hooks.quotes.on_prompt(moment, talk_gate, _own_words(talk_gate, asked), since, room))
         return found
 
     return addition(moment, read(space, offers, moment.scopes, UNASKED), _TOKENS)

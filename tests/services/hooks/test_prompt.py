@@ -123,6 +123,34 @@ def test_a_template_counts_only_for_the_words_that_were_added_to_it(mk):
     assert cited(prompt(mk, f"{template}\n{QUESTION}")) == [exchange]
 
 
+def test_so_does_a_short_one_that_two_conversations_had(mk):
+    template = "CRITICAL: audit the module for missing locks and leaks.\nGrade each finding by severity, worst first."
+    for day, subject in enumerate(["login", "search"], 1):
+        talk(mk, subject, day, f"U: {template}\n{subject}", "It looks fine.")
+    (exchange,) = talk(mk, "a", 3, *FIRST)
+    assert prompt(mk, f"{template}\nbasket") == ""
+    assert cited(prompt(mk, f"{template}\n{QUESTION}")) == [exchange]
+
+
+def log(minute):
+    steps = ["worker heartbeat renewed lease", "scheduler polled queue depth", "exporter flushed metrics batch"]
+    return "\n".join(f"2026-03-01 09:{minute:02}:0{n} INFO {step}" for n, step in enumerate(steps))
+
+
+def frames(line):
+    frame = f'  File "/venv/site-packages/django/core/handlers/base.py", line {line}, in get_response'
+    return f"Traceback (most recent call last):\n{frame}\n    response = wrapped_callback(request, middleware_chain)"
+
+
+@pytest.mark.parametrize("pasted", [log, frames])
+def test_a_pasted_log_counts_only_for_its_error(mk, pasted):
+    error = "ValueError: glaze recipe lacks a silica ratio"
+    for day in (1, 2):
+        exchanges = talk(mk, f"c{day}", day, *chatter(5, day), f"U: {pasted(day)}\n{error}", "Silica was unset.")
+    assert prompt(mk, f"{pasted(3)}\nKeyError: 'basket'") == ""
+    assert exchanges[-1] in cited(prompt(mk, f"{pasted(3)}\n{error}"))
+
+
 def test_quote_talk_false_leaves_only_what_was_saved(mk):
     set_clock(mk, "2026-02-01T00:00:00+00:00")
     saved = keep(mk, "The staging proxy port is in the runbook.")

@@ -177,6 +177,8 @@ NAMED = [
     ("Never git push to main; run `git pull` first.", shell("git push origin"), shell("git stash push")),
     ("`npm test` needs Redis.", shell("(cd web && npm test)"), shell("pip install test && npm ci")),
     ("`gh pr merge` must squash.", shell("gh pr merge 3"), shell("gh pr view 3")),
+    ("`manage.py flush` wipes it.", shell("python manage.py flush"), shell("python manage.py check")),
+    ("scripts/seed.py needs Redis.", shell("python scripts/seed.py all"), shell("python scripts/sow.py all")),
     ("Sign in to gh as the bot.", shell("gh pr view 3"), shell("git push")),
     ("Start it with docker compose.", shell("docker compose up"), shell("docker build .")),
     ("Bump the version in CHANGES first.", file("Edit", "CHANGES"), file("Edit", "VERSION")),

@@ -1,0 +1,43 @@
+"""What a prompt is about: its text without a template's lines, and without what any pasted log has."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from memkraft.formats import commands, episode
+from memkraft.index.rows import Role
+from memkraft.services.core.gate import Gate
+
+# A traceback's opening line, and its frames within a library. Python quotes a frame's source beneath it.
+_LIBRARY_FRAMES = (
+    r"(?m)^Traceback \(most recent call last\):"
+    r'|^([ \t]*+)File "[^"\n]*?(?:-packages|[/\\](?:lib[/\\]python|Lib[/\\])|<frozen).*+(?:\n\1[ \t].*+)*+'
+    r"|^[ \t]*+at (?:.*?(?:node_modules|node:internal)|(?:java|jdk|sun|org\.(?:spring|apache|junit))\w*+\.).*+"
+)
+_LOG_LINE = r".{0,60}?\d\d:\d\d:\d\d|\W{0,4}(?:INFO|DEBUG|TRACE)\b"
+_ALARM = r"\b(?:WARN(?:ING)?|ERROR|FATAL|CRITICAL)\b"
+_LEAST_LOG_LINES = 3
+
+
+def _is_error(line: str) -> bool:
+    """An error that comes again is the very thing to be reminded of."""
+    is_logged = bool(re.match(_LOG_LINE, line))
+    return commands.is_error_line(line, is_output=is_logged) or (is_logged and bool(re.search(_ALARM, line)))
+
+
+def without_template(gate: Gate, prompt: str, *, conversations: int) -> str:
+    """Less the lines that the prompts of so many earlier conversations had too."""
+    lines = [(line, episode.line_key(line)) for line in prompt.split("\n")]
+    seen_in: defaultdict[str | None, set[str]] = defaultdict(set)
+    for _, known, row in gate.keyed([key for _, key in lines if key], Role.PROMPT_LINE):
+        seen_in[known].add(row.details["id"])
+    return "\n".join(line for line, key in lines if len(seen_in[key]) < conversations or _is_error(line))
+
+
+def without_routine(prompt: str) -> str:
+    """Less the lines that two logs or tracebacks of one program share, whatever went wrong."""
+    lines = re.sub(_LIBRARY_FRAMES, "", prompt).split("\n")
+    logged = [line for line in lines if re.match(_LOG_LINE, line)]
+    routine = {line for line in logged if len(logged) >= _LEAST_LOG_LINES and not _is_error(line)}
+    return "\n".join(line for line in lines if line not in routine)
