@@ -46,7 +46,7 @@ def _resume(call: Call) -> Shown:
         return _pauses(call, nothing(call, "There was no pause to end.") + " ")
     internal.resume(call.memory, call.args.scope)
     has_ended = internal.paused(call.memory) != before
-    return _pauses(call, "Resumed. " if has_ended else "That project has no pause of its own. ")
+    return _pauses(call, "Resumed. " if has_ended else "Nothing changed, as that project has no pause of its own. ")
 
 
 def _listing(title: str, paths: list[str]) -> list[str]:

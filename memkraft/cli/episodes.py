@@ -41,6 +41,9 @@ def _list(call: Call) -> Shown:
     text = display.table(("EPISODE", "SCOPE", "UPDATED", "TURNS", "FIRST REQUEST"), rows)
     if has_more:
         text += f"\nThese are the newest {len(found):,}; raise --limit for more."
+    if call.args.scope and not found:
+        for hint in internal.unknown_scope_hints(call.memory, call.args.scope):
+            say(hint)
     return Shown(found, text or display.nothing(call, "No episodes."))
 
 

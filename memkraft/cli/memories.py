@@ -11,6 +11,7 @@ from memkraft.cli import display, options, search
 from memkraft.cli.display import DIM, PLACE, count, line, paint
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import MemKraftError
+from memkraft.formats import names
 from memkraft.text import citing, render
 
 if TYPE_CHECKING:
@@ -113,7 +114,8 @@ def _supersede(call: Call) -> Shown:
 
 def _retracted(call: Call, memory: MemoryDetail) -> Shown:
     undo = display.command(call, "memory", "restore", memory["id"])
-    return Shown(memory, f"Retracted {line(memory['id'])}. To undo: {undo}")
+    whole = "the whole conversation of " if memory["file"].startswith(names.EPISODES) else ""
+    return Shown(memory, f"Retracted {whole}{line(memory['id'])}. To undo: {undo}")
 
 
 def _retract(call: Call) -> Shown:
@@ -244,7 +246,7 @@ def _add_memory(memory: Commands) -> None:
         ("confirm", _confirm, "mark a memory as verified"),
         ("demote", _demote, "step down from working to confirmed to tentative"),
         ("supersede", _supersede, "record that a memory replaces older ones"),
-        ("retract", _retract, "withdraw a memory; what it superseded returns"),
+        ("retract", _retract, "withdraw a memory or a whole conversation; what it superseded returns"),
         ("restore", _restore, "undo a retraction"),
     ):
         flags = {"confirm": ' --evidence "checked in the payment settings"', "supersede": " m-77d0c2e41a"}.get(name, "")

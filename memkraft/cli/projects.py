@@ -47,9 +47,8 @@ def _use(call: Call) -> Shown:
     if names.fold(scope) in map(names.fold, internal.paused(call.memory)):
         lines.append(f"It stays paused, as is all of {scope}. To end every pause: {display.command(call, 'resume')}")
     if before != scope and any(one["scope"] == before for one in call.memory.scope_list()):
-        lines.append(
-            f"What {before} holds stays there. To move it: {display.command(call, 'scope', 'rename', before, scope)}"
-        )
+        move = display.command(call, "scope", "rename", before, scope)
+        lines.append(f"What {before} holds stays there. If no other project has that scope, move it: {move}")
     return Shown({"folder": folder, "scope": scope}, "\n".join(map(line, lines)))
 
 

@@ -17,8 +17,11 @@ _FOR_GOOD = (
     rf"|{_CLAUSE}in (?:the )?future,(?! \w+ (?:might|may|could|will|would)\b)"
     r"|앞으로|以后|今後"
 )
-# "I always get this error" and "never mind" are no rules.
-_NO_HABIT = r"(?!\w+ed\b|(?:mind|gets?|got|see|saw|seen|said|had|knew|thought|forget|been|was|did|ends?|\w+[^su]s)\b)"
+# "I always get this error", "always getting it" and "never mind" are no rules. "Always ping me" is one.
+_NO_HABIT = (
+    r"(?!(?:\w+ed|[^\Waeiou]*+[aeiou]\w*ing|\w+[^su]s"
+    r"|mind|gets?|got|see|saw|seen|said|had|knew|thought|forget|been|was|did|ends?)\b)"
+)
 _RULE = (
     rf"{_CLAUSE}(?:(?:we|i|you)(?: should| must)? )?(?:always|never(?: ever)?),? {_NO_HABIT}\w"
     rf"|{_CLAUSE}(?:remember(?: to| that|:)|i (?:prefer|(?:don['’]?t|never) want you to)|stop \w+ing) "

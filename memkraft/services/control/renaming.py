@@ -10,7 +10,7 @@ from memkraft.errors import NotFoundError, quoted
 from memkraft.formats import context, entries, episode, frontmatter, names
 from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.services.control import moves
-from memkraft.services.core import marks, resolve, scopes
+from memkraft.services.core import marks, projects, resolve, scopes
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.transaction import Transaction
 
@@ -24,8 +24,8 @@ def rows_in(gate: Gate, scope: str) -> list[Row]:
 
 def unknown(tx: Transaction, scope: str) -> NotFoundError:
     known = [summary["scope"] for summary in scopes.listing(tx.space)]
-    advice = resolve.did_you_mean(resolve.closest(scope, known)) or "List the scopes to find its name."
-    return NotFoundError(f"Scope {quoted(scope)} holds nothing. {advice}")
+    advice = projects.hint_on_renamed(tx.space, scope) or resolve.did_you_mean(resolve.closest(scope, known))
+    return NotFoundError(f"Scope {quoted(scope)} holds nothing. {advice or 'List the scopes to find its name.'}")
 
 
 def _name(tx: Transaction, what: str, given: object) -> str:

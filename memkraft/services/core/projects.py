@@ -163,7 +163,29 @@ def _other_names(name: str, found: Checkout) -> Iterator[str]:
     yield from (f"{name}-{number}" for number in count(2))
 
 
-def _new_scope(space: Workspace, found: Checkout, seen: Claim, claims: list[Claim]) -> str:
+def _kin(seen: Claim, name: str, claims: list[Claim]) -> list[Claim]:
+    """The claims of other copies of the project, those with its very origin first."""
+
+    def has_moved_on(claim: Claim) -> bool:
+        """As a copy of a starter does, when it gets an origin of its own."""
+        later = (one for one in claims if one.at > claim.at and one.is_in_place_of(claim) and one.origin)
+        return names.fold(claim.scope) != names.fold(name) and not all(map(seen.is_same_project, later))
+
+    same = [claim for claim in claims if seen.is_same_project(claim) and not has_moved_on(claim)]
+    return sorted(same, key=lambda claim: not seen.origin or claim.origin != seen.origin)
+
+
+def _has_parted(found: Checkout, seen: Claim, own: list[Claim], claims: list[Claim]) -> bool:
+    """Whether it only shared another copy's scope, and now has a new origin that is named as its own folder is."""
+    if not (own and seen.origin) or any(one.owner_and_name == seen.owner_and_name for one in claims):
+        return False
+    first = next(one for one in claims if one.scope == own[-1].scope)
+    name = names.fold(os.path.basename(found.folder))
+    is_named_alike = names.fold(found.origin().rpartition("/")[2]) == name
+    return first not in own and is_named_alike and name != names.fold(first.scope)
+
+
+def _new_scope(space: Workspace, found: Checkout, seen: Claim, claims: list[Claim], *, has_parted: bool) -> str:
     name = _natural_name(space, found.folder)
     taken = {names.fold(followed(space, claim.scope, claim.at)) for claim in claims}
     renamed = followed(space, name)
@@ -174,8 +196,8 @@ def _new_scope(space: Workspace, found: Checkout, seen: Claim, claims: list[Clai
     is_free = names.fold(name) not in taken and not _is_anothers_from_before(space, name, seen)
     if is_free and _holds_something(space, name):
         return name
-    if same := next(filter(seen.is_same_project, claims), None):
-        return followed(space, same.scope, same.at)
+    if not has_parted and (kin := _kin(seen, name, claims)):
+        return followed(space, kin[0].scope, kin[0].at)
     others = (
         one for one in _other_names(name, found) if not (names.fold(one) in taken or _holds_something(space, one))
     )
@@ -197,8 +219,11 @@ def scope_of(space: Workspace, folder: str, *, dry_run: bool = False) -> str:
     seen = _seen(found, claims)
     same = list(filter(seen.is_same_project, claims))
     own = [one for one in same if one.folder == seen.folder or one.is_in_place_of(seen)]
-    decided = [one for one in same if one.is_chosen] or own
-    scope = followed(space, decided[-1].scope, decided[-1].at) if decided else _new_scope(space, found, seen, claims)
+    has_parted = _has_parted(found, seen, own, claims)
+    if decided := [one for one in same if one.is_chosen] or ([] if has_parted else own):
+        scope = followed(space, decided[-1].scope, decided[-1].at)
+    else:
+        scope = _new_scope(space, found, seen, claims, has_parted=has_parted)
     before = next((one for one in reversed(own) if one[:4] == seen[:4] and one.scope == scope), None)
     claim = seen._replace(scope=scope, at=before.at if before else space.clock())
     # Witnesses change as files do, so they are kept up to date.

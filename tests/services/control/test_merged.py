@@ -41,6 +41,16 @@ def test_a_forgotten_conversation_that_the_other_clone_went_on_with(pair, order)
         assert traces(mk, "kumquat") == []
 
 
+def test_a_string_leaves_the_other_clones_record_of_uses(pair):
+    first, second = pair
+    keep(first, "The box is narwhal-9921.")
+    meet(first, second)
+    assert second.search("box")
+    first.forget(text="narwhal-9921")
+    meet(first, second)
+    assert traces(second, "narwhal") == []
+
+
 def test_the_other_clones_private_copy_goes_too(pair):
     first, second = pair
     capture_all(second, "--scope", "other")

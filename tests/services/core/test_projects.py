@@ -71,6 +71,30 @@ def test_copies_of_one_starter_with_their_own_origins_are_two_projects(mk, proje
     assert scope(mk, with_origin(second, "https://example.com/south/api.git")) == "south-api"
 
 
+@pytest.mark.parametrize("first_moves_on_early", [False, True])
+def test_copies_of_a_starter_part_once_they_have_their_own_origins(mk, project, tmp_path, first_moves_on_early):
+    def move_on(folder):
+        git(folder, "remote", "set-url", "origin", f"https://example.com/us/{folder.name}.git")
+        return scope(mk, folder)
+
+    alpha = project("alpha", "https://example.com/them/starter.git")
+    beta = shutil.copytree(alpha, tmp_path / "beta")
+    Chat(mk, "a1", alpha).say("Paint the door green.")
+    if first_moves_on_early:
+        move_on(alpha)
+    assert scope(mk, beta) == ("beta" if first_moves_on_early else "alpha")
+    assert [move_on(beta), move_on(alpha), scope(mk, beta)] == ["beta", "alpha", "beta"]
+    assert scope(mk, shutil.copytree(beta, tmp_path / "another")) == "beta"
+
+
+def test_a_second_clone_keeps_the_scope_when_it_is_pointed_at_a_fork(mk, project, tmp_path):
+    first = project("api", "https://example.com/us/api.git")
+    second = shutil.copytree(first, tmp_path / "api-review")
+    assert [scope(mk, first), scope(mk, second)] == ["api", "api"]
+    git(second, "remote", "set-url", "origin", "https://example.com/me/api.git")
+    assert scope(mk, second) == "api"
+
+
 def test_a_new_repository_in_the_place_of_a_deleted_one_is_another_project(mk, project, tmp_path):
     folder = project("work/api")
     Chat(mk, "s1", folder).say("Paint the door green.")

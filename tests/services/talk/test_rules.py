@@ -47,6 +47,7 @@ def quoted(mk):
         "From now on never suppose that a file exists.",
         "From now on, delete a branch only if: it is merged.",
         "앞으로 한국어로 답해줘",
+        "Always ping the owner before a deploy.",
     ],
 )
 def test_a_plainly_stated_rule_is_quoted_with_its_date(mk, rule):
@@ -58,6 +59,7 @@ def test_a_plainly_stated_rule_is_quoted_with_its_date(mk, rule):
     "text",
     [
         "I always get this error.",
+        "Always getting a 500 from the checkout.",
         "Never mind the logo.",
         "Don't commit yet.",
         "Should we always pin versions?",
