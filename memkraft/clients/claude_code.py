@@ -93,6 +93,8 @@ def _queue(line: Json, talk: Talk) -> None:
         queue.append(text)
     elif operation == "popAll":  # taken back, to be edited
         queue.clear()
+    elif operation == "dequeue" and queue and re.match(_COMMAND, queue[0]):  # its own line will not be this text
+        del queue[0]
     elif operation == "remove" and queue and (text in queue or not line.get("content")):
         # A command waits for the turn's end, but "/tmp is full" only looks like one.
         taken = text or next((waiting for waiting in queue if not re.match(_COMMAND, waiting)), queue[0])

@@ -110,15 +110,13 @@ class _Replay:
 
 
 def _by_last_name(events: list[_Event]) -> Iterator[tuple[str, _Event]]:
-    """Each event, with the name that its target has after all later moves."""
+    """Each event, with the name that its target has in the end."""
     moved: dict[str, str] = {}
     for event in reversed(events):
         target = event.fields["id"]
         if event.fields["op"] == "move":
-            yield target, event
             moved[target] = moved.get(event.fields["to"], event.fields["to"])
-        else:
-            yield moved.get(target, target), event
+        yield moved.get(target, target), event
 
 
 def _is_merged(events: list[_Event]) -> bool:

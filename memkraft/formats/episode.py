@@ -53,7 +53,7 @@ def is_action(line: object) -> bool:
 
 
 def line_key(line: str) -> str | None:
-    """What a line of a long prompt is known by in others. A short line may come again by chance."""
+    """What a line of a prompt is known by in others. A short line may come again by chance."""
     return f"{zlib.crc32(line.strip().encode(errors='replace')):08x}" if len(line) >= _TELLING_LINE_CHARS else None
 
 

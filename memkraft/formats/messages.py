@@ -28,7 +28,7 @@ _OURS = (
 )
 # In backticks, a tag is only being talked about.
 _PRIVATE_TAG = r"(?i)(?<!`)<(/?)private(?:\s[^<>]{0,200}+)?>|<(/?)private(?:\s[^<>]{0,200}+)?>(?!`)"
-# Within a line, a tag that a space or a stop follows is only a mention.
+# Within a line, a tag that a space or punctuation follows is only a mention.
 _REMINDER = (
     r"(?ims)(?:^[ \t]*+<system-reminder>|(?<!`)<system-reminder>(?![`'\" ,.;:?)])).*?</system-reminder>"
     r"|^[ \t]*+<system-reminder>\s*+\n.*"

@@ -19,9 +19,9 @@ _INLINE_LINK = re.compile(
 _INLINE_IMAGE = re.compile(rf"!\[[^\[\]]{{0,1000}}+\]\([ \t]*+{_DESTINATION}{_TITLE}[ \t]*+\)")
 _DEFINITION = re.compile(rf"(?m)^[ >]{{0,7}}\[(?!\^)[^\[\]\n]++\]:[ \t]*+{_DESTINATION}{_TITLE}[ \t\r]*+$")
 _ELSEWHERE = re.compile(r"(?i)[a-z][a-z\d+.-]*+:|//|www\.")
-# As in Obsidian, a tag runs up to white space or punctuation, so it may hold vowel signs and emoji.
-# In one of these, #fff is a colour.
+# Within an HTML tag, #fff is a colour.
 _HTML_TAG = re.compile(r"""</?[A-Za-z][\w-]*+\s(?:="[^"<\n]*+"|='[^'<\n]*+'|[^<>])*+>""")
+# As in Obsidian, a tag runs up to white space or punctuation, so it may hold vowel signs and emoji.
 _TAG = re.compile(
     r"#(?<!\S#)(?![-/])([^\s\0-,.:-@\[-^`{-\x9f\xa1-\xbf\u060c\u061f\u0964\u2010-\u206f\u3001-\u3003\u3008-\u301f"
     r"\uff01-\uff0f\uff1a-\uff20]++)"

@@ -41,11 +41,12 @@ class Role(IntEnum):
     TURN = 10  # the digest of one of its turns
     FILE_LINK = 11  # a markdown link
     RECORD = 12  # a decision record's folder and number
-    PROMPT_LINE = 13  # a line of one of its prompts that is long, or has several
+    PROMPT_LINE = 13  # a line of one of its long prompts
     EXCHANGE = 14  # the id of one of its exchanges
     RULE = 15  # spelled: a `Remark` that states a rule, or the reason for a refusal
     REMARK = 16  # spelled: any other `Remark`
     ERROR = 17  # the signature of an error that a command met
+    SHORT_PROMPT_LINE = 18  # a line of one of its other prompts of several lines
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)

@@ -34,9 +34,10 @@ class Talk:
         self.keys[turn.key, Role.TURN] = None
         if len(turn.key) == episode.EARLIER_KEY_CHARS and turn.timed:
             self.details["earlier_until"] = turn.at
-        if turn.role == "user" and ("\n" in turn.text or len(turn.text) >= limits.LONG_PROMPT_CHARS):
+        is_long = len(turn.text) >= limits.LONG_PROMPT_CHARS
+        if turn.role == "user" and (is_long or "\n" in turn.text):
             for key in filter(None, map(episode.line_key, turn.text.split("\n")[:500])):
-                self.keys[key, Role.PROMPT_LINE] = None
+                self.keys[key, Role.PROMPT_LINE if is_long else Role.SHORT_PROMPT_LINE] = None
 
     def _passages(self, turn: Turn, is_request: bool) -> None:
         """They read as those of a transcript typed into a note."""

@@ -14,6 +14,7 @@ from memkraft.disk.folder import Folder, write_file
 from memkraft.formats import names
 
 CLAIMS = "projects"
+SILENT = "transcripts-silent"
 STARTS = "starts"
 TRANSCRIPTS = "transcripts"
 

@@ -140,6 +140,10 @@ CASES = {
         ],
         ["> Go.", "> Use clang.", "> /tmp is full"],
     ),
+    "a queued command that waits for the turn's end": (
+        [claude(1, "user", "Go."), queue("enqueue", "/compact keep the plan"), queue("dequeue"), queue("remove")],
+        ["> Go."],
+    ),
     "a mention of the reminder tag before a reminder": (
         [claude(1, "user", "Is <system-reminder> new? Drop it.\n<system-reminder>\nNOISE\n</system-reminder>")],
         ["> Is <system-reminder> new? Drop it."],

@@ -46,8 +46,8 @@ def _spaced(text: str) -> str:
 
 
 def in_any_spacing(text: str) -> str:
-    """As a pattern."""
-    return GAP.join(map(re.escape, text.split(" ")))
+    """A pattern for the text, with any gap between its words."""
+    return GAP.join(map(re.escape, re.findall(r"[^\s↵␣⇥]+", text) or [text]))
 
 
 def of_text(text: str, placeholder: str, at: int) -> list[list[Any]]:
@@ -57,7 +57,7 @@ def of_text(text: str, placeholder: str, at: int) -> list[list[Any]]:
     """
     in_command = formats.commands.on_one_line(text)
     forms = {text, in_command, formats.episode.one_line(in_command, 3 * len(text))}
-    forms.update(unicodedata.normalize(form, one) for form in ("NFC", "NFD") for one in (text, _spaced(text)))
+    forms.update(unicodedata.normalize(form, one) for form in ("NFC", "NFD") for one in (text, " ".join(text.split())))
     salt = digest(at)
     return [
         [len(data), data[0] ^ data[-1], salt, names.digest(salt + data.hex(), 32), placeholder]

@@ -27,13 +27,6 @@ _SAME_SITTING = times.DAY // 24
 _REMINDER = "The user has just stated a standing rule. If it is meant to last, keep it with save_memory."
 
 
-def _own_words(gate: Gate, prompt: str) -> str:
-    """Talk has the earlier prompts in it, so whatever they share would match. Once, a few lines may be a repeat."""
-    if "\n" not in prompt.strip():
-        return prompt
-    return hooks.topic.without_routine(hooks.topic.without_template(gate, prompt, conversations=2))
-
-
 def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
     bullet = citing.bullet(hit, rank, terse=True)
     if hit["kind"] != "memory" or not (row := gate.row(hit["file"])):
@@ -46,9 +39,7 @@ def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
     space = moment.space
     said = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
     is_long = len(said) >= limits.LONG_PROMPT_CHARS
-    asked = said
-    if is_long:
-        asked = read(space, lambda gate: hooks.topic.without_template(gate, said, conversations=1), moment.scopes)
+    asked = read(space, lambda gate: hooks.topic.without_template(gate, said), moment.scopes) if is_long else said
     if not asked.strip():
         return Addition()
     request = Request(asked, Filter(scopes=moment.scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)
@@ -68,7 +59,8 @@ def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
             saved = [row.created for hit in best if hit["kind"] == "memory" and (row := gate.row(hit["file"]))]
             room = _TOKENS * 4 - sum(render.cost(bullet.whole()) + 20 for offer in found for bullet in offer.bullets)
             since = max(saved) + _SAME_SITTING if saved else None
-            found.append(hooks.quotes.on_prompt(moment, talk_gate, _own_words(talk_gate, asked), since, room))
+            topic = hooks.topic.for_talk(talk_gate, asked) if "\n" in asked.strip() else asked
+            found.append(hooks.quotes.on_prompt(moment, talk_gate, topic, since, room))
         return found
 
     return addition(moment, read(space, offers, moment.scopes, UNASKED), _TOKENS)

@@ -9,7 +9,6 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from memkraft.clients import talk
@@ -20,7 +19,7 @@ from memkraft.services.control.silence import Silence, instant_of
 from memkraft.services.core import forgotten, projects, transaction
 from memkraft.services.core.rights import Rights
 from memkraft.services.core.workspace import Workspace
-from memkraft.services.intake import jobs, transcripts
+from memkraft.services.intake import jobs, silent_runs, transcripts
 from memkraft.services.intake.jobs import Job
 from memkraft.services.knowledge import episodes
 from memkraft.store.bookmarks import TRANSCRIPTS, Bookmarks
@@ -80,17 +79,6 @@ class Reader:
         self.folders[scope].add(folder)
         return scope
 
-    def _overhear(self) -> None:
-        """Before a new conversation, which may be the fork of one that was silent and had no `stop` hook."""
-        if self._has_overheard:
-            return
-        self._has_overheard = True
-        for job in jobs.silent_and_grown(self._space.store.root, dry_run=self._destination.dry_run):
-            scopes = {projects.followed(self._space, job.scope or "")}
-            with suppress(InvalidInputError, DamagedFileError, OSError):
-                for piece in transcripts.pieces(job.path, {}, job.session):
-                    self._silence.overhear(str(piece.about.get("id")), scopes, piece.messages)
-
     def advance(self, job: Job, mark: Json) -> Iterator[Json]:
         """Store what follows `mark`, piece by piece. Yields each new mark, with the piece's count of `unknown` lines.
 
@@ -99,8 +87,10 @@ class Reader:
         rights = Rights.of(False, None, job.within, False)
         is_passed_over = False
         last_stored = self._last_stored(job, mark)
-        if not (self._silent or (mark.get("opened") and mark.get("offset"))):
-            self._overhear()
+        may_be_new_fork = not (mark.get("opened") and (mark.get("offset") or job.session))
+        if may_be_new_fork and not (self._has_overheard or self._silent):
+            silent_runs.overhear(self._space, self._silence, dry_run=self._destination.dry_run)
+            self._has_overheard = True
         for piece in transcripts.pieces(job.path, mark, job.session):
             about, messages = piece.about, piece.messages
             files = mark.get("files", [])

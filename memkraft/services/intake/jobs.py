@@ -9,14 +9,12 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from memkraft.store.bookmarks import Bookmarks
+from memkraft.store.bookmarks import SILENT, Bookmarks
 
 _FOLDER = "transcripts-waiting"
-_SILENT = "transcripts-silent"
-_WATCHED_SECONDS = 86_400
+WATCHED_SECONDS = 86_400
 
 
 class Job(NamedTuple):
@@ -58,7 +56,7 @@ def watched(root: str) -> list[Job]:
 
 
 def release(root: str, job: Job, *, at_once: bool = False) -> None:
-    Bookmarks(root, _FOLDER).drop(job.key, math.inf if at_once else time.time() - _WATCHED_SECONDS)
+    Bookmarks(root, _FOLDER).drop(job.key, math.inf if at_once else time.time() - WATCHED_SECONDS)
 
 
 def stop_watching(root: str) -> None:
@@ -67,18 +65,5 @@ def stop_watching(root: str) -> None:
 
 def note_silent(root: str, job: Job) -> None:
     """Its client is paused or switched off."""
-    Bookmarks(root, _SILENT).put(job.key, {"job": job._asdict()})
-
-
-def silent_and_grown(root: str, *, dry_run: bool) -> Iterator[Job]:
-    """Each counts as read once the next is asked for."""
-    marks = Bookmarks(root, _SILENT)
-    for record in marks.all():
-        job = Job(**record["job"])
-        now = state(job.path)
-        if now == record.get("read_at", []):
-            marks.drop(job.key, time.time() - _WATCHED_SECONDS)
-            continue
-        yield job
-        if not dry_run:
-            marks.put(job.key, record | {"read_at": now})
+    marks = Bookmarks(root, SILENT)
+    marks.put(job.key, marks.get(job.key) | {"job": job._asdict(), "at": time.time()})

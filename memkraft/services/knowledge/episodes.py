@@ -31,7 +31,9 @@ _SPEAKER_CHARS = 60
 # An id this long is unique by itself. A shorter one, such as "1", is unique only within its conversation.
 _UNIQUE_ID_CHARS = 16
 _KEY_CHARS = 20
-# Each edited turn is looked for among so many of those given. After a deleted turn, all count as edited.
+# A shorter one, such as "run the tests", is typed again and again.
+_EVERYDAY_PROMPT_CHARS = 20
+# An edited turn is looked for among so many of those given, and only so far from the conversation's end.
 _WINDOW_TURNS = 200
 
 
@@ -95,10 +97,10 @@ def _lined_up(stored: list[Turn], given: list[Turn], home: tuple[str, str], form
     places = {turn.key or key_at(place, turn, scope): place for place, turn in enumerate(given) for scope in scopes}
 
     def as_first_stored(place: int, turn: Turn) -> Turn:
-        """Its key has its place, which is another in `given` if that is only the conversation's last turns."""
+        """The turn before any edit by hand. `given` may be only the last turns, so their places may differ."""
         if turn.key in places:
             return given[places[turn.key]]
-        if len(turn.key) != episode.EARLIER_KEY_CHARS or any(key_at(place, turn, one) == turn.key for one in scopes):
+        if place < len(stored) - _WINDOW_TURNS or any(key_at(place, turn, one) == turn.key for one in scopes):
             return turn
         return next(
             (one for one in given[:_WINDOW_TURNS] for scope in scopes if key_at(place, one, scope) == turn.key), turn
@@ -166,7 +168,8 @@ def _without_gone(
     # other and this one too goes unanswered.
     is_copy = may_be_copy and len(turns) > 1 and all(map(was_said, turns[:2]))
     opens_unanswered = captured and may_be_copy and all(turn.role == "user" for turn in turns[:2])
-    if opens_unanswered and is_known(map(forgotten.as_only_turn, gone.words_of(turns[0]))):
+    may_yet_be_answered = len(turns) == 1 and len(turns[0].text) < _EVERYDAY_PROMPT_CHARS
+    if opens_unanswered and not may_yet_be_answered and is_known(map(forgotten.as_only_turn, gone.words_of(turns[0]))):
         turns = turns[1:]
     return [
         turn._replace(

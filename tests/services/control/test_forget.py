@@ -276,6 +276,27 @@ def test_the_same_request_is_kept_where_it_is_answered(mk):
     assert stored(mk) == {("shop", "s2"): [SECRET, REPLY]}
 
 
+def test_so_is_an_everyday_one_that_is_captured_before_its_answer(mk):
+    Chat(mk, "s1").say("run the tests")
+    mk.forget("s1")
+    Chat(mk, "s2").say("run the tests")
+    assert stored(mk) == {("shop", "s2"): ["run the tests"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "kept"),
+    [
+        ("ACME\\tom", "ACME omitted it.", "ACME omitted it."),
+        (f"ann{' ' * 60}kumquat", f"ann{' ' * 60}kumquat, ann{' ' * 60}x", f"FORGOTTEN, ann{' ' * 60}x"),
+    ],
+)
+def test_only_true_spaces_in_a_forgotten_string_are_gaps(mk, text, said, kept):
+    Chat(mk, "s1").say(text)
+    mk.forget(text=text)
+    Chat(mk, "s2").say(said)
+    assert stored(mk)["shop", "s2"] == [kept]
+
+
 def test_forgetting_by_date_takes_the_copies_out_of_a_later_fork(mk):
     chat = Chat(mk, "s1").add(SECRET, at="2026-03-01T09:00:00Z").say("", LONG_REPLY, at="2026-03-01T09:00:05Z")
     chat.fork("s2", new_ids=True).say("Paint the roof red.")

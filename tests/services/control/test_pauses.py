@@ -11,6 +11,7 @@ from talk_kit import keep
 from transcript_kit import write
 
 from memkraft import MemKraft, internal
+from memkraft.services.hooks import events
 
 QUESTION = "When do deploys go out?"
 LONG_AGO = "2026-03-01T09:00:00Z"
@@ -144,6 +145,17 @@ def test_a_fork_of_a_switched_off_run_with_no_stop_hook_keeps_only_its_own_turns
         capture_all(mk)
     assert stored(mk) == {("shop", "s0"): ["Meanwhile."], ("shop", "s2"): ["Forked."]}
     assert traces(mk, "walrus") == []
+
+
+def test_a_hook_that_runs_out_of_time_over_a_silent_run_leaves_the_fork_for_later(mk, monkeypatch):
+    off = Chat(mk, "s1", is_off=True, capture=False)
+    off.hook("session-start")
+    fork = off.add("The walrus is private.").fork("s2").add("Forked.")
+    with monkeypatch.context() as patch:
+        patch.setattr(events, "TURN_SECONDS", -1)
+        assert code_of(fork.hook, "stop") == "busy"
+    fork.hook("stop")
+    assert stored(mk) == {("shop", "s2"): ["Forked."]}
 
 
 def test_a_run_is_switched_off_while_another_writer_has_the_lock(mk):

@@ -216,3 +216,10 @@ def test_a_step_follows_a_move_that_the_other_clone_has_summed_up(both_rolled):
     merged = decay_log.summed_up(ours) + (decay_log.summed_up(theirs) if both_rolled else theirs)
     past = ours + (theirs if both_rolled else "")
     assert decay_log.parse(merged, lambda: past).weights == {"c.md": (0.45, 2)}
+
+
+def test_one_clones_moves_are_no_merge():
+    log = decay_log.line(1_000_000, "decay", "a.md", rate=0.5) + decay_log.line(2_000_000, "move", "b.md", to="old.md")
+    log = decay_log.summed_up(log + decay_log.line(3_000_000, "decay", "a.md", rate=0.5))
+    log += decay_log.line(4_000_000, "move", "a.md", to="b.md")
+    assert decay_log.parse(log, lambda: pytest.fail("The history was read.")).weights == {"b.md": (0.25, 2)}

@@ -151,6 +151,12 @@ def test_a_pasted_log_counts_only_for_its_error(mk, pasted):
     assert exchanges[-1] in cited(prompt(mk, f"{pasted(3)}\n{error}"))
 
 
+def test_a_crash_in_a_log_is_an_error(mk):
+    pasted = f"{log(1)}\n2026-03-01 09:01:09 kernel: Out of memory: Killed process glazed"
+    exchanges = talk(mk, "a", 1, *chatter(5), f"U: {pasted}", "Raise MemoryMax in the unit.")
+    assert exchanges[-1] in cited(prompt(mk, pasted))
+
+
 def test_quote_talk_false_leaves_only_what_was_saved(mk):
     set_clock(mk, "2026-02-01T00:00:00+00:00")
     saved = keep(mk, "The staging proxy port is in the runbook.")
