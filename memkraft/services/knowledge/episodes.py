@@ -14,6 +14,7 @@ from memkraft.formats.episode import Turn
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.services import core, talk
 from memkraft.services.core import forgotten, resolve
+from memkraft.services.core.forgotten import Forgotten
 from memkraft.services.core.gate import LIVE_STATES, Gate
 from memkraft.services.core.resolve import Lookup
 from memkraft.services.core.transaction import Transaction
@@ -31,7 +32,7 @@ _SPEAKER_CHARS = 60
 # An id this long is unique by itself. A shorter one, such as "1", is unique only within its conversation.
 _UNIQUE_ID_CHARS = 16
 _KEY_CHARS = 20
-# A shorter one, such as "run the tests", is typed again and again.
+# A shorter prompt, such as "run the tests", is typed again and again, so its answer may be yet to come.
 _EVERYDAY_PROMPT_CHARS = 20
 # An edited turn is looked for among so many of those given, and only so far from the conversation's end.
 _WINDOW_TURNS = 200
@@ -146,37 +147,37 @@ def _retracted_words(space: Workspace) -> set[str]:
     return set().union(*(known[row.path, row.modified] for row in rows))
 
 
+def _without_copies(turns: list[Turn], gone: Forgotten, retracted: set[str], captured: bool) -> list[Turn]:
+    """Of a new conversation. It may be a fork that gives its parent's turns new ids and times."""
+
+    def is_known(digests: Iterable[str]) -> bool:
+        return any(one in gone.turns or one in retracted for one in digests)
+
+    if len(turns) > 1 and all(is_known(gone.words_of(turn)) for turn in turns[:2]):
+        return [turn for turn in turns if not is_known(gone.words_of(turn))]
+    # One turn in common is chance, unless the parent had no other and it goes unanswered here too.
+    is_unanswered = turns[1].role == "user" if turns[1:] else len(turns[0].text) >= _EVERYDAY_PROMPT_CHARS
+    was_only_turn = is_known(map(forgotten.as_only_turn, gone.words_of(turns[0])))
+    return turns[1:] if captured and is_unanswered and was_only_turn else turns
+
+
 def _without_gone(
     tx: Transaction, turns: list[Turn], home: tuple[str, str], former: list[str], parts: list[Row], captured: bool
 ) -> list[Turn]:
     """Less what was forgotten or retracted."""
     gone = forgotten.of(tx.space)
-    may_be_copy = bool(turns) and not parts
-    retracted = _retracted_words(tx.space) if captured and may_be_copy else set()
+    is_new = bool(turns) and not parts
+    retracted = _retracted_words(tx.space) if captured and is_new else set()
     if not (gone.latest or retracted):
         return turns
-
-    def is_known(digests: Iterable[str]) -> bool:
-        return any(one in gone.turns or one in retracted for one in digests)
-
-    def was_said(turn: Turn) -> bool:
-        return is_known(gone.words_of(turn))
-
     scopes = [home[0], *former] if captured else []
     until = max([gone.when("talk", home[1], home[0]), *map(gone.until, scopes)])
-    # A fork may give its parent's turns new ids and times. One turn in common is chance, unless the parent had no
-    # other and this one too goes unanswered.
-    is_copy = may_be_copy and len(turns) > 1 and all(map(was_said, turns[:2]))
-    opens_unanswered = captured and may_be_copy and all(turn.role == "user" for turn in turns[:2])
-    may_yet_be_answered = len(turns) == 1 and len(turns[0].text) < _EVERYDAY_PROMPT_CHARS
-    if opens_unanswered and not may_yet_be_answered and is_known(map(forgotten.as_only_turn, gone.words_of(turns[0]))):
-        turns = turns[1:]
     return [
         turn._replace(
             speaker=gone.scrubbed(turn.speaker), text=gone.scrubbed(turn.text), actions=gone.scrubbed(turn.actions)
         )
-        for turn in turns
-        if not (gone.has_key(turn.key) or (turn.timed and turn.at <= until) or (is_copy and was_said(turn)))
+        for turn in (_without_copies(turns, gone, retracted, captured) if is_new else turns)
+        if not (gone.has_key(turn.key) or (turn.timed and turn.at <= until))
     ]
 
 
