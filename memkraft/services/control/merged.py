@@ -8,7 +8,7 @@ from memkraft.errors import DamagedFileError
 from memkraft.formats import names
 from memkraft.formats.document import Document
 from memkraft.index.rows import Filter, Role, Row
-from memkraft.services.control import erasure, renaming, strings
+from memkraft.services.control import erasure, renaming, strings, traces
 from memkraft.services.core import forgotten, marks, transaction
 from memkraft.services.core.forgotten import Forgotten
 from memkraft.services.core.gate import ANY_STATE, Gate, read
@@ -55,6 +55,8 @@ def erase_again(tx: Transaction, paths: list[str] | None, texts: dict[str, str])
         strings.Replacement(tx, text, placeholder).run()
     if paths is None or tx.edit.has_changed_in_step():
         erasure.clear_traces(tx, gone)
+    if paths is None and gone.has_texts():
+        traces.drop_uses_of_absent(tx.space)
 
 
 def _retract(tx: Transaction, pulled: list[str]) -> None:

@@ -28,8 +28,13 @@ def _tells_of(gone: Forgotten, key: str, record: dict[str, Any]) -> bool:
     return False
 
 
-def _is_on_disk(space: Workspace, path: str) -> bool:
-    return any(os.path.lexists(space.absolute(place)) for place in (path, names.archived(path)))
+def drop_uses_of_absent(space: Workspace) -> None:
+    """A merge may have renamed a file whose name had a forgotten string. A slug of that cannot be told again."""
+
+    def is_absent(path: str) -> bool:
+        return not any(os.path.lexists(space.absolute(place)) for place in (path, names.archived(path)))
+
+    space.access.move(dict.fromkeys(filter(is_absent, space.access.uses())))
 
 
 def clear_local(space: Workspace, gone: Forgotten) -> None:
@@ -41,9 +46,7 @@ def clear_local(space: Workspace, gone: Forgotten) -> None:
     for entry in list(os.scandir(local)) if os.path.isdir(local) else ():
         if entry.is_dir() and entry.name != "scratch":
             Bookmarks(space.store.root, entry.name).drop_those(partial(_tells_of, gone))
-    # A merge may have renamed a file whose name had a forgotten string, and a slug of that cannot be told again.
-    lost = (path for path in space.access.uses() if gone.when("file", path) or not _is_on_disk(space, path))
-    space.access.move(dict.fromkeys(lost))
+    space.access.move({path: None for path in space.access.uses() if gone.when("file", path)})
 
 
 def clear_caches(space: Workspace) -> None:

@@ -38,6 +38,7 @@ class Claim(NamedTuple):
     scope: str = ""
     at: int = 0
     is_chosen: bool = False  # by a person
+    repository: str = ""  # the digest of its origin's last part, which a fork has too
 
     def is_in_place_of(self, other: "Claim") -> bool:
         return not set(self.witnesses).isdisjoint(other.witnesses)
@@ -85,11 +86,16 @@ def _claims(space: Workspace) -> list[Claim]:
     return sorted(dict.fromkeys([*marked, *_noted_in_all_scopes(space)]), key=lambda claim: claim.at)
 
 
+def _digest_of_name(path: str) -> str:
+    return names.digest(names.fold(re.split(r"[/\\]", path)[-1]), 16)
+
+
 def _seen(found: Checkout, claims: list[Claim]) -> Claim:
     """Git is started only for a repository whose first commit no claim has."""
     origin = found.origin()
     digests = (names.digest(part, 16) if origin else "" for part in (origin, "/".join(origin.split("/")[-2:])))
     seen = Claim(next(digests), next(digests), None, found.folder, tuple(found.witnesses()))
+    seen = seen._replace(repository=origin and _digest_of_name(origin))
     known = [one.first_commit for one in claims if one.is_in_place_of(seen) and one.first_commit is not None]
     if known or not found.has_commits():
         return seen._replace(first_commit=known[-1] if known else None)
@@ -166,23 +172,26 @@ def _other_names(name: str, found: Checkout) -> Iterator[str]:
 def _kin(seen: Claim, name: str, claims: list[Claim]) -> list[Claim]:
     """The claims of other copies of the project, those with its very origin first."""
 
+    is_plain_clone = seen.repository == _digest_of_name(name)
+
     def has_moved_on(claim: Claim) -> bool:
-        """As a copy of a starter does, when it gets an origin of its own."""
-        later = (one for one in claims if one.at > claim.at and one.is_in_place_of(claim) and one.origin)
-        return names.fold(claim.scope) != names.fold(name) and not all(map(seen.is_same_project, later))
+        """As a copy of a starter does, when it gets a repository of its own."""
+        later = (one for one in claims if one.at > claim.at and one.is_in_place_of(claim) and one.repository)
+        has_another = any(one.repository != seen.repository and not seen.is_same_project(one) for one in later)
+        return has_another and not (is_plain_clone or names.fold(claim.scope) == names.fold(name))
 
     same = [claim for claim in claims if seen.is_same_project(claim) and not has_moved_on(claim)]
     return sorted(same, key=lambda claim: not seen.origin or claim.origin != seen.origin)
 
 
-def _has_parted(found: Checkout, seen: Claim, own: list[Claim], claims: list[Claim]) -> bool:
-    """Whether it only shared another copy's scope, and now has a new origin that is named as its own folder is."""
+def _has_parted(seen: Claim, own: list[Claim], claims: list[Claim]) -> bool:
+    """Whether it only shared an earlier copy's scope, and now has a new repository that is named as its folder is."""
     if not (own and seen.origin) or any(one.owner_and_name == seen.owner_and_name for one in claims):
         return False
-    first = next(one for one in claims if one.scope == own[-1].scope)
-    name = names.fold(os.path.basename(found.folder))
-    is_named_alike = names.fold(found.origin().rpartition("/")[2]) == name
-    return first not in own and is_named_alike and name != names.fold(first.scope)
+    is_named_anew = seen.repository not in (own[-1].repository, _digest_of_name(own[-1].scope))
+    earlier = (one for one in claims if one.scope == own[-1].scope and one.at < own[0].at and one not in own)
+    has_earlier_copy = any(os.path.isdir(one.folder) for one in earlier)
+    return is_named_anew and has_earlier_copy and seen.repository == _digest_of_name(seen.folder)
 
 
 def _new_scope(space: Workspace, found: Checkout, seen: Claim, claims: list[Claim], *, has_parted: bool) -> str:
@@ -219,7 +228,7 @@ def scope_of(space: Workspace, folder: str, *, dry_run: bool = False) -> str:
     seen = _seen(found, claims)
     same = list(filter(seen.is_same_project, claims))
     own = [one for one in same if one.folder == seen.folder or one.is_in_place_of(seen)]
-    has_parted = _has_parted(found, seen, own, claims)
+    has_parted = _has_parted(seen, own, claims)
     if decided := [one for one in same if one.is_chosen] or ([] if has_parted else own):
         scope = followed(space, decided[-1].scope, decided[-1].at)
     else:

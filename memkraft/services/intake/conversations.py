@@ -88,7 +88,8 @@ class Reader:
         is_passed_over = False
         last_stored = self._last_stored(job, mark)
         may_be_new_fork = not (mark.get("opened") and (mark.get("offset") or job.session))
-        if may_be_new_fork and not (self._has_overheard or self._silent):
+        # A silent hook keeps up with its own transcript, so that little is left for a later one.
+        if (may_be_new_fork or self._silent) and not self._has_overheard:
             silent_runs.overhear(self._space, self._silence, dry_run=self._destination.dry_run)
             self._has_overheard = True
         for piece in transcripts.pieces(job.path, mark, job.session):

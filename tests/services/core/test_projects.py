@@ -87,12 +87,25 @@ def test_copies_of_a_starter_part_once_they_have_their_own_origins(mk, project, 
     assert scope(mk, shutil.copytree(beta, tmp_path / "another")) == "beta"
 
 
-def test_a_second_clone_keeps_the_scope_when_it_is_pointed_at_a_fork(mk, project, tmp_path):
-    first = project("api", "https://example.com/us/api.git")
-    second = shutil.copytree(first, tmp_path / "api-review")
-    assert [scope(mk, first), scope(mk, second)] == ["api", "api"]
-    git(second, "remote", "set-url", "origin", "https://example.com/me/api.git")
-    assert scope(mk, second) == "api"
+@pytest.mark.parametrize("name", ["api", "api-review"])
+@pytest.mark.parametrize("forked", [0, 1])
+def test_a_second_clone_has_the_scope_though_one_is_pointed_at_a_fork(mk, project, tmp_path, name, forked):
+    first = project("backend", "https://example.com/us/api.git")
+    clones = [first, shutil.copytree(first, tmp_path / name)]
+    Chat(mk, "s1", first).say("Paint the door green.")
+    scope(mk, clones[forked])
+    git(clones[forked], "remote", "set-url", "origin", "https://example.com/me/api.git")
+    assert [scope(mk, clone) for clone in clones] == ["backend", "backend"]
+
+
+def test_a_repository_that_is_renamed_with_its_folder_keeps_its_scope(mk, project, tmp_path):
+    folder = project("api", "https://example.com/us/api.git")
+    mk.memory_save("Deploys go out on Tuesdays.", scope=scope(mk, folder))
+    other = elsewhere(mk, tmp_path)
+    assert scope(other, folder) == "api"
+    folder = folder.rename(tmp_path / "billing")
+    git(folder, "remote", "set-url", "origin", "https://example.com/us/billing.git")
+    assert [scope(mk, folder), scope(other, folder)] == ["api", "api"]
 
 
 def test_a_new_repository_in_the_place_of_a_deleted_one_is_another_project(mk, project, tmp_path):
