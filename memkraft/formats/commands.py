@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
-from itertools import dropwhile
+from itertools import dropwhile, product
 
 LINE_BREAK = " ↵ "  # a stored command has one line
 # Nor has it runs of spaces, so its lines are indented with these.
@@ -31,15 +31,16 @@ _ERROR_SIGNS = (
     r"\w(?:Error|Exception)\b[:(\s]|(?i:\b(?:error|fatal|panic)\b(?:\[\w+\]| TS\d+)?:)|^E {2,}",
     r"^(?:\[\S+\] +)?\S+\.\w+[:(]\d+(?:[:,]\d+)?\)?:",
     r"(?i)not found|no such |no match|denied|cannot|can't|could not|couldn't|unable|undefined|unknown|invalid|refus"
-    r"|not (?:a |allowed|trusted|permitted)|ignored by|timed out|missing|already exists|conflict",
+    r"|not (?:a |allowed|trusted|permitted)|ignored by|timed out|missing|already exists|conflict|rejected",
     r"(?i)^(?!.*(?:task|command|recipe) .*failed).*(?:\bfail(?:ed|ure|s)?\b|\berr(?:or)?\b)",  # no runner's summary
 )
 _FRAMING = re.compile(r"(?i)^(?:exit code|process group|</?untrusted_context>|\[\.\.\. \d+ characters)|^\W*+$")
 _PASSING = re.compile(r"^(?:ok\s|--- PASS|=== RUN|PASS|✓)|\b0 (?:errors|failed|failures)|: (?:warning|note): ")
+_ANY_CAUSE = "error: failed to push some refs"  # git ends so, whatever the line before it says
 _SOURCE_LINE = ("raise ", "throw ", "except ")  # as a traceback quotes them
 _SURE_FAILURE = (
     r"(?m)^(?:[\w.]*(?:Error|Exception): |(?:error|fatal|panic)(?:\[\w+\])?: |E {3}|(?:--- )?FAIL(?:ED)?\b|npm ERR!)"
-    r"|: error TS\d"
+    r"|: error TS\d|^(?:vet: )?\S+\.\w+:\d+:\d+: (?!warning|note|info)"
 )
 _FAILED_TESTS = r"(?m)\b[1-9]\d* (?:failed|failing|errors?)(?:[,;]| in | \|| *$)"
 _SHOWS_A_LOG = r"(?<!tee) logs(?!\S)| --log(?:-failed)?(?!\S)|journalctl"
@@ -51,7 +52,7 @@ _ANY_FAILURE = frozenset(
     "error errors err fatal fail fails failed failure failures exit exited status code command with non zero npm make "  # noqa: SIM905
     "test tests passed in task build of to the due previous process found traceback most recent call last".split()
 )
-_LAUNCHERS = frozenset("sudo env time nohup exec npx bash sh python python3".split())  # noqa: SIM905
+_LAUNCHERS = frozenset("sudo env time nohup exec npx bunx uvx bash sh python python3".split())  # noqa: SIM905
 _RUNNERS = ("uv", "poetry", "pipenv", "pdm", "hatch", "bundle")
 _WRAPPING = r"^timeout (?:-\S+ )*\d\S* |(?<=git )-C \S+ |(?<=kubectl )(?:-n|--context) \S+ |(?<=pnpm )--filter \S+ "
 
@@ -90,8 +91,10 @@ def error_lines(output: str, *, guess: bool = True) -> list[str]:
     lines = (line.strip().removeprefix("Output: ") for line in re.sub(ANSI, "", output).splitlines())
     printed = (line for line in lines if not line.startswith(_SOURCE_LINE))
     telling = [line[:_LINE_CHARS] for line in printed if not (_FRAMING.search(line) or _PASSING.search(line))]
-    for sign in _ERROR_SIGNS:
-        if named := list(dict.fromkeys(line for line in telling if re.search(sign, line))):
+    specific = [line for line in telling if not line.startswith(_ANY_CAUSE)]
+    general = [line for line in telling if line.startswith(_ANY_CAUSE)]
+    for candidates, sign in product((specific, general), _ERROR_SIGNS):
+        if named := list(dict.fromkeys(line for line in candidates if re.search(sign, line))):
             # Of Python's chained errors, the last is the one that ended the program.
             return named[:1] + named[1:][-1:] if "Traceback (most" in output else named[:2]
     return telling[-1:] if guess else []
@@ -104,8 +107,8 @@ def is_error_line(line: str, *, is_output: bool) -> bool:
 
 
 def is_piped(command: str) -> bool:
-    """Whether its exit code is that of a program that only cuts or copies its output."""
-    return bool(re.search(r"\| *(?:tail|head|tee)\b", command))
+    """Whether its exit code is that of a program that only cuts or copies its output, or that of `true`."""
+    return bool(re.search(r"\| *(?:tail|head|tee|grep|true)\b", command))
 
 
 def hides_failure(command: str, output: str) -> bool:

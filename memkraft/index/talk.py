@@ -69,8 +69,9 @@ class Talk:
 
     def _actions(self, turn: Turn) -> None:
         refusals = [action.partition(": ")[2] for action in turn.actions if action.startswith("refused: ")]
-        # What is said to a plan only corrects that plan.
-        self._refused = refusals[-1][:200] if refusals and refusals[-1] != "the plan" else ""
+        # A refusal may end the turn too. What is said to a plan only corrects that plan.
+        if not any(action.startswith("interrupted: ") for action in turn.actions):
+            self._refused = refusals[-1][:200] if refusals and refusals[-1] != "the plan" else ""
         for action in turn.actions:
             if action.startswith(episode.ERROR) and (
                 known_by := commands.signature(action.removeprefix(episode.ERROR))

@@ -22,11 +22,12 @@ class Bullet(NamedTuple):
     id: str | None = None  # of the note or memory that it shows
     cites: str = ""  # the task or exchange that it shows in part
     quote: str = ""  # the user's own words within `text`
+    version: str = ""  # of what it shows, where label and text also depend on who reads them
 
     @property
     def key(self) -> str:
         """The same for as long as it says the same."""
-        return f"{zlib.crc32(ascii((self.label, self.text)).encode()):08x}"
+        return f"{zlib.crc32(ascii(self.version or (self.label, self.text)).encode()):08x}"
 
     def whole(self) -> str:
         return self._with(self.text)

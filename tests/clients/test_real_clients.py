@@ -167,6 +167,15 @@ def test_a_refusal_is_kept_with_its_reason(machine, client):
     assert ("assistant", "ran: rm -rf build") not in kept
 
 
+@pytest.mark.parametrize("client", ["codex"])
+def test_a_refusal_that_ends_the_turn_has_its_reason_quoted(machine, client):
+    connect(machine, client, "--capture")
+    reason = "That folder holds the certificates"
+    machine.sit_at(client, "Tidy.", shell(client, "rm -rf build", asks_leave=True), "I see.", does=["cancel", reason])
+    assert ("assistant", "refused: rm -rf build") in record(machine)
+    assert "(refusing: rm -rf build)" in machine.ask(client, "Hello.")[0]
+
+
 @pytest.mark.parametrize(("one", "other"), [("claude-code", "codex"), ("codex", "claude-code")])
 def test_an_interrupted_turn_reaches_another_clients_brief(machine, one, other):
     for client in (one, other):

@@ -4,6 +4,8 @@ import pytest
 
 from memkraft.formats import commands
 
+NOT_PUSHED = "error: failed to push some refs to 'x.git'"
+
 
 @pytest.mark.parametrize(
     "command",
@@ -38,6 +40,9 @@ def test_one_that_only_looks_is(command):
             "SSLError",
         ),
         ("a.c:1:1: warning: unused\na.c:2:1: warning: shadowed\nld: undefined reference to foo", "ld: undefined"),
+        (f"To x.git\n ! [rejected] main -> main (fetch first)\n{NOT_PUSHED}", "! [rejected]"),
+        (f"husky - pre-push script failed (code 1)\n{NOT_PUSHED}", "husky"),
+        (f"{NOT_PUSHED}\nDone.", NOT_PUSHED),
     ],
 )
 def test_the_error_lines_name_what_ended_it(output, named):
@@ -52,6 +57,10 @@ def test_the_error_lines_name_what_ended_it(output, named):
         ("npx mocha | tail", "4 passing\n1 failing", True),
         ("pytest --log-level=INFO | tee logs/t.txt", "3 passed, 1 error in 0.2s", True),
         ("go test ./... | tail", "--- FAIL: TestKiln", True),
+        ("go build ./... 2>&1 | head -60", "cmd/plan.go:44:7: undefined: legacyForce", True),
+        ("pytest | grep -A5 Error", "E   KeyError: 'x'", True),
+        ("make check || true", "error: no kiln", True),
+        ("make | head", "a.c:1:1: warning: unused", False),
         ("pytest", "1 failed, 4 passed in 0.2s", False),
         ("npx jest | tail", "Error: expected boom\nTests: 5 passed, 5 total", False),
         ("git push | tail", "1a2b3c Fix 3 failed tests", False),

@@ -59,8 +59,8 @@ def codex(program, prompt, act, reason=""):
     thread = client.until(lambda message: message.get("id") == 2)["result"]["thread"]["id"]
     start_turn(prompt)
     asked = client.until(lambda message: message.get("method", "").endswith("requestApproval"))
-    if act == "refuse":
-        client.send(id=asked["id"], result={"decision": "decline"})
+    if act in ("refuse", "cancel"):  # the second also ends the turn
+        client.send(id=asked["id"], result={"decision": "decline" if act == "refuse" else "cancel"})
         turn_ends()
         start_turn(reason)
     else:

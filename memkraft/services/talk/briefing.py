@@ -22,7 +22,8 @@ _MOST_RULES = 8
 def _bullet(gate: Gate, thread: Thread, marks: list[str], room: int, rank: int) -> Bullet:
     when = f"{times.moment(thread.updated, gate.space.zone):%Y-%m-%d %H:%M}"
     last = thread.exchanges[-1].id
-    return Bullet(f"[{last}] ({', '.join([*marks, when])})", thread.summary(room), rank, cites=last)
+    label = f"[{last}] ({', '.join([*marks, when])})"
+    return Bullet(label, thread.summary(room), rank, cites=last, version=f"{last} {thread.updated}")
 
 
 def _own(gate: Gate, conversation: str) -> Thread | None:

@@ -252,11 +252,28 @@ def _unreversed(said: list[_Said]) -> Iterator[Rule]:
             yield Rule(best.remark, conversations, frozenset(other.remark.exchange for other in same))
 
 
-def standing(gate: Gate, limit: int) -> list[Rule]:
-    """Those said most often first, then rules before reasons, then the newest."""
+def _all_said(gate: Gate) -> list[_Said]:
+    """The newest first."""
     said = [_Said(*found, is_rule=True) for found in gate.remarks(Role.RULE, _RULES_READ)]
     said += [_Said(*found, is_rule=False) for found in gate.remarks(Role.REMARK, _REMARKS_READ)]
-    said.sort(key=lambda one: -one.remark.at)
+    return sorted(said, key=lambda one: -one.remark.at)
+
+
+def has_reversed_rule(gate: Gate, excerpts: dict[str, str]) -> bool:
+    """Whether the excerpts, which go by exchange, show a rule and leave out its reversal."""
+    stated = (_Said(*found, is_rule=True) for found in gate.remarks(Role.RULE, _RULES_READ))
+    shown = [rule for rule in stated if rule.remark.text in excerpts.get(rule.remark.exchange, "")]
+    said = _all_said(gate) if shown else []
+    reversals = (
+        {one.remark.exchange for one in said if one.row.scope == rule.row.scope and one.reverses(rule)}
+        for rule in shown
+    )
+    return any(exchanges and exchanges.isdisjoint(excerpts) for exchanges in reversals)
+
+
+def standing(gate: Gate, limit: int) -> list[Rule]:
+    """Those said most often first, then rules before reasons, then the newest."""
+    said = _all_said(gate)
     dismissed = marks.listed(gate.space, marks.DISMISSED)
     found = [rule for rule in _unreversed(said) if rule.exchanges.isdisjoint(dismissed)]
     found.sort(key=lambda rule: (-min(rule.conversations, 3), bool(rule.remark.refused), -rule.remark.at))

@@ -88,6 +88,13 @@ def test_a_resume_gets_only_what_is_new(mk):
     assert brief(mk, source="resume") == ""
 
 
+def test_a_resume_repeats_no_thread_once_the_conversation_has_its_own(mk):
+    talk(mk, "earlier", 1, *REFUNDS)
+    assert "refunds" in told(mk, "session-start", "shop", session_id="own", source="startup")
+    talk(mk, "own", 2, "U: Paint the door green.", "It is green.")
+    assert told(mk, "session-start", "shop", session_id="own", source="resume") == ""
+
+
 def test_a_resume_that_never_had_a_brief_gets_a_whole_one(mk):
     saved = keep(mk, "Deploys go out on Tuesdays.")
     assert saved in brief(mk, source="resume")

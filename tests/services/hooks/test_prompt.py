@@ -157,6 +157,14 @@ def test_a_crash_in_a_log_is_an_error(mk):
     assert exchanges[-1] in cited(prompt(mk, pasted))
 
 
+def test_a_reversed_rule_is_not_quoted_alone(mk):
+    talk(mk, "a", 1, *chatter(5), "U: From now on, use npm for installing packages in this repo.", "Okay.")
+    asked = "install lodash package in this repo"
+    assert "use npm" in prompt(mk, asked)
+    talk(mk, "b", 2, "U: From now on use pnpm instead of npm.", "Okay.")
+    assert "use npm" not in prompt(mk, asked, "another")
+
+
 def test_quote_talk_false_leaves_only_what_was_saved(mk):
     set_clock(mk, "2026-02-01T00:00:00+00:00")
     saved = keep(mk, "The staging proxy port is in the runbook.")

@@ -123,6 +123,12 @@ def test_the_reason_for_a_refusal_is_quoted_with_what_was_refused(mk, words, exp
     assert ("(refusing: make reset-db)" in rules(mk)) == bool(expected)
 
 
+def test_so_it_is_where_the_refusal_ended_the_turn(mk):
+    reason = "dist holds the signed release, leave it"
+    talk(mk, "a", 1, "U: Tidy up.", "refused: rm -rf dist", "interrupted: the user stopped this turn", f"U: {reason}")
+    assert quoted(mk) == [reason]
+
+
 @pytest.mark.parametrize(
     ("rule", "later"),
     [
