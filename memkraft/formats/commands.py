@@ -29,7 +29,7 @@ ANSI = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\))"
 # Strongest first: a named error, then a compiler's `file:line:`, then words of failure.
 _ERROR_SIGNS = (
     r"\w(?:Error|Exception)\b[:(\s]|(?i:\b(?:error|fatal|panic)\b(?:\[\w+\]| TS\d+)?:)|^E {2,}",
-    r"^(?:\[\S+\] +)?\S+\.\w+[:(]\d+(?:[:,]\d+)?\)?:",
+    r"^(?:\[\S+\] +|vet: )?\S+\.\w+[:(]\d+(?:[:,]\d+)?\)?:",
     r"(?i)not found|no such |no match|denied|cannot|can't|could not|couldn't|unable|undefined|unknown|invalid|refus"
     r"|not (?:a |allowed|trusted|permitted)|ignored by|timed out|missing|already exists|conflict|rejected",
     r"(?i)^(?!.*(?:task|command|recipe) .*failed).*(?:\bfail(?:ed|ure|s)?\b|\berr(?:or)?\b)",  # no runner's summary

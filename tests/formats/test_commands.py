@@ -40,6 +40,7 @@ def test_one_that_only_looks_is(command):
             "SSLError",
         ),
         ("a.c:1:1: warning: unused\na.c:2:1: warning: shadowed\nld: undefined reference to foo", "ld: undefined"),
+        ("vet: a.go:3:1: too many arguments\n\twant (bool)", "vet: a.go"),
         (f"To x.git\n ! [rejected] main -> main (fetch first)\n{NOT_PUSHED}", "! [rejected]"),
         (f"husky - pre-push script failed (code 1)\n{NOT_PUSHED}", "husky"),
         (f"{NOT_PUSHED}\nDone.", NOT_PUSHED),
