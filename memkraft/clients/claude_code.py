@@ -43,7 +43,7 @@ _CLARIFYING = ("The user wants to clarify these questions.", "The user has indic
 _PLAN_ENDING = r"\n+If you need specific details from before exiting"
 _PLAN_PROMPT = rf"(?s)Implement the following plan:\n\n(?=# |.*{_PLAN_ENDING})(.*?)(?:{_PLAN_ENDING}.*)?"
 _COMMAND = r"/[\w:-]++(?!\S)"
-_SHORT_COMMAND = rf"{_COMMAND}(?: \S++)?"
+_SHORT_COMMAND = rf"{_COMMAND}(?: \S++)?"  # such as `/model sonnet`
 
 
 def _user_files() -> Files:
