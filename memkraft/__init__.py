@@ -12,7 +12,7 @@ from memkraft.errors import (
     StorageError,
 )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "DamagedFileError",
     "ExternalCommandError",
@@ -28,6 +28,7 @@ __all__ = [
 # The facade loads on first use, so that hooks and the MCP handshake start fast.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from memkraft import facade as facade
     from memkraft.facade import MemKraft
 else:
     __getattr__ = lazy.members(__name__, MemKraft="memkraft.facade")

@@ -17,7 +17,7 @@ from memkraft.mixins.notes import NotesMixin
 from memkraft.mixins.search import SearchMixin
 from memkraft.mixins.upkeep import UpkeepMixin
 from memkraft.services import core, retrieval, upkeep
-from memkraft.services.core.rights import EVERYTHING, Rights
+from memkraft.services.core.rights import Rights
 from memkraft.services.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -88,9 +88,17 @@ class MemKraft(
         return f"MemKraft({self._space.store.root!r})"
 
 
-def _reopen(
-    kind: type[MemKraft], root: str, author: str | None, embed: Any = None, rights: Rights = EVERYTHING
-) -> MemKraft:
+def workspace(memory: MemKraft) -> Workspace:
+    """A memory's open folder, for MemKraft's own adapters. It is no part of the public API."""
+    return memory._space
+
+
+def confined(memory: MemKraft, rights: Rights) -> MemKraft:
+    """The same open folder, where every call is held to `rights`. It is no part of the public API."""
+    return memory._seen_through(memory._space.for_caller(memory._space.author, rights))
+
+
+def _reopen(kind: type[MemKraft], root: str, author: str | None, embed: Any, rights: Rights) -> MemKraft:
     memory = kind(root, author=author)
     memory._space.embed = embed
     memory._space.rights = rights

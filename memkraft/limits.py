@@ -76,6 +76,13 @@ def path(what: str, value: object) -> str:
     return os.path.expanduser(given)
 
 
+def folder(what: str, value: object) -> str:
+    """The absolute path of a folder that exists."""
+    if not os.path.isdir(found := os.path.abspath(path(what, value))):
+        raise refusal(what, f"{quoted(found)} is no folder; check the path.")
+    return found
+
+
 def words(what: str, value: object) -> list[str]:
     """As `names`, for tags, keywords, kinds and tiers: in one string, commas separate them."""
     parts = (

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NotRequired, TypedDict
 
+Json = dict[str, Any]
+
 
 class Fact(TypedDict):
     id: str
@@ -82,7 +84,7 @@ class DecayEntry(TypedDict):
 
 
 class LinkScan(TypedDict):
-    files_scanned: int | None
+    files_scanned: int
     entities_linked: int
 
 
@@ -441,6 +443,35 @@ class RenamedScope(TypedDict):
     new: str
     merged: bool  # whether `new` held something already
     files: list[str]
+
+
+class UsedScope(TypedDict):
+    folder: str  # the project's top
+    scope: str
+    before: str
+
+
+class Told(TypedDict):
+    at: str
+    scope: str
+    conversation: str
+    agent: str
+    hook: str
+    why: str
+    text: str
+
+
+class CapturedConversations(TypedDict):
+    dry_run: bool
+    transcripts: int
+    episodes: list[dict[str, Any]]  # the episode_id, scope and turns `added` of each that grew
+    added: int
+    unknown_lines: int
+    redacted: list[str]
+    empty: list[str]  # files with no readable turn
+    skipped: list[Skipped]
+    paused: list[str]  # the scopes whose conversations were left for later
+    folders: dict[str, list[str]]  # by scope, where the conversations took place
 
 
 class Forgot(TypedDict):

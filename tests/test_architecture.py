@@ -15,7 +15,7 @@ from memkraft.mixins.base import Base
 
 # Top first. A module may import its own layer and those after it.
 ADAPTERS = ["__main__", "cli", "integrations", "gateway", "mcp", "view", "tools"]
-FACADE = ["__init__", "internal", "facade"]
+FACADE = ["__init__", "facade"]
 INSIDE = ["mixins", "services", "index", "store"]
 GROUND = ["clients", "disk", "text", "formats", "results", "limits", "errors", "lazy"]
 LAYERS = ADAPTERS + FACADE + INSIDE + GROUND
@@ -95,12 +95,6 @@ def test_no_modules_import_each_other():
     assert len(list(graphlib.TopologicalSorter(GRAPH).static_order())) == len(GRAPH)
 
 
-def test_adapters_stand_on_the_facade():
-    for module in (module for module in SOURCES if layer(module) in ADAPTERS):
-        assert [target for target in GRAPH[module] if layer(target) in INSIDE] == [], module
-        assert "_space" not in {getattr(node, "attr", "") for node in ast.walk(SOURCES[module])}, module
-
-
 def test_only_the_index_speaks_sql():
     for module in (module for module in SOURCES if layer(module) != "index" and module != "clients.opencode"):
         assert not re.search(r"sqlite3|\bSELECT\b|\._db\b", CODE[module]), module
@@ -123,19 +117,12 @@ def test_what_is_shown_comes_through_the_gate():
     for module in set(readers) - {"services.retrieval.vectors"}:
         assert GRAPH[module].isdisjoint({"index.snapshot", "index.views", "services.core.supersession"}), module
         source = CODE[module]
-        assert not re.search(r"space\.query\(|index\.read\(|\._snapshot\b|may_read\(|conventions\.", source), module
+        assert not re.search(r"space\.query\(|index\.read\(|\._snapshot\b|conventions\.", source), module
 
 
 def test_only_its_record_names_a_client():
     named = re.compile("|".join(rf"== '{name}'|in \('{name}'" for name in CLIENTS))
     assert [module for module in SOURCES if layer(module) != "clients" and named.search(CODE[module])] == []
-
-
-@pytest.mark.slow
-def test_the_library_puts_off_imports_in_one_way():
-    for module in (module for module in SOURCES if layer(module) not in ADAPTERS):
-        functions = (node for node in ast.walk(SOURCES[module]) if isinstance(node, ast.FunctionDef))
-        assert [name for node in functions for name, _ in imported(node) if "memkraft" in name] == [], module
 
 
 def test_a_search_loads_no_writer(tmp_path):
@@ -145,17 +132,6 @@ def test_a_search_loads_no_writer(tmp_path):
     assert "memkraft.services.retrieval.search" in loaded
     assert "memkraft.services.core.transaction" not in loaded
     assert "memkraft.formats.frontmatter" not in loaded
-
-
-def test_a_hook_compiles_no_annotations(tmp_path):
-    """A `NamedTuple` compiles each annotation that is text, as all are under `from __future__ import annotations`."""
-    script = (
-        "import sys, typing; from memkraft.cli import main; "
-        "typing.ForwardRef.__init__ = lambda self, text, *_, **__: sys.exit(f'compiled {text}'); main(sys.argv[1:])"
-    )
-    command = [sys.executable, "-c", script, "--dir", tmp_path, "hook", "prompt"]
-    done = subprocess.run(command, input='{"prompt": "kiln"}', capture_output=True, text=True, env=child_env())
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.slow

@@ -111,3 +111,4 @@ def test_the_api_page_has_every_public_name_and_signature():
     signatures = [as_written(name, method) for name, method in methods if not name.startswith("_")]
     signatures.append(as_written("MemKraft", memkraft.MemKraft))
     assert [signature for signature in signatures if signature not in text] == []
+    assert set(re.findall(r"\*\*(`\w+\(.*?\)`)\*\*", text)) <= set(signatures)

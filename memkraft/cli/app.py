@@ -91,7 +91,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A hook lives for a moment, of which looking for garbage and taking the interpreter down would be a tenth.
         gc.disable()
         atexit.register(_leave_at_once)
-        vars(argparse)["_"] = str  # nor need it look for translations of a help that it never shows
     if not argv:
         build_parser().print_help(sys.stderr)
         return 2

@@ -10,12 +10,12 @@ from collections import Counter
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from memkraft import internal, limits
+from memkraft import limits
 from memkraft.cli import options
 from memkraft.cli.display import count
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
-from memkraft.clients.known import CLIENTS
 from memkraft.formats.document import decode
+from memkraft.services import git, intake
 from memkraft.text import render
 
 if TYPE_CHECKING:
@@ -97,9 +97,8 @@ def _redacted(kinds: list[str]) -> str:
 
 def _conversations(call: Call) -> None:
     args = call.args
-    paths = args.paths or [path for client in CLIENTS.values() for path in client.history()]
-    done = internal.capture_conversations(
-        call.memory, paths, scope=args.scope, share=args.share, since=args.since, dry_run=args.dry_run
+    done = call.memory.capture_conversations(
+        args.paths or None, scope=args.scope, since=args.since, share=args.share, dry_run=args.dry_run
     )
     scopes = Counter(episode["scope"] for episode in done["episodes"])
     lines = [f"No readable turn in {path}" for path in done["empty"]]
@@ -118,12 +117,11 @@ def _conversations(call: Call) -> None:
         lines.append("With --share git gets these conversations whole, also what was captured of them before.")
     elif done["added"]:
         lines.append("They are kept under episodes/, out of git; --share lets git have them.")
-    if not paths:
+    if not (args.paths or done["transcripts"] or done["skipped"] or args.since):
         lines.append("No coding client has a history on this machine; name a file or folder.")
-    skipped: list[Skipped] = [{"source": item["source"], "reason": item["reason"]} for item in done["skipped"]]
-    _finish(call, Shown(done, render.printable("\n".join(lines))), skipped)
+    _finish(call, Shown(done, render.printable("\n".join(lines))), done["skipped"])
     if args.paths and done["empty"] and len(done["empty"]) == done["transcripts"]:
-        say(f"no readable turn in {done['empty'][0]}; MemKraft reads {internal.transcript_formats()}.")
+        say(f"no readable turn in {done['empty'][0]}; MemKraft reads {intake.transcripts.FORMATS}.")
         raise Failed
 
 
@@ -137,7 +135,11 @@ def _git(call: Call) -> None:
         _finish(call, Shown(done, _captured(done)), done["skipped"])
         return
     say(f"watching {os.path.abspath(args.repo)}; press Ctrl-C to stop")
-    later = (run for run in internal.watch_commits(call.memory, args.repo, args.scope, args.tags) if run["captured"])
+    later = (
+        run
+        for run in git.commits.Capture(call.space, limits.path("repo", args.repo), args.scope, args.tags).watch()
+        if run["captured"]
+    )
     for run in chain([done], later):
         print(json.dumps(run, ensure_ascii=False) if call.json else _captured(run), flush=True)
         _name_skipped(run["skipped"])
@@ -152,7 +154,7 @@ def _text(call: Call) -> None:
     if given == "-" or (not os.path.exists(given) and ("<" in given or " " in given)):
         text = call.text(given)
     else:
-        text = decode(internal.read_input(given, limits.FILE_BYTES), given).text
+        text = decode(intake.common.read_file(given, limits.FILE_BYTES), given).text
     done = call.memory.capture_text(text, scope=options.in_project(call)["scope"], tags=call.args.tags)
     lines = [
         f"{'Saved' if saved['created'] else 'Already there:'} {saved['id']} ({saved['status']}, {saved['scope']})."

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from memkraft import internal
 from memkraft.cli import display, options
 from memkraft.cli.display import line, moment
 from memkraft.cli.kit import Call, Commands, Shown
 from memkraft.cli.search import add_inject
 from memkraft.formats.context import HANDOFFS, UPDATED
+from memkraft.services import agents
 
 if TYPE_CHECKING:
     from memkraft.results import Task
@@ -29,7 +29,7 @@ def _value(value: Any) -> str:
 
 def _keys(values: dict[str, Any]) -> str:
     """A key a line, then any handoffs as `inject` words them."""
-    handoffs = internal.handoffs_as_text(values)
+    handoffs = agents.sections.received(values)
     lines = [
         f"{display.paint(line(key) + ':', display.BOLD)} {moment(value) if key == UPDATED else _value(value)}"
         for key, value in values.items()
@@ -188,12 +188,10 @@ def _add_task(task: Commands) -> None:
     add("--scope", help="the project it belongs to (default: shared by all)")
     parser = _on_one(task, _update, "set a task's status", 'task update migrate-db blocked "Waiting for the backup"')
     parser.add_argument("status", metavar="STATUS", help="any text, such as in_progress or blocked")
-    options.add_either(
-        parser, "--progress-note", "--note", metavar="NOTE", help="what happened; - reads standard input"
-    )
+    options.add_either(parser, "--progress-note", metavar="NOTE", help="what happened; - reads standard input")
     example = 'task delegate migrate-db planner builder "Start with the schema"'
     _add_parties(parser := _on_one(task, _delegate, "give a task to another agent", example))
-    options.add_either(parser, "--context-note", "--note", metavar="NOTE", help=_NOTE)
+    options.add_either(parser, "--context-note", metavar="NOTE", help=_NOTE)
     parser = _on_one(task, _complete, "finish a task", 'task complete migrate-db "All tables moved"')
     options.add_either(parser, "--result-summary", metavar="RESULT", help="the outcome; - reads standard input")
     _on_one(task, _history, "show a task's updates, oldest first", "task history migrate-db")
@@ -219,10 +217,10 @@ def _add_agent(agent: Commands) -> None:
         "list", _agent_list, "show each agent's focus and open tasks", "memkraft agent list --channel billing"
     )
     parser.add_argument("--channel-id", "--channel", metavar="ID", help="only who has an open task there")
-    example = 'memkraft agent handoff planner builder --task migrate-db --note "Start with the schema"'
+    example = 'memkraft agent handoff planner builder --task migrate-db --context-note "Start with the schema"'
     _add_parties(parser := agent.add("handoff", _handoff, "pass working memory and a task to another agent", example))
     parser.add_argument("--task-id", "--task", metavar="ID", help="the task to delegate with it")
-    parser.add_argument("--context-note", "--note", metavar="NOTE", help=_NOTE)
+    parser.add_argument("--context-note", metavar="NOTE", help=_NOTE)
     add_inject(agent, "agent inject")
 
 

@@ -9,11 +9,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from memkraft import internal
 from memkraft.cli.display import count, line, nothing
 from memkraft.cli.hook import add_gateway, local_memory
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import NotFoundError
+from memkraft.facade import workspace
+from memkraft.services import control, core
 
 if TYPE_CHECKING:
     from memkraft.results import Forgot
@@ -22,7 +23,7 @@ _LISTED = 30
 
 
 def _pauses(call: Call, lead: str = "") -> Shown:
-    paused = internal.paused(call.memory)
+    paused = control.pauses.paused_scopes(call.space)
     where = "every project" if "*" in paused else line(", ".join(paused))
     text = f"Paused for {where}: nothing is captured, and the hooks add nothing." if paused else "Nothing is paused."
     return Shown({"paused": paused}, lead + text)
@@ -35,17 +36,17 @@ def _pause(call: Call) -> Shown:
             raise NotFoundError(f"There is no memory folder at {memory.base_dir}; pass its path with --dir.")
         say(f"warning: there was no memory at {memory.base_dir}. If your clients use another, name it with --dir.")
     elif call.args.scope and not call.args.url:
-        for hint in internal.unknown_scope_hints(memory, [call.args.scope]):
+        for hint in core.scopes.hints_on_unknown(workspace(memory), [call.args.scope]):
             say(hint)
-    internal.pause(memory, call.args.scope)
+    memory.pause(call.args.scope)
     return _pauses(call)
 
 
 def _resume(call: Call) -> Shown:
-    if not (before := internal.paused(local_memory(call))):
+    if not (before := control.pauses.paused_scopes(workspace(local_memory(call)))):
         return _pauses(call, nothing(call, "There was no pause to end.") + " ")
-    internal.resume(call.memory, call.args.scope)
-    has_ended = internal.paused(call.memory) != before
+    call.memory.resume(call.args.scope)
+    has_ended = control.pauses.paused_scopes(call.space) != before
     return _pauses(call, "Resumed. " if has_ended else "Nothing changed, as that project has no pause of its own. ")
 
 

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from memkraft import internal
 from memkraft.cli import context, facts, notes, search, tiers
 from memkraft.cli.display import BOLD, DIM, PLACE, paint
 from memkraft.cli.kit import Call, Commands, Shown
-from memkraft.facade import MemKraft
+from memkraft.facade import MemKraft, workspace
+from memkraft.services import hooks
 
 # Each scene's title and commands. Only the output of a command that ends in "?" is shown.
 _SCENES = {
@@ -36,7 +36,7 @@ _SCENES = {
     "The planner hands a task to the builder, with its warning.": """
         task start migrate "Migrate billing invoices to the new database" --agent planner
         agent save planner warning="Never drop the audit table."
-        agent handoff planner builder --task migrate --note "Schema is done; start on the data."
+        agent handoff planner builder --task migrate --context-note "Schema is done; start on the data."
     """,
 }
 _TALK = (
@@ -58,7 +58,7 @@ def _scratch() -> Iterator[MemKraft]:
         try:
             yield memory
         finally:
-            internal.close(memory)
+            workspace(memory).index.close()
 
 
 class _Player:
@@ -79,7 +79,7 @@ class _Player:
 
     def hook(self, event: str, agent: str, **payload: str) -> str:
         """Run a hook as a client would, and return the context that it adds."""
-        reply = internal.run_hook(self._memory, event, payload, internal.hooks.events.Settings(agent, "shop"))
+        reply = hooks.events.run(workspace(self._memory), event, payload, hooks.events.Settings(agent, "shop"))
         output: str = json.loads(reply)["hookSpecificOutput"]["additionalContext"] if reply else ""
         self.steps.append({"command": f"memkraft hook {event} --scope=shop --agent={agent}", "output": output})
         return output

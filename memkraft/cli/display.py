@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from memkraft import internal
 from memkraft.cli.kit import Call, Shown, say
 from memkraft.errors import MemKraftError
+from memkraft.services import core
 from memkraft.text import citing, render
 
 BOLD, DIM, PLACE, MATCH = "1", "2", "36", "1;33"
@@ -89,7 +89,7 @@ def remarks(result: Mapping[str, Any]) -> str:
 
 def nothing(call: Call, message: str) -> str:
     """`message`, with the likeliest reason if the folder is not there."""
-    root = internal.root(call.memory)
+    root = call.space.store.root
     return message if os.path.isdir(root) else f"{message} There is no folder {line(root)} yet; --dir names another."
 
 
@@ -103,7 +103,7 @@ def bare(call: Call, data: object, values: Sequence[str], empty: str) -> Shown:
 def warn_if_unknown(call: Call, name: str) -> None:
     """For the calls that answer for any name, where a typo would pass for a real answer."""
     try:
-        internal.check_name(call.memory, name)
+        core.gate.locate(call.space, name)
     except MemKraftError as error:
         say(f"warning: {error}")
 

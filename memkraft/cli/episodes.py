@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from memkraft import internal, limits
+from memkraft import limits
 from memkraft.cli import display, memories, options
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
+from memkraft.services import core, intake, upkeep
 
 if TYPE_CHECKING:
     from memkraft.results import Learned
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 def _add(call: Call) -> Shown:
     asked = options.in_project(call, "messages")
-    asked["messages"] = internal.messages_in(asked["messages"])
+    asked["messages"] = intake.transcripts.message_list(asked["messages"])
     added = call.memory.episode_add(**asked)
     return Shown(added, f"Added {count(added['added'], 'turn')}; it has {added['turns']:,}.{display.remarks(added)}")
 
@@ -42,7 +43,7 @@ def _list(call: Call) -> Shown:
     if has_more:
         text += f"\nThese are the newest {len(found):,}; raise --limit for more."
     if call.args.scope and not found:
-        for hint in internal.unknown_scope_hints(call.memory, call.args.scope):
+        for hint in core.scopes.hints_on_unknown(call.space, call.args.scope):
             say(hint)
     return Shown(found, text or display.nothing(call, "No episodes."))
 
@@ -60,7 +61,7 @@ def _learn(call: Call) -> Shown:
         one = call.memory.learn(**asked)
         return Shown(one, _learned(call, [one]))
     done = []
-    waiting = internal.unlearned(call.memory, call.args.scope)
+    waiting = upkeep.learn.unread(call.space, call.args.scope)
     for number, (file, name) in enumerate(waiting, 1):
         say(f"reading {name} ({number:,} of {len(waiting):,})")
         done.append(call.memory.learn(file, **asked))

@@ -9,10 +9,9 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from memkraft import internal
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.formats import messages, names
-from memkraft.internal import hooks
+from memkraft.services import hooks
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -70,7 +69,8 @@ def _hook(call: Call) -> None:
             is_off=is_switched_off(),
             project_folder=os.environ.get("CLAUDE_PROJECT_DIR", ""),
         )
-        if output := internal.run_hook(local_memory(call), args.event, payload, settings):
+        local_memory(call)
+        if output := hooks.events.run(call.space, args.event, payload, settings):
             print(output)
     except Exception as error:  # whatever it is, the user's session must go on
         say(f"the hook {'is behind with this conversation' if args.event == 'stop' else 'added no context'}: {error}")

@@ -9,12 +9,13 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import memkraft
-from memkraft import formats, internal, limits
+from memkraft import formats, limits
 from memkraft.errors import InvalidInputError
 from memkraft.text import render
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
+    from memkraft.services.core.workspace import Workspace
 
 
 # With no width, argparse imports shutil to ask the terminal, which every hook would wait for.
@@ -59,10 +60,16 @@ class Call:
     @cached_property
     def memory(self) -> "MemKraft":
         memory = memkraft.MemKraft(self.dir, author=self.author)
-        internal.report_progress(memory, progress)
-        if self.is_one_question:
-            internal.for_one_question(memory)
+        space = memkraft.facade.workspace(memory)
+        space.progress = progress
+        space.index.on_progress = partial(progress, "indexed")
+        # Watching a folder for edits takes a second sweep, which only a process that stays would gain from.
+        space.index.may_watch = not self.is_one_question
         return memory
+
+    @property
+    def space(self) -> "Workspace":
+        return memkraft.facade.workspace(self.memory)
 
     def text(self, argument: str) -> str:
         """An argument, or for `-` what is on standard input, without its last line break."""

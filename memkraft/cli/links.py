@@ -117,5 +117,4 @@ def register(commands: Commands) -> None:
     add("--hops", type=int, metavar="N", help="how far to walk (default: 1)")
     add("--format", choices=[*_FORMATS, "json"], default="text", help="in diagrams, names with no note are dashed")
     link.add("orphans", _orphans, "list link targets that have no note", "memkraft link orphans")
-    parser = link.add("scan", _scan, "count the links; no other command needs this first", "memkraft link scan")
-    options.add_either(parser, "--path", metavar="PATH", help="a file that has changed; all links are counted anyway")
+    link.add("scan", _scan, "count the links; no other command needs this first", "memkraft link scan")

@@ -9,18 +9,18 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
-from memkraft import internal
 from memkraft.cli.hook import is_switched_off
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.errors import MemKraftError
 from memkraft.formats.messages import MODEL_RUN
-from memkraft.internal import Rights
 from memkraft.mcp import protocol
+from memkraft.results import Json
+from memkraft.services import hooks
+from memkraft.services.core.rights import Rights
 from memkraft.tools import table
 
 if TYPE_CHECKING:
     from memkraft.tools.dispatch import Outcome
-    from memkraft.tools.table import Json
 
 
 def register(commands: Commands) -> None:
@@ -60,20 +60,20 @@ def _serve(call: Call) -> None:
         return outcome
 
     @cache
-    def hooks() -> Callable[[Json], str]:
+    def served() -> Callable[[Json], str]:
         try:
-            return internal.served_hooks(call.memory, rights)
+            return hooks.served.Served(call.space, rights).call
         except MemKraftError:  # the tools report what is wrong
             return lambda arguments: ""
 
     def warm() -> None:
         """Making the hooks starts work on the index. That waits until the client has had its first answer."""
         if call.dir and os.path.isdir(call.dir):
-            hooks()
+            served()
 
     def hook(arguments: Json) -> str:
         try:
-            return "" if is_switched_off() or os.environ.get(MODEL_RUN) else hooks()(arguments)
+            return "" if is_switched_off() or os.environ.get(MODEL_RUN) else served()(arguments)
         except Exception as error:  # whatever it is, the user's session must go on
             say(f"the hook added no context: {error}")
             return ""

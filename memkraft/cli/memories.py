@@ -6,12 +6,13 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from memkraft import internal, limits
+from memkraft import limits
 from memkraft.cli import display, options, search
 from memkraft.cli.display import DIM, PLACE, count, line, paint
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import MemKraftError
 from memkraft.formats import names
+from memkraft.services import core
 from memkraft.text import citing, render
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def _recall(call: Call) -> Shown:
     if withheld := found["withheld_tentative"]:
         matches = count(withheld, "tentative match", "tentative matches")
         parts.append(f"{matches} withheld; --include-tentative shows what is not yet verified.")
-    if not found["results"] and (hints := internal.unknown_scope_hints(call.memory, asked["scope"])):
+    if not found["results"] and (hints := core.scopes.hints_on_unknown(call.space, asked["scope"])):
         parts += ["No matches.", *map(line, hints)]
     elif not call.args.scope and any(hit.get("guess") for hit in found["results"]):
         parts.append(f"This searched the project {line(asked['scope'])}; --scope '*' searches all.")
@@ -75,7 +76,7 @@ def _list(call: Call) -> Shown:
         parts.append(f"{len(parts)} of {page['total']:,}. For the next page add: --cursor {page['next_cursor']}")
     asked = options.given(call)
     is_unfiltered = not (parts or any(asked[name] for name in asked.keys() - {"scope", "limit"}))
-    hint = internal.hint_on_other_kinds(call.memory, asked.get("scope")) if is_unfiltered else ""
+    hint = core.scopes.hint_on_other_kinds(call.space, asked.get("scope")) if is_unfiltered else ""
     return Shown(page, "\n\n".join(parts) or hint or display.nothing(call, "No memories."))
 
 

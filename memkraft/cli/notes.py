@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from memkraft import internal
 from memkraft.cli import display, options
 from memkraft.cli.display import line
 from memkraft.cli.kit import Call, Commands, Shown
@@ -44,7 +43,7 @@ def _edit(call: Call) -> Shown:
 def _read(call: Call) -> Shown:
     note = call.memory.note_read(call.args.name)
     # The file itself, as only it has the frontmatter's comments and the line numbers that search cites.
-    whole = internal.file_text(call.memory, note["file"])
+    whole = call.space.readable_text(note["file"])
     text = whole if whole and whole.endswith(note["body"]) and "#" not in call.args.name else note["body"]
     safe = render.external(text, note["source"]) if note["trust"] == "external" else render.printable(text)
     return display.bare(call, note, [safe] if safe.strip() else [], f"{note['file']} is empty.")

@@ -8,9 +8,9 @@ from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Iterable
 from typing import Any
 
-from memkraft import internal
 from memkraft.cli.kit import Call
 from memkraft.errors import InvalidInputError, quoted
+from memkraft.services import control
 
 ID = "an id, path, name, title or alias"
 VALUES = "JSON (3, true, [...], {...}) or else text"
@@ -34,14 +34,14 @@ def in_project(call: Call, text: str = "", folder: str = "") -> dict[str, Any]:
     """As `given`. With no --scope, the scope is the project's that holds `folder`, or the current folder."""
     asked = given(call, text)
     if "scope" not in asked:
-        asked["scope"] = internal.scope_of_folder(call.memory, os.path.abspath(folder))
+        asked["scope"] = control.projects.scope_of(call.space, os.path.abspath(folder))
     return asked
 
 
-def add_either(parser: ArgumentParser, *flags: str, metavar: str, help: str, required: bool = False) -> None:
+def add_either(parser: ArgumentParser, *flags: str, metavar: str, help: str) -> None:
     """A last argument that may be given in place or by its flag, as the method takes it either way."""
     name = flags[0].removeprefix("--").replace("-", "_")
-    group = parser.add_mutually_exclusive_group(required=required)
+    group = parser.add_mutually_exclusive_group()
     group.add_argument(name, nargs="?", default=SUPPRESS, metavar=metavar, help=help)
     group.add_argument(*flags, metavar=metavar, help=f"the same as {metavar}")
 

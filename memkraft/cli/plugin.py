@@ -16,12 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import memkraft
-from memkraft import cli, internal
+from memkraft import cli
 from memkraft.cli import hook
 from memkraft.cli.connect import audit
 from memkraft.clients.known import CLIENTS
 from memkraft.clients.record import home
+from memkraft.facade import workspace
 from memkraft.formats import messages, names
+from memkraft.services import intake
 from memkraft.tools import table
 
 _DEFAULT_FOLDER = "~/memkraft-memory"
@@ -88,7 +90,7 @@ class _Hook:
         if typed == _OFF:
             if self._consent.is_dir():
                 shutil.rmtree(self._consent)
-                internal.stop_watching(memkraft.MemKraft(_folder()))
+                intake.jobs.stop_watching(workspace(memkraft.MemKraft(_folder())))
         elif not (self._registration or self._consent.is_dir()):
             if typed != self._agreement:
                 return self._terms()

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
-
-from memkraft import internal, limits
 from memkraft.cli import display, options
 from memkraft.cli.display import PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.formats import names
+from memkraft.services import control, core, talk
 
 
 def _brief(call: Call) -> Shown:
     asked = options.in_project(call)
     block = call.memory.project_brief(**asked)
-    for hint in internal.unknown_scope_hints(call.memory, [asked["scope"]]):
+    for hint in core.scopes.hints_on_unknown(call.space, [asked["scope"]]):
         say(hint)
     if missing := display.nothing(call, "").strip():
         say(missing)
@@ -40,16 +38,15 @@ def _scopes(call: Call) -> Shown:
 
 
 def _use(call: Call) -> Shown:
-    before = internal.scope_of_folder(call.memory, os.getcwd())
-    folder = internal.use_scope(call.memory, os.getcwd(), call.args.name)
-    scope = internal.scope_of_folder(call.memory, os.getcwd())
+    used = call.memory.scope_use(**options.given(call))
+    folder, scope, before = used["folder"], used["scope"], used["before"]
     lines = [f"The project in {folder} has the scope {scope}, from its next conversation on."]
-    if names.fold(scope) in map(names.fold, internal.paused(call.memory)):
+    if names.fold(scope) in map(names.fold, control.pauses.paused_scopes(call.space)):
         lines.append(f"It stays paused, as is all of {scope}. To end every pause: {display.command(call, 'resume')}")
     if before != scope and any(one["scope"] == before for one in call.memory.scope_list()):
         move = display.command(call, "scope", "rename", before, scope)
         lines.append(f"What {before} holds stays there. If no other project has that scope, move it: {move}")
-    return Shown({"folder": folder, "scope": scope}, "\n".join(map(line, lines)))
+    return Shown(used, "\n".join(map(line, lines)))
 
 
 def _rename(call: Call) -> Shown:
@@ -64,9 +61,9 @@ def _rename(call: Call) -> Shown:
 
 def _told(call: Call) -> Shown:
     if call.args.dismiss:
-        internal.dismiss_rule(call.memory, call.args.dismiss)
+        core.transaction.run(call.space, talk.rules.dismiss, call.args.dismiss)
         return Shown({"dismissed": call.args.dismiss}, "No brief will quote what you said in that exchange again.")
-    entries = internal.told(call.memory, call.args.scope, limits.whole("limit", call.args.limit, 1))
+    entries = call.memory.told(call.args.scope, limit=call.args.limit)
     shown = []
     for one in reversed(entries):
         about = f"{one['hook']} in {one['scope']}, conversation {one['conversation'] or 'with no id'}: {one['why']}"
@@ -82,7 +79,7 @@ def register(commands: Commands) -> None:
     parser = group.add("brief", _brief, "print the block that a new conversation starts with", example)
     options.add_either(parser, "--scope", metavar="SCOPE", help=f"the project {options.HERE}")
     add = parser.add_argument
-    add("--agent-id", "--agent", metavar="ID", help="add this agent's working memory and handoffs")
+    add("--agent-id", metavar="ID", help="add this agent's working memory and handoffs")
     add("--budget", type=int, metavar="TOKENS", help="a hard cap on the block's size (default: 2000)")
     examples = ("memkraft told --scope shop", "memkraft told --dismiss t-0123456789")
     add = commands.add("told", _told, "show what the hooks gave your agents lately, and why", *examples).add_argument
@@ -94,6 +91,7 @@ def register(commands: Commands) -> None:
     group.add("list", _scopes, "list the scopes, with counts", example)
     parser = group.add("use", _use, "say which scope the current folder's project is", "memkraft scope use billing")
     parser.add_argument("name", metavar="NAME", help="a new scope, or one that exists")
+    parser.add_argument("--folder", help="the project's folder (default: the current one)")
     parser = group.add("rename", _rename, "rename a scope, or merge two", "memkraft scope rename api billing-api")
     parser.add_argument("old", metavar="OLD", help="its name now")
     parser.add_argument("new", metavar="NEW", help="its new name; if that exists, the two are merged")

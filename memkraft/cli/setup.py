@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from memkraft import internal, limits
+from memkraft import limits
 from memkraft.cli.connect import edits, files
 from memkraft.cli.connect.files import Change
 from memkraft.cli.connect.targets import Gateway, Program, address, serves_hooks
@@ -17,7 +17,8 @@ from memkraft.cli.mcp import add_rights, rights_of
 from memkraft.clients.known import CLIENTS
 from memkraft.clients.record import Files
 from memkraft.errors import ExternalCommandError, InvalidInputError
-from memkraft.internal import ALL
+from memkraft.services import intake
+from memkraft.services.core.rights import ALL
 from memkraft.text.render import printable
 from memkraft.tools import table
 
@@ -181,7 +182,7 @@ def _setup(call: Call) -> Shown:
     if not args.dry_run:
         files.apply(changes)
         if stops_capture:
-            internal.stop_watching(call.memory)
+            intake.jobs.stop_watching(call.space)
     lines = [_described(change, args.dry_run) for change in changes]
     if target and not args.dry_run:
         lines.append(_check(call, target))

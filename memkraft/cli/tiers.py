@@ -118,7 +118,7 @@ def _on_note(group: Commands, words: str, run: Callable[[Call], Shown], summary:
 
 def _add_tier(tier: Commands) -> None:
     parser = _on_note(tier, "tier set", _set, "set a note's tier; no other byte changes", "core")
-    options.add_either(parser, "--tier", metavar="TIER", help=_TIERS, required=True)
+    parser.add_argument("tier", metavar="TIER", help=_TIERS)
     _on_note(tier, "tier of", _of, "print a note's tier")
     _on_note(tier, "tier promote", _promote, "move a note one step towards core")
     _on_note(tier, "tier demote", _demote, "move a note one step towards archival")
@@ -157,5 +157,4 @@ def register(commands: Commands) -> None:
         "working-set", _working_set, "list core and the last accessed notes", "memkraft working-set --limit 20"
     ).add_argument
     add("--limit", type=int, metavar="N", help="fill up to N; all of core is always shown (default: 10)")
-    add("--agent", metavar="ID", help="accepted as in the library; the set is the same for every agent")
     _add_decay(commands.group("decay", "let notes fade from search, reversibly", "memkraft decay apply Billing"))

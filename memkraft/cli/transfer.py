@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from collections import Counter
 
-from memkraft import internal
 from memkraft.cli import options
 from memkraft.cli.display import count
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.formats import names
+from memkraft.services import transfer
 from memkraft.text import render
 
 # By a path's first folder. The only dot-folder that an import writes to is the archive.
@@ -61,7 +61,7 @@ def _summary(paths: list[str]) -> str:
 def _import(call: Call) -> None:
     args = call.args
     if args.source == "-":
-        done = internal.import_stream(call.memory, sys.stdin.buffer, scope=args.scope, dry_run=args.dry_run)
+        done = transfer.importer.run(call.space, sys.stdin.buffer, args.scope, dry_run=args.dry_run)
     else:
         done = call.memory.import_from(args.source, scope=args.scope, dry_run=args.dry_run)
     create, update = ("Would import", "Would update") if args.dry_run else ("Imported", "Updated")
@@ -86,7 +86,7 @@ def _export(call: Call) -> Shown | None:
         return Shown(done, render.printable(f"Exported {count(done['records'], 'file')} to {done['file']}."))
     if call.json:
         return Shown(call.memory.export(scope=call.args.scope), "")
-    sys.stdout.writelines(internal.export_lines(call.memory, call.args.scope))
+    sys.stdout.writelines(transfer.export.lines(call.space, call.args.scope))
     return None
 
 

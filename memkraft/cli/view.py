@@ -12,11 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memkraft import internal
 from memkraft.cli.display import command, count, line
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
+from memkraft.facade import workspace
 from memkraft.formats import names
+from memkraft.services import browse, upkeep
 from memkraft.view.page import render
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def _serve(call: Call) -> None:
     server = Server(page, "127.0.0.1", call.args.port or 0, Settings())
     # The first read brings the index up to date and the second starts watching, so the page waits for neither.
     for _ in range(2):
-        internal.browser(call.memory).summary()
+        browse.data.Browser(call.space).summary()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: server.stop())
     address = server.url + page.path
@@ -89,7 +90,7 @@ def _snapshot(call: Call) -> Shown | None:
     if out:
         path, opened = Path(out).expanduser().absolute(), False
         path.parent.mkdir(parents=True, exist_ok=True)
-        internal.keep_out_of_git(call.memory, str(path))
+        upkeep.initialise.keep_out_of_git(call.space, str(path))
         path.write_bytes(page)
         text = f"Wrote {line(path)}"
     else:
@@ -106,7 +107,7 @@ def _snapshot(call: Call) -> Shown | None:
 def _keep_privately(memory: MemKraft, page: bytes) -> Path:
     """The page holds every note, so only its owner may read it. In the folder, git ignores it and none pile up."""
     with suppress(OSError, InvalidInputError):
-        local = Path(internal.private_folder(memory))
+        local = Path(workspace(memory).store.private(names.LOCAL))
         return _new_file(page, local).replace(memory.base_dir / names.SNAPSHOT)
     return _new_file(page, None)
 

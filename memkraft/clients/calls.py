@@ -7,12 +7,11 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from memkraft.clients.record import Json
 from memkraft.formats import commands, messages
+from memkraft.results import Json
 
 # Gemini CLI gives a command that fails the status "success", and says this in its output.
 GEMINI_FAILURE = r"(?m)^(?:Exit Code: -?[1-9]|Signal: (?:[1-9]|SIG)|Command was automatically cancelled)"
-_OUTPUT_CHARS = 20_000
 
 
 class Call(NamedTuple):
@@ -33,7 +32,7 @@ def _errors(payload: Json, command: str) -> list[str]:
     fields = response if isinstance(response, dict) else {"output": response}
     parts = [payload.get("error"), *map(fields.get, ("stdout", "stderr", "output", "llmContent"))]
     output = "\n".join(filter(None, map(messages.text_of, parts)))
-    ends = output if len(output) < 2 * _OUTPUT_CHARS else f"{output[:_OUTPUT_CHARS]}\n{output[-_OUTPUT_CHARS:]}"
+    ends = commands.both_ends(output)
     if payload.get("is_interrupt") in (True, "true") or commands.only_reads(command):
         return []
     if payload.get("error") or ("llmContent" in fields and re.search(GEMINI_FAILURE, ends)):

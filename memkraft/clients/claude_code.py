@@ -15,7 +15,6 @@ from memkraft.clients.record import (
     Client,
     Event,
     Files,
-    Json,
     bearer,
     command_entry,
     home,
@@ -23,6 +22,7 @@ from memkraft.clients.record import (
 )
 from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
 from memkraft.formats import messages
+from memkraft.results import Json
 
 _OTHER_LINES = {
     *("attachment", "system", "summary", "progress", "mode", "permission-mode", "last-prompt", "cost-state"),
@@ -76,6 +76,7 @@ def _read(line: Json, talk: Talk) -> bool:
     elif kind in ("user", "assistant"):
         if line.get("sessionId"):
             about.setdefault("id", line["sessionId"])
+        about.setdefault("parent", (line.get("forkedFrom") or {}).get("sessionId"))
         about["branch"] = line.get("gitBranch")
         (_user if kind == "user" else _assistant)(line, talk)
     elif line.get("subtype") == "local_command":

@@ -15,14 +15,14 @@ from memkraft.clients.record import (
     Client,
     Event,
     Files,
-    Json,
     Variables,
     command_entry,
     home,
     matching,
 )
 from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
-from memkraft.formats import messages
+from memkraft.formats import messages, times
+from memkraft.results import Json
 
 _OTHER_LINES = {"event_msg", "response_item", "turn_context", "world_state", "token_usage_record", "compacted"}
 _QUESTION_REPLY = r"(?s)\s*+<send_user_message_question_reply>(.*)</send_user_message_question_reply>\s*+"
@@ -43,10 +43,23 @@ def _server_entry(words: list[str], env: Variables) -> Json:
     return command_entry(words, env) | ({"env_vars": [EMBED_KEY]} if "MEMKRAFT_EMBED_URL" in env else {})
 
 
+def _is_copied(line: Json, about: Json) -> bool:
+    """Whether a line is its parent's. Earlier releases open a fork with those, all stamped with the fork's own time.
+
+    Their turn ids stay, and ids sort by time, so the fork's own lines start with the first that is later than its id.
+    """
+    is_own_turn = str((line.get("payload") or {}).get("turn_id") or "") > str(about.get("id"))
+    if about.get("copying_until") and (is_own_turn or (messages.instant_of(line) or 0) > about["copying_until"]):
+        about["copying_until"] = 0
+    return bool(about.get("copying_until"))
+
+
 def _read(line: Json, talk: Talk) -> bool:
     kind = line.get("type")
     payload = line.get("payload") or {}
     about = talk.about
+    if _is_copied(line, about):
+        return True
     match kind, payload.get("type"):
         case "session_meta", _:
             # A fork may repeat its parent's line after its own.
@@ -55,6 +68,8 @@ def _read(line: Json, talk: Talk) -> bool:
             about.setdefault("aside", bool(payload.get("parent_thread_id")) or "subagent" in str(payload.get("source")))
             about.setdefault("has_items", payload.get("history_mode") == "paginated")
             about.setdefault("branch", (payload.get("git") or {}).get("branch"))
+            if about.setdefault("parent", payload.get("forked_from_id")) and not about["has_items"]:
+                about.setdefault("copying_until", (messages.instant_of(line) or 0) + times.SECOND)
         case _, "verified_answer":
             for item in payload["questions"]:
                 talk.answered(item["question"], item["answer"])

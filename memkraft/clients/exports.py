@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from memkraft.clients.record import Client, Json
+from memkraft.clients.record import Client
 from memkraft.clients.talk import Talk
 from memkraft.formats import messages
+from memkraft.results import Json
 
 _HIDDEN = "is_visually_hidden_from_conversation"
 

@@ -16,7 +16,6 @@ from memkraft.clients.record import (
     Client,
     Event,
     Files,
-    Json,
     Variables,
     bearer,
     command_entry,
@@ -25,6 +24,7 @@ from memkraft.clients.record import (
 )
 from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
 from memkraft.formats import messages
+from memkraft.results import Json
 
 # The client says these in the user's name.
 _NOT_THE_USERS = r"I ran the following shell command:\n|System: (?:Please continue|Potential loop)"

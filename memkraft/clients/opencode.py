@@ -9,9 +9,10 @@ from contextlib import closing
 from itertools import chain
 
 from memkraft.clients import typed
-from memkraft.clients.record import Client, Event, Files, Json, bearer, home, matching
+from memkraft.clients.record import Client, Event, Files, bearer, home, matching
 from memkraft.clients.talk import FAILED, RAN, REFUSED, Talk
 from memkraft.errors import InvalidInputError
+from memkraft.results import Json
 
 # The same file holds the user's credentials, and whole tool outputs. These read nothing but the talk and outcomes.
 _SESSIONS = """SELECT id, directory, time_updated FROM session

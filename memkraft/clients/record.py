@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from memkraft.results import Json
 
 if TYPE_CHECKING:
     from memkraft.clients.talk import Talk
 
-Json = dict[str, Any]
 Variables = dict[str, str]
 EMBED_KEY = "MEMKRAFT_EMBED_KEY"
 

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC
 from typing import Any
 
 from memkraft import formats
-from memkraft.clients.record import Json
-from memkraft.formats import messages, times
+from memkraft.formats import messages
+from memkraft.results import Json
 from memkraft.text import secrets
 
 RAN, FAILED, REFUSED = "ran", "failed", "refused"
 # The keys of `about` that hold text.
-HELD = ("calls", "to_do", "done_once")
+HELD = ("calls", "to_do", "done_once", "queue", "delivered", "command")
 _COMMAND_CHARS = 1000
-_OUTPUT_CHARS = 10_000  # of each end
 _REMEMBERED = 200
 _SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, RecursionError, StopIteration)
 
@@ -24,7 +22,7 @@ _SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, RecursionEr
 class Talk:
     """`about` is all that outlasts a reading, as JSON.
 
-    Readers note in it the conversation's `id`, its `cwd`, and `aside` if no person took part. It is kept in a
+    Readers note in it the conversation's `id`, `cwd` and `parent`, and `aside` if no person took part. It is kept in a
     bookmark, so text goes into it only through `held`.
     """
 
@@ -39,10 +37,7 @@ class Talk:
     def read(self, reader: Callable[[Json, Talk], bool], record: Any, own_id: str = "") -> None:
         """Give a reader one line, or one message of an export. What it does not know is counted."""
         try:
-            stamp = messages.time_of(record)
-            is_seconds = isinstance(stamp, int | float) and 0 < stamp < messages.MOST_SECONDS
-            is_time = is_seconds or (isinstance(stamp, str) and times.read(stamp, UTC))
-            at = stamp if is_time else None
+            at = None if messages.instant_of(record) is None else messages.time_of(record)
             self._at = at or self._at
             # A line's number is as stable as an id, since a transcript only grows.
             self.known_as(own_id or f"{self.about.get('id')}:{self.about['line']}:{at}")
@@ -64,7 +59,7 @@ class Talk:
         turn = {"role": role, "content": messages.spoken(text, role), "actions": list(actions), "at": self._at}
         if not (turn["actions"] or str(turn["content"]).strip()):
             return False
-        self.messages.append(turn | {"id": f"{self._id}#{self._count}" if self._count else self._id, "captured": True})
+        self.messages.append(turn | {"id": f"{self._id}#{self._count}" if self._count else self._id})
         self._count += 1
         return True
 
@@ -150,8 +145,7 @@ class Talk:
 
     def _errors(self, output: str) -> list[str]:
         # Redacted before it is cut into lines, since a key may span several.
-        ends = output if len(output) < 2 * _OUTPUT_CHARS else f"{output[:_OUTPUT_CHARS]}\n{output[-_OUTPUT_CHARS:]}"
-        lines = formats.commands.error_lines(self.held(ends))
+        lines = formats.commands.error_lines(self.held(formats.commands.both_ends(output)))
         return [formats.episode.ERROR + "`" + line.replace("`", "'") + "`" for line in lines]
 
     def settle(self) -> None:

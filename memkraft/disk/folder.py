@@ -7,14 +7,15 @@ import json
 import os
 import re
 import stat
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
 
 from memkraft import limits
 from memkraft.disk import system
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError, quoted
 from memkraft.formats.document import Document, decode
-from memkraft.formats.names import fold, history_folder, is_log
+from memkraft.formats.names import fold, ignore_rule, is_log
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 
@@ -100,6 +101,29 @@ def write_file(
         os.close(fd)
 
 
+@contextmanager
+def replacing(full: str, *, sync: bool = True, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `full` when the block ends. If the block raises, nothing changes."""
+    aside = os.path.join(os.path.dirname(full), f".{os.urandom(6).hex()}.tmp")
+    try:
+        with open(aside, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+            system.hand_over(file.fileno(), os.path.dirname(full))
+            yield file
+            if sync:
+                file.flush()
+                system.sync_file(file.fileno())
+        system.replace(aside, full)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(aside)
+        raise
+
+
+def replace_file(full: str, data: bytes, *, sync: bool = True, mode: int = 0o666) -> None:
+    with replacing(full, sync=sync, mode=mode) as file:
+        file.write(data)
+
+
 class Folder:
     """Paths are relative to `root`, with `/` between segments."""
 
@@ -145,11 +169,33 @@ class Folder:
         data = self.read(path)
         return None if data is None else decode(data, path)
 
-    def past_files(self, path: str) -> list[str]:
-        """Those that hold the lines that have left a log, oldest first."""
-        folder = history_folder(path)
-        listed = os.listdir(self.full(folder)) if self.stamp(folder) else []
+    def files_in(self, folder: str) -> list[str]:
+        """The paths directly within a folder, in order, less the hidden ones."""
+        listed = os.listdir(self.full(folder)) if os.path.isdir(f"{self.root}/{folder}") else []
         return [f"{folder}/{name}" for name in sorted(listed) if not name.startswith(".")]
+
+    def walk(
+        self, folder: str = "", skips: Callable[[str], bool] = lambda path: False
+    ) -> Iterator[tuple[str, os.DirEntry[str] | OSError]]:
+        """Each entry at any depth below `folder` ("" or ending in "/"), or the error of a folder that cannot be listed.
+
+        It enters no link, and no folder that it `skips`.
+        """
+        try:
+            with os.scandir(os.path.join(self.root, folder)) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            yield folder, error
+            return
+        for entry in entries:
+            yield folder + entry.name, entry
+            if entry.is_dir(follow_symlinks=False) and not skips(folder + entry.name):
+                yield from self.walk(f"{folder}{entry.name}/", skips)
+
+    def regular_files(self, folder: str = "", skips: Callable[[str], bool] = lambda path: False) -> Iterator[str]:
+        """The paths of the files that `walk` finds."""
+        found = self.walk(folder, skips)
+        return (path for path, one in found if not isinstance(one, OSError) and one.is_file(follow_symlinks=False))
 
     def stamp(self, path: str) -> tuple[int, ...] | None:
         """A value that changes when the file does."""
@@ -157,6 +203,13 @@ class Folder:
             return system.stamp(os.stat(f"{self.root}/{path}"))
         except OSError:
             return None
+
+    def ignoring(self, path: str) -> None:
+        """Make the folder of a private file that is written outside a transaction, with the rule that ignores it."""
+        rules, rule = ignore_rule(path)
+        if not self.exists(rules):
+            make_folders(os.path.dirname(self.full(rules)))
+            write_file(self.full(rules), f"/.gitignore\n{rule}\n".encode(), flags=os.O_CREAT)
 
     def private(self, path: str) -> str:
         """Make a folder that git ignores by itself, so that using it leaves `git status` clean."""
@@ -169,12 +222,15 @@ class Folder:
 
 
 def read_object(folder: Folder, path: str) -> dict[str, Any] | None:
-    """A settings file as a dict, or None if there is none. A damaged one never reads as empty."""
+    """A settings file as a dict, or None if there is none."""
     document = folder.document(path)
-    if document is None:
-        return None
+    return None if document is None else parse_object(document.text, path)
+
+
+def parse_object(text: str, path: str) -> dict[str, Any]:
+    """A settings file's text as a dict. A damaged one never reads as empty."""
     try:
-        found = json.loads(document.text)
+        found = json.loads(text)
     except (ValueError, RecursionError) as error:
         where, reason = getattr(error, "lineno", 1), getattr(error, "msg", "too deep or too large")
         raise DamagedFileError(f"{path}:{where}: not valid JSON ({reason}); mend the file.", code="json") from None

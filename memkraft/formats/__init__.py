@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.formats import commands, context, document, episode, facts, json_stream, markdown, scanner, standing
+    from memkraft.formats import commands, context, document, episode, facts, markdown, scanner, standing
 else:
     __getattr__ = lazy.members(__name__)

@@ -48,6 +48,7 @@ _SEARCHED_CHARS = 10_000
 # A service's port tells two errors apart. Higher ones are handed out by chance.
 _PORT = r"(?:localhost:|\d\.\d+:|::1?\]?:|\bport )([12]?\d{2,4})\b"
 _LINE_CHARS = 200
+_END_CHARS = 10_000
 _ANY_FAILURE = frozenset(
     "error errors err fatal fail fails failed failure failures exit exited status code command with non zero npm make "  # noqa: SIM905
     "test tests passed in task build of to the due previous process found traceback most recent call last".split()
@@ -84,6 +85,11 @@ def is_reading(step: str) -> bool:
 def only_reads(command: str) -> bool:
     inner = _SUBSTITUTED.findall(re.sub(r"'[^']*+'", "''", command[:4000]))
     return all(is_reading(step) for part in (command[:4000], *inner) for step in steps(part))
+
+
+def both_ends(output: str) -> str:
+    """A command's output without its middle, if it is long."""
+    return output if len(output) < 2 * _END_CHARS else f"{output[:_END_CHARS]}\n{output[-_END_CHARS:]}"
 
 
 def error_lines(output: str, *, guess: bool = True) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memkraft.formats import names, times
 
-_MARK = re.compile(r"<!-- turn:([0-9a-f]++) role:(\S++) (at|added):(\S++) -->\s*+$")
+_COMMENT = re.compile(r"<!-- turn:([0-9a-f]++) role:(\S++) (at|added):(\S++) -->\s*+$")
 _SHOWN_TIME = re.compile(r", \d{4}-\d\d-\d\d \d\d:\d\d$")
 # What an action line may say. `error output` is the only text that comes from a tool.
 VERBS = (
@@ -20,8 +20,8 @@ VERBS = (
 )  # fmt: skip
 ERROR = "error output: "
 REWOUND = "rewound: the user took this back"
-# Release 0.2.0 made keys of this length. Turns that have an id now get longer ones.
-EARLIER_KEY_CHARS = 16
+# A turn's key is made from its message's id, or else from its place. Release 0.2.0 gave every turn the shorter kind.
+ID_KEY_CHARS, PLACE_KEY_CHARS = 20, 16
 _ACTIONS = tuple(f"{verb}: " for verb in VERBS)
 _TELLING_LINE_CHARS = 30
 _REPLY_BYTES = 21
@@ -41,6 +41,17 @@ class Turn(NamedTuple):
     def content(self) -> tuple[object, ...]:
         return self.speaker, self.text, self.actions, self.at if self.timed else None
 
+    @property
+    def lasting_actions(self) -> tuple[str, ...]:
+        """The actions that every copy of the turn has, whatever the settings and whatever came later."""
+        return tuple(action for action in self.actions if not action.startswith((ERROR, "branch: ", "rewound: ")))
+
+    @property
+    def identities(self) -> list[str]:
+        """What the turn is known by: its key, and its recorded time together with its text."""
+        said = zlib.crc32(ascii((self.role, self.text, self.lasting_actions)).encode())
+        return [self.key, f"{self.at} {said:x}"] if self.timed else [self.key]
+
 
 def path(scope: str | None, episode_id: str, part: int, *, private: bool) -> str:
     name = names.id_file(episode_id) + (f"--{part}" if part > 1 else "")
@@ -58,10 +69,17 @@ def line_key(line: str) -> str | None:
 
 
 def one_line(text: str, length: int) -> str:
-    """Fit to stand beside a turn's mark."""
+    """Fit to stand beside a turn's comment."""
     line = " ".join("".join(char if char.isprintable() else " " for char in text[: length * 4]).split())
     line = line.replace("<!--", "<! --")
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def cut(text: str, length: int) -> str:
+    """A turn's text, or if that is too long its start and a notice."""
+    return (
+        text if len(text) <= length else f"{text[:length].rstrip()}\n[{len(text) - length:,} more characters left out]"
+    )
 
 
 def normalised(text: str) -> str:
@@ -71,13 +89,13 @@ def normalised(text: str) -> str:
 
 
 def write(turn: Turn, previous: Turn | None, zone: tzinfo) -> str:
-    mark = f"<!-- turn:{turn.key} role:{turn.role} {'at' if turn.timed else 'added'}:{times.stamp(turn.at)} -->"
+    comment = f"<!-- turn:{turn.key} role:{turn.role} {'at' if turn.timed else 'added'}:{times.stamp(turn.at)} -->"
     actions = [f"- {action}\n" for action in turn.actions]
     if not turn.text and previous and previous.speaker == turn.speaker:  # a run of tool calls needs one heading
         gap = "" if previous.actions else "\n"
-        return f"{gap}{actions[0][:-1]} {mark}\n" + "".join(actions[1:])
+        return f"{gap}{actions[0][:-1]} {comment}\n" + "".join(actions[1:])
     quotation = "".join(f"> {line}".rstrip() + "\n" for line in turn.text.split("\n")) if turn.text else ""
-    heading = f"\n### {turn.speaker}, {times.moment(turn.at, zone):%Y-%m-%d %H:%M} {mark}\n"
+    heading = f"\n### {turn.speaker}, {times.moment(turn.at, zone):%Y-%m-%d %H:%M} {comment}\n"
     return heading + quotation + ("\n" if quotation and actions else "") + "".join(actions)
 
 
@@ -85,11 +103,15 @@ def parse(body: str, first_line: int = 1) -> list[Turn]:
     """A turn that a merge has left twice is read once. Lines that someone typed in join the turn above them."""
     started: list[tuple[Turn, list[str], list[str]]] = []
     for number, line in enumerate(body.split("\n"), first_line):
-        if line[:1] in "#-" and (mark := _MARK.search(line)) and (when := times.read(mark[4], UTC)):
-            line, is_heading = line[: mark.start()].rstrip(), line[0] == "#"
+        if line[:1] in "#-" and (comment := _COMMENT.search(line)) and (when := times.read(comment[4], UTC)):
+            line, is_heading = line[: comment.start()].rstrip(), line[0] == "#"
             speaker = started[-1][0].speaker if started and not is_heading else _SHOWN_TIME.sub("", line.lstrip("# "))
             started.append(
-                (Turn(mark[1], mark[2], speaker, "", (), when.start, mark[3] == "at", number + is_heading), [], [])
+                (
+                    Turn(comment[1], comment[2], speaker, "", (), when.start, comment[3] == "at", number + is_heading),
+                    [],
+                    [],
+                )
             )
             if is_heading:
                 continue
@@ -146,18 +168,12 @@ def with_rewound(text: str, since: int, until: int) -> str:
     """A file's text, with a line under each of the user's turns in that period that says that it was taken back."""
     pieces = re.split(r"(?m)^(?=### .*<!-- turn:)", text)
     for at, piece in enumerate(pieces):
-        mark = _MARK.search(piece.partition("\n")[0])
-        when = times.read(mark[4], UTC) if mark and mark[2] == "user" else None
+        comment = _COMMENT.search(piece.partition("\n")[0])
+        when = times.read(comment[4], UTC) if comment and comment[2] == "user" else None
         if when and since <= when.start < until and f"\n- {REWOUND}" not in piece:
             said = piece.rstrip("\r\n")
             pieces[at] = f"{said}\n\n- {REWOUND}{piece[len(said) :]}"
     return "".join(pieces)
-
-
-def from_turn(lines: list[str], turn: Turn) -> list[str]:
-    """A file's lines without the turns before this one."""
-    keys = {at: mark[1] for at, line in enumerate(lines) if line[:1] in "#-" and (mark := _MARK.search(line))}
-    return lines[: min(keys)] + lines[next(at for at, key in keys.items() if key == turn.key) :]
 
 
 def without_errors(text: str) -> str:
@@ -166,8 +182,8 @@ def without_errors(text: str) -> str:
 
 def first_new(stored: list[Turn], given: list[Turn]) -> int:
     """Where the new turns start in `given`, by content. "Yes" can be said twice, so only runs of turns count."""
-    if not any(turn.timed for turn in stored):  # earlier releases read fewer ways to give a time
-        given = [turn._replace(timed=False) for turn in given]
+    if not all(any(turn.timed for turn in side) for side in (stored, given)):
+        stored, given = ([turn._replace(timed=False) for turn in side] for side in (stored, given))
     old = [turn.content for turn in stored]
     new = [turn.content for turn in given]
     shared_start = next(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import email
 import email.policy
-import re
 from contextlib import suppress
 from email.message import EmailMessage, Message
 from email.utils import parsedate_to_datetime
@@ -14,8 +13,6 @@ from typing import NamedTuple
 from memkraft.formats import web_page
 
 _SHOWN = ("From", "To", "Cc", "Date", "Message-ID")
-# Mail programs and pages name an encoding and then use its Windows extension.
-_WIDER = {"ascii": "utf-8", "euc_kr": "cp949", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"}
 
 
 class Mail(NamedTuple):
@@ -24,39 +21,27 @@ class Mail(NamedTuple):
     attachments: list[str]
 
 
-def looks_like(data: bytes) -> bool:
-    head = re.split(rb"\r?\n\r?\n", data[:65536].removeprefix(codecs.BOM_UTF8), maxsplit=1)[0]
-    found = {name.lower() for name in re.findall(rb"(?m)^([\w-]+):", head)}
-    return bool(re.match(rb"[\w-]+:|From ", head)) and b"from" in found and bool(found & {b"date", b"subject"})
-
-
-def codec(label: str) -> str:
-    """The codec for a declared charset. LookupError if there is none."""
-    name = codecs.lookup(label.lower().replace("windows-949", "cp949")).name
-    return _WIDER.get(name, name)
-
-
-def parse(data: bytes, fallback: str | None) -> Mail:
-    """`fallback` is the encoding of a body that declares none. ValueError if the mail cannot be read."""
+def parse(data: bytes, given_encoding: str | None) -> Mail:
+    """Read a mail. `given_encoding` stands over the one that it declares. ValueError if it cannot be read."""
     message = email.message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=email.policy.default)
     if not any(name in message for name in ("Subject", *_SHOWN)):
         raise ValueError("it has no mail headers such as From or Subject")
-    return _read(message, fallback)
+    return _read(message, given_encoding)
 
 
-def _read(message: EmailMessage, fallback: str | None) -> Mail:
+def _read(message: EmailMessage, given_encoding: str | None) -> Mail:
     headers = [f"{name}: {value}" for name in _SHOWN if (value := _header(message, name))]
     bodies = (message.get_body((kind,)) for kind in ("plain", "html"))
     parts = [f"# {_header(message, 'Subject') or '(no subject)'}", "\n".join(headers)]
-    parts.append(next(filter(None, (_body(part, fallback) for part in bodies if part is not None)), ""))
+    parts.append(next(filter(None, (_body(part, given_encoding) for part in bodies if part is not None)), ""))
     attachments = []
     for part in message.iter_attachments():
         if part.get_content_type() == "message/rfc822":
-            forwarded = _read(part.get_content(), fallback)
+            forwarded = _read(part.get_content(), given_encoding)
             parts.append("Forwarded:\n\n#" + forwarded.text)
             attachments += forwarded.attachments
         elif part.get_content_type() == "text/plain" and not part.get_filename():
-            parts.append(_body(part, fallback))  # the body goes on after an inline picture
+            parts.append(_body(part, given_encoding))  # the body goes on after an inline picture
         else:
             attachments.append(_mended(part.get_filename() or part.get_content_type()))
     date = None
@@ -77,12 +62,10 @@ def _header(message: EmailMessage, name: str) -> str:
         return _mended(next((value for key, value in message.raw_items() if key.lower() == name.lower()), ""))
 
 
-def _body(part: Message[str, str], fallback: str | None) -> str:
-    payload, label = part.get_payload(decode=True), part.get_content_charset()
-    data = payload if isinstance(payload, bytes) else b""
-    is_page = part.get_content_subtype() == "html"
-    for encoding in filter(None, (label, web_page.charset(data) if is_page else None, fallback, "utf-8")):
-        with suppress(LookupError, UnicodeDecodeError):
-            text = data.decode(codec(encoding)).replace("\r\n", "\n")
-            return web_page.to_text(text) if is_page else text.strip()
-    raise ValueError(f"its body is not valid {label or 'UTF-8'}, so pass --encoding with the right one")
+def _body(part: Message[str, str], given_encoding: str | None) -> str:
+    payload, encoding = part.get_payload(decode=True), given_encoding or part.get_content_charset("UTF-8")
+    try:
+        text = (payload if isinstance(payload, bytes) else b"").decode(encoding).replace("\r\n", "\n")
+    except (LookupError, UnicodeDecodeError):
+        raise ValueError(f"its body is not valid {encoding}, so pass --encoding with the right one") from None
+    return web_page.to_text(text) if part.get_content_subtype() == "html" else text.strip()

@@ -74,6 +74,11 @@ def is_private(path: str) -> bool:
     return own.startswith(EPISODES) and own.endswith(PRIVATE_EPISODE)
 
 
+def ignore_rule(path: str) -> tuple[str, str]:
+    """The file and the line that keep a private file out of git."""
+    return f"{path.rpartition('/')[0]}/.gitignore", f"*.local.{path.rpartition('.')[2]}"
+
+
 def is_memory_id(text: str) -> bool:
     return bool(re.fullmatch(r"m-[0-9a-f]{10}", text))
 

@@ -29,8 +29,6 @@ _RULE = (
     rf"|{_CLAUSE}(?:we )?use \S+(?: \S+)?,? (?:not|never) \S"
     r"|(?:항상|절대).*(?:해|줘|마|요|라)\W*$|永远不要|始终|不要再|必ず|絶対に"
 )
-# Each English rule has one of these. Most prompts have none, and so need not wait for the patterns to compile.
-_RULE_WORDS = r"always|never|remember|prefer|stop|not|don'?t|from (?:now|here)|forward|future|rule|time you"
 # What is only supposed: a sentence that opens so, and the items of a list that follows "if:".
 _SUPPOSING = r"(?i)\W*+(?:what if|suppose|imagine|let['’]?s (?:say|assume|pretend))\b"
 _CONDITIONS = r"(?i)(?<=\bif:)(?:[ \t]*+\n\s*+(?:[-*]|\d+[.)]) .*+)++"
@@ -40,22 +38,6 @@ _NO_REASON = (
     r"\b(?:retry|try again|already|wait|hold on|one sec\w*|question|sorry|oops|continue|go on|go ahead"
     r"|(?:let['’]?s|please) pause|change (?:in|of) plans?|never mind)\b"
 )
-_LEAD = r"\W*+(?:(?:ok|okay|so|and|but|also|now|then|yes|yeah|please|let['’]?s|(?:can|could|would) (?:you|we))\W++)*+"
-_DIRECTIVE = (
-    r"(?:use|run|do|make|keep|put|write|add|commit|push|ask|follow|prefer|avoid|no|stop|leave|start|call|name|include"
-    r"|test|deploy|install|answer|reply|be|set|update|build|format|sign|squash|rebase|don['’]?t)\b"
-    r"|.*\b(?:(?:you|we) (?:should|must|need to|have to)|i (?:want|need|told you|said))\b"
-)
-# A reaction, a greeting or a report; and a task, which is done once it is done.
-_PASSING = (
-    r"(?:that|this|it|these|those|right|makes? sense|sounds|looks|good|great|nice|cool|hey|hi|hello|thanks|ah|oh|got it"
-    r"|fair|maybe|speaking|i (?:was|remember|think|know|see|saw|noticed|agree|guess|just|got)|i['’](?:ll|ve|m \w+ing)"
-    r"|(?:take|have) a look|look|check|review|explain|investigate|show|give|tell|fix|implement|create|help)\b"
-    r"|.*(?:://|\bstill\b|\bfail(?:s|ed|ing)\b)"
-)
-# These say how long a text is wanted, which outlasts the task.
-MANNERS = "short shorter brief concise terse"
-_FIRST_TASK = r"(?:add|write|update|build|make|remove|rename|refactor|change|move)\b"
 
 
 def typed(text: str) -> list[str]:
@@ -85,8 +67,6 @@ def rules(text: str) -> list[str]:
 
     A long prompt is often a template, which is full of "always", so there it must say that it is for good.
     """
-    if text.isascii() and not re.search(_RULE_WORDS, text[:20_000].lower()):
-        return []
     pattern = f"{_FOR_GOOD}|{_RULE}" if len(text) < limits.LONG_PROMPT_CHARS else _FOR_GOOD
     if not re.search(pattern, text[:20_000], re.I | re.M):
         return []
@@ -107,19 +87,3 @@ def reason(text: str) -> str:
     while len(joined := " ".join(said)) > _REMARK_CHARS:
         said.pop()
     return "" if formats.episode.is_short_reply(joined) or re.search(_NO_REASON, joined, re.I) else joined
-
-
-def is_lasting(sentence: str, *, opens_conversation: bool = False) -> bool:
-    """Whether it would be worth knowing, if it were said again.
-
-    A conversation that is started twice opens with the same task, which makes no rule of it.
-    """
-    passing = f"{_PASSING}|{_FIRST_TASK}" if opens_conversation else _PASSING
-    asks_in_a_manner = rf"(?:give|write|show)\b.*\b(?:{MANNERS.replace(' ', '|')})\b"
-    return not re.match(f"{_LEAD}(?!{asks_in_a_manner})(?:{passing})", sentence, re.I)
-
-
-def instructions(sentence: str) -> list[str]:
-    """The clauses that tell the agent how to do something."""
-    clauses = re.split(r"[,;] | and | - ", sentence)
-    return [clause for clause in clauses if re.match(f"{_LEAD}(?:{_DIRECTIVE})", clause, re.I) and is_lasting(clause)]

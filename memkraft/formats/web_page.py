@@ -31,12 +31,6 @@ _BREAKS = dict.fromkeys(("br", "li", "tr", "dt", "dd"), 1) | dict.fromkeys(
 )
 
 
-def charset(data: bytes) -> str | None:
-    """The encoding that the page declares."""
-    declared = re.search(rb"""(?i)<(?:meta[^>]*charset|\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)""", data[:4096])
-    return declared[1].decode() if declared else None
-
-
 def to_text(page: str) -> str:
     """Scripts, styles, comments and hidden elements are left out: they are where planted instructions hide."""
     writer, title = _Writer(), ""

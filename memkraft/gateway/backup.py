@@ -13,14 +13,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
-from memkraft import internal
 from memkraft.disk import system
 from memkraft.disk.folder import Folder
 from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, quoted
+from memkraft.facade import workspace
 from memkraft.formats.names import CACHE, LOCAL
 from memkraft.gateway import audit, settings, tokens
 from memkraft.gateway.home import BANKS, Home, absolute
 
+_NOT_KEPT = (CACHE, LOCAL, ".git")
 MANIFEST = "manifest.json"
 _BLOCK = 1 << 20
 
@@ -42,18 +43,14 @@ def _copy(source: IO[bytes], target: IO[bytes] | None, size: int) -> tuple[int, 
     return done, digest.hexdigest()
 
 
-def _bank_files(root: str, skipped: list[str], folder: str = "") -> Iterator[str]:
-    with os.scandir(os.path.join(root, folder)) as entries:
-        found = sorted(entries, key=lambda entry: entry.name)
-    for entry in found:
-        path = folder + entry.name
-        if path in (CACHE, LOCAL, ".git"):
-            continue
+def _bank_files(root: str, skipped: list[str]) -> Iterator[str]:
+    """The files that a backup holds. `skipped` collects the entries that it cannot hold."""
+    for path, entry in Folder(root).walk(skips=lambda path: path in _NOT_KEPT or not _is_unicode(path)):
+        if isinstance(entry, OSError):
+            raise entry
         if entry.is_symlink() or not (entry.is_dir() or entry.is_file()) or not _is_unicode(path):
             skipped.append(ascii(entry.path))
-        elif entry.is_dir():
-            yield from _bank_files(root, skipped, path + "/")
-        else:
+        elif entry.is_file() and path not in _NOT_KEPT:
             yield path
 
 
@@ -75,8 +72,8 @@ def _snapshot(home: Home, spool: IO[bytes] | None, skipped: list[str]) -> dict[s
         take(path)
     for bank in home.bank_ids():
         memory = home.bank(bank)
-        with internal.frozen(memory):
-            for path in _bank_files(internal.root(memory), skipped):
+        with workspace(memory).store.frozen():
+            for path in _bank_files(workspace(memory).store.root, skipped):
                 take(f"{BANKS}/{bank}/{path}")
     return items
 

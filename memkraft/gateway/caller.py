@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from memkraft.errors import MemKraftError
-from memkraft.facade import MemKraft
+from memkraft.facade import MemKraft, confined
 from memkraft.gateway import audit
 from memkraft.gateway.home import KINDS, Home
 from memkraft.gateway.lanes import Lanes
 from memkraft.gateway.tokens import Token
 from memkraft.gateway.web import is_callers_fault, log
-from memkraft.internal import ALL, Rights, confined
+from memkraft.services.core.rights import ALL, Rights
 from memkraft.tools import dispatch
 from memkraft.tools.dispatch import Outcome
 from memkraft.tools.table import TOOLS, Refusal

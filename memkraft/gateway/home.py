@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from memkraft import internal
 from memkraft.disk import system
-from memkraft.disk.folder import Folder, read_object, write_file
+from memkraft.disk.folder import Folder, read_object, replace_file
 from memkraft.disk.lock import FolderLock
 from memkraft.errors import InvalidInputError, NotFoundError, StorageError, quoted
-from memkraft.facade import MemKraft
+from memkraft.facade import MemKraft, workspace
 from memkraft.formats import names
 from memkraft.gateway import settings
 from memkraft.gateway.web import hidden
+from memkraft.services import upkeep
 
 T = TypeVar("T")
 BANKS = "banks"
@@ -80,10 +80,7 @@ class Home(Folder):
 
     def save(self, path: str, value: object) -> None:
         """Replace one of the gateway's own JSON files, durably. The caller holds the lock."""
-        staged = self.full(f"{RUN}/staged.json")
-        write_file(staged, _json(value), flags=os.O_CREAT | os.O_TRUNC)
-        os.chmod(staged, 0o600)
-        system.replace(staged, self.full(path))
+        replace_file(self.full(path), _json(value), mode=0o600)
         system.sync_folder(self.root)
 
     def load(self, path: str, parse: Callable[[dict[str, Any]], T]) -> T:
@@ -126,9 +123,9 @@ class Home(Folder):
     def create_bank(self, bank: str) -> None:
         """A new bank gets the template policy. A folder that was put there keeps the policy it has."""
         memory = self._memory(bank)
-        internal.adopt_template_policy(memory)
+        upkeep.initialise.adopt_template_policy(workspace(memory))
         memory.init()
 
     def probe(self, bank: str) -> None:
         """Raise unless the bank can be read and written. It takes no lock, so a slow write is no failure."""
-        internal.probe(self.bank(bank))
+        upkeep.initialise.probe(workspace(self.bank(bank)))

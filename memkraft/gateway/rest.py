@@ -6,6 +6,8 @@ from typing import Any
 
 from memkraft import limits
 from memkraft.errors import MemKraftError, collecting, quoted
+from memkraft.facade import workspace
+from memkraft.formats import messages
 from memkraft.gateway import pages
 from memkraft.gateway.caller import Caller
 from memkraft.gateway.home import KINDS
@@ -20,8 +22,11 @@ from memkraft.gateway.web import (
     parse_json,
     status_of,
 )
-from memkraft.internal import ALL
-from memkraft.tools.table import TOOLS, Json, Tool
+from memkraft.results import Json
+from memkraft.services import knowledge
+from memkraft.services.core import transaction
+from memkraft.services.core.rights import ALL
+from memkraft.tools.table import TOOLS, Tool
 
 PREFIX = "/v1/banks/"
 VIEW, EPISODES = "view", "add_episode"
@@ -75,7 +80,10 @@ def _add_episode(caller: Caller, bank: str, body: Json) -> Response:
         given: Json = {field: body.pop(field, None) for field in _EPISODE_FIELDS}
         for field in body.keys() - {"author"}:
             limits.choice("A field", field, _EPISODE_FIELDS)
-        added: Json = {**memory.episode_add(**given)}
+        # A client's hook says of each message that it is from a transcript.
+        is_captured = any(isinstance(one, dict) and one.get("captured") for one in messages.listed(given, "messages"))
+        store = knowledge.adding.capture if is_captured else knowledge.adding.add
+        added: Json = {**transaction.run(workspace(memory), store, *given.values())}
     caller.record()
     if warnings:
         added["warnings"] = [caller.home.discreet(line) for line in warnings]

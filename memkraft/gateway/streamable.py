@@ -8,8 +8,9 @@ from functools import cache
 from memkraft.errors import MemKraftError
 from memkraft.gateway.caller import BANK_ARGUMENT, Caller
 from memkraft.gateway.web import HttpRefusal, HttpRequest, Response, headers_of, parse_json, status_of
-from memkraft.internal import Rights
 from memkraft.mcp import protocol
+from memkraft.results import Json
+from memkraft.services.core.rights import Rights
 from memkraft.tools import table
 from memkraft.tools.dispatch import Outcome
 
@@ -19,7 +20,7 @@ _BANKS = ' Every tool takes a bank: "personal" (the default) is yours alone, and
 
 
 @cache
-def _tools(rights: Rights) -> list[table.Json]:
+def _tools(rights: Rights) -> list[Json]:
     return table.listing(table.offered(rights), BANK_ARGUMENT)
 
 
@@ -30,7 +31,7 @@ def respond(caller: Caller, request: HttpRequest, count_request: Callable[[], No
         for _ in message[1 : protocol.BATCH_MESSAGES]:  # a batch is no way around the rate limit
             count_request()
 
-    def call(tool: str, arguments: table.Json) -> Outcome:
+    def call(tool: str, arguments: Json) -> Outcome:
         outcome = caller.run(tool, arguments)
         plain = not (outcome.error or outcome.warnings)
         return outcome if plain else outcome._replace(text=caller.home.discreet(outcome.text))

@@ -14,6 +14,7 @@ from wsgiref.types import WSGIEnvironment
 
 from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError
 from memkraft.gateway import settings
+from memkraft.mcp.protocol import strict_json
 
 Headers = Sequence[tuple[str, str]]
 FORBIDDEN = ("read_only", "bank.no_team", "bank.personal_only")
@@ -166,7 +167,7 @@ def fields(encoded: bytes) -> dict[str, list[str]]:
 def parse_json(data: bytes) -> Any:
     too_deep = HttpRefusal(400, "limit.depth", f"The JSON is nested over {settings.JSON_DEPTH} levels; flatten it.")
     try:
-        value = json.loads(data.decode("utf-8-sig"), parse_constant=_no_constant)
+        value = strict_json(data)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
@@ -179,10 +180,6 @@ def parse_json(data: bytes) -> Any:
     if any(isinstance(item, _NESTS) for item in level):
         raise too_deep
     return value
-
-
-def _no_constant(name: str) -> None:
-    raise ValueError(f"{name} is no JSON value")
 
 
 def is_callers_fault(error: MemKraftError) -> bool:

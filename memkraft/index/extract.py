@@ -117,7 +117,7 @@ class Extract:
             self._log(text, zone)
             self._between_entries(parsed)
         if self.origin != self.path:
-            dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.RULE, Role.REMARK, Role.ERROR)
+            dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.RULE, Role.ERROR)
             self.keys = {key: place for key, place in self.keys.items() if key[1] not in dropped}
             self.blocks = []
             self.marks = []
@@ -141,6 +141,8 @@ class Extract:
             self.kind = "memory"
             self.name = own_id[:100]
             self._key(Role.ID, self.name)
+            if "source" in self.details:
+                self.keys[self.details["source"], Role.SOURCE] = (None, 0)
         elif self.origin.startswith(names.EPISODES) and one(given.get("episode")) and "<!-- turn:" in parsed.body:
             self.kind = "episode"
         outlined = scanner.page_properties(parsed.body)

@@ -38,13 +38,13 @@ class Role(IntEnum):
     CONTENT = 7  # the digest that an exact repeat of a memory shares
     HOLDER = 8  # the agent that holds an open task
     EPISODE = 9  # the id of the conversation that the file is a part of
-    TURN = 10  # the digest of one of its turns
+    TURN = 10  # the key of one of its turns, or the turn's time and text
     FILE_LINK = 11  # a markdown link
     RECORD = 12  # a decision record's folder and number
     PROMPT_LINE = 13  # a line of one of its long prompts
     EXCHANGE = 14  # the id of one of its exchanges
     RULE = 15  # spelled: a `Remark` that states a rule, or the reason for a refusal
-    REMARK = 16  # spelled: any other `Remark`
+    SOURCE = 16  # where a memory came from, such as a commit
     ERROR = 17  # the signature of an error that a command met
     SHORT_PROMPT_LINE = 18  # a line of one of its other prompts of several lines
 
@@ -95,6 +95,11 @@ class Row(NamedTuple):
     @property
     def details(self) -> Details:
         return cast("Details", json.loads(self.packed_details) if self.packed_details else {})
+
+    @property
+    def is_conversation(self) -> bool:
+        """Whether the file is a part of a conversation, or the tombstone of one."""
+        return self.kind == "episode" or (self.kind == "tombstone" and "turns" in self.details)
 
 
 class Filter(NamedTuple):
@@ -155,9 +160,10 @@ class Said(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """A sentence that the user typed."""
+    """A rule that someone stated, or their reason for a refusal."""
 
     text: str
+    speaker: str
     at: int
     exchange: str
     refused: str = ""  # what it is the reason for refusing

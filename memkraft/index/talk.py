@@ -1,4 +1,4 @@
-"""What the index keeps of an episode's turns: passages, exchanges, the user's remarks, and errors. Pure."""
+"""What the index keeps of an episode's turns: passages, exchanges, stated rules, and errors. Pure."""
 
 from __future__ import annotations
 
@@ -24,15 +24,15 @@ class Talk:
         for turn, is_request in episode.standing_turns(turns):
             self._passages(turn, is_request)
             if turn.role == "user":
-                self._remarks(turn)
+                self._rules(turn)
             self._actions(turn)
         if title := episode.purpose(turns):
             self.details["title"] = episode.one_line(title, 100)
 
     def _for_capture(self, turn: Turn) -> None:
-        """By these a later capture knows what is stored already."""
-        self.keys[turn.key, Role.TURN] = None
-        if len(turn.key) == episode.EARLIER_KEY_CHARS and turn.timed:
+        """Add the keys by which a later capture knows what is stored already."""
+        self.keys |= {(key, Role.TURN): None for key in turn.identities}
+        if len(turn.key) == episode.PLACE_KEY_CHARS and turn.timed:
             self.details["earlier_until"] = turn.at
         is_long = len(turn.text) >= limits.LONG_PROMPT_CHARS
         if turn.role == "user" and (is_long or "\n" in turn.text):
@@ -54,18 +54,11 @@ class Talk:
         self.marks.append(Said(len(self.blocks), turn.speaker, turn.role == "user", turn.at, opened, is_request))
         self.blocks += blocks
 
-    def _remarks(self, turn: Turn) -> None:
+    def _rules(self, turn: Turn) -> None:
         reason = remarks.reason(turn.text) if self._refused else ""
-        rules = [reason] if reason else remarks.rules(turn.text)
-        is_short = len(turn.text) < limits.LONG_PROMPT_CHARS
-        others = [text for text in remarks.typed(turn.text) if not remarks.is_question(text)] if is_short else []
-        said = [(Role.RULE, text) for text in rules]
-        said += [
-            (Role.REMARK, text) for text in others if text not in " ".join(rules) and not episode.is_short_reply(text)
-        ]
-        for number, (role, text) in enumerate(said):
-            remark = Remark(text, turn.at, self._exchange, self._refused if text == reason else "")
-            self.keys[f"{turn.key} {number}", role] = json.dumps(remark)
+        for number, text in enumerate([reason] if reason else remarks.rules(turn.text)):
+            remark = Remark(text, turn.speaker, turn.at, self._exchange, self._refused if reason else "")
+            self.keys[f"{turn.key} {number}", Role.RULE] = json.dumps(remark)
 
     def _actions(self, turn: Turn) -> None:
         refusals = [action.partition(": ")[2] for action in turn.actions if action.startswith("refused: ")]

@@ -157,7 +157,8 @@ class Update:
         """A task's notes stay searchable when they move to the history, which only a change to its file does."""
         with suppress(OSError, MemKraftError):
             if names.kind_of(path) == "task":
-                return [(self._folder.document(part) or Document()).text for part in self._folder.past_files(path)]
+                parts = self._folder.files_in(names.history_folder(path))
+                return [(self._folder.document(part) or Document()).text for part in parts]
         return []
 
     def _forget(self, number: int) -> None:

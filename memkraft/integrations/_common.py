@@ -10,13 +10,13 @@ from contextvars import copy_context
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from memkraft import DamagedFileError, InvalidInputError, MemKraft, NotFoundError, internal, limits
+from memkraft import DamagedFileError, InvalidInputError, MemKraft, NotFoundError, limits
 from memkraft.errors import quoted, warn
+from memkraft.facade import workspace
 from memkraft.formats import frontmatter, names
 from memkraft.formats.document import conflict
 from memkraft.integrations import _exact
 from memkraft.results import NoteSummary
-from memkraft.text import secrets
 
 T = TypeVar("T")
 # The property for what must come back exactly. Search leaves it out, and redaction cannot break its structure.
@@ -27,12 +27,6 @@ _EMPTY_FRONTMATTER = "---\n---\n"
 
 def missing_framework(package: str) -> ImportError:
     return ImportError(f"This MemKraft adapter needs a recent {package}; run: pip install --upgrade {package}")
-
-
-def refuse_secret(what: str, name: str) -> None:
-    """A name goes into a file name, where it cannot be redacted."""
-    if found := secrets.find(name):
-        raise limits.refusal(what, f"looks like a secret ({found[0][2]}); choose another name.", code="secret")
 
 
 class Stored(NamedTuple):
@@ -70,7 +64,7 @@ class Subfolder:
         return Stored(file, note["body"], note["properties"]) if note["file"] == file else None
 
     def peek(self, file: str) -> Stored | None:
-        text = internal.file_text(self.memory, file)
+        text = workspace(self.memory).readable_text(file)
         if text is None:
             return None
         if marked := conflict(text):
@@ -104,5 +98,5 @@ async def in_writer_thread(memory: MemKraft, write: Callable[..., T], *args: obj
 
     Writes that wait for the lock also leave the loop's own threads free for reads.
     """
-    writer = _writer(internal.root(memory), os.getpid())
+    writer = _writer(workspace(memory).store.root, os.getpid())
     return await asyncio.get_running_loop().run_in_executor(writer, copy_context().run, write, *args)

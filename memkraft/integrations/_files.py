@@ -10,7 +10,8 @@ from typing import Any
 from memkraft import InvalidInputError, MemKraft, NotFoundError, limits
 from memkraft.errors import quoted
 from memkraft.formats import names
-from memkraft.integrations._common import EXACT, Stored, Subfolder, refuse_secret
+from memkraft.integrations._common import EXACT, Stored, Subfolder
+from memkraft.services.core.guard import refuse_secret
 
 ROOT = "/memories"
 Parts = tuple[str, ...]

@@ -7,9 +7,11 @@ import os
 from collections import defaultdict
 from typing import get_args
 
-from memkraft import MemKraft, MemKraftError, internal
+from memkraft import MemKraft, MemKraftError
+from memkraft.facade import confined
 from memkraft.integrations._common import in_writer_thread, missing_framework
 from memkraft.integrations._files import ROOT, Files, Parts, parts_of, shown
+from memkraft.services.core.rights import Rights
 
 try:
     from anthropic.lib.tools import BetaAbstractMemoryTool, BetaAsyncBuiltinFunctionTool, ToolError
@@ -47,7 +49,7 @@ class MemoryTool(BetaAbstractMemoryTool):
     ) -> None:
         super().__init__(cache_control=cache_control)
         # A policy that lets only a person confirm holds here as it does for our own tools.
-        self._memory = internal.confined(memory, internal.Rights(by_model=True))
+        self._memory = confined(memory, Rights(by_model=True))
         self._files = Files(self._memory, folder, scope)
 
     def call(self, input: object) -> str:

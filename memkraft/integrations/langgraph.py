@@ -12,7 +12,8 @@ from typing import Any
 from memkraft import MemKraft, limits
 from memkraft.errors import quoted
 from memkraft.formats import names
-from memkraft.integrations._common import EXACT, Stored, Subfolder, in_writer_thread, missing_framework, refuse_secret
+from memkraft.integrations._common import EXACT, Stored, Subfolder, in_writer_thread, missing_framework
+from memkraft.services.core.guard import refuse_secret
 
 try:
     from langgraph.store import base

@@ -10,7 +10,8 @@ from typing import Any
 from memkraft import MemKraft, limits
 from memkraft.errors import quoted
 from memkraft.formats import messages, names
-from memkraft.integrations._common import EXACT, Subfolder, in_writer_thread, missing_framework, refuse_secret
+from memkraft.integrations._common import EXACT, Subfolder, in_writer_thread, missing_framework
+from memkraft.services.core.guard import refuse_secret
 
 try:
     from agents import SessionSettings, TResponseInputItem

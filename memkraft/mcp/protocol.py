@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, NoReturn
 
 from memkraft import __version__
 from memkraft.errors import quoted
-from memkraft.tools.table import INSTRUCTIONS, TOOLS, Json
+from memkraft.results import Json
+from memkraft.tools.table import INSTRUCTIONS, TOOLS
 
 if TYPE_CHECKING:
     from memkraft.tools.dispatch import Outcome
@@ -77,6 +78,11 @@ def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
 
+def strict_json(data: bytes) -> Any:
+    """JSON in UTF-8, without the NaN and Infinity that Python also takes."""
+    return json.loads(data.decode("utf-8-sig"), parse_constant=_no_constant)
+
+
 class Server:
     """`tools` is what `table.listing` gave for this client. `call(name, arguments)` runs any tool of the table."""
 
@@ -95,7 +101,7 @@ class Server:
         if len(data) > MESSAGE_BYTES:
             return too_large(version)
         try:
-            message = json.loads(data.decode("utf-8-sig"), parse_constant=_no_constant)
+            message = strict_json(data)
         except RecursionError:
             return failure(400, PARSE_ERROR, "The message is nested too deeply; flatten it.", version)
         except ValueError as error:

@@ -4,11 +4,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from memkraft import limits
-from memkraft.mixins.base import Base, Name, Names
-from memkraft.services import git, intake, transfer
+from memkraft.mixins.base import Base, Name, Names, Time
+from memkraft.services import git, hooks, intake, transfer
 
 if TYPE_CHECKING:
-    from memkraft.results import Captured, CapturedText, Exported, History, Imported, Ingestion, Synced
+    from memkraft.results import (
+        Captured,
+        CapturedConversations,
+        CapturedText,
+        Exported,
+        History,
+        Imported,
+        Ingestion,
+        Synced,
+        Told,
+    )
 
 
 def _path_or_content(what: str, given: object) -> str | bytes:
@@ -20,6 +30,24 @@ class IntakeMixin(Base):
         """Save the `<memory>` blocks in an agent's output, as tentative. `scope` is for those that name none."""
         checked = limits.text("text", text, limits.NOTE_CHARS, blank=True)
         return intake.ingest.capture(self._space, checked, scope, limits.words("tags", tags))
+
+    def capture_conversations(
+        self,
+        paths: Name | Sequence[Name] | None = None,
+        *,
+        scope: str | None = None,
+        since: Time = None,
+        share: bool = False,
+        dry_run: bool = False,
+    ) -> CapturedConversations:
+        """Keep the conversations in transcripts, exports or folders of them; by default, the clients' own histories."""
+        listed = paths if isinstance(paths, list | tuple) else [paths]
+        files = None if paths is None else [limits.path("paths", path) for path in listed]
+        return intake.backlog.capture(self._space, files, scope, since, share=share, dry_run=dry_run)
+
+    def told(self, scope: str | None = None, *, limit: int = 10) -> list[Told]:
+        """What the hooks gave lately, to which conversation and why; newest first."""
+        return hooks.told.lately(self._space, scope, limits.whole("limit", limit, 1))
 
     def ingest(
         self,

@@ -40,11 +40,8 @@ class LifecycleMixin(Base):
         """Core, then recall, then archival notes; within a tier, the last accessed first."""
         return lifecycle.tiers.listing(self._space, TIERS if tier is None else [limits.choice("tier", tier, TIERS)])
 
-    def working_set(self, *, agent: str | None = None, limit: int = 10) -> list[TierEntry]:
-        """All of core, even past `limit`, filled up to `limit` with the last accessed recall notes.
-
-        `agent` has no effect; it is accepted for programs written for MemKraft 0.8.
-        """
+    def working_set(self, *, limit: int = 10) -> list[TierEntry]:
+        """All of core, even past `limit`, filled up to `limit` with the last accessed recall notes."""
         return lifecycle.tiers.working_set(self._space, limits.whole("limit", limit))
 
     def decay_apply(self, memory_id: Name, *, decay_rate: float = 0.5) -> DecayEntry:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from memkraft import limits
 from memkraft.formats.names import STATUSES
 from memkraft.mixins.base import LLM, Base, Name, Names, Time
-from memkraft.services import control, core, git, knowledge, lifecycle, retrieval, upkeep
+from memkraft.services import core, git, knowledge, lifecycle, retrieval, upkeep
 
 if TYPE_CHECKING:
     from memkraft.results import (
@@ -98,7 +98,7 @@ class MemoriesMixin(Base):
 
     def memory_retract(self, id: Name) -> MemoryDetail:
         """Tombstone a memory, or retract a fact. What it superseded returns."""
-        return self._write(control.forks.retract, id)
+        return self._write(lifecycle.tombstones.retract_memory, id)
 
     def memory_restore(self, id: Name) -> MemoryDetail:
         """Undo `memory_retract`."""
@@ -121,7 +121,7 @@ class MemoriesMixin(Base):
 
         `messages` have `role` and `content` in the OpenAI or Anthropic shape, and may have `name`, `at` and `id`.
         """
-        return self._write(knowledge.episodes.add, episode_id, messages, scope, source)
+        return self._write(knowledge.adding.add, episode_id, messages, scope, source)
 
     def episode_read(self, episode_id: str, *, scope: str | None = None) -> Episode:
         """A conversation's turns, by its id or one of its files. `scope` is needed only if several use that id."""

@@ -78,6 +78,6 @@ class NotesMixin(Base):
         """Link targets that no note or facts file has as a name."""
         return knowledge.links.orphans(self._space)
 
-    def link_scan(self, path: Name | None = None) -> LinkScan:
+    def link_scan(self) -> LinkScan:
         """Count the files that hold links, and their distinct targets. No other call needs this first."""
-        return knowledge.links.scan(self._space, count_files=path is None)
+        return knowledge.links.scan(self._space)

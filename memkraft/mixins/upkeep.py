@@ -7,7 +7,7 @@ from memkraft.mixins.base import LLM, Base, Name, Names, Time
 from memkraft.services import control, retrieval, upkeep
 
 if TYPE_CHECKING:
-    from memkraft.results import Answer, Checkup, Forgot, Reflection, RenamedScope, Status
+    from memkraft.results import Answer, Checkup, Forgot, Reflection, RenamedScope, Status, UsedScope
 
 
 class UpkeepMixin(Base):
@@ -56,6 +56,18 @@ class UpkeepMixin(Base):
         It cannot be undone, so look at a `dry_run` first. `scope` also narrows `id` or `before`.
         """
         return control.forget.forget(self._space, id, scope, before, text, dry_run)
+
+    def pause(self, scope: str | None = None) -> list[str]:
+        """Stop capture, and all that the hooks add, in one project or in all. Returns the paused scopes."""
+        return self._write(control.pauses.pause, scope)
+
+    def resume(self, scope: str | None = None) -> list[str]:
+        """End one project's pause, or every pause. Returns the scopes that are still paused."""
+        return self._write(control.pauses.resume, scope)
+
+    def scope_use(self, name: str, folder: Name = ".") -> UsedScope:
+        """Give the project that holds `folder` this scope. What is stored stays where it is."""
+        return self._write(control.renaming.use, limits.folder("folder", folder), name)
 
     def scope_rename(self, old: str, new: str) -> RenamedScope:
         """Move all that a scope holds to another name, merging if that exists. Later captures follow."""

@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 from memkraft.disk import system
 from memkraft.disk.folder import Folder, read_object
 from memkraft.errors import DamagedFileError, quoted
+from memkraft.formats.document import Document
+from memkraft.store.edit import Edit
 
 PATH = ".memkraft/config.json"
-# A folder stays at the first format until lines move to its history folder.
-FIRST_FORMAT, FORMAT = 1, 2
+# A folder stays at the first format until it gets something that an older release would misread.
+FIRST_FORMAT, WITH_HISTORY, FORMAT = 1, 2, 3
 # Each is on unless it is set to false.
 SWITCHES = ("redact_secrets", "capture_errors", "quote_talk")
 
 
 class Config(NamedTuple):
+    format: int
     zone: tzinfo
     redact: bool
     capture_errors: bool
@@ -35,10 +38,15 @@ def initial_file() -> bytes:
     return (json.dumps(initial(), indent=2) + "\n").encode()
 
 
-def with_history(text: str) -> str:
-    """The settings at the present format. Only that number changes, so two clones make the same edit."""
-    changed, found = re.subn(r'("format"\s*:\s*)\d+', rf"\g<1>{FORMAT}", text, count=1)
-    return changed if found else json.dumps({"format": FORMAT} | json.loads(text), indent=2) + "\n"
+def require(edit: Edit, version: int) -> None:
+    """Raise the folder's format to at least `version`. Only that number changes, so two clones make the same edit."""
+    settings = edit.document(PATH) or Document(initial_file().decode())
+    stored = json.loads(settings.text)
+    if stored.get("format", FIRST_FORMAT) < version:
+        changed, found = re.subn(r'("format"\s*:\s*)\d+', rf"\g<1>{version}", settings.raw, count=1)
+        edit.write(
+            PATH, settings.with_raw(changed if found else json.dumps({"format": version} | stored, indent=2) + "\n")
+        )
 
 
 def load(folder: Folder) -> Config:
@@ -63,7 +71,7 @@ def load(folder: Folder) -> Config:
         zone = _offset(str(settings.get("utc_offset")))
     if not zone:
         raise _wrong("timezone", name, 'a zone such as "Asia/Seoul" or "+09:00"')
-    return Config(zone, *(settings.get(switch, True) for switch in SWITCHES))
+    return Config(version, zone, *(settings.get(switch, True) for switch in SWITCHES))
 
 
 def _wrong(key: str, value: object, wanted: str) -> DamagedFileError:

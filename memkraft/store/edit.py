@@ -76,6 +76,10 @@ class Edit:
     def has_changed(self, path: str) -> bool:
         return path in self._new
 
+    def changed_in(self, folder: str) -> list[str]:
+        """The paths within a folder that were written or deleted."""
+        return [path for path in self._new if path.startswith(f"{folder}/")]
+
     def written_in(self, folder: str) -> list[str]:
         return [path for path in self.written() if path.startswith(f"{folder}/")]
 
@@ -128,9 +132,7 @@ class Edit:
 
     def _keep_out_of_git(self) -> None:
         """A private file arrives together with the rule that ignores it, wherever it is moved."""
-        private = filter(names.is_private, self.written())
-        wanted = {(f"{path.rpartition('/')[0]}/.gitignore", f"*.local.{path.rpartition('.')[2]}") for path in private}
-        for rules, rule in sorted(wanted):
+        for rules, rule in sorted({names.ignore_rule(path) for path in self.written() if names.is_private(path)}):
             document = self.document(rules) or Document("/.gitignore\n")
             if rule not in document.text.split("\n"):
                 self.write(rules, document.append(rule + "\n"))

@@ -7,8 +7,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from memkraft.disk import system
-from memkraft.disk.folder import Folder, write_file
+from memkraft.disk.folder import Folder, replace_file, write_file
 
 
 class Tail:
@@ -30,14 +29,8 @@ class Tail:
         return os.stat(full).st_size
 
     def restart(self, records: list[Any]) -> None:
-        full = self._folder.full(self._path)
-        try:
-            data = b"#" + os.urandom(8).hex().encode() + b"\n" + _lines(records)
-            write_file(full + ".new", data, flags=os.O_CREAT | os.O_TRUNC, sync=bool(records))
-            system.replace(full + ".new", full)
-        finally:
-            with suppress(OSError):
-                os.unlink(full + ".new")
+        data = b"#" + os.urandom(8).hex().encode() + b"\n" + _lines(records)
+        replace_file(self._folder.full(self._path), data, sync=bool(records))
 
     def follow(self, *, last_only: bool = False) -> tuple[bool, list[Any]]:
         """Whether earlier records were dropped, and the records added since the last call."""

@@ -8,7 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from memkraft.errors import quoted
-from memkraft.tools.table import Json, Refusal, Schemas, Tool
+from memkraft.results import Json
+from memkraft.tools.table import Refusal, Schemas, Tool
 
 _WANTED = {
     "string": "text",

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from memkraft import internal
 from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError, collecting
-from memkraft.internal import ALL, Rights
+from memkraft.facade import confined
+from memkraft.results import Json
+from memkraft.services.core.rights import ALL, Rights
 from memkraft.text import secrets
+from memkraft.text.citing import short
 from memkraft.tools import replies, table
 from memkraft.tools.arguments import checked
 from memkraft.tools.handlers import Handlers
-from memkraft.tools.table import TOOLS, Json, Refusal, Schemas, Tool
+from memkraft.tools.table import TOOLS, Refusal, Schemas, Tool
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -64,17 +66,17 @@ def run(
 
 def _perform(tool: Tool, arguments: Json, memory: MemKraft, rights: Rights) -> Outcome:
     with collecting() as messages:
-        handlers = Handlers(internal.confined(memory, rights._replace(by_model=True)))
+        handlers = Handlers(confined(memory, rights._replace(by_model=True)))
         data, text = getattr(handlers, tool.name)(arguments)
     # A warning about a damaged file names it, and it may belong to another scope.
     shown = [line for line in dict.fromkeys(messages) if rights.reads_all or ".md" not in line.lower()][:_WARNINGS]
-    text += "".join(f"\nWarning: {replies.short(line, 300)}" for line in shown)
+    text += "".join(f"\nWarning: {short(line, 300)}" for line in shown)
     return Outcome(text, data, created=tool.name == "save_memory" and data["created"], warnings=shown)
 
 
 def _refused(tool: Tool, given: Json, error: MemKraftError, rights: Rights) -> Outcome:
     wrong_call = isinstance(error, InvalidInputError | NotFoundError)
-    lines = [f"{'Refused' if wrong_call else 'Failed'} (rule {error.code}): {replies.short(str(error), 2000)}"]
+    lines = [f"{'Refused' if wrong_call else 'Failed'} (rule {error.code}): {short(str(error), 2000)}"]
     if tool.writes and error.code != "internal":
         lines.append("Nothing was written.")
     example = _example(tool, given, error, rights) if wrong_call else None

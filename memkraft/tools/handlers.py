@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from memkraft import internal, limits
+from memkraft import limits
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
-from memkraft.internal import ALL
+from memkraft.facade import workspace
+from memkraft.results import Json
+from memkraft.services import agents, core, knowledge
+from memkraft.services.core.rights import ALL
 from memkraft.text import citing
 from memkraft.text.budget import Bullet
+from memkraft.text.citing import cite, label, short
 from memkraft.tools import replies
 from memkraft.tools.arguments import need
-from memkraft.tools.table import Json, Refusal
+from memkraft.tools.table import Refusal
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -46,6 +50,7 @@ class Handlers:
 
     def __init__(self, memory: MemKraft) -> None:
         self._memory = memory
+        self._space = workspace(memory)
 
     def recall_memory(self, arguments: Json) -> Result:
         found = self._memory.memory_recall(**arguments)
@@ -53,24 +58,22 @@ class Handlers:
         heading = f"{len(bullets)} found, best first:" if bullets else "Nothing found."
         if bullets and all(hit.get("guess") for hit in found["results"]):
             heading = "Nothing has those words. The nearest guesses:"
-        return found, replies.listed(heading, bullets, replies.short(found.get("hint", ""), 600))
+        return found, replies.listed(heading, bullets, short(found.get("hint", ""), 600))
 
     def save_memory(self, arguments: Json) -> Result:
         saved = self._memory.memory_save(**arguments)
-        return saved, replies.saved(saved, may_confirm=internal.may_confirm(self._memory))
+        return saved, replies.saved(saved, may_confirm=knowledge.memories.may_confirm(self._space))
 
     def list_memories(self, arguments: Json) -> Result:
         arguments["limit"] = min(arguments.get("limit", 20), _PAGE)
         page = self._memory.memory_list(**arguments)
         notes = [f'For more, pass "cursor": "{page["next_cursor"]}"'] if page["next_cursor"] else []
         if arguments["scope"] == ALL and "cursor" not in arguments and len(scopes := self._memory.scope_list()) > 1:
-            notes.insert(0, f"Scopes: {', '.join(replies.short(scope['scope'], 60) for scope in scopes[:_SCOPES])}.")
+            notes.insert(0, f"Scopes: {', '.join(short(scope['scope'], 60) for scope in scopes[:_SCOPES])}.")
         elif not any(record["scope"] for record in page["results"]):
-            notes += [
-                replies.short(hint, 600) for hint in internal.unknown_scope_hints(self._memory, arguments["scope"])
-            ]
+            notes += [short(hint, 600) for hint in core.scopes.hints_on_unknown(self._space, arguments["scope"])]
         if not page["total"] and arguments.keys() <= {"scope", "limit"}:
-            notes.append(internal.hint_on_other_kinds(self._memory, arguments["scope"]))
+            notes.append(core.scopes.hint_on_other_kinds(self._space, arguments["scope"]))
         bullets = [replies.item(record, record["text"]) for record in page["results"]]
         return page, replies.listed(f"{len(bullets)} of {page['total']} memories, newest first.", bullets, *notes)
 
@@ -97,14 +100,14 @@ class Handlers:
         else:
             steps = {"demote": memory.memory_demote, "retract": memory.memory_retract, "restore": memory.memory_restore}
             record = steps[action](name)
-        return record, f"{_DONE[action]} {replies.label(record)}."
+        return record, f"{_DONE[action]} {label(record)}."
 
     def edit_note(self, arguments: Json) -> Result:
         action, name, memory = arguments["action"], arguments["name"], self._memory
         if action == "tier":
             need(arguments, tier="core")
             change = memory.tier_set(name, tier=arguments["tier"])
-            return change, f"{replies.cite(change['id'])} is now in {change['tier']}."
+            return change, f"{cite(change['id'])} is now in {change['tier']}."
         with _known_as(body="text", new="text"):
             if action == "edit":
                 if "old" not in arguments:  # white space alone is text to replace too
@@ -126,7 +129,7 @@ class Handlers:
             with _known_as(invalid_at="valid_to"):
                 return self._end_fact(arguments)
         fact = self._memory.fact_add(**arguments)
-        heading = f"Recorded for {replies.short(fact['entity'])}:" if fact["added"] else "Already on record:"
+        heading = f"Recorded for {short(fact['entity'])}:" if fact["added"] else "Already on record:"
         return fact, replies.listed(heading, [replies.fact(fact)], *replies.redactions(fact["redacted"]), room=2000)
 
     def _end_fact(self, arguments: Json) -> Result:
@@ -152,10 +155,10 @@ class Handlers:
             times = _some(arguments, "as_of", "known_at")
             found = [fact for name in sorted(keys) for fact in self._memory.fact_values(entity, name, **times)]
         shown, left = found[:_FACTS], len(found[_FACTS:])
-        heading = f"Facts about {replies.short(entity)}:" if found else f"No such facts about {replies.short(entity)}."
+        heading = f"Facts about {short(entity)}:" if found else f"No such facts about {short(entity)}."
         more = f"{left} more left out; name a key or a time." if left else ""
         if not found and not self._memory.fact_keys(entity):
-            more = replies.short(internal.similar_entities(self._memory, entity), 400)
+            more = short(knowledge.facts.suggestion(self._space, entity), 400)
         return {"results": shown, "left_out": left}, replies.listed(heading, list(map(replies.fact, shown)), more)
 
     def update_task(self, arguments: Json) -> Result:
@@ -183,8 +186,10 @@ class Handlers:
         need(arguments, agent_id="builder", **({} if keys else {"text": "Fixing the billing export."}))
         agent = arguments["agent_id"]
         keys |= {"focus": arguments["text"]} if "text" in arguments else {}
-        internal.save_working_memory(self._memory, agent, keys, arguments.get("scope"), arguments.get("task_id"))
-        return {"agent_id": agent}, f"Saved the working memory of {replies.cite(agent)}, just now."
+        core.transaction.run(
+            self._space, agents.state.save_for_project, agent, keys, arguments.get("scope"), arguments.get("task_id")
+        )
+        return {"agent_id": agent}, f"Saved the working memory of {cite(agent)}, just now."
 
     def _channel(self, arguments: Json) -> Result:
         keys = dict(arguments.get("working_memory", {}))
@@ -193,7 +198,7 @@ class Handlers:
         )
         channel = arguments["channel_id"]
         self._memory.channel_save(channel, keys | ({"summary": arguments["text"]} if "text" in arguments else {}))
-        return {"channel_id": channel}, f"Saved the context of channel {replies.cite(channel)}, just now."
+        return {"channel_id": channel}, f"Saved the context of channel {cite(channel)}, just now."
 
     def _handoff(self, arguments: Json) -> Result:
         need(arguments, agent_id="builder", to_agent="reviewer")
@@ -201,7 +206,7 @@ class Handlers:
         task_id = arguments.get("task_id")
         block = self._memory.agent_handoff(sender, receiver, task_id, arguments.get("text", ""))
         reading = replies.call("get_context", {"agent_id": receiver, **_some(arguments, "task_id")})
-        return block, f"Handed off to {replies.cite(receiver)}, just now. They read it with: {reading}"
+        return block, f"Handed off to {cite(receiver)}, just now. They read it with: {reading}"
 
     def get_context(self, arguments: Json) -> Result:
         budget, scope = min(arguments.pop("budget", 2000), replies.ROOM // 4), arguments.get("scope", ALL)
@@ -210,20 +215,23 @@ class Handlers:
             block = self._brief(scope, budget, arguments)
         else:
             need(arguments | {"action": "Without one scope, or with a task, get_context"}, agent_id="builder")
-            tasks = internal.open_tasks(self._memory, scope, budget // 4 - 1, other_than=task_id) if with_tasks else ""
+            wanted = agents.prompt.Wanted(
+                None, task=task_id, scopes=self._space.rights.scopes_to_read(scope), budget=budget // 4 - 1
+            )
+            tasks = agents.project.open_tasks_block(self._space, wanted) if with_tasks else ""
             block = self._memory.agent_inject(**arguments, budget=budget - budget // 4 * bool(tasks))
             block += f"\n{tasks}" if tasks else ""
         return block, block.strip() or "Nothing is on record for this agent yet."
 
     def _brief(self, scope: str, budget: int, arguments: Json) -> str:
-        return internal.project_brief(
-            self._memory,
-            scope,
+        wanted = agents.prompt.Wanted(
+            scopes=self._space.rights.scopes_to_read([limits.name("scope", scope)]),
             budget=budget,
             agent=limits.optional_name("agent_id", arguments.get("agent_id")),
             channel=limits.optional_name("channel_id", arguments.get("channel_id")),
             query=limits.text("query", arguments.get("query", ""), limits.QUERY_CHARS, blank=True),
         )
+        return agents.project.brief(self._space, scope, wanted).block.text
 
     def reflect_memory(self, arguments: Json) -> Result:
         found = self._memory.reflect(
@@ -231,8 +239,8 @@ class Handlers:
         )
         items = [
             Bullet(
-                f"{proposal['kind']} {' '.join(map(replies.cite, proposal['ids'][:3]))}:",
-                f"{replies.short(proposal['reason'], 400)}\nTo apply: {_remedy(proposal)}",
+                f"{proposal['kind']} {' '.join(map(cite, proposal['ids'][:3]))}:",
+                f"{short(proposal['reason'], 400)}\nTo apply: {_remedy(proposal)}",
             )
             for proposal in found["proposals"]
         ]

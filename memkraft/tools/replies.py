@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from memkraft import limits
 from memkraft.text import render
 from memkraft.text.budget import Bullet
-from memkraft.text.citing import cite as cite, label as label, short as short
+from memkraft.text.citing import cite, label, short
 
 if TYPE_CHECKING:
     from memkraft.results import Fact, MemoryDetail, Saved, Task, Written

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from memkraft.errors import InvalidInputError
-from memkraft.internal import Rights, described
+from memkraft.results import Json
+from memkraft.services.core.rights import Rights, described
 
-Json = dict[str, Any]
 Schemas = Mapping[str, Json]
 
 WHEN_TO_RECALL = (

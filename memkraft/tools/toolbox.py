@@ -7,7 +7,7 @@ from copy import deepcopy
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from memkraft.errors import quoted
-from memkraft.internal import Rights
+from memkraft.services.core.rights import Rights
 from memkraft.tools import dispatch, table
 from memkraft.tools.table import TOOLS
 

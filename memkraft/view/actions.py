@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from memkraft import internal, limits
+from memkraft import limits
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
+from memkraft.facade import workspace
+from memkraft.results import Json
+from memkraft.services import browse, core, knowledge
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
 
-Json = dict[str, Any]
 _CONFIRMATION = ("evidence", "confirmed_at", "confirmed_by")
 
 
@@ -47,7 +49,7 @@ def save_new(memory: MemKraft, text: object, **labels: Any) -> str:
 
 
 def _note(memory: MemKraft, path: str) -> Json:
-    if not (note := internal.browser(memory).standing(path)):
+    if not (note := browse.data.Browser(workspace(memory)).standing(path)):
         raise NotFoundError(f"There is no note at {quoted(path)} any more.")
     # With its leading slash, the name fits this file and no namesake.
     return {**note, "name": f"/{note['path']}"}
@@ -81,13 +83,18 @@ def _unconfirm(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     _expect("status" not in note, note, "confirmed")
     memory.memory_demote(note["name"])
     # A memory that was once confirmed and then demoted gets that record back.
-    internal.put_back_properties(memory, note["name"], {key: step.get(key) for key in _CONFIRMATION})
+    core.transaction.run(
+        workspace(memory),
+        browse.corrections.put_back_properties,
+        note["name"],
+        {key: step.get(key) for key in _CONFIRMATION},
+    )
     return []
 
 
 def _edit(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     body = limits.text("text", step.get("text"), limits.NOTE_CHARS, blank=True)
-    whole = internal.file_text(memory, note["path"]) or ""
+    whole = workspace(memory).readable_text(note["path"]) or ""
     memory.note_edit(note["name"], *_differing(whole, whole.removesuffix(note["text"]) + body))
     if _note(memory, note["path"]).get("properties") != note.get("properties"):
         raise limits.refusal("text", "would become properties; start it with something other than ---.")
@@ -143,7 +150,9 @@ def _report(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 def _set_key(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     _expect(note["kind"] == "agent", note, "an agent's working memory")
     where = {"project": step.get("project"), "key": step.get("key")}
-    earlier = internal.set_working_key(memory, note["details"]["id"], **where, value=step.get("value"))
+    earlier = core.transaction.run(
+        workspace(memory), browse.corrections.set_working_key, note["details"]["id"], **where, value=step.get("value")
+    )
     return [{"action": "key", **where, "value": earlier}]
 
 
@@ -184,8 +193,12 @@ def _supersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 
 def _unsupersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    internal.unsupersede(memory, note["name"], limits.names("ids", step.get("ids")))
-    internal.remove_properties(memory, note["name"])  # the block may be empty now
+    core.transaction.run(
+        workspace(memory), knowledge.review.unsupersede, note["name"], limits.names("ids", step.get("ids"))
+    )
+    core.transaction.run(
+        workspace(memory), knowledge.review.remove_properties, note["name"]
+    )  # the block may be empty now
     return []
 
 
@@ -195,7 +208,7 @@ def _tier(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 
 def _untier(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    internal.remove_properties(memory, note["name"], "tier")
+    core.transaction.run(workspace(memory), knowledge.review.remove_properties, note["name"], "tier")
     return []
 
 

@@ -6,11 +6,13 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from memkraft import internal, limits
+from memkraft import limits
 from memkraft.errors import quoted
+from memkraft.facade import workspace
 from memkraft.formats.names import digest
+from memkraft.results import Json
+from memkraft.services import browse
 from memkraft.view import actions, project
-from memkraft.view.actions import Json
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -28,7 +30,7 @@ def _request(memory: MemKraft, given: Mapping[str, Any]) -> Json:
 def preview(memory: MemKraft, given: Mapping[str, Any]) -> Json:
     """What would go and what is out of reach. `shown` changes with any of that."""
     plan = memory.forget(**_request(memory, given), dry_run=True)
-    going = internal.browser(memory).files(plan["files"], _MOST_LISTED)
+    going = browse.data.Browser(workspace(memory)).files(plan["files"], _MOST_LISTED)
     shown = digest(json.dumps([plan, going["version"]]), 16)
     return {**going, "changed": plan["changed"], "outOfReach": plan["out_of_reach"], "shown": shown}
 
@@ -48,13 +50,13 @@ def _pause_as_seen(memory: MemKraft, step: Json) -> str:
 
 
 def _pause(memory: MemKraft, step: Json) -> None:
-    internal.pause(memory, _pause_as_seen(memory, step))
+    memory.pause(_pause_as_seen(memory, step))
 
 
 def _resume(memory: MemKraft, step: Json) -> None:
     """A pause of all projects can only end for all."""
     scope = _pause_as_seen(memory, step)
-    internal.resume(memory, None if step["paused"] == "all" else scope)
+    memory.resume(None if step["paused"] == "all" else scope)
 
 
 ACTIONS = {"forget": _forget, "pause": _pause, "resume": _resume}

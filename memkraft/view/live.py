@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from memkraft import internal, limits
+from memkraft import limits
 from memkraft.errors import InvalidInputError
+from memkraft.facade import workspace
+from memkraft.results import Json
+from memkraft.services import browse
 from memkraft.view import actions, control, project
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
 
-Json = dict[str, Any]
 _HITS = 200
 _MOST_SHOWN = 10_000
 
 
 def answer(memory: MemKraft, question: str, given: Mapping[str, str], *, is_local: bool = False) -> Json:
     """`is_local` is for the folder's owner on their own machine, who alone may pause and forget."""
-    browser = internal.browser(memory)
+    browser = browse.data.Browser(workspace(memory))
     path = given.get("path", "")
     query = given.get("q", "")
     scope = given.get("project", "")
@@ -56,7 +58,7 @@ def _search(memory: MemKraft, query: str, scope: str) -> Json:
     withheld_too = search(include_tentative=True, include_superseded=True)
     own = search(scope=[scope], include_tentative=True, include_superseded=True) if scope else []
     hits = own + search(fuzzy=not withheld_too) + withheld_too
-    return internal.browser(memory).found(query, hits, is_cut=len(withheld_too) == _HITS)
+    return browse.data.Browser(workspace(memory)).found(query, hits, is_cut=len(withheld_too) == _HITS)
 
 
 def act(memory: MemKraft, steps: object, *, is_local: bool = False) -> list[Json]:
@@ -71,7 +73,7 @@ def act(memory: MemKraft, steps: object, *, is_local: bool = False) -> list[Json
     if name in control.ACTIONS:
         _check_local(is_local)
         # Forgetting cannot be part of a batch, and no writer may come between the check and the change.
-        with internal.frozen(memory):
+        with workspace(memory).store.frozen():
             control.ACTIONS[name](memory, steps[0])
         return []
     with memory.batch():

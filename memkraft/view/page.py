@@ -11,7 +11,8 @@ from importlib import resources
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from memkraft import internal
+from memkraft.facade import workspace
+from memkraft.services import browse
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -52,7 +53,7 @@ def shell_of(memory: MemKraft) -> dict[str, Any]:
 
 def render(memory: MemKraft, *, local: bool = False) -> str:
     """A snapshot of the folder as it is now. Building it is no access and changes no note."""
-    content = internal.browser(memory).snapshot() | (shell_of(memory) if local else {})
+    content = browse.data.Browser(workspace(memory)).snapshot() | (shell_of(memory) if local else {})
     return _page(content, content_security_policy())
 
 

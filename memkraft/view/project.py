@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from memkraft import clients, internal, limits
+from memkraft import clients, limits
+from memkraft.facade import workspace
 from memkraft.formats.names import fold
+from memkraft.results import Json
+from memkraft.services import browse, control, core, hooks, talk
 from memkraft.view import actions
-from memkraft.view.actions import Json
 
 if TYPE_CHECKING:
     from memkraft.facade import MemKraft
@@ -21,24 +23,24 @@ def page(memory: MemKraft, scope: object, agent: object, limit: int) -> Json:
     hooked = [client.name for client in clients.known.CLIENTS.values() if client.events]
     likely = [*_last_started(memory, name), *hooked]
     chosen = limits.name("agent", agent or likely[0])
-    found = internal.browser(memory).project(name, chosen, internal.hooks.events.BRIEF_TOKENS, limit)
+    found = browse.data.Browser(workspace(memory)).project(name, chosen, hooks.events.BRIEF_TOKENS, limit)
     agents = list(dict.fromkeys([*likely, *found["agents"], chosen]))
     return {**found, "project": name, "agent": chosen, "agents": agents, "paused": pauses(memory, name)}
 
 
 def _last_started(memory: MemKraft, scope: str) -> list[str]:
-    return [entry["agent"] for entry in internal.told(memory, scope, _TOLD_READ) if entry["hook"] == "session-start"]
+    return [entry["agent"] for entry in memory.told(scope, limit=_TOLD_READ) if entry["hook"] == "session-start"]
 
 
 def pauses(memory: MemKraft, scope: str) -> str:
     """Which pause holds for the project: "all", "project" or none."""
-    paused = internal.paused(memory)
+    paused = control.pauses.paused_scopes(workspace(memory))
     return "all" if "*" in paused else "project" if fold(scope) in map(fold, paused) else ""
 
 
 def told(memory: MemKraft, scope: str, limit: int) -> Json:
-    entries = internal.told(memory, limits.name("project", scope), limit + 1)
-    return {**internal.browser(memory).told(scope, entries[:limit]), "more": len(entries) > limit}
+    entries = memory.told(limits.name("project", scope), limit=limit + 1)
+    return {**browse.data.Browser(workspace(memory)).told(scope, entries[:limit]), "more": len(entries) > limit}
 
 
 def _rules_as_seen(memory: MemKraft, step: Json) -> list[Json]:
@@ -64,12 +66,12 @@ def _dismiss(memory: MemKraft, step: Json) -> list[Json]:
     rule, *others = _rules_as_seen(memory, step)
     if [other["version"] for other in others] != step.get("along", []):
         raise actions.changed("What was said in that exchange")
-    internal.dismiss_rule(memory, rule["exchange"])
+    core.transaction.run(workspace(memory), talk.rules.dismiss, rule["exchange"])
     return [{"action": "undismiss", "exchange": rule["exchange"]}]
 
 
 def _undismiss(memory: MemKraft, step: Json) -> list[Json]:
-    internal.undismiss_rule(memory, step.get("exchange"))
+    core.transaction.run(workspace(memory), browse.corrections.undismiss, step.get("exchange"))
     return []
 
 

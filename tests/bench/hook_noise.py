@@ -18,8 +18,10 @@ from statistics import mean
 
 from score_project import call, replay
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
 from memkraft.mcp import Toolbox
+from memkraft.services.hooks import events
+from memkraft.services.hooks.events import Settings
 
 EVERYDAY = """go on|yes|thanks, that works|try again|fix the typo in the README|rename this variable
 explain this function|make the button blue|why is this loop so slow?|add a docstring|undo that
@@ -38,7 +40,7 @@ scope = questions[0]["scope"]
 
 
 def added_to(prompt, scope):
-    return internal.run_hook(memory, "prompt", {"prompt": prompt}, internal.hooks.events.Settings("agent", scope))
+    return events.run(memory._space, "prompt", {"prompt": prompt}, Settings("agent", scope))
 
 
 def answered(memory):

@@ -201,7 +201,7 @@ def test_tiers(cli, mk):
     mk.note_write("Billing", "text")
     assert cli("tier set Billing core").out == "Billing.md is in core.\n"
     assert cli("tier demote Billing --json").data["tier"] == "recall"
-    cli("tier set Billing --tier archival")
+    cli("tier set Billing archival")
     cli("tier promote Billing")
     assert cli("tier of Billing") == ("recall\n", "")
     assert "Did you mean 'Billing'" in cli("tier of Biling").err
@@ -272,7 +272,7 @@ def test_channel_values_are_json_only_when_nothing_is_lost(cli, mk):
 def test_a_task_passes_through_three_agents(cli, mk):
     cli("task start t 'Move the data' --channel c --agent planner")
     cli("agent save planner focus=planning warning='keep the audit table'")
-    assert "## Handoff from planner" in cli("agent handoff planner builder --task t --note go").out
+    assert "## Handoff from planner" in cli("agent handoff planner builder --task t --context-note go").out
     assert "keep the audit table" in cli("agent load builder").out
     cli("task update t blocked 'no backup'")
     cli("task update t active --progress-note -", stdin="backup done")

@@ -71,7 +71,7 @@ def test_pause_and_resume_say_what_is_still_paused(mk):
 
 
 @pytest.mark.parametrize(("value", "is_off"), [("1", True), ("true", True), ("0", False), ("", False)])
-def test_the_variable_switches_one_run_off(mk, run, monkeypatch, value, is_off):
+def test_the_variable_switches_a_conversation_off(mk, run, monkeypatch, value, is_off):
     keep(mk, "Deploys go out on Tuesdays.")
     chat = Chat(mk, "s1")
     payload = json.dumps({"session_id": "s1", "transcript_path": str(chat.path), "cwd": "/srv/shop"})
@@ -82,7 +82,7 @@ def test_the_variable_switches_one_run_off(mk, run, monkeypatch, value, is_off):
     monkeypatch.delenv("MEMKRAFT_OFF")
     chat.add("After.")
     run("hook", "stop", typed=payload)
-    assert stored(mk)["shop", "s1"] == (["After."] if is_off else ["The word is kumquat.", "After."])
+    assert stored(mk).get(("shop", "s1")) == (None if is_off else ["The word is kumquat.", "After."])
 
 
 def test_scope_use_and_rename_decide_where_a_save_goes(mk, tmp_path, monkeypatch):
@@ -131,14 +131,14 @@ def test_resume_says_whether_it_ended_a_pause(run):
     assert run("resume").startswith("Resumed.")
 
 
-@pytest.mark.parametrize("what", ["memory", "note", "conversation", "project", "string"])
+@pytest.mark.parametrize("what", ["memory", "note", "conversation", "project"])
 def test_an_older_export_does_not_bring_back_what_was_forgotten(mk, tmp_path, what):
-    saved = keep(mk, "The word is kumquat." if what in ("memory", "project", "string") else "The door is green.")
+    saved = keep(mk, "The word is kumquat." if what in ("memory", "project") else "The door is green.")
     mk.note_write("Fruit", "A kumquat." if what == "note" else "An apple.")
     Chat(mk, "s1").say("I said kumquat." if what == "conversation" else "Good morning.")
     mk.export(tmp_path / "backup.jsonl")
     named = {"memory": {"id": saved}, "note": {"id": "Fruit"}, "conversation": {"id": "s1"}}
-    mk.forget(**(named | {"project": {"scope": "shop"}, "string": {"text": "kumquat"}})[what])
+    mk.forget(**(named | {"project": {"scope": "shop"}})[what])
     done = mk.import_from(tmp_path / "backup.jsonl")
     assert done["created"] == []
     assert done["unchanged"]
@@ -168,17 +168,16 @@ def test_a_list_of_conversations_says_when_it_was_cut(mk, run):
     assert "raise --limit" not in run("episode", "list", "--limit", "2")
 
 
-def test_an_older_export_brings_nothing_back_by_a_former_scope_a_handoff_or_a_name(mk, tmp_path):
+def test_an_older_export_brings_nothing_back_by_a_former_scope_or_a_handoff(mk, tmp_path):
     Chat(mk, "s1").say("I said kumquat.")
     mk.task_start("t1", "Peel the kumquat", scope="blog", agent="ann")
     mk.agent_handoff("ann", "ben", "t1", "Mind the kumquat.")
-    mk.note_write("quince", "A fruit.")
     mk.export(tmp_path / "backup.jsonl")
     mk.scope_rename("shop", "billing")
-    for wanted in ({"id": "s1"}, {"scope": "blog"}, {"text": "quince"}):
+    for wanted in ({"id": "s1"}, {"scope": "blog"}):
         mk.forget(**wanted)
     mk.import_from(tmp_path / "backup.jsonl")
-    assert traces(mk, "kumquat", "quince") == []
+    assert traces(mk, "kumquat") == []
 
 
 def test_a_paused_project_stays_paused_when_it_takes_back_its_former_name(mk, run, tmp_path, monkeypatch):

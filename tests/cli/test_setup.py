@@ -21,8 +21,8 @@ from memkraft.cli.connect import json_edit, targets
 from memkraft.cli.connect.audit import dead_registrations
 from memkraft.clients import editors
 from memkraft.clients.known import CLIENTS
-from memkraft.internal import Rights
 from memkraft.mcp import protocol
+from memkraft.services.core.rights import Rights
 from memkraft.tools import dispatch
 
 THEIRS = {

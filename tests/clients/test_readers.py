@@ -10,8 +10,9 @@ import pytest
 from support import ROOT, put, snapshot, told as hook
 from transcript_kit import claude, codex, gemini, item, lines, told, write
 
-from memkraft import internal
 from memkraft.formats import json_stream
+from memkraft.services.hooks import events
+from memkraft.services.hooks.events import Settings
 from memkraft.services.intake import transcripts
 
 REFUSAL = "The user doesn't want to proceed with this tool use. The tool use was rejected. "
@@ -404,18 +405,9 @@ def test_a_bookmark_holds_nothing_secret(mk, tmp_path):
     waiting = [claude(1, "user", "Go."), queue("enqueue", "<private>ZEBRA</private> x")]
     waiting.append(call(2, "Bash", command="deploy AKIA" + "Q7" * 8))
     hook(mk, "stop", "shop", transcript_path=str(write(tmp_path / "s1.jsonl", lines(waiting))))
-    kept = b"".join(file.read_bytes() for file in mk.base_dir.glob(".memkraft/local/transcripts/*"))
+    kept = b"".join(file.read_bytes() for file in mk.base_dir.glob(".memkraft/local/conversations/*"))
     assert b"deploy" in kept
     assert b"ZEBRA" not in kept and b"AKIA" not in kept
-
-
-def test_a_template_that_is_expanded_in_place_is_kept_once(mk, capture, tmp_path):
-    template = "\n".join(f"Step {number}: check the glaze on every shelf with care." for number in range(30))
-    for number, own in enumerate(["Kiln one.", "Kiln two."]):
-        prompt = claude(number, "user", f"{template}\n\n{own}", session=f"s{number}")
-        capture(write(tmp_path / f"s{number}.jsonl", lines([prompt])))
-    assert template in told(mk, "s0")[0]
-    assert told(mk, "s1") == ["Kiln two.\n[30 lines left out, as an earlier prompt has them]"]
 
 
 def test_a_long_prompt_that_is_sent_again_after_a_rewind_is_kept_whole(mk, capture, tmp_path):
@@ -427,8 +419,8 @@ def test_a_long_prompt_that_is_sent_again_after_a_rewind_is_kept_whole(mk, captu
 
 def test_a_turn_that_no_stop_followed_is_in_the_next_brief(mk, tmp_path):
     file = tmp_path / "s1.jsonl"
-    settings = internal.hooks.events.Settings("agent", "shop", capture=True)
-    internal.run_hook(mk, "prompt", {"prompt": "Fire the kiln.", "transcript_path": str(file)}, settings)
+    settings = Settings("agent", "shop", capture=True)
+    events.run(mk._space, "prompt", {"prompt": "Fire the kiln.", "transcript_path": str(file)}, settings)
     write(file, lines([claude(1, "user", "Fire the kiln.")]))
     assert "Fire the kiln." in hook(mk, "session-start", "shop")
     write(file, lines([claude(2, "assistant", "It is lit.")]), "a")
@@ -497,7 +489,7 @@ def opencode_database(path, turns):
         for session, parent in (("s1", None), ("s2", None), ("child", "s1")):
             db.execute("INSERT INTO session VALUES (?, ?, '/srv/shop', 5)", (session, parent))
             for at, (message, parts) in enumerate(turns):
-                name, now = f"{session}-{at}", 1772355600000 + at
+                name, now = f"{session}-{at}", 1772355600000 + at + 60_000 * (session == "s2")
                 db.execute("INSERT INTO message VALUES (?, ?, ?, ?)", (name, session, now, json.dumps(message)))
                 rows = [(f"{name}-{n}", name, now, json.dumps(part)) for n, part in enumerate(parts)]
                 db.executemany("INSERT INTO part VALUES (?, ?, ?, ?)", rows)
@@ -650,13 +642,14 @@ def test_what_was_spoken_to_chatgpt_is_kept(mk, capture, tmp_path):
 
 
 @pytest.mark.parametrize("chunk", [7, 100, 10_000])
-def test_a_damaged_or_huge_conversation_loses_no_neighbour(mk, capture, tmp_path, monkeypatch, chunk):
-    monkeypatch.setattr(json_stream, "_CHUNK_CHARS", max(chunk, 20))
-    monkeypatch.setattr(transcripts, "_LINE_BYTES", 12_000)
-    items = [json.dumps(chatgpt(name)) for name in ("one", "bad", "two", "x" * 20_000, "three", "cut")]
-    items[1] = items[1].replace('"mapping": {', '"mapping": {oops')
-    done = capture(write(tmp_path / "conversations.json", "[" + ", ".join(items)[:-50]))
-    assert ([one["episode_id"] for one in done["episodes"]], done["unknown_lines"]) == (["one", "two", "three"], 3)
+def test_an_export_that_was_cut_off_gives_its_whole_conversations_and_names_the_damage(
+    mk, capture, tmp_path, monkeypatch, chunk
+):
+    monkeypatch.setattr(json_stream, "_CHUNK_CHARS", chunk)
+    items = [json.dumps(chatgpt(name)) for name in ("one", "two", "cut")]
+    done = capture(write(tmp_path / "conversations.json", "[" + ", ".join(items)[:-50]), status=1)
+    assert [one["episode_id"] for one in done["episodes"]] == ["one", "two"]
+    assert "not valid JSON" in done["skipped"][0]["reason"]
 
 
 def test_a_file_of_another_kind_is_told_which_are_read(capture, tmp_path):

@@ -11,7 +11,6 @@ from gateway_kit import Hub, in_thread, under_gunicorn
 from support import put, snapshot
 from view_browser import browser as browser, seen
 
-from memkraft import internal
 from memkraft.cli import main
 from memkraft.gateway import lanes, sessions, tokens
 
@@ -223,7 +222,7 @@ def test_a_conversation_goes_only_to_the_personal_bank(hub):
 def test_writers_at_a_locked_bank_are_turned_away_before_they_fill_the_server(hub, monkeypatch):
     monkeypatch.setattr(lanes, "STUCK_SECONDS", 0.2)
     with ThreadPoolExecutor(12) as pool:
-        with internal.frozen(hub.home.bank("team/red")):
+        with hub.home.bank("team/red")._space.store.frozen():
             writes = [pool.submit(hub.save, f"Number {number}.", bank="team") for number in range(12)]
             deadline = time.monotonic() + 20
             while sum(write.done() for write in writes) < 9 and time.monotonic() < deadline:

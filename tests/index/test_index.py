@@ -9,7 +9,7 @@ import time
 import pytest
 from support import files, put, run_cli, snapshot
 
-from memkraft import MemKraft, MemKraftWarning, StorageError, internal
+from memkraft import MemKraft, MemKraftWarning, StorageError
 from memkraft.disk.folder import Folder
 from memkraft.index import index, schema, update, watch
 from memkraft.index.rows import Filter, Shelf
@@ -58,7 +58,7 @@ def test_every_kind_of_hand_edit_is_visible_to_the_next_call(live, tmp_path):
     (root / "moved").rename(tmp_path / "outside")
     assert found(live) == []
     if sys.platform == "win32":  # which removes no open file
-        internal.close(live)
+        live._space.index.close()
     shutil.rmtree(root)
     put(live, "again.md", "walrus")
     assert found(live) == ["again.md"]

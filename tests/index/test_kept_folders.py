@@ -291,7 +291,7 @@ def test_tags_with_hashes_are_read_and_can_be_rewritten(mk):
     assert "#clay" not in text_of(mk, "Kiln.md") and "tier: # none yet" in text_of(mk, "Kiln.md")
 
 
-def test_so_are_those_in_a_list(mk):
+def test_tags_with_a_hash_sign_are_read_in_a_list(mk):
     put(mk, "Kiln.md", "---\ntags:\n  - oak\n  - #clay\n  - # none yet\n---\nHot.")
     assert mk.memory_get("Kiln")["tags"] == ["oak", "clay"]
 

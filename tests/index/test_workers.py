@@ -12,7 +12,7 @@ import corpus
 import pytest
 from support import files, put
 
-from memkraft import MemKraft, MemKraftWarning, internal
+from memkraft import MemKraft, MemKraftWarning
 from memkraft.index import records, schema, update, worker, workers
 
 TABLES = ("totals", "files", "bodies", "keys", "postings")
@@ -37,7 +37,7 @@ def folder(mk):
     mk.episode_add("firing", [{"role": "user", "content": "How hot is the kiln?"}], scope="shed")
     for number in range(400):
         put(mk, f"notes/{number}.md", f"# Note {number}\n\n{corpus.sentence(rng)} [[{number // 2}]] 가마 #clay\n")
-    internal.close(mk)
+    mk._space.index.close()
     for path in mk.base_dir.rglob("*.md"):
         os.utime(path, (1e9, 1e9))
     return mk.base_dir
@@ -49,7 +49,7 @@ def built(folder, cache):
         patch.setenv("MEMKRAFT_CACHE_DIR", str(cache))
         memory = MemKraft(folder)
     assert len(memory.search("가마", top_k=999)) == 400
-    internal.close(memory)
+    memory._space.index.close()
     with closing(sqlite3.connect(next(cache.rglob(f"{schema.NAME}*.sqlite3")))) as db:
         db.execute("UPDATE files SET stamp = 0")
         return [db.execute(f"SELECT * FROM {table}").fetchall() for table in TABLES]

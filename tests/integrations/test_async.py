@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
 
 PATIENCE = 20
 
@@ -133,7 +133,7 @@ def test_a_cancelled_write_is_whole_or_absent(mk, way):
         await write("w19")
 
     asyncio.run(main())
-    with internal.frozen(mk):
+    with mk._space.store.frozen():
         assert {len(files_of(mk, name)) for name in ("w9", *names)} <= {0, 2}
         assert {len(files_of(mk, name)) for name in ("w19", *acknowledged)} == {2}
 

@@ -9,7 +9,8 @@ import pytest
 from git_support import command
 from transcript_kit import claude, lines, write
 
-from memkraft import MemKraftError, internal
+from memkraft import MemKraftError
+from memkraft.services.hooks import events
 from memkraft.services.hooks.events import Settings
 
 _NUMBERS = itertools.count(1)
@@ -29,7 +30,7 @@ class Chat:
     def hook(self, event, **payload):
         """What the model is told."""
         fields = {"session_id": self.name, "transcript_path": str(self.path), "cwd": str(self.folder)}
-        printed = internal.run_hook(self.mk, event, fields | payload, self.settings)
+        printed = events.run(self.mk._space, event, fields | payload, self.settings)
         return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
 
     def add(self, *texts, at=None):
@@ -50,7 +51,7 @@ class Chat:
     def fork(self, name, *, new_ids=False):
         fork = Chat(self.mk, name, self.folder)
         for record in self.records:
-            anew = {"uuid": f"{next(_NUMBERS):032}", "timestamp": datetime.now(UTC).isoformat()} if new_ids else {}
+            anew = {"uuid": f"{next(_NUMBERS):032}"} if new_ids else {}
             fork.records.append(record | {"sessionId": name} | anew)
         write(fork.path, lines(fork.records))
         return fork

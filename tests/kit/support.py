@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from memkraft import internal
 from memkraft.formats import times
+from memkraft.services.hooks import events
+from memkraft.services.hooks.events import Settings
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -72,7 +73,7 @@ def run_cli(*args, stdin="", cwd=None, **env):
 
 def told(mk, hook, scope, **payload):
     """What a hook gives the model, in this process."""
-    printed = internal.run_hook(mk, hook, payload, internal.hooks.events.Settings("agent", scope))
+    printed = events.run(mk._space, hook, payload, Settings("agent", scope))
     return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
 
 

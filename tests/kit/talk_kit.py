@@ -5,7 +5,7 @@ import re
 
 from memkraft.formats import episode
 from memkraft.mcp import Toolbox
-from memkraft.services.knowledge import episodes
+from memkraft.services.knowledge import adding
 
 
 def talk(mk, name, when, *turns, scope="shop"):
@@ -26,7 +26,7 @@ def talk(mk, name, when, *turns, scope="shop"):
         else:
             message["content"] = text
         messages.append(message)
-    added = mk._write(lambda tx: episodes.add(tx, name, messages, scope, None, private=True))
+    added = mk._write(lambda tx: adding.add(tx, name, messages, scope, None, private=True))
     parts = [episode.parse((mk.base_dir / file).read_text(encoding="utf-8")) for file in added["files"]]
     return [
         episode.exchange_id(turn) for part in parts for turn, is_request in episode.standing_turns(part) if is_request

@@ -16,7 +16,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
 
 
 def scripts(mk, t):
@@ -204,7 +204,7 @@ def check_index(mk):
     """The index that followed the writes must answer as a new one does."""
     followed = answers(mk)
     if os.name == "nt":
-        internal.close(mk)
+        mk._space.index.close()
     shutil.rmtree(mk.base_dir / ".memkraft/cache")
     assert followed == answers(MemKraft(mk.base_dir))
 

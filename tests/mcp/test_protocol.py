@@ -9,8 +9,8 @@ import sys
 import pytest
 from support import child_env
 
-from memkraft.internal import Rights
 from memkraft.mcp import protocol
+from memkraft.services.core.rights import Rights
 from memkraft.tools import dispatch, table
 
 P = "io.modelcontextprotocol/"

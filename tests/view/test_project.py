@@ -5,7 +5,7 @@ from support import put, set_clock, snapshot, told
 from talk_kit import keep, talk
 from view_browser import PHONE, await_polls, browser as browser, centre, visit as visit
 
-from memkraft import internal
+from memkraft.services.agents.state import save_for_project
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
@@ -62,14 +62,14 @@ def test_the_brief_is_the_hooks_and_looking_at_it_changes_nothing(mk, visit):
     keep(mk, "Of another project.", scope="blog")
     put(mk, "Core.md", "---\ntier: core\n---\nAlways shown.")
     mk.task_start("move", "Move the ledger.", scope="shop")
-    internal.save_working_memory(mk, "agent", {"focus": "ledgers"}, "shop", None)
+    mk._write(save_for_project, "agent", {"focus": "ledgers"}, "shop", None)
     say_rules(mk, RULE)
     before = snapshot(mk.base_dir), dict(mk._space.access.uses())
     page = opened(visit, mk)
     shown = "".join(page.locator(".brief .given").all_text_contents())
     expect(page.locator(".brief .actions")).to_have_count(7)
     assert (snapshot(mk.base_dir), mk._space.access.uses()) == before
-    assert internal.told(mk, None, 1) == []
+    assert mk.told(None, limit=1) == []
     assert shown == brief(mk)
     entry = page.get_by_role("region", name="What the hooks gave lately").locator("details")
     entry.get_by_text("the conversation started").click()
@@ -130,7 +130,7 @@ def test_a_task_and_a_key_of_working_memory_are_corrected(mk, visit, is_complete
     mk.task_start("move", "Move the ledger.", scope="shop")
     if is_completed:
         mk.task_complete("move", "All moved.")
-    internal.save_working_memory(mk, "agent", {"focus": "invoices", "plan": ["one", "two"]}, keys_scope, None)
+    mk._write(save_for_project, "agent", {"focus": "invoices", "plan": ["one", "two"]}, keys_scope, None)
     page = opened(visit, mk)
     button(item(page, "Move the ledger."), "Correct").click()
     write(page, "Only March is left.", "Add to the task")
@@ -200,14 +200,14 @@ def test_pause_and_resume(mk, visit):
     page.mouse.dblclick(*centre(button(page, "Pause")))
     expect(page.locator(".notice")).to_contain_text("This project is paused")
     assert brief(mk) == ""
-    internal.pause(mk, None)
+    mk.pause()
     expect(page.locator("#trouble")).to_contain_text("has changed", timeout=15_000)
     page.mouse.down()
     page.mouse.up()
     message(page).to_contain_text("Not done.")
     button(page, "Resume all projects").click()
     expect(button(page, "Pause")).to_be_visible()
-    assert internal.paused(mk) == []
+    assert mk.status()["paused"] == []
 
 
 def test_forget_shows_what_would_go_and_erases_only_that(mk, visit):

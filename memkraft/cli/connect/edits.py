@@ -16,7 +16,7 @@ from memkraft.cli.connect import files, json_edit, toml_edit
 from memkraft.cli.connect.files import Change
 from memkraft.clients.record import Event
 from memkraft.formats.document import Document
-from memkraft.tools.table import Json
+from memkraft.results import Json
 
 NAME = "memkraft"
 ALLOW_OUR_TOOLS = f"mcp__{NAME}"
@@ -25,8 +25,6 @@ _OUR_KEYS = ("type", "command", "args", "env", "environment", "url", "httpUrl", 
 _OUR_HOOK_KEYS = ("type", "command", "args", "shell", "server", "tool", "input")
 EMBED_PREFIXES = ("MEMKRAFT_EMBED_QUERY_PREFIX", "MEMKRAFT_EMBED_PASSAGE_PREFIX")
 _OUR_VARIABLES = ("PYTHONPATH", "MEMKRAFT_CACHE_DIR", "MEMKRAFT_EMBED_URL", "MEMKRAFT_EMBED_MODEL", *EMBED_PREFIXES)
-# Release 0.1.0 registered this matcher, which leaves out a forked conversation.
-_NARROW_MATCHER = "startup|resume|clear|compact"
 _OUR_HOOK = re.compile(r"""(?:^|[\s/\\])memkraft(?:\.exe)?['"]? hook """)
 _PLUGIN_MARK = "Written by `memkraft setup"
 _READ_AGENTS = "@AGENTS.md"
@@ -151,7 +149,7 @@ def hooks(path: Path, old: Document, by_event: dict[str, Json], events: Mapping[
     for place, held in reversed(our_hooks(files.parsed(path, text))):
         _, event, at, _, _ = place
         group = files.parsed(path, text)["hooks"][event][at]
-        if event in missing and group.get("matcher") != _NARROW_MATCHER:
+        if event in missing and group.get("matcher", "") == events[event].matcher:
             hook = missing.pop(event) | {key: value for key, value in held.items() if key not in _OUR_HOOK_KEYS}
             text = text if hook == held else json_edit.put(text, place, hook)
         else:

@@ -16,11 +16,13 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 import memkraft
+from memkraft import disk
+from memkraft.clients.known import CLIENTS
 from memkraft.clients.record import Client
 from memkraft.errors import ExternalCommandError, InvalidInputError, quoted
-from memkraft.formats.episode import ERROR
+from memkraft.formats.episode import ERROR, cut
 from memkraft.mcp.protocol import LEGACY, MESSAGE_BYTES
-from memkraft.tools.table import Json
+from memkraft.results import Json
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # A gateway takes 1 MiB in one request, unless it is set to take more.
@@ -48,11 +50,8 @@ def _for_powershell(word: str) -> str:
 def _posts(messages: list[Json]) -> Iterator[list[Json]]:
     batch, size = list[Json](), 0
     for message in messages:
-        text = message["content"]
-        if (over := len(text) - _TURN_CHARS) > 0:
-            text = f"{text[:_TURN_CHARS]}\n[{over:,} more characters left out]"
         actions = [action for action in message["actions"] if not action.startswith(ERROR)]
-        message = message | {"content": text, "actions": actions[:100]}
+        message = message | {"content": cut(message["content"], _TURN_CHARS), "actions": actions[:100]}
         length = len(_encoded(message))
         if batch and size + length > _POST_BYTES:
             yield batch
@@ -190,7 +189,8 @@ class Gateway(NamedTuple):
         url = self.url.removesuffix("/mcp") + "/v1/banks/personal/episodes"
 
         def store(episode: Json, share: bool) -> list[str]:
-            for messages in _posts(episode["messages"]):
+            origin = {"captured": True} if episode["source"] in CLIENTS else {}
+            for messages in _posts([message | origin for message in episode["messages"]]):
                 status, reply = self._post(url, episode | {"messages": messages}, timeout)
                 if status not in (200, 201):
                     raise ExternalCommandError(
@@ -202,7 +202,6 @@ class Gateway(NamedTuple):
 
     def _post(self, url: str, body: Json, timeout: float) -> tuple[int, bytes]:
         import http.client
-        import urllib.request as web
 
         token = os.environ.get(self.token_env, "").strip()
         if not re.fullmatch(r"[!-~]+", token):
@@ -211,12 +210,8 @@ class Gateway(NamedTuple):
             "Authorization": f"Bearer {token}", "MCP-Protocol-Version": LEGACY[0],
             "Content-Type": "application/json", "Accept": "application/json, text/event-stream",
         }  # fmt: skip
-        # No redirect handler: the token goes to this address and no other.
-        opener = web.OpenerDirector()
-        for handler in (web.ProxyHandler({} if self.local else None), web.HTTPHandler(), web.HTTPSHandler()):
-            opener.add_handler(handler)
         try:
-            with opener.open(web.Request(url, _encoded(body), headers), timeout=timeout) as response:
+            with disk.web.post(url, _encoded(body), headers, timeout) as response:
                 return response.status, response.read(MESSAGE_BYTES).replace(token.encode(), b"...")
         except (OSError, ValueError, http.client.HTTPException) as error:
             reason = getattr(error, "reason", None) or type(error).__name__

@@ -8,8 +8,9 @@ from typing import Any
 
 from memkraft.formats import context, names, times
 from memkraft.index.rows import Filter, Role, Row
+from memkraft.results import Json
 from memkraft.services import agents
-from memkraft.services.browse.part import Json, Part, table
+from memkraft.services.browse.part import Part, table
 
 TASK_EVENTS = 50
 # The index cannot be asked for files with a bad line. In a larger folder, ordinary notes are not gone through for one.

@@ -6,8 +6,9 @@ import re
 
 from memkraft.formats import context, names
 from memkraft.index.rows import PROSE, Row
+from memkraft.results import Json
 from memkraft.services.agents import project, prompt, sections
-from memkraft.services.browse.part import Json, Part
+from memkraft.services.browse.part import Part
 from memkraft.services.core import resolve
 from memkraft.text.budget import Bullet
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from memkraft.formats import names
 from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row
-from memkraft.results import Hit
+from memkraft.results import Hit, Json
 from memkraft.services import agents, talk
 from memkraft.services.browse import boards, brief, conversations, recent, results
-from memkraft.services.browse.part import Json, Part
+from memkraft.services.browse.part import Part
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import ANY_STATE, LIVE_STATES, Gate, read
 from memkraft.services.core.links import Node
@@ -221,7 +221,7 @@ def _note(part: Part, path: str, limit: int) -> Json:
         place = part.place(node, path)
     else:
         place = _detailed(part, node)
-        if "turns" in node.details:
+        if node.is_conversation:
             conversations.opened(part, node)
         own_names = [key.folded for key in part.gate.keys_of(node, *NAMES)]
         spaced = [name.replace("-", " ") for name in own_names]

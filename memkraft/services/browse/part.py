@@ -15,12 +15,12 @@ from memkraft.formats.facts import Sheet
 from memkraft.formats.timeline import Fact
 from memkraft.formats.times import FUTURE, PAST
 from memkraft.index.rows import Role, Row
+from memkraft.results import Json
 from memkraft.services.core import resolve
 from memkraft.services.core.gate import Gate
 from memkraft.services.core.links import Node
 from memkraft.text.render import prose
 
-Json = dict[str, Any]
 _LABEL_CHARS = 90
 _MOST_REPLACERS = 20
 # Two days inside the years 1 to 9999, where every zone can be asked for its offset.
@@ -123,7 +123,7 @@ class Part:
             "external": bool(row.trust),
             "scope": details.get("scope"),
             "source": details.get("source"),
-            "conversation": "turns" in details and details["id"],
+            "conversation": row.is_conversation and details["id"],
             "folder": row.kind == "note" and self._has_namesake(label) and (posixpath.dirname(path) or "/"),
             "superseded": row.kind != "tombstone" and bool(self.gate.successor(row)),
         }

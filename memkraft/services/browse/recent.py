@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from memkraft.formats import context, episode, frontmatter, names, times
 from memkraft.formats.facts import Sheet
 from memkraft.index.rows import Filter, Order, Row
+from memkraft.results import Json
 from memkraft.services.browse.boards import SCANNED_FILES, last_logged
-from memkraft.services.browse.part import Json, Part
+from memkraft.services.browse.part import Part
 
 _ENTRY_CHARS = 300
 

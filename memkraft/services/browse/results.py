@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from memkraft.formats import names, times
 from memkraft.index.rows import Filter, Role, Row, Shelf
-from memkraft.results import Hit
-from memkraft.services.browse.part import Json, Part
+from memkraft.results import Hit, Json
+from memkraft.services.browse.part import Part
 from memkraft.services.core.gate import Gate
 from memkraft.services.retrieval.query import parse
 from memkraft.text.tokens import COMMON

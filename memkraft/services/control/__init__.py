@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.control import forget, merged, moves, pauses, renaming, silence, traces
+    from memkraft.services.control import erasure, forget, merged, moves, pauses, projects, renaming
 else:
     __getattr__ = lazy.members(__name__)

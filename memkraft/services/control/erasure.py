@@ -2,47 +2,46 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC
 
 from memkraft.clients.known import CLIENTS
 from memkraft.disk.folder import storage_error
-from memkraft.errors import DamagedFileError
+from memkraft.errors import DamagedFileError, MemKraftError, warn
 from memkraft.formats import episode, frontmatter, names, times
 from memkraft.index.rows import Role, Row
-from memkraft.services.control import moves, traces
-from memkraft.services.core import forgotten, marks
+from memkraft.services.control import moves
+from memkraft.services.core import marks
 from memkraft.services.core.forgotten import Forgotten, digest
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.transaction import Transaction
-
-
-def is_talk(row: Row) -> bool:
-    """Also of a tombstone."""
-    return "turns" in row.details
+from memkraft.services.core.workspace import Workspace
+from memkraft.store.records import Record
 
 
 def is_captured(row: Row) -> bool:
-    return is_talk(row) and row.details.get("source") in CLIENTS
+    return row.is_conversation and row.details.get("source") in CLIENTS
 
 
 def body_of(tx: Transaction, row: Row) -> str:
-    """A file that cannot be read is erased all the same."""
+    """A file's body; "" if it cannot be read, since it is erased all the same."""
     with suppress(DamagedFileError):
         return frontmatter.parse(moves.document(tx, row.path).text).body
     return ""
 
 
 def mark_of(tx: Transaction, rows: list[Row], more: Iterable[str] = ()) -> marks.Fields:
-    """`more` are the digests of further things."""
+    """The mark by which these files are known again. `more` are the digests of further things."""
     things = set(more)
     turns: set[str] = set()
     for row in rows:
         things.add(digest("file", names.unarchived(row.path)))
-        if is_talk(row):
+        if row.is_conversation:
             things |= {digest("talk", row.details["id"]), digest("talk", row.details["id"], row.scope or "")}
-            turns |= forgotten.of_part(episode.parse(body_of(tx, row)), row.details["part"])
+            stored = episode.parse(body_of(tx, row))
+            turns.update(digest(key) for turn in stored for key in turn.identities[: 1 + is_captured(row)])
         elif row.name != row.path:
             things.add(digest("memory", row.name))
     return {"at": tx.space.clock(), "things": " ".join(sorted(things)), "turns": " ".join(sorted(turns))}
@@ -50,7 +49,12 @@ def mark_of(tx: Transaction, rows: list[Row], more: Iterable[str] = ()) -> marks
 
 def _replacers(tx: Transaction, rows: list[Row]) -> dict[str, set[str]]:
     """By path, the names of these files that another gives as what it supersedes."""
-    keys = {names.link_key(name) for row in rows for name in (row.name, names.unarchived(row.path)) if not is_talk(row)}
+    keys = {
+        names.link_key(name)
+        for row in rows
+        for name in (row.name, names.unarchived(row.path))
+        if not row.is_conversation
+    }
 
     def query(gate: Gate) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
@@ -84,10 +88,37 @@ def erase(tx: Transaction, rows: list[Row], gone: Forgotten) -> None:
     moves.drop_empty_folders(tx, paths)
 
 
+def _is_of_forgotten(record: Record, gone: Forgotten) -> bool:
+    bookmarks = record.get("bookmarks", {}).values()
+    ids = [record.get("id"), *(bookmark.get("id") for bookmark in bookmarks)]
+    files = [path for bookmark in bookmarks for path in bookmark.get("files", ())]
+    is_named = any(gone.when("talk", name) for name in ids) or any(gone.when("file", path) for path in files)
+    return is_named or bool(gone.when("scope", names.fold(record.get("scope", ""))))
+
+
 def clear_traces(tx: Transaction, gone: Forgotten) -> None:
-    """The local ones go first: after a kill, the same call could no longer find them."""
+    """Clear what is left of erased text in this machine's logs, records and caches.
+
+    All but the caches go before the commit: after a kill, the same call could no longer find them.
+    """
+    space = tx.space
     try:
-        traces.clear_local(tx.space, gone)
+        for name in (names.TOLD, names.SNAPSHOT):  # they hold excerpts, which nothing identifies
+            with suppress(FileNotFoundError):
+                os.unlink(space.absolute(name))
+        for record in [record for record in space.records.all() if _is_of_forgotten(record, gone)]:
+            space.records.erase(record)
     except OSError as error:
         raise storage_error("clear", names.LOCAL, error) from error
-    tx.afterwards.append(lambda: traces.clear_caches(tx.space))
+    space.access.move({path: None for path in space.access.uses() if gone.when("file", path)})
+    tx.afterwards.append(lambda: clear_caches(space))
+
+
+def clear_caches(space: Workspace) -> None:
+    """Scrub the caches. This comes after the commit, so it can no longer fail the call."""
+    try:
+        with space.store.locked():
+            space.store.forget_changes()
+        space.index.scrub()
+    except (OSError, MemKraftError) as error:
+        warn(f"It is erased, but a cache may still hold it ({error}). Run `memkraft doctor --fix`.")

@@ -10,26 +10,23 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft import limits
-from memkraft.disk import checkout
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.formats import episode, names, times
 from memkraft.formats.ignore import is_conflict_copy
 from memkraft.index.rows import Filter, Order, Role, Row
-from memkraft.services import knowledge
-from memkraft.services.control import erasure, forks, moves, pauses, renaming, strings
-from memkraft.services.control.erasure import is_talk
-from memkraft.services.core import forgotten, marks, projects, resolve, transaction
+from memkraft.services.control import erasure, moves, pauses, projects, renaming, strings
+from memkraft.services.core import marks, resolve, scope_map, transaction
 from memkraft.services.core.forgotten import Forgotten, digest
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
+from memkraft.store import config
 from memkraft.text import tokens
 
 if TYPE_CHECKING:
     from memkraft.results import Forgot
 
 _LEAST_BYTES = 4
-_GUESSABLE_BYTES = 12
 _QUOTE_WORDS = 7
 
 
@@ -61,11 +58,11 @@ def _request(space: Workspace, name: object, scope: object, before: object, text
 
 def _is_too_broad(text: str) -> bool:
     is_common = not tokens.content_terms(text)
-    return len(text.encode()) < _LEAST_BYTES or is_common or text in forgotten.PLACEHOLDER
+    return len(text.encode()) < _LEAST_BYTES or is_common or text in strings.PLACEHOLDER
 
 
 def _named(gate: Gate, name: str) -> list[Row]:
-    """With its other parts and its tombstones, and a conversation's copies in other scopes."""
+    """The files that a name means: all parts and tombstones, and a conversation's copies in other scopes."""
     copies = [row for _, _, row in gate.keyed([name], Role.EPISODE)]
     is_one_conversation = len({row.details["started"] for row in copies if row.details["part"] == 1}) == 1
     if is_one_conversation and not resolve.ranked(gate, name):
@@ -73,7 +70,7 @@ def _named(gate: Gate, name: str) -> list[Row]:
     target = resolve.find_anything(gate, name)
     if target.fact:
         raise InvalidInputError(f"{quoted(name)} is one fact; forget its value as a text, or its entity's whole file.")
-    if is_talk(target.row):
+    if target.row.is_conversation:
         namesakes = [row for _, _, row in gate.keyed([target.row.details["id"]], Role.EPISODE)]
         starts = {row.details["started"] for row in namesakes if row.scope == target.row.scope}
         scopes = {row.scope for row in namesakes if row.details["started"] in starts}
@@ -84,8 +81,10 @@ def _named(gate: Gate, name: str) -> list[Row]:
 
 
 def _before(gate: Gate, instant: int, *, shared: bool) -> list[Row]:
-    """A conversation that went on after that day stays whole."""
-    rows = list(filter(is_talk, gate.rows(Filter(("episode", "tombstone"), shared=shared), Order.PATH)))
+    """The files of the conversations that ended before `instant`."""
+    rows = [
+        row for row in gate.rows(Filter(("episode", "tombstone"), shared=shared), Order.PATH) if row.is_conversation
+    ]
     later = {(row.scope, row.details["id"]) for row in rows if row.created >= instant}
     return [row for row in rows if (row.scope, row.details["id"]) not in later]
 
@@ -115,7 +114,7 @@ def _quoting(tx: Transaction, rows: list[Row]) -> list[str]:
     others = read(tx.space, memories, (), ANY_STATE) if rows else []
     wanted = {run for _, text in others for run in _runs(text)}
     shared = {run for row in rows if wanted for run in wanted.intersection(_runs(erasure.body_of(tx, row)))}
-    sources = {f"episode:{row.details['id']}" for row in rows if is_talk(row)}
+    sources = {f"episode:{row.details['id']}" for row in rows if row.is_conversation}
     return [
         row.name for row, text in others if row.details.get("source") in sources or not shared.isdisjoint(_runs(text))
     ]
@@ -127,40 +126,37 @@ def _listed(paths: list[str]) -> str:
 
 def _out_of_reach(space: Workspace, paths: list[str], quoted_by: list[str]) -> list[str]:
     found = ["The client's own transcript, and whatever its model's provider keeps."]
-    if checkout.holding(space.store.root).git and not all(map(names.is_private, paths)):
+    if projects.repository_above(space.store.root) and not all(map(names.is_private, paths)):
         found.append("Git commits, here and on the remote, and other clones until they sync.")
     found.append("Exports, backups and saved pages.")
     return found + ([f"Memories that quote it: {_listed(quoted_by)}."] if quoted_by else [])
 
 
-def _replace(tx: Transaction, text: str, mark: marks.Fields) -> list[str]:
-    """Adds to the mark, and returns what is out of reach."""
-    known = forgotten.of(tx.space)
-    earlier = known.texts_in(text).get(text)
-    placeholder = earlier or known.next_placeholder()
-    replacement = strings.Replacement(tx, text, placeholder)
-    replacement.run()
-    mark["texts"] = forgotten.of_text(text, placeholder, mark["at"])
+def _replace(tx: Transaction, text: str, dry_run: bool) -> list[str]:
+    """Replace a string in the folder, and return what is out of reach."""
+    replacement = strings.Replacement(tx, text)
+    replacement.run(dry_run=dry_run)
     notes = [f"Files that are not notes: {_listed(replacement.left)}."] if replacement.left else []
-    if replacement.in_another_case:
-        notes.append(f"The same with other capitals, in {_listed(replacement.in_another_case)}.")
-    if len(text.encode()) < _GUESSABLE_BYTES:
-        notes.append("Its digest, which git gets. A string this short can be found from that by trying.")
+    if replacement.similar:
+        notes.append(f"The same with other capitals, or within a longer word, in {_listed(replacement.similar)}.")
     return notes
 
 
 def _drop_marks_of(tx: Transaction, scope: str) -> None:
-    """Those that lead to it. While it is paused they stay, or the pause would no longer find its project."""
-    if any(names.fold(pause.scope) == scope for pause in pauses.current(tx.space)):
-        return
-    for kind, name, time in (
-        (marks.PROJECTS, "scope", "at"),
-        (marks.RENAMED, "new", "at"),
-        (marks.PAUSED, "scope", "since"),
-    ):
-        for path, fields in marks.every(tx.space, kind).items():
-            if names.fold(projects.followed(tx.space, fields[name], fields[time])) == scope:
-                tx.edit.delete(path)
+    """Delete the marks that name a scope. While it is paused they stay, or the pause would not find its project."""
+    if scope not in map(names.fold, pauses.paused_scopes(tx.space)):
+        own_pauses = [pause.path for pause in pauses.every(tx.space) if names.fold(pause.scope) == scope]
+        own_names = [scope, *scope_map.former_names(tx.space, scope)]
+        entries = [entry for name in own_names for entry in scope_map.leading_to(tx.space, name)]
+        for path in filter(None, [*own_pauses, *(entry.path for entry in entries)]):
+            tx.edit.delete(path)
+
+
+def _later_names(space: Workspace, scope: str) -> set[str]:
+    """The folded names that a scope's projects may get once its marks are gone."""
+    folders = scope_map.known_as(space, scope, scope_map.WORK_TREE, scope_map.FOLDER)
+    found = [*scope_map.former_names(space, scope), *(projects.natural_name(space, folder) for folder in folders)]
+    return {scope, *(names.fold(name) for name in found if not projects.holds_something(space, name))}
 
 
 def _left_behind(space: Workspace, rows: list[Row], project: str | None) -> list[str]:
@@ -177,7 +173,7 @@ def _left_behind(space: Workspace, rows: list[Row], project: str | None) -> list
 
 
 def _handed_on(tx: Transaction, rows: list[Row]) -> list[str]:
-    """A handoff has a copy of its task's description and last notes, among what else the agent was given."""
+    """A line that names the handoffs with a copy of one of these tasks' descriptions, if there are any."""
     tasks = (row.details["id"] for row in rows if row.kind == "task")
     named = [f'"task_id": {json.dumps(task, ensure_ascii=False)}' for task in tasks]
     logs = moves.files_under(tx.space, names.CONTEXT["agent"]) if named else ()
@@ -185,19 +181,17 @@ def _handed_on(tx: Transaction, rows: list[Row]) -> list[str]:
     return [f"Handoffs that quote the task, in {_listed(left)}."] if left else []
 
 
-def _things_of(project: str, rows: list[Row], later_names: set[str]) -> list[str]:
-    """A captured commit's id is made from its scope, so it is marked under the names that the project may get."""
-    sources = (row.details.get("source") or "" for row in rows)
-    commits = [source.removeprefix("git:") for source in sources if source.startswith("git:")]
-    ids = (knowledge.memories.derived_id(name, commit) for name in later_names for commit in commits)
-    return [digest("scope", project), *(digest("memory", one) for one in ids)]
+def _commits(rows: list[Row], scopes: set[str]) -> list[str]:
+    """The digests by which the captured commits among `rows` stay out of these scopes."""
+    sources = [(row.details.get("source", ""), row.scope) for row in rows]
+    return [digest("source", one, name) for one, own in sources if one.startswith("git:") for name in scopes or [own]]
 
 
 def _close_history(tx: Transaction, scopes: Iterable[str], instant: int) -> None:
-    """Nor is the rest of this machine's history to be captured, up to then."""
+    """Stop older transcripts in these scopes from being captured later."""
     now = tx.space.clock()
     until = {digest(scope): min(instant, now) for scope in scopes}
-    marks.put(tx, marks.FORGOTTEN, None, {"at": now, "until": until}, private=True)
+    marks.put(tx.edit, marks.FORGOTTEN, {"at": now, "until": until}, private=True)
 
 
 def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
@@ -208,34 +202,31 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     rows = read(space, lambda gate: _chosen(gate, request), (scope,) if scope else (), ANY_STATE)
     project = scope if request.name is None and request.before is None else None
     quoted_by = _quoting(tx, rows)
-    later_names = {project, *projects.fallback_names(space, project)} if project else set()
-    mark = erasure.mark_of(tx, rows, _things_of(project, rows, later_names) if project else [])
+    later_names = _later_names(space, project) if project else set()
+    mark = erasure.mark_of(tx, rows, [*_commits(rows, later_names), *([digest("scope", project)] if project else [])])
     unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
-    erased_copies, alike = forks.erase_copies(tx, [] if project else rows, Forgotten([mark]))
     erasure.erase(tx, rows, Forgotten([mark]))
-    notes = _replace(tx, request.text, mark) if request.text else _left_behind(space, rows, project)
-    if alike:
-        notes.append(f"Conversations with some of the same turns, as a fork and its parent have: {_listed(alike)}.")
+    notes = _replace(tx, request.text, dry_run) if request.text else _left_behind(space, rows, project)
     notes += _handed_on(tx, rows)
     changed = sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
     if unknown and not changed:
         raise unknown
-    folders = projects.folders_of(space, project) if project else set()
     if project:
         _close_history(tx, later_names, mark["at"])
         _drop_marks_of(tx, project)
     elif request.before is not None:
         _close_history(tx, [scope or "*"], request.before)
-    if rows or changed or request.text:
-        marks.put(tx, marks.FORGOTTEN, None, mark)
-        # Bookmarks know a project by its folder, which is nothing for git.
-        local = {"at": mark["at"], "things": " ".join(digest("file", folder) for folder in folders)}
-        if not dry_run:
-            erasure.clear_traces(tx, Forgotten([mark, local]))
-    files = sorted([*(row.path for row in rows), *erased_copies])
+    if rows or changed:
+        # Of a string that only private talk held, git learns nothing.
+        is_private = bool(request.text) and all(map(names.is_private, changed))
+        marks.put(tx.edit, marks.FORGOTTEN, mark | ({"strings": 1} if request.text else {}), private=is_private)
+        config.require(tx.edit, config.FORMAT)
+    if (rows or changed or request.text) and not dry_run:
+        erasure.clear_traces(tx, Forgotten([mark]))
+    files = sorted(row.path for row in rows)
     return {
         "dry_run": dry_run,
-        "conversations": len({(row.scope, row.details["id"]) for row in rows if is_talk(row)}),
+        "conversations": len({(row.scope, row.details["id"]) for row in rows if row.is_conversation}),
         "files": files,
         "changed": changed,
         "quoted_by": quoted_by,

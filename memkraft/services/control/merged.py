@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
-from memkraft.errors import DamagedFileError
 from memkraft.formats import names
-from memkraft.formats.document import Document
 from memkraft.index.rows import Filter, Role, Row
-from memkraft.services.control import erasure, renaming, strings, traces
-from memkraft.services.core import forgotten, marks, transaction
+from memkraft.services.control import erasure, renaming
+from memkraft.services.core import forgotten, marks, migrations, scope_map, transaction
 from memkraft.services.core.forgotten import Forgotten
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.transaction import Transaction
@@ -18,10 +14,14 @@ from memkraft.services.lifecycle import tombstones
 
 
 def _has_returned(gone: Forgotten, row: Row) -> bool:
-    """What was saved or added anew since then is another thing."""
+    """Whether a file is one that was forgotten. What was saved or added anew since then is another thing."""
+    scope_forgotten = gone.when("scope", row.scope) if row.scope else 0
+    has_own_date = row.kind == "memory" and row.category != "change"  # a merge gives a file a new time
+    if max(row.created, 0 if has_own_date else row.modified) <= scope_forgotten:
+        return True
     if erasure.is_captured(row):
-        return bool(gone.when("talk", row.details["id"]))
-    if erasure.is_talk(row):
+        return bool(gone.when("talk", row.details["id"])) or row.details["started"] <= scope_forgotten
+    if row.is_conversation:
         return row.details["started"] <= gone.when("talk", row.details["id"], row.scope or "")
     return row.name != row.path and 0 < row.created <= gone.when("memory", row.name)
 
@@ -33,34 +33,16 @@ def returned(space: Workspace, paths: list[str] | None = None) -> list[Row]:
     return [row for row in rows if _has_returned(gone, row)]
 
 
-def holding_texts(space: Workspace, gone: Forgotten, paths: list[str] | None = None) -> dict[str, dict[str, str]]:
-    """By path, the forgotten strings in a file, each with what takes its place."""
-    rows = read(space, lambda gate: gate.rows(Filter(paths=paths)), (), ANY_STATE) if gone.has_texts() else []
-    texts = {}
-    for path in (row.path for row in rows):
-        with suppress(DamagedFileError):
-            text = (space.document(path) or Document()).text
-            found = {one: by for one, by in gone.texts_in(text).items() if strings.stands_in(text, one)}
-            if not names.unarchived(path).startswith(names.MANAGED):  # ours are named after their text
-                found |= gone.texts_in(path)
-            if found:
-                texts[path] = found
-    return texts
-
-
-def erase_again(tx: Transaction, paths: list[str] | None, texts: dict[str, str]) -> None:
+def erase_again(tx: Transaction, paths: list[str] | None) -> None:
+    """Erase the forgotten files among `paths`, or among all."""
     gone = forgotten.of(tx.space)
     erasure.erase(tx, returned(tx.space, paths), gone)
-    for text, placeholder in texts.items():
-        strings.Replacement(tx, text, placeholder).run()
     if paths is None or tx.edit.has_changed_in_step():
         erasure.clear_traces(tx, gone)
-    if paths is None and gone.has_texts():
-        traces.drop_uses_of_absent(tx.space)
 
 
 def _retract(tx: Transaction, pulled: list[str]) -> None:
-    """One clone may have begun a further file of a conversation that the other retracted."""
+    """Retract the further files that one clone began of a conversation that the other retracted."""
 
     def query(gate: Gate) -> list[str]:
         ids = {row.details["id"] for row in gate.rows(Filter(paths=pulled)) if erasure.is_captured(row)}
@@ -73,24 +55,17 @@ def _retract(tx: Transaction, pulled: list[str]) -> None:
 
 
 def settle(space: Workspace, pulled: list[str], differing: list[str]) -> None:
-    """`differing` are the files in which the two sides differed.
-
-    A string is erased only from the side that did not know of its mark. Whoever writes it later means to.
-    """
+    """Apply each side's marks to the other's files. `differing` are the files in which the two sides differed."""
     if not pulled:
         return
     space.index.expire()
-    unshared = {path: mark for path, mark in marks.every(space, marks.FORGOTTEN).items() if path in differing}
-    theirs = Forgotten(mark for path, mark in unshared.items() if path in pulled)
-    found = [
-        *holding_texts(space, theirs).values(),
-        *holding_texts(space, Forgotten(unshared.values()), pulled).values(),
-    ]
+    migrations.upgrade(space, after_merge=True)
     if forgotten.of(space).latest:
-        texts = {text: placeholder for one in found for text, placeholder in one.items()}
-        transaction.run(space, erase_again, None if theirs.latest else pulled, texts)
+        has_new_mark = any(path.startswith(names.MARKS + marks.FORGOTTEN) for path in pulled)
+        transaction.run(space, erase_again, None if has_new_mark else pulled)
     if any(names.unarchived(path).startswith(names.EPISODES) for path in pulled):
         transaction.run(space, _retract, pulled)
-    renames = [mark for path, mark in marks.every(space, marks.RENAMED).items() if path in differing]
-    for mark in sorted(renames, key=lambda mark: mark["at"]):
-        transaction.run(space, renaming.relabel, mark["old"], mark["new"])
+    for entry in (entry for entry in scope_map.entries(space) if entry.path in differing):
+        old = entry.keys[0].removeprefix(scope_map.FORMER_NAME)
+        if (new := scope_map.followed(space, old)) != old:
+            transaction.run(space, renaming.relabel, old, new)

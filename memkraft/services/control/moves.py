@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
@@ -17,17 +16,11 @@ _NOT_ENTERED = (".git", "node_modules")
 
 def files_under(space: Workspace, folder: str) -> Iterator[str]:
     """Every regular file, whether it is indexed or not. Git's own files and the cache are left out."""
-    for parent, folders, files in os.walk(space.absolute(folder)):
-        inside = os.path.relpath(parent, space.store.root).replace(os.sep, "/")
-        prefix = "" if inside == "." else f"{inside}/"
-        folders[:] = sorted(name for name in folders if name not in _NOT_ENTERED and prefix + name != names.CACHE)
-        for name in sorted(files):
-            if os.path.isfile(full := os.path.join(parent, name)) and not os.path.islink(full):
-                yield prefix + name
+    return space.store.regular_files(folder, lambda path: path == names.CACHE or path.split("/")[-1] in _NOT_ENTERED)
 
 
 def document(tx: Transaction, path: str) -> Document:
-    """Empty if there is none. A git conflict is no obstacle here."""
+    """A file to edit, even if it has a git conflict; an empty one if there is none."""
     return decode(tx.edit.read(path) or b"", path)
 
 
@@ -48,7 +41,7 @@ def change_entries(tx: Transaction, change: Callable[[context.Event, str], str])
 
 
 def change_decay(tx: Transaction, new_path: Callable[[str, str], str | None]) -> None:
-    """`new_path` gets each path that a line names, and the line's time. None drops the line."""
+    """Rewrite the decay log. `new_path` gets each path that a line names, and the line's time. None drops the line."""
 
     def changed(line: str) -> str:
         with suppress(ValueError, LookupError, TypeError, AttributeError):  # `doctor` names a damaged line
@@ -66,7 +59,7 @@ def change_decay(tx: Transaction, new_path: Callable[[str, str], str | None]) ->
 
 
 def move(tx: Transaction, moves: dict[str, str]) -> None:
-    """Each file to a free path. Its past, its decay and its uses go along."""
+    """Move each file to a free path. Its past, its decay and its uses go along."""
     if not moves:
         return
     origins = {names.unarchived(old): names.unarchived(new) for old, new in moves.items()}
@@ -87,7 +80,7 @@ def past_of(tx: Transaction, path: str) -> list[str]:
 
 
 def drop_empty_folders(tx: Transaction, paths: Iterable[str]) -> None:
-    """Those above `paths`, short of MemKraft's own. A tombstone may be the last file of the folder that it left."""
+    """Remove the empty folders above `paths`, and above where a tombstone came from, short of MemKraft's own."""
     places = {place for path in paths for place in (path, names.unarchived(path))}
     folders = {place[:at] for place in places for at, char in enumerate(place) if char == "/"}
     folders -= {folder.rstrip("/") for folder in names.MANAGED}

@@ -9,13 +9,13 @@ from memkraft import limits
 from memkraft.errors import NotFoundError, quoted
 from memkraft.formats import context, entries, episode, frontmatter, names
 from memkraft.index.rows import Filter, Order, Role, Row
-from memkraft.services.control import moves
-from memkraft.services.core import marks, projects, resolve, scopes
+from memkraft.services.control import moves, pauses, projects
+from memkraft.services.core import resolve, scope_map, scopes
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.transaction import Transaction
 
 if TYPE_CHECKING:
-    from memkraft.results import RenamedScope
+    from memkraft.results import RenamedScope, UsedScope
 
 
 def rows_in(gate: Gate, scope: str) -> list[Row]:
@@ -24,7 +24,7 @@ def rows_in(gate: Gate, scope: str) -> list[Row]:
 
 def unknown(tx: Transaction, scope: str) -> NotFoundError:
     known = [summary["scope"] for summary in scopes.listing(tx.space)]
-    advice = projects.hint_on_renamed(tx.space, scope) or resolve.did_you_mean(resolve.closest(scope, known))
+    advice = scopes.hint_on_renamed(tx.space, scope) or resolve.did_you_mean(resolve.closest(scope, known))
     return NotFoundError(f"Scope {quoted(scope)} holds nothing. {advice or 'List the scopes to find its name.'}")
 
 
@@ -46,13 +46,29 @@ def rename(tx: Transaction, old: object, new: object) -> RenamedScope:
     name = there[0].details["scope"] if there else name
     if not (files := relabel(tx, was, name)):
         raise unknown(tx, was)
-    fields = {"old": was, "new": name, "at": tx.space.clock()}
-    marks.put(tx, marks.RENAMED, None, fields, private=all(map(names.is_private, files)))
+    scope_map.rename(tx.space, tx.edit, was, name, is_shared=not all(map(names.is_private, files)))
     return {"old": was, "new": name, "merged": bool(there), "files": files}
 
 
+def use(tx: Transaction, folder: str, given: object) -> UsedScope:
+    """Give the project in `folder` the scope that a person has chosen. What is stored stays where it is."""
+    tx.rights.check_person("choose a project's scope")
+    space, scope = tx.space, _name(tx, "scope", given)
+    before = projects.scope_of(space, folder, dry_run=True)
+    for pause in pauses.every(space):  # a pause goes by the name, which may be a former one that is given again
+        tx.edit.delete(pause.path)
+        pause.put(tx)
+        if names.fold(pause.scope) == names.fold(before) != names.fold(scope):
+            pause._replace(scope=scope).put(tx)
+    project = projects.holding(folder)
+    as_former_name = [(scope_map.FORMER_NAME + names.fold(scope),)] if scope_map.followed(space, scope) != scope else []
+    for keys in (project.keys, *as_former_name):
+        scope_map.put(tx.edit, scope_map.Entry(keys, scope, space.clock()), is_shared=True)
+    return {"folder": project.folder, "scope": scope, "before": before}
+
+
 def relabel(tx: Transaction, old: str, new: str) -> list[str]:
-    """Returns the files that are now in the new scope, or hold entries of it."""
+    """Move all that scope `old` holds to `new`, and return the files that changed."""
 
     def query(gate: Gate) -> list[tuple[Row, int]]:
         return [(row, _parts_before(gate, row, new)) for row in rows_in(gate, old)]
@@ -84,15 +100,15 @@ def relabel(tx: Transaction, old: str, new: str) -> list[str]:
 
 
 def _parts_before(gate: Gate, row: Row, new: str) -> int:
-    """Where the new scope has a conversation of the same id, this one goes on from it."""
-    if "turns" not in row.details or row.scope == names.fold(new):
+    """How many parts a conversation of the same id has in the new scope. This one goes on from them."""
+    if not row.is_conversation or row.scope == names.fold(new):
         return 0
     namesakes = (other for _, _, other in gate.keyed([row.details["id"]], Role.EPISODE))
     return max((other.details["part"] for other in namesakes if other.scope == names.fold(new)), default=0)
 
 
 def _in_folder_of(path: str, old: str, new: str) -> str:
-    """A note stays where its owner put it."""
+    """The path in the new scope's folder. A note stays where its owner put it."""
     for before, after in zip(names.scope_folders(old), names.scope_folders(new), strict=True):
         if names.unarchived(path).startswith(before):
             return path.replace(before, after, 1)

@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.services.core import forgotten, gate, history, marks, policy, projects, resolve, scopes, transaction
+    from memkraft.services.core import gate, history, migrations, policy, resolve, scope_map, scopes, transaction
 else:
     __getattr__ = lazy.members(__name__)

@@ -150,12 +150,10 @@ class Gate:
         """How many each scope has."""
         return self._snapshot.conversations(self._narrowed(Filter(("episode",))))
 
-    def remarks(self, role: Role, limit: int) -> list[tuple[Remark, Row]]:
-        """About `limit` of the user's, from the newest conversations."""
-        found = self._snapshot.spellings(self._narrowed(Filter(("episode",))), role, limit)
-        if not self.admit.superseded:
-            found = [(spelled, row) for spelled, row in found if not self._supersession.replacement(row)]
-        return [(Remark(*json.loads(spelled)), row) for spelled, row in found]
+    def stated_rules(self, limit: int) -> list[Remark]:
+        """About `limit` rules that were stated in the newest conversations."""
+        found = self._snapshot.spellings(self._narrowed(Filter(("episode",))), Role.RULE, limit)
+        return [Remark(*json.loads(spelled)) for spelled, row in found if not self._supersession.replacement(row)]
 
     def has_talk(self) -> bool:
         """Whether any scope has. It spares a folder of notes alone all the work on talk."""

@@ -22,6 +22,12 @@ def _meant(fields: dict[str, Any], key: str) -> str:
     return name if key == "value" and isinstance(name, str) and " " not in name else key
 
 
+def refuse_secret(what: str, name: str) -> None:
+    """Refuse a name that holds a secret. Redacting it would change what it names."""
+    if found := secrets.find(name):
+        raise limits.refusal(what, f"looks like a secret ({found[0][2]}); choose another name.", code="secret")
+
+
 class Guard:
     """One write's worth of checks. It collects what it changed, for the caller to report."""
 
@@ -85,11 +91,11 @@ class Guard:
         return None if value is None else self.text(what, value, limit, blank=True) or None
 
     def name(self, what: str, value: object) -> str:
-        """An id or name. Redacting one would change what it names, so one with a secret is refused."""
+        """An id or name that holds no secret."""
         name = limits.name(what, value)
         self._policy.check_size(what, len(name))
-        if self._redacts and (found := secrets.find(name)):
-            raise limits.refusal(what, f"looks like a secret ({found[0][2]}); choose another name.", code="secret")
+        if self._redacts:
+            refuse_secret(what, name)
         return name
 
     def optional_name(self, what: str, value: object) -> str | None:

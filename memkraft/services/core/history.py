@@ -28,6 +28,4 @@ def keep(space: Workspace, edit: Edit, path: str, text: str, total: int | None =
     count = "" if total is None else f"-{total}"
     name = f"{_moment(space.clock())}-{names.digest(text)}{count}{os.path.splitext(path)[1]}"
     edit.write(f"{names.history_folder(path)}/{name}", Document(text), like=path)
-    # An older release would take the log for the whole story.
-    settings = edit.document(config.PATH) or Document(config.initial_file().decode())
-    edit.write(config.PATH, settings.with_raw(config.with_history(settings.raw)))
+    config.require(edit, config.WITH_HISTORY)  # an older release would take the log for the whole story

@@ -146,39 +146,15 @@ class Policy(NamedTuple):
         return [first([prefix + word for word in words for prefix in self.tag_prefixes or ("",)] + kinds)]
 
     def _passing_text(self, text: str, labels: list[str]) -> str | None:
-        sample = _sample(self.content_pattern)
         bare = text.removeprefix(_label(text)).strip()
-        own = [text, *(f"[{label}] {bare}" for label in labels), sample + text, f"{sample} {text}", f"{text} {sample}"]
+        own = [text, *(f"[{label}] {bare}" for label in labels)]
         shortened = [option[: self.max_chars].rstrip() for option in own] if self.max_chars else []
         options = [*own, *shortened] if bare else []
-        options += [self.content_example, *(start + _STATEMENT for start in ("", "[fact] ", sample)), sample]
+        options += [self.content_example, _STATEMENT, f"[fact] {_STATEMENT}"]
         stripped = (option.strip() for option in options)
         return next(
             (option for option in stripped if option and self._size_fits(option) and self._content_fits(option)), None
         )
-
-
-def _sample(pattern: str) -> str:
-    r"""A guess at text that a simple pattern matches: `^(ADR|RFC)-\d+: ` gives `ADR-1: `. The caller checks it."""
-    text = re.sub(r"(?<!\\)\((?:\?:)?([^|()]*)[^()]*\)", r"\1", re.sub(r"^\(\?[a-z]+\)", "", pattern))
-    classes = {
-        r"\d": "1",
-        r"\s": " ",
-        r"\w": "x",
-        r"\S": "x",
-        ".": "x",
-        r"\b": "",
-        r"\A": "",
-        r"\Z": "",
-        "^": "",
-        "$": "",
-    }
-    parts = []
-    for atom, times in re.findall(r"(\\.|\[(?:\\.|[^\]\\])+\]|.)(?:\{(\d{1,3})[,\d]*\}|[*+?])?[?+]?", text):
-        if atom.startswith("["):
-            atom = "x" if atom[1:2] == "^" else atom[1:3] if atom[1:2] == "\\" else atom[1:2]
-        parts.append(classes.get(atom, atom[-1:]) * int(times or 1))
-    return "".join(parts)
 
 
 def _closest(word: str, allowed: tuple[str, ...]) -> str:

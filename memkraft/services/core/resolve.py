@@ -142,7 +142,7 @@ def find(index: Lookup, name: str, *, tombstones: bool = False) -> Target | None
 
 def parts(index: Lookup, row: Row) -> list[Row]:
     """The files of the conversation that `row` is a part of, in order: the live ones, or the tombstones, as it is."""
-    if "turns" not in row.details:
+    if not row.is_conversation:
         return [row]
     rows = [other for _, _, other in index.keyed([row.details["id"]], Role.EPISODE)]
     own = [other for other in rows if (other.kind, other.scope) == (row.kind, row.scope)]

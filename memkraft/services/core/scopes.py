@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from memkraft.errors import quoted
 from memkraft.formats import times
 from memkraft.index.rows import KNOWLEDGE, Filter
-from memkraft.services.core import projects, resolve
+from memkraft.services.core import resolve, scope_map
 from memkraft.services.core.gate import LIVE_STATES, Gate, read
 from memkraft.services.core.workspace import Workspace
 
@@ -42,9 +42,9 @@ def listing(space: Workspace) -> list[ScopeSummary]:
     return [found[scope] for scope in sorted(found, key=str)]
 
 
-def hint_on_other_kinds(space: Workspace, asked: tuple[str, ...]) -> str:
+def hint_on_other_kinds(space: Workspace, scope: object) -> str:
     """What these scopes hold besides memories. An empty list must not pass for an empty project."""
-    held = read(space, holdings, asked)
+    held = read(space, holdings, space.rights.scopes_to_read(scope))
     return f"No memory is saved here, but a recall also searches {held}." if held else ""
 
 
@@ -54,13 +54,22 @@ def holdings(gate: Gate) -> str:
     return " and ".join(f"{count:,} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count)
 
 
-def hints_on_unknown(space: Workspace, asked: tuple[str, ...]) -> list[str]:
+def hint_on_renamed(space: Workspace, scope: str) -> str:
+    """A line that gives a renamed scope's new name; "" if it has none."""
+    renamed = scope_map.followed(space, scope)
+    if renamed == scope or not space.rights.may_read(renamed):
+        return ""
+    return f"Scope {quoted(scope)} was renamed to {quoted(renamed)}; use that name."
+
+
+def hints_on_unknown(space: Workspace, given: object) -> list[str]:
     """A line for each of these scopes that holds nothing, with the nearest that do. A typo must not pass for "none"."""
+    asked = space.rights.scopes_to_read(given)
     unknown = [s for s in asked[:5] if not read(space, lambda gate: gate.rows(_SCOPED, limit=1), (s,), LIVE_STATES)]
     known = [summary["scope"] for summary in listing(space)] if unknown else []
     others = f"The scopes are {', '.join(map(quoted, known[:20]))}."
     return [
-        projects.hint_on_renamed(space, scope)
+        hint_on_renamed(space, scope)
         or f"Scope {quoted(scope)} holds nothing yet. {resolve.did_you_mean(resolve.closest(scope, known)) or others}"
         for scope in unknown
         if known

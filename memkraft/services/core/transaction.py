@@ -16,7 +16,7 @@ from memkraft.formats import decay_log, names, standing, times
 from memkraft.formats.document import Document
 from memkraft.index.rows import Row
 from memkraft.services import core
-from memkraft.services.core import gate, resolve
+from memkraft.services.core import gate, migrations, resolve, scope_map
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.supersession import Supersession
 from memkraft.services.core.workspace import Uncommitted, Workspace
@@ -51,7 +51,7 @@ class Transaction:
     def publish_projects(self) -> None:
         written = self.edit.written_in_step()
         for scope in sorted(self.guard.scopes) if written else ():
-            core.projects.publish(self, scope, is_shared=not all(map(names.is_private, written)))
+            scope_map.publish(self.space, self.edit, scope, is_shared=not all(map(names.is_private, written)))
 
     def locate(self, given: object, what: str = "memory_id") -> resolve.Target:
         """The live file or fact that the caller means, if the caller may write it."""
@@ -142,6 +142,7 @@ def run(space: Workspace, work: Callable[Concatenate[Transaction, P], T], *args:
 
     if outer := _joined(space):
         return step(outer)
+    migrations.upgrade(space)
     result, committed = space.store.transact(attempt, space.patience)
     _finish(committed)
     return result
@@ -158,7 +159,7 @@ def batch(space: Workspace) -> Iterator[None]:
             del outer.afterwards[waiting:]
             raise
         return
-    _ = space.store.config
+    migrations.upgrade(space)
     with space.store.locked(space.patience), _opened(space, Edit(space.store)) as uncommitted:
         yield
         # The caller's block cannot be run again, as a single write would be.
@@ -172,7 +173,9 @@ def batch(space: Workspace) -> Iterator[None]:
 @contextmanager
 def rehearsal(space: Workspace) -> Iterator[None]:
     """Writes inside it see each other and are then dropped: a dry run. It takes no lock."""
-    with _opened(space, Edit(space.store)):
+    migrations.upgrade(space)
+    with _opened(space, Edit(space.store)) as uncommitted:
+        uncommitted.is_rehearsal = True
         yield
 
 

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -49,6 +50,7 @@ class Uncommitted:
 
     def __init__(self, edit: Edit) -> None:
         self.edit = edit
+        self.is_rehearsal = False  # it is never committed
         self.afterwards: list[Callable[[], object]] = []
         self.files: index.views.PendingFiles | None = None
 
@@ -73,9 +75,9 @@ class Workspace:
         self.rights = EVERYTHING
 
     def for_caller(self, author: str | None, rights: Rights) -> Self:
-        """The same folder, index and caches."""
-        other = object.__new__(type(self))
-        other.__dict__.update(self.__dict__, author=author, rights=rights)
+        """The same folder, index and caches, for another author or other rights."""
+        other = copy(self)
+        other.author, other.rights = author, rights
         return other
 
     @contextmanager
@@ -98,22 +100,39 @@ class Workspace:
         return self.kept("access", lambda: store.access.AccessLog(self.store.root))
 
     @property
+    def records(self) -> store.records.Records:
+        return self.kept("records", lambda: store.records.Records(self.store.root))
+
+    @property
+    def is_rehearsing(self) -> bool:
+        return bool(self.thread.uncommitted and self.thread.uncommitted.is_rehearsal)
+
+    @property
     def decay(self) -> decay_log.State:
         def parse() -> decay_log.State:
             found = decay_log.parse((self.document(decay_log.PATH) or Document()).text, self.past_decay)
             warn_of(decay_log.PATH, found.problems)
             return found
 
-        return parse() if self._edit_of(decay_log.PATH) else self.cached(decay_log.PATH, parse)
+        return self.cached(decay_log.PATH, parse)
 
     def past_decay(self) -> str:
         return "\n".join((self.document(path) or Document()).text for path in self.past_files(decay_log.PATH))
 
     def past_files(self, path: str) -> list[str]:
-        """Those that hold the lines that have left a log, oldest first."""
-        uncommitted = self.thread.uncommitted
-        written = uncommitted.edit.written_in(names.history_folder(path)) if uncommitted else []
-        return sorted({*written, *self.store.past_files(path)})
+        """The files that hold the lines that have left a log, oldest first."""
+        return self.files_in(names.history_folder(path))
+
+    def files_in(self, folder: str) -> list[str]:
+        """The paths directly within a folder, in order."""
+        if not (changed := self._changed_in(folder)):
+            return self.store.files_in(folder)
+        return sorted(
+            path for path in {*changed, *self.store.files_in(folder)} if "/." not in path[1:] and self.exists(path)
+        )
+
+    def _changed_in(self, folder: str) -> list[str]:
+        return self.thread.uncommitted.edit.changed_in(folder) if self.thread.uncommitted else []
 
     @property
     def policy(self) -> core.policy.Policy:
@@ -152,6 +171,10 @@ class Workspace:
         if not document or self.rights.reads_all:
             return document
         return document if self.rights.may_read(formats.standing.read(document.text).scope) else None
+
+    def readable_text(self, path: str) -> str | None:
+        document = self.readable_document(path)
+        return document.text if document else None
 
     def exists(self, path: str) -> bool:
         edit = self._edit_of(path)
@@ -196,7 +219,9 @@ class Workspace:
         return result
 
     def cached(self, path: str, parse: Callable[[], T]) -> T:
-        """The result of `parse`, kept until the file at `path` changes."""
+        """The result of `parse`, kept until the file or folder at `path` changes."""
+        if self._edit_of(path) or (path.startswith(names.MARKS) and self._changed_in(path)):
+            return parse()
         stamp = self.store.stamp(path)
         kept = self._cached.get(path)
         if kept is None or kept[0] != stamp:

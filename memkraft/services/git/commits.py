@@ -16,12 +16,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memkraft import limits
-from memkraft.disk import system
+from memkraft.disk.folder import replace_file
 from memkraft.errors import InvalidInputError, quoted, warn
 from memkraft.formats import names, times
+from memkraft.index.rows import Role
 from memkraft.results import Captured, Skipped
 from memkraft.services.control import pauses
-from memkraft.services.core import forgotten, projects, transaction
+from memkraft.services.core import forgotten, scope_map, transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
@@ -54,7 +55,7 @@ class Capture:
 
     def __init__(self, space: Workspace, repo: str, scope: str, tags: list[str]) -> None:
         self._space, self._git, self._tags = space, repository.find(os.path.abspath(repo)), tags
-        self._scope = projects.followed(space, common.scope_of(Guard(space), scope))
+        self._scope = scope_map.followed(space, common.scope_of(Guard(space), scope))
         self._memory = self._git.prefix_of(space.store.root)
         if self._memory is None:
             self._memory = self._git.main_worktree().prefix_of(space.store.root)
@@ -68,11 +69,7 @@ class Capture:
             warn(f"Scope {quoted(self._scope)} is paused, so no commit was captured; `memkraft resume` ends that.")
             hashes = []
         ids = {commit: memories.derived_id(self._scope, commit) for commit in hashes}
-        scopes = [self._scope, *projects.former_names(self._space, self._scope)]
-        every_id = {memories.derived_id(scope, commit): commit for scope in scopes for commit in hashes}
-        stored = common.known_memories(self._space, list(every_id))
-        gone = forgotten.of(self._space)
-        known = {commit for name, commit in every_id.items() if name in stored or gone.when("memory", name)}
+        known = self._known(ids)
         new = [commit for commit in hashes if commit not in known]
         guard, skipped, captured = Guard(self._space), list[Skipped](), list[str]()
         for batch in common.batches(new, partial(self._space.progress, "read commit")):
@@ -93,6 +90,16 @@ class Capture:
             "redacted": guard.redacted(),
             "skipped": skipped,
             "hooks": [],
+        }
+
+    def _known(self, ids: dict[str, str]) -> set[str]:
+        """The commits that are stored in the scope, or were retracted or forgotten. `ids` are by commit."""
+        self._space.index.expire()
+        scope, gone = names.fold(self._scope), forgotten.of(self._space)
+        found = self._space.query(lambda snapshot: snapshot.keyed([f"git:{commit}" for commit in ids], Role.SOURCE))
+        stored = {source.removeprefix("git:") for _, source, row in found if row.scope == scope}
+        return stored | {
+            one for one in ids if gone.when("source", f"git:{one}", scope) or gone.when("memory", ids[one])
         }
 
     def watch(self) -> Iterator[Captured]:
@@ -129,9 +136,6 @@ class Capture:
         files = [path for path in commit.files if not self._is_memory(path)]
         if commit.files and not files:
             return None
-        gone = forgotten.of(self._space)
-        commit = commit._replace(message=gone.scrubbed(commit.message), author=gone.scrubbed(commit.author))
-        files = gone.scrubbed(files)
         author = guard.text("author", commit.author[: limits.NAME_CHARS], blank=True)
         text = _text(commit._replace(author=author, files=files), self._space.policy.max_chars or _TEXT_CHARS)
         text, tags = self._space.policy.conforming(text, "change", self._tags, self._scope)
@@ -188,10 +192,7 @@ def _install_hooks(git: Repository, command: list[str], identity: str) -> list[s
     scripts = {folder / name: _with_line(folder / name, line, mark) for name in _HOOKS}
     folder.mkdir(parents=True, exist_ok=True)
     for path, script in scripts.items():
-        draft = path.with_suffix(".memkraft")
-        draft.write_bytes(script)
-        draft.chmod(0o755)
-        system.replace(str(draft), str(path))
+        replace_file(str(path), script, mode=0o755)
     return [str(path) for path in scripts]
 
 

@@ -8,6 +8,7 @@ import subprocess
 from contextlib import suppress
 from typing import NamedTuple
 
+from memkraft import disk
 from memkraft.errors import ExternalCommandError, MemKraftError, NotFoundError
 from memkraft.formats import names
 
@@ -15,8 +16,6 @@ from memkraft.formats import names
 TRAILER = "MemKraft-Sync: true"
 # Set for the hooks that `sync` triggers. It holds the folder's lock, so ours must not wait for it.
 SYNCING = "MEMKRAFT_SYNCING"
-# Inside a hook these describe the hook's repository, which need not be the one we were asked about.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 # Whatever the user's settings, output has the form that we parse.
 _SETTINGS = ("core.quotePath=false", "log.showSignature=false", "log.showRoot=true", "i18n.logOutputEncoding=UTF-8")
 _RECORDS = re.compile(r"(?:facts|memories|context/(?:channels|tasks|agents))/.*\.md|episodes/.*\.chat\.md")
@@ -39,15 +38,8 @@ class Repository(NamedTuple):
         return self._replace(settings=(*self.settings, *more))
 
     def attempt(self, *args: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
-        env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-        env |= {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **dict(self.env)}
-        command = ["git", "-C", self.top, *(part for setting in self.settings for part in ("-c", setting)), *args]
-        try:
-            return subprocess.run(command, input=os.fsencode(stdin), capture_output=True, env=env, check=False)
-        except FileNotFoundError:
-            raise ExternalCommandError(
-                "git is not installed, or not on PATH; install it and try again.", code="git_missing"
-            ) from None
+        settings = [part for setting in self.settings for part in ("-c", setting)]
+        return disk.git.run(self.top, *settings, *args, stdin=stdin, env=dict(self.env))
 
     def output(self, *args: str, stdin: str = "") -> bytes:
         done = self.attempt(*args, stdin=stdin)

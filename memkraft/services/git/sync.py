@@ -16,7 +16,7 @@ from memkraft.formats import names
 from memkraft.formats.document import conflict
 from memkraft.results import Synced
 from memkraft.services import control
-from memkraft.services.core import forgotten, projects, transaction
+from memkraft.services.core import forgotten, scope_map, transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.git import merging, repository
@@ -94,7 +94,7 @@ class _Sync:
             # A folder that nothing has written to takes its settings from the remote instead.
             if self._space.store.exists(config.PATH):
                 initialise.init(self._space)
-                transaction.run(self._space, projects.publish_shared)
+                transaction.run(self._space, _publish_projects)
             self._commit()
         self._name_ignored_notes()
         upstream = self._upstream()
@@ -315,3 +315,10 @@ class _Sync:
         if merged := git.changed(before, "HEAD"):
             pathspecs = "\0".join(map(literal, merged))
             git.run("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=pathspecs)
+
+
+def _publish_projects(tx: transaction.Transaction) -> None:
+    """Give git the projects of the scopes that had their memories before the project was seen."""
+    for scope in {entry.scope for entry in scope_map.entries(tx.space)}:
+        if tx.space.store.stamp(names.scope_folders(scope)[0]):
+            scope_map.publish(tx.space, tx.edit, scope, is_shared=True)

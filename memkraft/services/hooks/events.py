@@ -44,7 +44,7 @@ class Settings(NamedTuple):
     capture: bool = False  # for the hooks other than `stop`, which always captures
     read_only: bool = False  # the model has no tool that saves
     gateway: Gateway | None = None
-    is_off: bool | None = None  # for this run of the client; None where its environment cannot be seen
+    is_off: bool = False  # the client runs with MEMKRAFT_OFF
     project_folder: str = ""  # where the client was started, if it says
 
 
@@ -56,15 +56,17 @@ class _Hook:
         self._payload = payload
         self._reader = space.for_caller(space.author, Rights.of(True, settings.read_scopes, None, False))
         self.session = (self._field("session_id") or self._field("conversation_id"))[: limits.NAME_CHARS]
+        self._conversation = self.session or self._field("transcript_path")
+        self._record = space.records.get(self._conversation)
 
     def _field(self, name: str) -> str:
-        """The fields only refine the context, so one that is not text counts as missing."""
+        """A field of the payload; "" if it is missing or is not text."""
         value = self._payload.get(name)
         return value if isinstance(value, str) else ""
 
     @cached_property
     def _folder(self) -> str:
-        """Some clients give their workspace and no `cwd`. In others `cwd` follows the model's `cd`."""
+        """The folder that the client works in. Some give only a workspace; in others `cwd` follows the model's `cd`."""
         roots = self._payload.get("workspace_roots")
         root = re.sub(r"^/(?=\w:)", "", str(roots[0])) if isinstance(roots, list) and roots else ""
         cwd = self._field("cwd") or root
@@ -74,33 +76,36 @@ class _Hook:
 
     @cached_property
     def _project(self) -> str:
-        """A conversation keeps the scope that it started in."""
+        """The scope of the conversation's project. It keeps the one that it started in."""
         space = self._space
         if registered := self._settings.scope:
-            renamed = core.projects.followed(space, registered)
+            renamed = core.scope_map.followed(space, registered)
             return renamed if self._reader.rights.or_first(renamed) == renamed else registered
-        is_new = self._hook == "session-start" and self._field("source") in ("", "startup", "clear")
-        known = None if is_new else core.projects.of_conversation(space, self.session)
+        is_start = self._hook == "session-start"
+        if not (is_start and self._field("source") in ("", "startup", "clear")) and "scope" in self._record:
+            return core.scope_map.followed(space, self._record["scope"])
+        scope = control.projects.scope_of(space, self._folder, ask_git=is_start)
         # With neither a start nor a transcript there is only an id, which a script may use again in another project.
-        is_conversation = self._hook == "session-start" or self._field("transcript_path")
-        return known or core.projects.start_conversation(space, self.session if is_conversation else "", self._folder)
+        if is_start or self._field("transcript_path"):
+            with space.records.editing(self.session) as record:
+                record["scope"] = scope
+        return scope
 
     @cached_property
     def scope(self) -> str:
-        """In a project that the hook may not read, it shows the first one that it may."""
+        """The scope that the hook shows: its project's, or if it may not read that, the first one that it may."""
         return self._project if self._settings.scope else self._reader.rights.or_first(self._project)
 
     def is_silent(self) -> bool:
-        """Whether a person has paused this project, or switched this run of the client off."""
-        is_off = self._settings.is_off
-        was_off = control.pauses.is_switched_off(self._space, self.session)
-        if is_off and self.session and self._hook != "tool":
-            control.silence.switch_off(self._space, self.session)
-        elif was_off and is_off is False:
-            control.silence.switch_on(
-                self._space, self.session, has_spoken=self._hook not in ("session-start", "prompt")
-            )
-        return bool(was_off if is_off is None else is_off) or control.pauses.is_paused(self._space, self._project)
+        """Whether a person has switched this conversation off, or paused its project."""
+        if self._settings.is_off and self._conversation and not self._record.get("is_off"):
+            self._space.records.switch_off(self._conversation)
+        if self._settings.is_off or self._record.get("is_off"):
+            return True
+        is_paused = control.pauses.is_paused(self._space, self._project)
+        if is_paused and self._hook == "session-start":  # the pause may end before the conversation does
+            self._record_start()
+        return is_paused
 
     @cached_property
     def _scopes(self) -> tuple[str, ...]:
@@ -108,7 +113,9 @@ class _Hook:
 
     @cached_property
     def _shown(self) -> "hooks.shown.Shown":
-        return hooks.shown.Shown(self._space.store.root, self.session, self._field("transcript_path"))
+        return hooks.shown.Shown(
+            self._space, self._conversation, self._field("transcript_path"), self._field("agent_id")
+        )
 
     def _keeps_brief(self) -> bool:
         if self._field("hook_event_name") == "UserPromptSubmit":  # which spares most prompts the import
@@ -118,7 +125,7 @@ class _Hook:
         return all(client.keeps_brief for client in senders)
 
     def _brief(self, agent: str, task_holders: list[str], *, compacted: bool = False, update: bool = False) -> Addition:
-        """An `update` has only what is new since the conversation's last brief."""
+        """The project brief. An `update` has only what is new since the conversation's last brief."""
         opening = agents.project.opening(agent)
         if gateway := self._settings.gateway:
             wanted_there = {"agent_id": agent, "scope": self.scope, "budget": BRIEF_TOKENS}
@@ -170,20 +177,20 @@ class _Hook:
         return self._brief_in_time(settings.agent, [], compacted=source == "compact", update=is_resumed)
 
     def subagent_start(self) -> Addition:
-        """A subagent works on its own task, or else its parent's."""
+        """The brief for a subagent, with its own task or else its parent's."""
         agent = self._field("agent_type").strip() or "subagent"
         return self._brief_in_time(agent, [agent, self._settings.agent])
 
     def prompt(self) -> Addition:
-        """A gateway is not asked: every prompt would travel to it and wait for its answer."""
+        """What bears on a prompt. A gateway is not asked, since every prompt would wait for it."""
         settings = self._settings
         if settings.gateway:
             return Addition()
         if settings.capture and (job := self._job()):  # if the turn is interrupted, no `stop` follows
-            intake.jobs.watch(self._space.store.root, job)
+            intake.jobs.watch(self._space, self._conversation, job)
         with self._reader.hurried(TURN_SECONDS) as space:
             found = []
-            if self._shown.start_record and not self._keeps_brief() and self._shown.lost_brief():
+            if "start" in self._record and not self._keeps_brief() and self._shown.lost_brief():
                 self._shown.empty()
                 found.append(self._brief(settings.agent, [], compacted=True))
             moment = Moment(space, self._scopes, self.session, self._shown)
@@ -203,34 +210,30 @@ class _Hook:
         settings = self._settings
         path = os.path.realpath(os.path.expanduser(transcript))
         scope = settings.scope and self._project
-        return intake.jobs.Job(path, scope, settings.share, settings.write_scopes, self._folder, self.session)
+        session = self.session if intake.jobs.is_database(path) else ""
+        return intake.jobs.Job(path, scope, settings.share, settings.write_scopes, self._folder, session)
 
-    def _catch_up(self, job: "intake.jobs.Job | None", *, is_silent: bool = False) -> None:
-        gateway = self._settings.gateway
-        if not (job or intake.jobs.watched(self._space.store.root)):
-            return
-        with self._space.hurried(TURN_SECONDS) as space:
-            store = gateway.store if gateway else intake.conversations.storing_in(space)
-            destination = intake.conversations.Destination(space, store)
-            intake.conversations.catch_up(destination, job, TURN_SECONDS, is_silent=is_silent)
+    def _catch_up(self, job: "intake.jobs.Job | None") -> None:
+        """Capture this conversation's new turns, and then those that other conversations' hooks have missed."""
+        if job:
+            intake.jobs.watch(self._space, self._conversation, job)
+        if watched := ({self._conversation: job} if job else {}) | intake.jobs.watched(self._space):
+            with self._space.hurried(TURN_SECONDS) as space:
+                store = (
+                    self._settings.gateway.store if self._settings.gateway else intake.conversations.storing_in(space)
+                )
+                intake.conversations.catch_up(intake.conversations.Destination(space, store), watched, TURN_SECONDS)
 
-    def stop(self, *, is_silent: bool = False) -> Addition:
+    def stop(self) -> Addition:
         if (job := self._job()) and os.path.isfile(job.path):
-            self._catch_up(job, is_silent=is_silent)
+            self._catch_up(job)
         return Addition()
-
-    def in_silence(self) -> None:
-        """Only what later hooks must know: how the conversation started, and which turns to leave out."""
-        if self._hook in ("session-start", "prompt") and (job := self._job()):
-            intake.jobs.note_silent(self._space.store.root, job._replace(scope=self._project))
-        if self._hook == "session-start":
-            self._record_start()
-        elif self._hook == "stop":
-            self.stop(is_silent=True)
 
     def _record_start(self) -> None:
         job = self._job() if self._settings.capture else None
-        self._shown.start({"scope": self._settings.scope, "job": job and job._asdict()})
+        with self._space.records.editing(self._conversation) as record:
+            transcript = self._field("transcript_path")
+            record["start"] = {"transcript": transcript, "scope": self._settings.scope, "job": job and job._asdict()}
 
 
 # Each hook's work, and the event that it answers where the client names none.
@@ -246,19 +249,27 @@ _HOOKS = {
 def run(space: Workspace, hook: str, payload: dict[str, Any], settings: Settings) -> str:
     """Do the hook's work. Returns what the model is to be told, as a client takes it from a hook; "" for nothing."""
     work, usual_event = _HOOKS[hook]
+    core.migrations.upgrade(space)
     one = _Hook(space, hook, settings, payload)
     if one.is_silent():
-        one.in_silence()
         return ""
     text, why = work(one)
     if not text:
         return ""
     if not settings.gateway:
         at = times.stamp(space.clock())
-        told = hooks.told.Told(
-            at=at, scope=one.scope, conversation=one.session, agent=settings.agent, hook=hook, why=why, text=text
+        hooks.told.record(
+            space,
+            {
+                "at": at,
+                "scope": one.scope,
+                "conversation": one.session,
+                "agent": settings.agent,
+                "hook": hook,
+                "why": why,
+                "text": text,
+            },
         )
-        hooks.told.record(space, told)
     named = payload.get("hook_event_name")
     event = named if isinstance(named, str) else usual_event
     return json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})

@@ -50,7 +50,7 @@ def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
 
     def offers(gate: Gate) -> list[Offer]:
         known = [_bullet(gate, hit, rank) for rank, hit in enumerate(fresh)]
-        is_unsaved = any(not talk.rules.is_covered(gate, rule, space.clock()) for rule in rules)
+        is_unsaved = any(not talk.rules.is_saved(gate, rule, space.clock()) for rule in rules)
         found = [
             Offer("Related Memories", known, "saved text has the prompt's words"),
             Offer("To Save", [Bullet(_REMINDER)] if is_unsaved else [], "the prompt states a rule"),

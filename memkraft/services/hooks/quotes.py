@@ -7,7 +7,6 @@ import math
 from memkraft.formats import remarks, times
 from memkraft.formats.sentences import sentences
 from memkraft.index.rows import Filter
-from memkraft.services import talk
 from memkraft.services.core.gate import Gate
 from memkraft.services.hooks.moment import Moment, Offer
 from memkraft.services.retrieval import last_word, query
@@ -74,9 +73,6 @@ def on_prompt(moment: Moment, gate: Gate, prompt: str, since: int | None, room: 
 
     fresh = [(match, later) for match, later in _with_last_word(chosen) if is_worth_it(match)]
     texts = excerpts.pick(reader, [match.lines for match, _ in fresh], room - _FRAMING)
-    quoted = {match.exchange.id: text for (match, _), text in zip(fresh, texts, strict=True)}
-    if quoted and talk.rules.has_reversed_rule(gate, quoted):
-        return Offer(TITLE, [], "")
     bullets: list[Bullet] = []
     for (match, later), text in zip(fresh, texts, strict=True):
         earlier = f"; earlier, see {later[0].exchange.id}" if later else ""

@@ -16,13 +16,12 @@ from memkraft.services.core import gate
 from memkraft.services.core.rights import Rights
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.hooks import events
-from memkraft.services.hooks.shown import Shown
 
 _EVENTS = ("prompt", "tool", "stop")
 
 
 class Served:
-    """It brings the index up to date in the background, so that the first prompt after an upgrade need not."""
+    """Answers the hooks. It brings the index up to date in the background, so that the first prompt need not."""
 
     def __init__(self, space: Workspace, rights: Rights) -> None:
         self._space = space
@@ -46,10 +45,11 @@ class Served:
             name: value for name, value in arguments.items() if not re.fullmatch(r"(?:\$\{[\w.]*\})?", str(value)[:80])
         }
         session, transcript = (str(payload.get(name, "")) for name in ("session_id", "transcript_path"))
-        started = Shown(self._space.store.root, session, transcript).start_record
-        if started is None:
+        started = self._space.records.get(session or transcript).get("start", {})
+        if started.get("transcript") != transcript:
+            started = {}
             payload.pop("transcript_path", None)
-        job = None if self._rights.read_only else (started or {}).get("job")
+        job = None if self._rights.read_only else started.get("job")
         if event == "stop" and not job:
             return ""
         reading = () if self._rights.reads_all else self._rights.read
@@ -57,4 +57,4 @@ class Served:
         if job:
             settings = settings._replace(write_scopes=tuple(job["within"]), share=job["share"], capture=True)
             payload["cwd"] = job["cwd"]
-        return events.run(self._space, event, payload, settings._replace(scope=(started or {}).get("scope")))
+        return events.run(self._space, event, payload, settings._replace(scope=started.get("scope")))

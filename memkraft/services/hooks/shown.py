@@ -2,56 +2,43 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from memkraft.formats.messages import PREAMBLE
-from memkraft.store.bookmarks import STARTS, Bookmarks
+from memkraft.services.core.workspace import Workspace
 from memkraft.text.citing import cite
 
-_FOLDER = "shown"
 _COMPACTED = rb'"(?:subtype": ?"compact_boundary|type": ?"compacted"|text": ?"<state_snapshot>).*+'
 # More than any model's context holds.
 _RECENT_BYTES = 8 * 1024 * 1024
-_KEPT_SECONDS = 30 * 86_400
 
 
 class Shown:
-    """`session` is the client's id for the conversation. What its own tool calls showed stands in `transcript`."""
+    """One agent's context in a conversation. What its own tool calls showed stands in `transcript`."""
 
-    def __init__(self, root: str, session: str, transcript: str) -> None:
-        self._root = root
+    def __init__(self, space: Workspace, conversation: str, transcript: str = "", subagent: str = "") -> None:
+        self._records = space.records
+        self._conversation = conversation
         self._transcript = transcript
-        self._key = f"{session} {transcript}".strip()  # a subagent has its parent's session, and a context of its own
-        self._marks = Bookmarks(root, _FOLDER)
-        self._mark = self._marks.get(self._key)
-        self._ids = set(self._mark.get("ids", []))
-
-    @property
-    def start_record(self) -> dict[str, Any] | None:
-        """What `start` was given. None if no hook has seen this conversation start."""
-        return self._mark.get("start")
+        # A subagent has its parent's conversation, and either a transcript or an id of its own.
+        self._reader = f"{transcript} {subagent}".strip()
+        self._state = space.records.get(conversation).get("shown", {}).get(self._reader, {})
+        self._ids = set(self._state.get("ids", []))
 
     @property
     def was_compacted(self) -> bool:
-        return "emptied_at" in self._mark
+        return "emptied_at" in self._state
 
     def _size(self) -> int:
         return os.path.getsize(self._transcript) if os.path.isfile(self._transcript) else 0
 
-    def start(self, record: dict[str, Any]) -> None:
-        for marks in (self._marks, Bookmarks(self._root, STARTS)):
-            marks.drop_older_than(time.time() - _KEPT_SECONDS)
-        self._keep(start=record)
-
     def empty(self) -> None:
-        """The context was compacted or cleared."""
+        """Note that the context was compacted or cleared."""
         self._ids.clear()
         self._keep(emptied_at=self._size(), briefed=False)
 
@@ -60,13 +47,15 @@ class Shown:
         self._keep(briefed=True, briefed_at=self._size())
 
     def has_brief(self) -> bool:
-        """By our own record, or for a fork by its transcript."""
-        return bool(self._mark.get("briefed", not self._mark and f"{PREAMBLE} Your agent_id".encode() in self._context))
+        """Whether the context has a brief: by our own record, or for a fork by its transcript."""
+        return bool(
+            self._state.get("briefed", not self._state and f"{PREAMBLE} Your agent_id".encode() in self._context)
+        )
 
     def lost_brief(self) -> bool:
-        """For a client that runs no hook when it compacts."""
-        since = self._read_from(self._mark.get("briefed_at", 0))
-        return self._mark.get("briefed") is False or bool(self._mark and re.search(_COMPACTED, since))
+        """Whether the brief was compacted away, in a client that runs no hook then."""
+        since = self._read_from(self._state.get("briefed_at", 0))
+        return self._state.get("briefed") is False or bool(re.search(_COMPACTED, since))
 
     def gave(self, name: str) -> bool:
         return name in self._ids
@@ -76,7 +65,7 @@ class Shown:
         return name in self._ids or cite(name).encode(errors="replace") in self._context
 
     def has_words(self, text: str) -> bool:
-        """A fork holds its parent's talk, which is stored under the parent's id."""
+        """Whether the transcript has this text. A fork has its parent's talk, which is stored under another id."""
         # JSON writes these characters as they are.
         plain = max(re.findall(r"[A-Za-z0-9 ,.]{40,}", text), key=len, default="")
         return bool(plain) and plain.encode() in self._context
@@ -87,9 +76,11 @@ class Shown:
             self._keep()
 
     def _keep(self, **changes: Any) -> None:
-        self._mark |= changes | {"ids": sorted(self._ids)}
-        if self._key:
-            self._marks.put(self._key, self._mark)
+        """Store the ids and `changes`, beside what another hook of this conversation has stored meanwhile."""
+        with self._records.editing(self._conversation) as record:
+            self._state = record.setdefault("shown", {}).setdefault(self._reader, {})
+            self._ids.update(() if "emptied_at" in changes else self._state.get("ids", ()))
+            self._state |= changes | {"ids": sorted(self._ids)}
 
     def _read_from(self, offset: int) -> bytes:
         with suppress(OSError):
@@ -103,9 +94,4 @@ class Shown:
     @cached_property
     def _context(self) -> bytes:
         """The transcript since its last compaction. It is read only once there is something to show."""
-        return re.split(_COMPACTED, self._read_from(self._mark.get("emptied_at", 0)))[-1]
-
-
-def forget_all(root: str) -> None:
-    """With the records of their starts goes the server's leave to capture those conversations."""
-    Bookmarks(root, _FOLDER).drop_older_than(math.inf)
+        return re.split(_COMPACTED, self._read_from(self._state.get("emptied_at", 0)))[-1]

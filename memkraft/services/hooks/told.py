@@ -1,51 +1,30 @@
 """The log of what the hooks gave: to which conversation, and why. It stays on this machine."""
 
-import json
 import os
 from contextlib import suppress
-from typing import TypedDict
 
-from memkraft.disk import system
-from memkraft.disk.folder import write_file
 from memkraft.formats import names
+from memkraft.results import Told
 from memkraft.services.core.workspace import Workspace
+from memkraft.store.tail import Tail
 
 _MOST_BYTES = 512 * 1024
 
 
-class Told(TypedDict):
-    at: str
-    scope: str
-    conversation: str
-    agent: str
-    hook: str
-    why: str
-    text: str
-
-
 def record(space: Workspace, entry: Told) -> None:
-    """A log that cannot be written must not cost the model its context."""
-    path = space.store.full(names.TOLD)
+    """Add an entry. A log that cannot be written is no error, since the model must still get its context."""
     with suppress(OSError):
-        if not os.path.isdir(space.store.root):
-            return
-        space.store.private(names.LOCAL)
-        with open(path, "ab") as file:
-            file.write(json.dumps(entry).encode() + b"\n")
-        if os.path.getsize(path) > _MOST_BYTES:
-            with open(path, "rb") as file:
-                newer = file.read()[-_MOST_BYTES // 2 :].partition(b"\n")[2]
-            write_file(aside := f"{path}.{os.urandom(4).hex()}", newer, sync=False)
-            system.replace(aside, path)
+        if os.path.isdir(space.store.root):
+            space.store.private(names.LOCAL)
+            log = Tail(space.store, names.TOLD)
+            if log.append([entry]) > _MOST_BYTES:
+                entries = log.follow()[1]
+                log.restart(entries[len(entries) // 2 :])
 
 
 def lately(space: Workspace, scope: str | None, limit: int) -> list[Told]:
-    """The newest first."""
-    found: list[Told] = []
-    with suppress(FileNotFoundError), open(space.store.full(names.TOLD), "rb") as file:
-        for line in file:
-            with suppress(ValueError):  # a line that a crash cut short
-                found.append(json.loads(line))
-    whole = [entry for entry in found if isinstance(entry, dict) and entry.keys() >= Told.__annotations__.keys()]
+    """The last entries, newest first."""
     scopes = space.rights.scopes_to_read(scope)
+    found: list[Told] = Tail(space.store, names.TOLD).follow()[1]
+    whole = [entry for entry in found if isinstance(entry, dict) and "text" in entry]
     return [entry for entry in reversed(whole) if not scopes or names.fold(entry["scope"]) in scopes][:limit]

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from memkraft.clients import calls
-from memkraft.clients.record import Json
 from memkraft.formats import commands
 from memkraft.index.rows import Filter, Order, Row, Shelf
+from memkraft.results import Json
 from memkraft.services import talk
 from memkraft.services.core.gate import UNASKED, Gate, read
 from memkraft.services.hooks.moment import Addition, Moment, Offer, addition, statement

@@ -5,19 +5,18 @@ from __future__ import annotations
 import os
 import re
 from contextlib import ExitStack, suppress
-from typing import TypedDict
 
-from memkraft.clients.record import Json
+from memkraft.clients.known import CLIENTS
 from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
 from memkraft.formats import times
-from memkraft.services.control.silence import instant_of
-from memkraft.services.core import transaction
+from memkraft.formats.messages import instant_of
+from memkraft.results import CapturedConversations, Json
+from memkraft.services.core import migrations, transaction
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.intake import common, jobs, transcripts
-from memkraft.services.intake.conversations import Destination, Reader, storing_in
+from memkraft.services.intake.conversations import Destination, Reader, keep_bookmark, last_stored, storing_in
 from memkraft.services.intake.jobs import Job
-from memkraft.store.bookmarks import TRANSCRIPTS, Bookmarks
 
 _PROGRESS_EVERY = 25
 _HEAD_BYTES = 32_768
@@ -25,21 +24,8 @@ _HEAD_BYTES = 32_768
 _BATCH_CHARS = 3_000_000
 
 
-class Captured(TypedDict):
-    dry_run: bool
-    transcripts: int
-    episodes: list[Json]  # the episode_id, scope and turns `added` of each that grew
-    added: int
-    unknown_lines: int
-    redacted: list[str]
-    empty: list[str]  # files with no readable turn
-    skipped: list[dict[str, str]]
-    paused: list[str]  # the scopes whose conversations were left for later
-    folders: dict[str, list[str]]  # by scope, where the conversations took place
-
-
 def _files(paths: list[str]) -> list[str]:
-    """Oldest first, so that a conversation comes before its forks."""
+    """The transcripts among and under `paths`. The oldest is first, so that a conversation comes before its forks."""
     found = []
     for path in paths:
         if not os.path.exists(path):
@@ -78,15 +64,17 @@ class _History:
 
     def __init__(self, space: Workspace, dry_run: bool, batch: ExitStack) -> None:
         self._space = space
-        self._marks = Bookmarks(space.store.root, TRANSCRIPTS)
+        known = [(one, key) for one in space.records.all() for key in one.get("bookmarks", ())]
+        self._bookmarks = {key: record["bookmarks"][key] for record, key in known}
+        self._owners = {key: record["id"] for record, key in known}  # the conversation whose record has each
         self._store = storing_in(space, self._count)
         self._batch = batch
         self._batch_chars = 0
-        self._marks_to_put: dict[str, Json] = {}
+        self._unsaved: dict[Job, Json] = {}  # bookmarks that wait for their batch
         self._rehearsed: set[int] = set()
         self._picked: set[str] | None = None
         self.reader = Reader(Destination(space, self._keep, dry_run))
-        self.done = Captured(
+        self.done = CapturedConversations(
             dry_run=dry_run,
             transcripts=0,
             episodes=[],
@@ -109,7 +97,7 @@ class _History:
             done["episodes"].append(grown)
 
     def _rehearse(self, episode: Json, share: bool) -> list[str]:
-        """Each piece is forgotten at once, to bound memory. So the turns that a fork repeats are told apart here."""
+        """Store a piece and drop it at once, to bound memory. So the turns that a fork repeats are told apart here."""
         keys = [hash((episode["scope"], str(said))) if said["id"] else 0 for said in episode["messages"]]
         fresh = [said for said, key in zip(episode["messages"], keys, strict=True) if key not in self._rehearsed]
         self._rehearsed.update(filter(None, keys))
@@ -130,20 +118,22 @@ class _History:
     def commit(self) -> None:
         self._batch.close()
         self._batch_chars = 0
-        while self._marks_to_put:
-            self._marks.put(*self._marks_to_put.popitem())
+        while self._unsaved:
+            job, bookmark = self._unsaved.popitem()
+            own_id = bookmark.get("seal") and bookmark.get("id")  # any other file may hold many conversations
+            keep_bookmark(self._space, self._owners.get(job.key) or str(own_id or job.path), job, bookmark)
 
     def take(self, job: Job, picked: set[str] | None) -> None:
-        """`picked` are the only conversations to store, if not all."""
-        mark = self._marks.get(job.key)
+        """Capture one file. `picked` are the only conversations to store, if not all."""
+        bookmark = self._bookmarks.get(job.key, {})
         dry_run = self.done["dry_run"]
         self._picked = picked
-        if not all(map(self._space.exists, mark.get("files", ()))):
-            mark = {}  # the episode was deleted or moved since
+        if not all(map(self._space.exists, bookmark.get("files", ()))):
+            bookmark = {}  # the episode was deleted or moved since
         readable = False
-        for later in self.reader.advance(job, mark):
+        for later in self.reader.advance(job, bookmark, last_stored(self._space, job, self._bookmarks)):
             if not (dry_run or later.get("is_passed_over")) and (picked is None or "seen" not in later):
-                self._marks_to_put[job.key] = later
+                self._unsaved[job] = later
             if self._batch_chars > _BATCH_CHARS:
                 self.commit()
             self.done["unknown_lines"] += later["unknown"]
@@ -153,18 +143,21 @@ class _History:
             self.done["empty"].append(job.path)
 
 
-def capture(space: Workspace, paths: list[str], wanted: Job, since: object, dry_run: bool) -> Captured:
-    """`since` picks whole conversations: those with a turn at or after it."""
-    scope = None if wanted.scope is None else common.scope_of(Guard(space), wanted.scope)
+def capture(
+    space: Workspace, paths: list[str] | None, scope: object, since: object, *, share: bool, dry_run: bool
+) -> CapturedConversations:
+    """Capture files and folders, by default the clients' histories. `since` picks those with a turn at or after it."""
+    migrations.upgrade(space)
+    own_scope = None if scope is None else common.scope_of(Guard(space), scope)
     first = times.argument("since", since, space.zone)
-    files = _files(paths)
+    files = _files([path for client in CLIENTS.values() for path in client.history()] if paths is None else paths)
     with ExitStack() as batch:
         history = _History(space, dry_run, batch)
         for number, path in enumerate(files, 1):
             try:
                 picked = _going_on_after(path, first.start) if first else None
                 if picked is None or picked:
-                    history.take(wanted._replace(path=path, scope=scope), picked)
+                    history.take(Job(path, own_scope, share), picked)
             except (InvalidInputError, DamagedFileError, PermissionError, FileNotFoundError) as error:
                 history.done["skipped"].append({"source": path, "reason": str(error)})
             if len(files) >= _PROGRESS_EVERY and (number % _PROGRESS_EVERY == 0 or number == len(files)):

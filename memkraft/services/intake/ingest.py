@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft import limits
-from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, StorageError, quoted, warn
+from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, StorageError, warn
 from memkraft.formats import mail, memory_blocks, names, web_page
-from memkraft.formats.document import Document, decode
+from memkraft.formats.document import Document
 from memkraft.results import CapturedText, Ingested, Ingestion, Malformed
 from memkraft.services.core import transaction
 from memkraft.services.core.guard import Guard
@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 
 
 _PROGRESS_STEP = 50
-_BINARY = (b"%PDF", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
-_BOMS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
+_NO_TEXT = ("pdf", "rtf")  # they may decode, and are markup all the same
 # Characters that a person cannot see and a model can read, or that could split a secret in two.
 _UNSEEN = "[\0\u200b\u2060\ufeff\U000e0000-\U000e007f]"
 _ATTRIBUTES = {"scope", "kind", "type", "tags", "source", "supersedes", "trust", "keywords"}
@@ -60,7 +59,7 @@ def ingest(
 
 
 class _Job(NamedTuple):
-    """`encoding` is for the files that are not UTF-8 and do not say what they are."""
+    """One run of `ingest`. `encoding` is that of files that are not UTF-8."""
 
     scope: str
     tags: list[str]
@@ -96,32 +95,29 @@ class _Job(NamedTuple):
             raise InvalidInputError(
                 f"It is over the limit of {limits.INPUT_BYTES:,} bytes; split it.", code="too_large"
             )
-        if data.startswith(_BINARY):
-            raise InvalidInputError("It is not mail, HTML or text; save or convert it as one of those first.")
-        suffix = name.rpartition(".")[2].lower()
-        if data.startswith(_BOMS):
-            data = b"\xef\xbb\xbf" + decode(data, name).text.encode()
-        if suffix == "eml" or (suffix not in ("txt", "md") and mail.looks_like(data)):
+        kind = _kind_of_content(data) if name == "-" else name.rpartition(".")[2].lower()
+        if kind == "eml":
             try:
                 return mail.parse(data, self.encoding)
             except (ValueError, RecursionError) as error:
                 raise InvalidInputError(f"It cannot be read as mail: {error}.") from None
-        is_page = suffix in ("html", "htm", "xhtml") or re.match(rb"(?i)\W{0,200}<(?:!doctype html|html)\b", data)
-        text = self._decoded(data, web_page.charset(data) if is_page else None)
-        return mail.Mail(web_page.to_text(text) if is_page else text, None, [])
-
-    def _decoded(self, data: bytes, declared: str | None) -> str:
-        encoding = self.encoding or declared or "UTF-8"
         try:
-            codec = "utf-8-sig" if data.startswith(_BOMS) else mail.codec(encoding)
-            text = Document(data.decode(codec)).text
+            text = Document(data.decode(self.encoding or "utf-8-sig")).text
         except (LookupError, ValueError):
+            text = "\0"
+        if "\0" in text or kind in _NO_TEXT:
             raise InvalidInputError(
-                f"It cannot be read as {quoted(encoding)}; pass --encoding with the right one, such as cp1252."
-            ) from None
-        if "\0" in text:
-            raise InvalidInputError("It holds NUL bytes; if it is text, pass --encoding, such as utf-16-le.")
-        return text
+                f"It is not mail, HTML or text in {self.encoding or 'UTF-8'}; "
+                "convert it, or pass --encoding with the right one, such as cp1252 or utf-16."
+            )
+        return mail.Mail(web_page.to_text(text) if kind in ("html", "htm", "xhtml") else text, None, [])
+
+
+def _kind_of_content(data: bytes) -> str:
+    """The suffix that content with no file name would have."""
+    if re.match(rb"(?i)\W{0,200}<(?:!doctype html|html)\b", data):
+        return "html"
+    return "eml" if re.match(rb"(?:(?:[\w-]+:|[ \t]).*\n){0,500}From:.*@", data) else "txt"
 
 
 def capture(space: Workspace, text: str, scope: str | None, tags: list[str]) -> CapturedText:

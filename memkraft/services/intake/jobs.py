@@ -4,17 +4,13 @@ A hook may come before the last lines are written, and none comes after an inter
 for a day, and any later hook stores what it has gained.
 """
 
-from __future__ import annotations
-
-import math
 import os
 import time
 from typing import NamedTuple
 
-from memkraft.store.bookmarks import SILENT, Bookmarks
+from memkraft.services.core.workspace import Workspace
 
-_FOLDER = "transcripts-waiting"
-WATCHED_SECONDS = 86_400
+_WATCHED_SECONDS = 86_400
 
 
 class Job(NamedTuple):
@@ -37,33 +33,31 @@ def is_database(path: str) -> bool:
 
 
 def state(path: str) -> list[int]:
-    """Changes whenever a transcript does. A database's new rows are in its log at first."""
+    """A value that changes whenever a transcript does. A database's new rows are in its log at first."""
     infos = [os.stat(file) for file in (path, f"{path}-wal") if os.path.isfile(file)]
     return [number for info in infos for number in (info.st_mtime_ns, info.st_size)]
 
 
-def watch(root: str, job: Job) -> Job:
-    """Returns the job as later hooks know it."""
-    job = job if is_database(job.path) else job._replace(session="")
-    os.makedirs(root, exist_ok=True)
-    Bookmarks(root, _FOLDER).put(job.key, job._asdict())
-    return job
+def watch(space: Workspace, conversation: str, job: Job) -> None:
+    os.makedirs(space.store.root, exist_ok=True)
+    with space.records.editing(conversation) as record:
+        record["watched"] = job._asdict()
 
 
-def watched(root: str) -> list[Job]:
-    records = Bookmarks(root, _FOLDER).all()
-    return [Job(**record) for record in records if {"path"} <= record.keys() <= set(Job._fields)]
+def watched(space: Workspace) -> dict[str, Job]:
+    """The jobs of the conversations that were active lately, by conversation."""
+    recent = space.records.all(since=time.time() - _WATCHED_SECONDS)
+    return {record["id"]: Job(**record["watched"]) for record in recent if record.keys() >= {"id", "watched"}}
 
 
-def release(root: str, job: Job, *, at_once: bool = False) -> None:
-    Bookmarks(root, _FOLDER).drop(job.key, math.inf if at_once else time.time() - WATCHED_SECONDS)
+def release(space: Workspace, conversation: str) -> None:
+    with space.records.editing(conversation) as record:
+        record.pop("watched", None)
 
 
-def stop_watching(root: str) -> None:
-    Bookmarks(root, _FOLDER).drop_older_than(math.inf)
-
-
-def note_silent(root: str, job: Job) -> None:
-    """Its client is paused or switched off."""
-    marks = Bookmarks(root, SILENT)
-    marks.put(job.key, marks.get(job.key) | {"job": job._asdict(), "at": time.time()})
+def stop_watching(space: Workspace) -> None:
+    """Let no later hook capture a conversation that an earlier one saw."""
+    for known in [record for record in space.records.all() if record.keys() & {"watched", "start"}]:
+        with space.records.editing(known.get("id", "")) as record:
+            record.pop("watched", None)
+            record.pop("start", None)

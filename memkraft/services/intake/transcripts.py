@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
@@ -12,14 +13,16 @@ from copy import deepcopy
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
-from memkraft import formats, limits
+from memkraft import limits
 from memkraft.clients import exports
 from memkraft.clients.known import CLIENTS
-from memkraft.clients.record import Client, Json
+from memkraft.clients.record import Client
 from memkraft.clients.talk import Talk
 from memkraft.errors import InvalidInputError
-from memkraft.formats import messages, names
+from memkraft.formats import json_stream, messages, names
 from memkraft.formats.document import decode
+from memkraft.results import Json
+from memkraft.services.core import migrations
 from memkraft.services.intake.jobs import is_database
 
 FORMATS = (
@@ -30,6 +33,7 @@ _LINE_BYTES = limits.FILE_BYTES
 _PIECE_CHARS = 200_000
 _PIECE_BYTES = 8 * 1024 * 1024
 _OPENING_LINES = 50
+_HEAD_BYTES = 1 << 16
 
 
 class Piece(NamedTuple):
@@ -41,15 +45,15 @@ class Piece(NamedTuple):
 
 
 def pieces(path: str, about: Json, session: str = "") -> Iterator[Piece]:
-    """`about` is that of the last piece stored, or empty. Of a database, `session` picks one conversation."""
+    """A file's messages. `about` is that of the last piece stored. Of a database, `session` picks one conversation."""
     with open(path, "rb") as file:
-        head = file.read(4096)
+        head = file.read(_HEAD_BYTES)
         file.seek(0)
         if is_database(path):
             yield from _from_database(path, session, 0 if session else about.get("seen", 0))
         elif head.startswith(b"PK"):
             yield from _from_archive(path, file)
-        elif re.match(rb"(?:\xef\xbb\xbf)?\s*+\[\s*+\{", head) and _is_export(file):
+        elif _is_export(head):
             yield from _from_export(path, file)
         else:
             yield from _from_lines(path, file, about)
@@ -79,25 +83,22 @@ def _from_archive(path: str, file: IO[bytes], *, is_inner: bool = False) -> Iter
             raise InvalidInputError(f"It cannot be read as a zip file ({error}); download it again.") from None
 
 
-def _items(file: IO[bytes]) -> Iterator[Any]:
-    return formats.json_stream.objects(file.read, _LINE_BYTES, exports.slimmed)
-
-
-def _is_export(file: IO[bytes]) -> bool:
-    client = _client(islice(_items(file), 3))
-    file.seek(0)
-    return bool(client and client.is_export)
+def _is_export(head: bytes) -> bool:
+    return json_stream.opens_a_list(head) and bool(re.search(rb'"(?:mapping|chat_messages)"\s*:', head))
 
 
 def _from_export(path: str, file: IO[bytes]) -> Iterator[Piece]:
-    for item in _items(file):
+    text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
+    for _, item in json_stream.values(text.read, is_list=True, object_hook=exports.slimmed):
+        if isinstance(item, json_stream.Damage):
+            raise InvalidInputError(f"It is not valid JSON ({item.reason}); download it again.")
         client = _client([item])
         yield from _converted(path, [(item, 0)], {"client": client.name}) if client else [Piece({}, [], 1)]
         del item  # or two would be held while the next is read
 
 
 def _from_lines(path: str, file: IO[bytes], about: Json) -> Iterator[Piece]:
-    """Only a client's JSON lines can be read from an offset."""
+    """The pieces of a file of text. Only a client's JSON lines can be read from an offset."""
     was_added_to = about.get("seal") and about["seal"] == _seal(file, about["offset"])
     if not was_added_to:
         client = _client(record for record, _ in islice(_lines(file), _OPENING_LINES))
@@ -144,39 +145,30 @@ def _lines(file: IO[bytes]) -> Iterator[tuple[Any, int]]:
             yield record, file.tell()
 
 
+def _values(text: str) -> list[Any]:
+    """The values in JSON lines, or in one JSON list."""
+    found = [value for _, value in json_stream.values(io.StringIO(text).read, is_list=False)]
+    return found[0] if len(found) == 1 and isinstance(found[0], list) else found
+
+
 def _document(text: str) -> list[Any]:
-    """The values in a JSON list, or in JSON lines. Gemini CLI's earlier files are a header that holds its messages."""
-    match _parsed(text):
-        case {"projectHash": _, "messages": list(records)} as header:
-            return [header, *records]
-        case list(records):
-            return records
-        case dict(record):
-            return [record]
-    *lines, last = [line.strip("\ufeff \t\r\x1a") for line in text.split("\n")]
-    records = [_parsed(line) for line in lines if line] + list(filter(None, [_parsed(last)]))
-    is_one_value = lines[:1] in (["["], ["{"]) or not any(isinstance(record, dict | list) for record in records)
-    is_first_line_unfinished = not lines and last.startswith("{")
-    if text.strip() and is_one_value and not is_first_line_unfinished:
-        try:
-            json.loads(text)
-        except (ValueError, RecursionError) as error:
-            cause = f"not valid JSON ({error})" if text.lstrip()[0] in "[{" else "not JSON"
-            raise InvalidInputError(f"It is {cause}. MemKraft reads {FORMATS}.") from None
+    """The records of a whole file. Gemini CLI's earlier files are a header that holds its messages."""
+    match records := _values(text):
+        case [{"projectHash": _, "messages": list(held)} as header]:
+            return [header, *held]
+        case [json_stream.Damage(reason), *_] if "\n" in text or not text.startswith("{"):  # no half-written line
+            raise InvalidInputError(f"It is not valid JSON ({reason}). MemKraft reads {FORMATS}.")
     return records
 
 
 def message_list(text: str) -> Any:
     """The messages of one conversation, from JSON or JSON lines. One damaged line refuses them all."""
-    lines = [_parsed(line) for line in text.split("\n") if line.strip()]
-    try:
-        given = lines if lines and all(isinstance(line, dict) for line in lines) else json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(f"MESSAGES is not JSON ({error}); pass a list or JSON lines, or `- < FILE`.") from None
-    if isinstance(given, list) and (client := _client(given)):
+    given = _values(text)
+    if damage := next((one for one in given if isinstance(one, json_stream.Damage)), None):
+        raise InvalidInputError(f"MESSAGES is not JSON ({damage.reason}); pass a list or JSON lines, or `- < FILE`.")
+    if client := _client(given):
         raise InvalidInputError(f"MESSAGES was written by {client.name}; give the file to `capture conversations`.")
-    is_wrapped = len(lines) == 1 and isinstance(lines[0], dict) and "messages" in lines[0]
-    return lines[0] if is_wrapped else given
+    return given[0] if len(given) == 1 and isinstance(given[0], dict) and "messages" in given[0] else given
 
 
 def _client(records: Iterable[Any]) -> Client | None:
@@ -243,7 +235,7 @@ def _lists(path: str, records: list[Any]) -> Iterator[Piece]:
             except InvalidInputError:
                 unknown += 1
         # Many files are called messages.json, so the opening is part of the name.
-        name = f"{_stem(path)}-{names.digest(repr([_as_blocks(message) for message in found[:1]]), 6)}"
+        name = f"{_stem(path)}-{names.digest(repr([migrations.list_opening(message) for message in found[:1]]), 6)}"
         openings[name] += 1
         yield Piece({"id": name if openings[name] == 1 else f"{name}-{openings[name]}"}, found, unknown)
 
@@ -252,12 +244,3 @@ def _kept(message: messages.Message) -> Json:
     """Only what an episode keeps, so that nothing else is held or sent anywhere."""
     fields = {"role": message.role, "name": message.speaker, "at": message.at, "id": message.id}
     return fields | {"content": message.text, "actions": [action[:1000] for action in message.actions]}
-
-
-def _as_blocks(message: Json) -> list[Json]:
-    """The form that release 0.2.0 named a list by. Its episodes must keep their names."""
-    blocks: list[Json] = [{"type": "text", "text": message["content"]}]
-    for verb, _, what in (action.partition(": ") for action in message["actions"]):
-        name, field = ("shell", "command") if verb == "ran" else ("edit", "path")
-        blocks.append({"type": "tool_use", "name": name, "input": {field: what}})
-    return blocks

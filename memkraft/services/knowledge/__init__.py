@@ -5,6 +5,7 @@ from memkraft import lazy
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memkraft.services.knowledge import (
+        adding,
         describe,
         editing,
         episodes,

@@ -52,7 +52,7 @@ def _readable(space: Workspace, ids: list[str]) -> list[str]:
     return read(space, lambda gate: [name for name in ids if is_readable(gate, name)])
 
 
-def _without_marks(body: str) -> str:
+def _without_comments(body: str) -> str:
     return re.sub(r"(?m)^### | <!-- turn:.*-->$", "", body.strip())
 
 
@@ -68,8 +68,8 @@ def _record(space: Workspace, row: Row, successor: str | None) -> tuple[Memory, 
 
     text = parsed.body.strip()
     inline_tags = scanner.hashtags(parsed.body)
-    if "turns" in row.details:
-        text = _without_marks(text)
+    if row.is_conversation:
+        text = _without_comments(text)
         inline_tags = []
     elif kind != "note":
         text = _present_state(space, row, kind, whole)
@@ -79,7 +79,7 @@ def _record(space: Workspace, row: Row, successor: str | None) -> tuple[Memory, 
         "text": text,
         "scope": get("scope"),
         "status": row.status,
-        "kind": "episode" if "turns" in row.details else get("kind"),
+        "kind": "episode" if row.is_conversation else get("kind"),
         "tags": list(dict.fromkeys(scanner.listed_tags(parsed) + inline_tags)),
         "keywords": parsed.listed("keywords"),
         "author": get("author"),
@@ -129,7 +129,7 @@ def _describe_talk(space: Workspace, target: resolve.Target, result: MemoryDetai
         result["text"], result["related"] = opened
         return
     parts = read(space, lambda gate: resolve.parts(gate, target.row))
-    result["text"] = "\n\n".join(_without_marks(notes.load(space, row)["body"]) for row in parts)
+    result["text"] = "\n\n".join(_without_comments(notes.load(space, row)["body"]) for row in parts)
     result["trust"] = next((row.trust for row in parts if row.trust), None)
     result["updated_at"] = times.stamp(max(map(space.updated, parts)))
 
@@ -149,7 +149,7 @@ def detail(space: Workspace, memory_id: object, *, buried_first: bool = False) -
         result["stale_sources"] = _readable(space, memories.changed_sources(space, parsed.listed("sources")))
     if target.fact:
         _describe_fact(space, target, result)
-    elif result["kind"] == "episode" and "turns" in target.row.details:
+    elif target.row.is_conversation:
         _describe_talk(space, target, result)
     return result
 

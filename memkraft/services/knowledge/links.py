@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from memkraft.formats import ignore, names
@@ -36,22 +35,16 @@ def orphans(space: Workspace) -> list[str]:
 
 def every_file(space: Workspace) -> set[str]:
     """Each ending of each file's path, as a key. Attachments and ignored notes count: a link to one is not broken."""
-    found, defaults = set[str](), ignore.Ignore()
-    for folder, subfolders, files in os.walk(space.store.root):
-        parts = os.path.relpath(folder, space.store.root).split(os.sep)
-        subfolders[:] = [
-            name for name in subfolders if name[0] != "." and not defaults.skips(f"{parts[-1]}/{name}", folder=True)
-        ]
-        for name in files:
-            found.update(names.link_key("/".join([*parts[at:], name])) for at in range(len(parts) + 1))
-    return found
+    defaults = ignore.Ignore()
+    files = space.store.regular_files(skips=lambda path: "/." in f"/{path}" or defaults.skips(path, folder=True))
+    return {names.link_key(path.split("/", at)[-1]) for path in files for at in range(path.count("/") + 1)}
 
 
 def names_a_file(target: str, files: set[str]) -> bool:
     return names.link_key(target.rpartition("./")[2].lstrip("/")) in files
 
 
-def scan(space: Workspace, *, count_files: bool) -> LinkScan:
+def scan(space: Workspace) -> LinkScan:
     space.index.expire()
     files, targets = space.query(lambda snapshot: snapshot.count_keys(Role.LINK))
-    return {"files_scanned": files if count_files else None, "entities_linked": targets}
+    return {"files_scanned": files, "entities_linked": targets}

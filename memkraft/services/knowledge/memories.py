@@ -14,7 +14,7 @@ from memkraft.index.extract import content_key
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.services import retrieval
-from memkraft.services.core import projects, resolve, transaction
+from memkraft.services.core import resolve, scopes, transaction
 from memkraft.services.core.gate import CURRENT, Gate
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.supersession import Supersession
@@ -179,7 +179,7 @@ def save_draft(
     """Store `memory`, unless it repeats a live one. `more` are further properties for a new file."""
     tx.rights.check_write(memory.scope, "A memory", "scope")
     advice = []
-    if memory.scope and (renamed := projects.hint_on_renamed(tx.space, memory.scope)):
+    if memory.scope and (renamed := scopes.hint_on_renamed(tx.space, memory.scope)):
         advice.append(f"{renamed} Its project will not find this memory until it is saved there.")
     if memory.status != "tentative" and not may_confirm(tx.space):
         memory = memory._replace(status="tentative")

@@ -71,7 +71,7 @@ def unsupersede(tx: Transaction, memory_id: object, replaced: list[str]) -> Memo
     return _change(tx, row, {"supersedes": kept or None})
 
 
-def remove_properties(tx: Transaction, name: str, keys: tuple[str, ...]) -> None:
+def remove_properties(tx: Transaction, name: str, *keys: str) -> None:
     """Take back a confirmation or a first tier, leaving the file as it was before."""
     path = tx.locate(name).row.path
     document = frontmatter.update(tx.existing(path), dict.fromkeys(keys), path)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from memkraft import disk
 from memkraft.errors import ExternalCommandError
 from memkraft.index.vectors import Vector
 from memkraft.text import render, secrets
@@ -52,7 +53,6 @@ class Server:
     def __call__(self, texts: list[str]) -> list[Any]:
         # Slow to import, and most programs use no server.
         import urllib.parse
-        import urllib.request as web
 
         parts = urllib.parse.urlsplit(self.url.rstrip("/"))
         if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -62,13 +62,7 @@ class Server:
             raise ValueError("$MEMKRAFT_EMBED_KEY holds characters that no key has")
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
         body = json.dumps({"model": self.model, "input": texts}).encode()
-        # No redirect handler: the text and the key go to this address and no other.
-        opener, is_local = web.OpenerDirector(), parts.hostname in ("localhost", "127.0.0.1", "::1")
-        for handler in (web.ProxyHandler({} if is_local else None), web.HTTPHandler(), web.HTTPSHandler()):
-            opener.add_handler(handler)
-        with opener.open(
-            web.Request(parts._replace(path=path).geturl(), body, headers), timeout=_SERVER_SECONDS
-        ) as reply:
+        with disk.web.post(parts._replace(path=path).geturl(), body, headers, _SERVER_SECONDS) as reply:
             answer = reply.read(_REPLY_BYTES)
         if reply.status != 200:
             said = _complaint(answer).replace(self.key, "...") if self.key else _complaint(answer)

@@ -36,8 +36,6 @@ _PHRASES = {
     "what is new": r"^(?:current|project|current project) status\W*$|^(?:how far|where) did we (?:get|end)\W*$",
     "left": r"\bneeds? (?:doing|to be done)\b|\bha(?:ve|s)n['’]?t (?:we |been )?(?:done|finished)\b",
 }
-# Each phrase has one of these, and most prompts none, which spares a hook compiling the patterns.
-_PHRASE_WORDS = ("project", "repo", "resume", "summary", "context", "recap", "status", " we ", "need", "haven", "hasn")
 # Korean, Chinese and Japanese have no spaces to go by, so these are the starts of words, with English for each.
 _UNSPACED = {
     "recent": "최근|요즘|지난번|저번|마지막|어디까지|最近|上次|前回",
@@ -64,7 +62,7 @@ def _plainly(text: str, scopes: Iterable[str]) -> str:
     """A phrase such as "in shop" names no topic, where that is the project being searched."""
     for scope in (scope for scope in scopes if scope in text):
         text = re.sub(rf"(?:^|\b(?:in|on|for) ){re.escape(scope)}(?![\w-])", " ", text).strip()
-    for plain, phrase in _PHRASES.items() if any(word in text for word in _PHRASE_WORDS) else ():
+    for plain, phrase in _PHRASES.items():
         text = re.sub(phrase, plain, text)
     return text if text.isascii() else _in_english(text)
 

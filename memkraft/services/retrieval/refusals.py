@@ -7,6 +7,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from memkraft.disk.folder import replace_file
 from memkraft.services.core.workspace import Workspace
 
 
@@ -27,13 +28,10 @@ def load(space: Workspace, model: int) -> dict[bytes, Refusal]:
 
 
 def save(space: Workspace, model: int, refused: dict[bytes, Refusal]) -> None:
-    import tempfile  # slow to import, and seldom needed
-
     path = _path(space, model)
     with suppress(OSError):  # without the list, the model is only asked again
         if not refused:
             os.unlink(path)
             return
-        with tempfile.NamedTemporaryFile("w", dir=os.path.dirname(path), delete=False) as draft:
-            json.dump([(key.hex(), *refusal) for key, refusal in refused.items()], draft)
-        os.replace(draft.name, path)
+        listed = [(key.hex(), *refusal) for key, refusal in refused.items()]
+        replace_file(path, json.dumps(listed).encode(), sync=False, mode=0o600)

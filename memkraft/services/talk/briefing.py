@@ -10,6 +10,7 @@ from memkraft.services.talk.exchanges import Reader
 from memkraft.services.talk.threads import Thread
 from memkraft.text import render
 from memkraft.text.budget import Bullet
+from memkraft.text.citing import short
 
 _LOOKED_AT = 12
 # In quarter tokens, for the newest conversation and those before it.
@@ -19,10 +20,10 @@ _RULES_ROOM = 1130  # with the title, 300 tokens
 _MOST_RULES = 8
 
 
-def _bullet(gate: Gate, thread: Thread, marks: list[str], room: int, rank: int) -> Bullet:
+def _bullet(gate: Gate, thread: Thread, labels: list[str], room: int, rank: int) -> Bullet:
     when = f"{times.moment(thread.updated, gate.space.zone):%Y-%m-%d %H:%M}"
     last = thread.exchanges[-1].id
-    label = f"[{last}] ({', '.join([*marks, when])})"
+    label = f"[{last}] ({', '.join([*labels, when])})"
     return Bullet(label, thread.summary(room), rank, cites=last, version=f"{last} {thread.updated}")
 
 
@@ -49,23 +50,20 @@ def conversations(gate: Gate, own_id: str) -> list[Bullet]:
         is_worth_showing = thread.has_substance() or (not bullets and thread.has_topic())
         if not (thread.exchanges and is_worth_showing):
             continue
-        marks = ["another conversation"] if own else []
+        labels = ["another conversation"] if own else []
         if own and thread.updated > own.parts[0].details["started"]:
-            marks = ["another conversation, which ran alongside this one"]
+            labels = ["another conversation, which ran alongside this one"]
         room = rooms.pop(0) if thread.has_substance() else _ROOMS[-1]
-        bullets.append(_bullet(gate, thread, marks, room, len(bullets)))
+        bullets.append(_bullet(gate, thread, labels, room, len(bullets)))
     return bullets
 
 
 def said_before(gate: Gate) -> list[Bullet]:
     bullets: list[Bullet] = []
     room = _RULES_ROOM
-    for rule in rules.standing(gate, _MOST_RULES):
-        remark = rule.remark
-        marks = [times.day_of(remark.at, gate.space.zone)]
-        marks += [f"in {rule.conversations} conversations"] if rule.conversations > 1 else []
+    for remark in rules.standing(gate, _MOST_RULES):
         refused = f" (refusing: {render.clip(remark.refused, 60)})" if remark.refused else ""
-        label = f"[{remark.exchange}] ({', '.join(marks)})"
+        label = f"[{remark.exchange}] ({times.day_of(remark.at, gate.space.zone)}) {short(remark.speaker, 60)}:"
         bullet = Bullet(label, f'"{remark.text}"{refused}', len(bullets), cites=remark.exchange, quote=remark.text)
         if (cost := render.cost(bullet.whole())) <= room:
             bullets.append(bullet)

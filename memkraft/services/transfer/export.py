@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from memkraft import limits
-from memkraft.disk.folder import storage_error
+from memkraft.disk.folder import replacing, storage_error
 from memkraft.errors import (
     DamagedFileError,
     InvalidInputError,
@@ -84,21 +84,16 @@ def to_file(space: Workspace, file: str, scope: object) -> Exported:
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise InvalidInputError(f"Cannot write {target}; name a regular file in a folder that exists, or - to print.")
     upkeep.initialise.keep_out_of_git(space, str(target))
-    draft, count = target.with_name(f".{target.name}.{os.urandom(4).hex()}"), 0
+    count = 0
     try:
-        with draft.open("w", encoding="utf-8", newline="\n") as output:
+        with replacing(str(target)) as output:
             for line in lines(space, scope):
-                output.write(line)
+                output.write(line.encode())
                 count += 1
-            output.flush()
-            os.fsync(output.fileno())
-        draft.replace(target)
     except MemKraftError:
         raise
     except OSError as error:
         raise storage_error("write", str(target), error) from error
-    finally:
-        draft.unlink(missing_ok=True)
     return {"file": str(target), "records": count}
 
 

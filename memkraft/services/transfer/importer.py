@@ -10,11 +10,11 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from memkraft.disk.folder import storage_error
 from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, quoted
-from memkraft.formats import decay_log, names
+from memkraft.formats import decay_log, json_stream, names
 from memkraft.formats.decay_log import Decay
 from memkraft.formats.document import Document
 from memkraft.formats.facts import FactLine, Sheet
@@ -25,7 +25,7 @@ from memkraft.services.core.guard import Guard
 from memkraft.services.core.transaction import Transaction
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.intake import common
-from memkraft.services.transfer import export, instructions, legacy, records, rule_notes
+from memkraft.services.transfer import export, instructions, legacy, rule_notes
 from memkraft.services.transfer.graph import Graph
 from memkraft.services.transfer.items import Plan, PlannedFile
 from memkraft.store.edit import Edit
@@ -208,9 +208,31 @@ def _keep_times(space: Workspace, item: PlannedFile, path: str) -> None:
         space.access.record([path] * item.use.times, item.use.last)
 
 
+def _records(plan: Plan, name: str, file: BinaryIO) -> Iterator[tuple[str, Any]]:
+    """Each record of a JSON list or of JSON lines, after the name of its place. Damage is reported to `plan`."""
+    buffered = io.BufferedReader(file)  # type: ignore[type-var]
+    if not (start := buffered.peek()).strip():
+        plan.skip(name, "It is empty.", error=False)
+    text = io.TextIOWrapper(buffered, "utf-8-sig")
+    try:
+        for line, value in json_stream.values(text.read, is_list=json_stream.opens_a_list(start)):
+            match value:
+                case json_stream.Damage(reason):
+                    plan.skip(f"{name}:{line}", f"Not valid JSON ({reason}); mend it, and import the file again.")
+                case {"entities": list(entities), "relations": list(relations)}:  # from the server's `read_graph`
+                    tagged = [*(("entity", one) for one in entities), *(("relation", one) for one in relations)]
+                    yield from ((name, one | {"type": kind} if isinstance(one, dict) else one) for kind, one in tagged)
+                case _:
+                    yield f"{name}:{line}", value
+    except UnicodeDecodeError:
+        raise DamagedFileError(f"{name} is not valid UTF-8; save the file again as UTF-8.", code="encoding") from None
+    finally:
+        text.detach().detach()
+
+
 def _read_records(plan: Plan, name: str, file: BinaryIO) -> None:
     graph = Graph(plan)
-    for source, record in records.read(plan, name, file):
+    for source, record in _records(plan, name, file):
         with plan.reading(source):
             kind = record.get("type") if isinstance(record, dict) else None
             if kind == "entity":

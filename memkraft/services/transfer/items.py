@@ -13,8 +13,8 @@ from memkraft.formats import context, episode, frontmatter, names
 from memkraft.formats.decay_log import Decay
 from memkraft.formats.document import Document, conflict
 from memkraft.results import LeftOut
-from memkraft.services.control import strings
-from memkraft.services.core import forgotten, projects
+from memkraft.services.control import projects
+from memkraft.services.core import forgotten, scope_map
 from memkraft.services.core.guard import Guard
 from memkraft.services.core.workspace import Workspace
 from memkraft.store.access import Use
@@ -61,13 +61,13 @@ class Plan:
         self._offsets: dict[str, list[int]] = {}  # by path
 
     def former_scopes(self) -> list[str]:
-        return projects.former_names(self._space, self.scope) if self.scope else []
+        return scope_map.former_names(self._space, self.scope) if self.scope else []
 
     def scope_of_folder(self, folder: str) -> str:
         return projects.scope_of(self._space, folder, dry_run=True)
 
     def without_forgotten(self, item: PlannedFile) -> PlannedFile | None:
-        """None if the file, or a string in it, was forgotten after its last change. A log loses only some entries."""
+        """The file without what was forgotten after its last change: None, or a log that lacks some entries."""
         gone = forgotten.of(self._space)
         changed = item.modified or 0
         if not gone.latest or changed > gone.latest:
@@ -75,9 +75,8 @@ class Plan:
         text = item.document.text
         parsed = frontmatter.parse(text)
         erased_at = max(gone.when("file", item.path), gone.when("memory", frontmatter.one(parsed.folded.get("id"))))
-        has_string = gone.texts_in(item.path) or any(strings.stands_in(text, one) for one in gone.texts_in(text))
-        has_turn = "episode" in parsed.folded and any(gone.has_key(turn.key) for turn in episode.parse(parsed.body))
-        if erased_at > changed or has_string or has_turn:
+        has_turn = "episode" in parsed.folded and any(gone.has_turn(turn.key) for turn in episode.parse(parsed.body))
+        if erased_at > changed or has_turn:
             return None
         if (kind := names.kind_of(item.path)) not in names.CONTEXT:
             return item

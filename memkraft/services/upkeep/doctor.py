@@ -23,14 +23,14 @@ from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.results import Status
 from memkraft.services import agents, control, retrieval
-from memkraft.services.core import forgotten, policy, resolve, transaction
+from memkraft.services.core import policy, resolve, transaction
 from memkraft.services.core.gate import ANY_STATE, Gate, read
 from memkraft.services.core.links import Links
 from memkraft.services.core.supersession import Supersession
 from memkraft.services.core.workspace import Workspace
 from memkraft.services.upkeep import broken_links, initialise
 from memkraft.store import config, journal, store
-from memkraft.store.edit import Edit
+from memkraft.store.edit import ATTRIBUTES, Edit
 from memkraft.text import secrets
 
 if TYPE_CHECKING:
@@ -63,41 +63,35 @@ def _refusal(path: str, error: MemKraftError) -> Finding:
 
 def _entries(space: Workspace, patterns: ignore.Ignore) -> Iterator[tuple[str, Problem | None]]:
     """Each note's path, and each entry that should be a note or folder and is not usable as one."""
-    folders, seen = [""], dict[str, str]()
-    for folder in folders:
-        try:
-            listed = sorted(os.scandir(space.absolute(folder)), key=lambda entry: entry.name)
-        except OSError as error:
-            if folder:
-                yield folder, Problem(1, "storage", f"cannot be listed: {error.strerror}")
+    seen: dict[str, str] = {}
+    for path, entry in space.store.walk(skips=lambda path: "/." in f"/{path}" or patterns.skips(path, folder=True)):
+        if isinstance(entry, OSError):
+            yield from [(path, Problem(1, "storage", f"cannot be listed: {entry.strerror}"))] if path else []
             continue
-        for entry in listed:
-            path, is_folder = folder + entry.name, os.path.isdir(entry.path)
-            if entry.name[0] == "." or not (is_folder or path.lower().endswith(".md")):
-                continue
-            if patterns.skips(path, folder=is_folder):
-                if ignore.is_conflict_copy(path):
-                    remedy = "move what you need into the original, then delete it"
-                    yield path, Problem(1, "conflict_copy", f"a sync tool's conflict copy, so it is skipped; {remedy}")
-                continue
-            if (readable := os.fsencode(path).decode(errors="replace")) != path:
-                yield readable, Problem(1, "encoding", "the name is not UTF-8, so it is skipped; rename it")
-            elif entry.is_symlink():
-                state = "a symbolic link" if os.path.exists(entry.path) else "a dangling symbolic link"
-                yield (
-                    path,
-                    Problem(1, "symlink", f"{state}, so it is skipped; put the file itself here or remove the link"),
-                )
-            elif is_folder:
-                folders.append(path + "/")
-            else:
-                yield path, None
-            # People name notes like that too, so one of a merge tool's copies alone means nothing.
-            if (pair := re.sub(r"_LOCAL_(?=\d+\.md$)", "_REMOTE_", path)) != path and space.store.stamp(pair):
-                remedy = "if so, delete it with its REMOTE, BASE and BACKUP, which are all searched"
-                yield path, Problem(1, "conflict_copy", f"this may be left from git's merge tool; {remedy}")
-            if (twin := seen.setdefault(names.fold(path), path)) != path:
-                yield path, Problem(1, "clash", f"is the same name as {twin} on macOS and Windows; rename one")
+        is_folder = os.path.isdir(entry.path)
+        if entry.name[0] == "." or not (is_folder or path.lower().endswith(".md")):
+            continue
+        if patterns.skips(path, folder=is_folder):
+            if ignore.is_conflict_copy(path):
+                remedy = "move what you need into the original, then delete it"
+                yield path, Problem(1, "conflict_copy", f"a sync tool's conflict copy, so it is skipped; {remedy}")
+            continue
+        if (readable := os.fsencode(path).decode(errors="replace")) != path:
+            yield readable, Problem(1, "encoding", "the name is not UTF-8, so it is skipped; rename it")
+        elif entry.is_symlink():
+            state = "a symbolic link" if os.path.exists(entry.path) else "a dangling symbolic link"
+            yield (
+                path,
+                Problem(1, "symlink", f"{state}, so it is skipped; put the file itself here or remove the link"),
+            )
+        elif not is_folder:
+            yield path, None
+        # People name notes like that too, so one of a merge tool's copies alone means nothing.
+        if (pair := re.sub(r"_LOCAL_(?=\d+\.md$)", "_REMOTE_", path)) != path and space.store.stamp(pair):
+            remedy = "if so, delete it with its REMOTE, BASE and BACKUP, which are all searched"
+            yield path, Problem(1, "conflict_copy", f"this may be left from git's merge tool; {remedy}")
+        if (twin := seen.setdefault(names.fold(path), path)) != path:
+            yield path, Problem(1, "clash", f"is the same name as {twin} on macOS and Windows; rename one")
 
 
 def _without_markers(document: Document) -> Document | None:
@@ -173,7 +167,7 @@ def _settings(space: Workspace) -> Iterator[Finding]:
         config.PATH: lambda: config.load(space.store),
         policy.PATH: lambda: policy.load(space.store),
         ignore.PATH: lambda: space.store.document(ignore.PATH),
-        initialise.ATTRIBUTES: lambda: space.store.document(initialise.ATTRIBUTES),
+        ATTRIBUTES: lambda: space.store.document(ATTRIBUTES),
     }
     for path, check in checks.items():
         try:
@@ -213,15 +207,11 @@ def _controls(space: Workspace) -> list[Finding]:
     if found:
         return found
     for pause in control.pauses.current(space):
-        where = "every project" if pause.scope == control.pauses.ALL else pause.scope
+        where = "every project" if pause.scope == "*" else pause.scope
         message = f"capture and the hooks are paused for {where}, since {times.day_of(pause.since, space.zone)}"
         found.append(finding(pause.path, Problem(1, "paused", f"{message}; `memkraft resume` ends that")))
     problem = Problem(1, "forgotten", "this was forgotten, and has come back")
-    found += [finding(row.path, problem, fixable=True) for row in control.merged.returned(space)]
-    problem = Problem(
-        1, "forgotten_text", "holds a string that was forgotten; `memkraft forget --text` erases it again"
-    )
-    return found + [finding(path, problem) for path in control.merged.holding_texts(space, forgotten.of(space))]
+    return found + [finding(row.path, problem, fixable=True) for row in control.merged.returned(space)]
 
 
 def _embeddings(space: Workspace) -> Iterator[Finding]:
@@ -234,7 +224,7 @@ def _embeddings(space: Workspace) -> Iterator[Finding]:
 def _lacks_merge_rules(space: Workspace) -> bool:
     root = Path(space.store.root)
     tracked = space.store.stamp(config.PATH) and any((folder / ".git").exists() for folder in (root, *root.parents))
-    return bool(tracked and initialise.missing_rules(space.store.document(initialise.ATTRIBUTES)))
+    return bool(tracked and initialise.missing_rules(space.store.document(ATTRIBUTES)))
 
 
 def examine(space: Workspace) -> list[Finding]:
@@ -255,9 +245,9 @@ def examine(space: Workspace) -> list[Finding]:
         found += (
             [finding(path, problem)] if problem else _file(space, path, zone, is_template=conventions.is_template(path))
         )
-    if initialise.ATTRIBUTES not in broken and _lacks_merge_rules(space):
+    if ATTRIBUTES not in broken and _lacks_merge_rules(space):
         problem = Problem(1, "merge_rules", "git's merge rules are missing, so clones will conflict; run init")
-        found.append(finding(initialise.ATTRIBUTES, problem, fixable=True))
+        found.append(finding(ATTRIBUTES, problem, fixable=True))
     return sorted(found, key=lambda item: (item["severity"], item["file"], item["line"]))
 
 
@@ -275,9 +265,9 @@ def _mend(space: Workspace, found: list[Finding]) -> list[Finding]:
         elif item["code"] != "forgotten":
             space.store.transact(partial(unmark, path=item["file"]))
     if any(item["code"] == "forgotten" for item in fixable):
-        transaction.run(space, control.merged.erase_again, None, {})
+        transaction.run(space, control.merged.erase_again, None)
     elif space.store.stamp(names.CACHE) and all(item["file"] not in (config.PATH, ignore.PATH) for item in found):
-        control.traces.clear_caches(space)
+        control.erasure.clear_caches(space)
     return fixable
 
 
@@ -325,7 +315,7 @@ def status(space: Workspace) -> Status:
         "open_tasks": tasks.total() - tasks["completed"],
         "index_bytes": _index_bytes(space),
         "problems": {"errors": severities["error"], "warnings": severities["warning"]},
-        "paused": [pause.scope for pause in control.pauses.current(space)],
+        "paused": control.pauses.paused_scopes(space),
     }
 
 

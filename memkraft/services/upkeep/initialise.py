@@ -16,7 +16,7 @@ from memkraft.index.rows import Filter
 from memkraft.services.core import gate, policy
 from memkraft.services.core.workspace import Workspace
 from memkraft.store import config
-from memkraft.store.edit import ATTRIBUTES as ATTRIBUTES, Edit
+from memkraft.store.edit import ATTRIBUTES, Edit
 
 _LOGS = [f"{folder}*.md" for folder in (names.FACTS, *names.CONTEXT.values())]
 # Readers accept a property that stands twice, so two clones can confirm or tag one memory.

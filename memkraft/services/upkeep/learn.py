@@ -155,8 +155,8 @@ def _turns_read(space: Workspace, first_part: str) -> int:
     return progress if isinstance(progress, int) else 0
 
 
-def unread(space: Workspace, scopes: tuple[str, ...]) -> list[tuple[str, str]]:
-    talks = episodes.listing(space, Filter(scopes=scopes), sys.maxsize)[::-1]
+def unread(space: Workspace, scope: object) -> list[tuple[str, str]]:
+    talks = episodes.listing(space, Filter(scopes=space.rights.scopes_to_read(scope)), sys.maxsize)[::-1]
     fresh = (talk for talk in talks if _turns_read(space, talk["files"][0]) < talk["turns"])
     return [(talk["files"][0], talk["episode_id"]) for talk in fresh]
 

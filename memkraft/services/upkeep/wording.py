@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 
 from memkraft.text import tokens
 
-_STATEMENT_WORDS, _VALUE_WORDS = 60, 3
+_STATEMENT_WORDS = 60
 _NEGATION = (
     r"(?i)\b(?:not|no|never|cannot|nicht|nie|kein\w*|ne|pas|jamais|nunca|não|non|niet|geen|inte|ikke|не|нет|안|못)\b"
     r"|\b\w+n't\b|않|없|ない|ません|不|没"
@@ -19,7 +19,6 @@ _OPPOSITES = (
     "|enable disable|allowed forbidden|allow deny|required optional|public private|include exclude"
     "|전에 후에|前 后 後|< > ≤ ≥|+ -"
 )
-_VERB = r"\b(?:is|are|was|were|has|have|uses?|runs?)\b"
 _WORD = r"(?<!\w)[-+−]?\d[\w.,:%]*(?<![.,:])|[\u3040-\u9fff]|[^\W\u3040-\u9fff]++(?:['./-]\w++)*+|\S"
 
 
@@ -42,21 +41,6 @@ def _are_opposites(first: str, second: str) -> bool:
     return denied or any({short, long} <= set(group.split()) for group in _OPPOSITES.split("|"))
 
 
-def _are_values(mine: str, other: str, before: list[str], after: list[str], places: int) -> bool:
-    """Two values for one thing. Statements with different subjects, or two differences, are about two things."""
-    are_numbers = all(re.search(r"\d", word) for word in f"{mine} {other}".split())
-    if not before:
-        return are_numbers and places == 1
-    if re.search(_VERB, " ".join(after)) and not re.search(_VERB, " ".join(before)):
-        return False
-    if places > 1:
-        return are_numbers and len(before) > 1
-    if all(len(side.split()) <= _VALUE_WORDS and re.search(r"\d|\b[A-Z]", side) for side in (mine, other)):
-        return True
-    is_last_word = not after and " " not in mine + other
-    return is_last_word and tokens.terms(mine) != tokens.terms(other)
-
-
 def disagreement(first: str, second: str, *, quote: bool) -> str | None:
     """Why two short statements cannot both be right, if so. `quote` allows their words in the reason."""
     ours, theirs = words(first), words(second)
@@ -66,15 +50,12 @@ def disagreement(first: str, second: str, *, quote: bool) -> str | None:
     denials = {bool(re.search(_NEGATION, " ".join(side))) for side in (ours, theirs)}
     if len(denials) == 2 and len(changes) <= 2 and _affirmed(" ".join(ours)) == _affirmed(" ".join(theirs)):
         return "one denies what the other says"
-    moved = [at for at, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0].lower() != pair[1].lower()]
-    if len(moved) == 2 and sorted(map(str.lower, ours)) == sorted(map(str.lower, theirs)):
-        is_list = set(ours[moved[0] + 1 : moved[1]]) <= {"and", "or", ","}
-        return None if is_list else "two words have changed places"
-    if not changes or any(change[0] != "replace" for change in changes):
+    if len(changes) != 1 or changes[0][0] != "replace":
         return None
-    mine = " ".join(word for _, start, end, _, _ in changes for word in ours[start:end])
-    other = " ".join(word for _, _, _, start, end in changes for word in theirs[start:end])
-    before, after = ours[: changes[0][1]], ours[changes[0][2] :]
-    if (len(changes) == 1 and _are_opposites(mine, other)) or _are_values(mine, other, before, after, len(changes)):
+    _, start, end, other_start, other_end = changes[0]
+    mine, other = " ".join(ours[start:end]), " ".join(theirs[other_start:other_end])
+    # Two other words for one thing may both hold, as two allergies do.
+    are_numbers = all(re.search(r"\d", word) for word in f"{mine} {other}".split())
+    if _are_opposites(mine, other) or (are_numbers and start != 1):  # not as in Server 1 and Server 2
         return f"one has {mine[:60]!r} where the other has {other[:60]!r}" if quote else "they differ in a few words"
     return None

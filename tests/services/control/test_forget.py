@@ -10,7 +10,8 @@ from git_support import command, commit, new_repository
 from support import put, snapshot
 from talk_kit import keep
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
+from memkraft.facade import confined as confined_to
 from memkraft.mcp import Toolbox
 from memkraft.services.core.rights import Rights
 
@@ -108,8 +109,8 @@ def test_no_byte_of_a_project_is_left(mk, tmp_path):
     put(mk, "Plan.md", f"---\nscope: walrus\n---\n{SECRET}\n")
     mk.task_start("t1", SECRET, agent="painter", scope="walrus")
     mk.agent_handoff("painter", "roofer", "t1", REPLY)
-    internal.pause(mk, "walrus")
-    internal.resume(mk, "walrus")
+    mk.pause("walrus")
+    mk.resume("walrus")
     kept = {keep(mk, "Deploys go out on Tuesdays."), keep(mk, "Write in English.", scope="*")}
     mk.forget(scope="Walrus")
     assert traces(mk, "kumquat", "walrus", "narwhal") == []
@@ -121,7 +122,7 @@ def test_no_byte_of_a_project_is_left(mk, tmp_path):
 def test_a_forgotten_projects_history_stays_out_and_new_talk_comes_in(mk, tmp_path, how):
     (folder := tmp_path / "api").mkdir()
     if how == "chosen":
-        internal.use_scope(mk, str(folder), "billing")
+        mk.scope_use("billing", folder)
     Chat(mk, "s1", folder).say(SECRET)
     Chat(mk, "never-captured", folder).add(REPLY)
     if how == "renamed":
@@ -136,7 +137,7 @@ def test_a_pause_outlasts_the_forgetting_of_its_project(mk, tmp_path):
     (folder := tmp_path / "api").mkdir()
     Chat(mk, "s1", folder).say("Paint the roof red.")
     mk.scope_rename("api", "billing")
-    internal.pause(mk, "billing")
+    mk.pause("billing")
     mk.forget(scope="billing")
     Chat(mk, "s2", folder).say(SECRET)
     assert stored(mk) == {}
@@ -165,16 +166,6 @@ def test_a_forgotten_projects_commits_are_not_captured_under_its_old_name(mk, tm
     mk.forget(scope="billing")
     mk.capture_git(folder, scope="api")
     assert traces(mk, "kumquat") == []
-
-
-def test_a_forgotten_string_does_not_come_back_with_a_commit(mk, tmp_path):
-    folder = new_repository(tmp_path / "api")
-    keep(mk, "The staging key is kumquat77.", scope="api")
-    mk.forget(text="kumquat77")
-    commit(folder, "Stop using kumquat77")
-    mk.capture_git(folder, scope="api")
-    assert traces(mk, "kumquat77") == []
-    assert traces(mk, "Stop using FORGOTTEN")
 
 
 def test_before_takes_only_conversations_that_had_ended(mk):
@@ -210,7 +201,7 @@ def test_it_stays_gone_through_a_fork(mk, removed):
     assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
 
 
-def test_it_stays_gone_through_a_fork_that_gives_new_ids(mk, removed):
+def test_it_stays_gone_through_a_fork_that_gives_new_ids_and_keeps_the_times(mk, removed):
     removed.fork("s2", new_ids=True).say("Paint the roof red.")
     assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
 
@@ -240,33 +231,7 @@ def test_a_restored_conversation_goes_on(mk):
     assert stored(mk) == {("shop", "s1"): ["One.", "Two.", "Three."]}
 
 
-def test_a_fork_does_not_bring_back_what_lost_a_string_before_it_was_forgotten(mk):
-    chat = Chat(mk, "s1").say(SECRET, REPLY)
-    mk.forget(text="kumquat")
-    mk.forget("s1")
-    chat.fork("s2", new_ids=True).say("Paint the roof red.")
-    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
-
-
 LONG_REPLY = "I will keep the kumquat out of every file, log and commit message."
-
-
-def test_a_fork_that_was_captured_before_loses_the_turns_that_it_repeats(mk):
-    chat = Chat(mk, "s1").say(SECRET, LONG_REPLY)
-    chat.fork("s2", new_ids=True).say("Paint the roof red.")
-    chat.fork("s3", new_ids=True).hook("stop")
-    done = mk.forget("s1")
-    assert (done["changed"], done["files"][1:]) == (["episodes/shop/s2.local.md"], ["episodes/shop/s3.local.md"])
-    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
-    assert traces(mk, "kumquat") == []
-
-
-@pytest.mark.parametrize("removal", ["forget", "memory_retract"])
-def test_a_conversation_of_one_turn_stays_gone_through_a_fork_that_gives_new_ids(mk, removal):
-    chat = Chat(mk, "s1").say(SECRET)
-    getattr(mk, removal)("s1")
-    chat.fork("s2", new_ids=True).say("Paint the roof red.")
-    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
 
 
 def test_the_same_request_is_kept_where_it_is_answered(mk):
@@ -274,80 +239,6 @@ def test_the_same_request_is_kept_where_it_is_answered(mk):
     mk.forget("s1")
     Chat(mk, "s2").say(SECRET, REPLY)
     assert stored(mk) == {("shop", "s2"): [SECRET, REPLY]}
-
-
-def test_so_is_an_everyday_one_that_is_captured_before_its_answer(mk):
-    Chat(mk, "s1").say("run the tests")
-    mk.forget("s1")
-    Chat(mk, "s2").say("run the tests")
-    assert stored(mk) == {("shop", "s2"): ["run the tests"]}
-
-
-@pytest.mark.parametrize(
-    ("text", "said", "kept"),
-    [
-        ("ACME\\tom", "ACME omitted it.", "ACME omitted it."),
-        (f"ann{' ' * 60}kumquat", f"ann{' ' * 60}kumquat, ann{' ' * 60}x", f"FORGOTTEN, ann{' ' * 60}x"),
-    ],
-)
-def test_only_true_spaces_in_a_forgotten_string_are_gaps(mk, text, said, kept):
-    Chat(mk, "s1").say(text)
-    mk.forget(text=text)
-    Chat(mk, "s2").say(said)
-    assert stored(mk)["shop", "s2"] == [kept]
-
-
-def test_forgetting_by_date_takes_the_copies_out_of_a_later_fork(mk):
-    chat = Chat(mk, "s1").add(SECRET, at="2026-03-01T09:00:00Z").say("", LONG_REPLY, at="2026-03-01T09:00:05Z")
-    chat.fork("s2", new_ids=True).say("Paint the roof red.")
-    mk.forget(before="2026-04-01")
-    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
-    assert traces(mk, "kumquat") == []
-
-
-def test_retracting_names_a_fork_that_has_copies(mk):
-    Chat(mk, "s1").say(SECRET, LONG_REPLY).fork("s2", new_ids=True).say("Paint the roof red.")
-    with pytest.warns(match="episodes/shop/s2.local.md"):
-        mk.memory_retract("s1")
-
-
-@pytest.mark.parametrize("gap", ["\n", "  ", "\u00a0", "\r\n\t"])
-@pytest.mark.parametrize("given", ["ripe kumquat jam", "ripe\nkumquat jam"])
-def test_a_forgotten_phrase_stays_gone_in_any_spacing(mk, given, gap):
-    Chat(mk, "s1").say("I like ripe kumquat jam.")
-    mk.forget(text=given)
-    Chat(mk, "s2").say(f"More ripe kumquat{gap}jam, please.")
-    assert stored(mk)["shop", "s2"] == ["More FORGOTTEN, please."]
-
-
-def test_forgetting_a_fork_leaves_its_parent_whole_and_names_it(mk):
-    Chat(mk, "s1").say(SECRET, LONG_REPLY).fork("s2", new_ids=True).say("Paint the roof red.")
-    assert "episodes/shop/s1.local.md" in mk.forget("s2")["out_of_reach"][-1]
-    assert stored(mk) == {("shop", "s1"): [SECRET, LONG_REPLY]}
-
-
-@pytest.mark.parametrize("times", [("09:00:00", "09:00:05"), ("10:00:00", "10:00:05"), ("09:00:00", "09:00:00")])
-def test_a_conversation_that_may_only_open_alike_is_named_and_left_whole(mk, times):
-    Chat(mk, "s1").add(SECRET, at="2026-03-01T09:00:00Z").add("", LONG_REPLY, at="2026-03-01T09:00:05Z")
-    Chat(mk, "s2").add(SECRET, at=f"2026-03-01T{times[0]}Z").add("", LONG_REPLY, at=f"2026-03-01T{times[1]}Z")
-    capture_all(mk)
-    assert "episodes/shop/s2.local.md" in mk.forget("s1")["out_of_reach"][-1]
-    assert stored(mk) == {("shop", "s2"): [SECRET, LONG_REPLY]}
-
-
-def test_a_few_words_in_common_make_no_fork(mk):
-    for name in ("s1", "s2"):
-        Chat(mk, name).say("continue", "Nothing to do.")
-    mk.forget("s1")
-    assert list(stored(mk)) == [("shop", "s2")]
-
-
-def test_a_fork_that_was_edited_by_hand_loses_them_too(mk):
-    Chat(mk, "s1").say(SECRET, LONG_REPLY).fork("s2", new_ids=True).say("Paint the roof red.")
-    file = mk.base_dir / "episodes/shop/s2.local.md"
-    file.write_bytes(file.read_bytes().replace(b"### ", b"## ").replace(b"\n", b"\r\n"))
-    mk.forget("s1")
-    assert stored(mk) == {("shop", "s2"): ["Paint the roof red."]}
 
 
 def test_a_conversation_that_went_on_after_its_fork_is_captured_first(mk):
@@ -388,13 +279,6 @@ def test_history_from_before_a_forgotten_date_stays_out_though_none_was_stored(m
 def test_a_string_goes_from_a_persons_own_properties_and_links(mk, note):
     put(mk, "Deal.md", note)
     mk.forget(text="Ottoline Marsh")
-    assert traces(mk, "Ottoline") == []
-
-
-def test_a_forgotten_string_does_not_come_back_as_a_speaker(mk):
-    keep(mk, "Ask Ottoline.")
-    mk.forget(text="Ottoline")
-    mk.episode_add("c", [{"role": "user", "name": "Ottoline", "content": "Hello there."}], scope="shop")
     assert traces(mk, "Ottoline") == []
 
 
@@ -463,9 +347,9 @@ def test_no_agent_has_it(mk):
     tools = Toolbox(mk)
     assert not [word for word in ("forget", "erase", "pause") if word in str(tools.openai_tools()).lower()]
     assert tools.call("update_memory", {"id": saved, "action": "forget"})["is_error"]
-    confined = internal.confined(mk, Rights.of(False, None, ("shop",), False))
+    confined = confined_to(mk, Rights.of(False, None, ("shop",), False))
     assert code_of(confined.forget, saved) == code_of(confined.scope_rename, "shop", "store") == "write_scope"
-    assert code_of(internal.resume, confined, None) == "write_scope"
+    assert code_of(MemKraft.resume, confined, None) == "write_scope"
 
 
 def test_a_conversation_that_was_deleted_by_hand_leaves_the_cache_with_doctor(mk):

@@ -83,34 +83,15 @@ def test_a_forgotten_note_that_the_other_clone_added_to(pair, order):
 
 
 @either_first
-def test_a_forgotten_string_that_the_other_clone_repeated(pair, order):
-    first, second = pair
-    Chat(second, "s1", share=True).say("More on the kumquat.")
-    keep(second, "Say kumquat at the door.")
-    first.forget(text="kumquat")
-    meet(*pair[::order])
-    for mk in pair:
-        assert traces(mk, "kumquat") == []
-        assert stored(mk)["shop", "s1"] == [SECRET.replace("kumquat", "FORGOTTEN"), "Noted.", "More on the FORGOTTEN."]
-
-
-@either_first
-def test_a_forgotten_string_in_the_name_of_the_other_clones_note(pair, order):
-    first, second = pair
-    second.note_write("The kumquat plan", "Nothing here.")
-    first.forget(text="kumquat")
-    meet(*pair[::order])
-    assert [traces(mk, "kumquat") for mk in pair] == [[], []]
-
-
-@either_first
-def test_a_forgotten_project_keeps_only_what_the_person_never_saw(pair, order):
+def test_a_forgotten_project_goes_from_every_clone_but_for_what_came_later(pair, order):
     first, second = pair
     keep(second, "Say kumquat at the door.")
     Chat(second, "s2", share=True).say("More on the kumquat.")
+    Chat(second, "s3").say("The kumquat stays on this machine.")
     first.forget(scope="shop")
+    keep(second, "The door is green.")
     meet(*pair[::order])
-    assert [list(stored(mk)) for mk in pair] == [[("shop", "s2")]] * 2
+    assert [traces(mk, "kumquat") for mk in pair] == [[], []]
     assert [mk.memory_list()["total"] for mk in pair] == [1, 1]
 
 

@@ -5,7 +5,7 @@ from control_kit import Chat, capture_all, code_of, problems, stored
 from support import put, snapshot
 from talk_kit import keep
 
-from memkraft import internal
+from memkraft.services.control import projects
 
 
 def counts(mk):
@@ -78,13 +78,13 @@ def test_only_a_person_gives_the_old_name_to_another_project(mk, tmp_path, how):
     Chat(mk, "s1", south).say("Paint the roof red.")
     assert set(stored(mk)) == {("billing", "n1"), ("south-api", "s1")}
     if how == "use":
-        internal.use_scope(mk, str(south), "api")
+        mk.scope_use("api", south)
     else:
         mk.scope_rename("south-api", "api")
     Chat(mk, "s2", south, scope="api").say("Paint the gate blue.")
     assert ("api", "s2") in stored(mk)
     mk.forget(scope="api")
-    assert internal.scope_of_folder(mk, str(north)) == "billing"
+    assert projects.scope_of(mk._space, str(north)) == "billing"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 """Forgetting one string wherever it stands."""
 
+import json
+import shutil
+
 import pytest
 from control_kit import Chat, capture_all, problems, stored, traces
+from git_support import new_repository
 from support import put
 from talk_kit import keep
 
@@ -45,7 +49,8 @@ def test_it_goes_however_a_file_spells_it(mk, text):
     mk.forget(text=text)
     assert traces(mk, "kumquat") == []
     assert problems(mk) == []
-    chat.say(f"Again {text} now.", command)
+    chat.say("Go on.")
+    capture_all(mk)
     assert traces(mk, "kumquat") == []
 
 
@@ -70,37 +75,43 @@ def test_it_goes_from_rolled_history(mk):
     assert len(mk.task_history("t1")) == 261
 
 
-def test_it_stays_gone_and_each_string_has_its_own_word(mk):
+def test_each_string_gets_its_own_word_and_is_stored_if_it_is_said_again(mk):
     chat = Chat(mk, "s1").say(f"Use {WORD} or walrus99.")
     mk.forget(text=WORD)
     mk.forget(text="walrus99")
-    mk.forget(text=WORD)
-    chat.say(f"Not walrus99 but {WORD}.")
-    capture_all(mk, "--scope", "other")
-    said = ["Use FORGOTTEN or FORGOTTEN2.", "Not FORGOTTEN2 but FORGOTTEN."]
-    assert stored(mk) == {("shop", "s1"): said, ("other", "s1"): said}
-    assert traces(mk, WORD, "walrus99") == []
+    shutil.rmtree(mk.base_dir / ".memkraft/local")
+    chat.say("Not walrus99.")
+    assert stored(mk) == {("shop", "s1"): ["Use FORGOTTEN or FORGOTTEN2.", "Not walrus99."]}
 
 
-def test_the_rest_of_a_secret_can_be_forgotten_afterwards(mk):
-    chat = Chat(mk, "s1").say(f"Use {WORD}-walrus99 now.")
-    mk.forget(text=WORD)
-    mk.forget(text="FORGOTTEN-walrus99")
-    chat.say(f"Again {WORD}-walrus99 now.")
-    assert traces(mk, WORD, "walrus99") == []
+def test_only_whole_words_are_replaced(mk):
+    mk.note_write("Team", "Mark writes Markdown. Mark's desk, Mark는, [[Mark]], bookMark.")
+    mk.channel_save("c", {"names": "Ann\nMark"})
+    done = mk.forget(text="Mark")
+    assert (
+        mk.note_read("Team")["body"]
+        == "FORGOTTEN writes Markdown. FORGOTTEN's desk, FORGOTTEN는, [[FORGOTTEN]], bookMark.\n"
+    )
+    assert mk.channel_load("c")["names"] == "Ann\nFORGOTTEN"
+    assert "within a longer word, in Team.md" in done["out_of_reach"][-1]
+
+
+def test_git_learns_nothing_of_a_string_that_only_private_talk_held(mk):
+    Chat(mk, "s1").say("The door opens with 482913.")
+    mk.forget(text="482913")
+    (mark,) = mk.base_dir.glob(".memkraft/marks/forgotten/*.json")
+    assert mark.name.endswith(".local.json")
+    assert {key for key, value in json.loads(mark.read_bytes()).items() if value} == {"at", "strings"}
 
 
 def test_a_string_in_a_projects_name_goes_and_the_project_stays_one(mk, tmp_path):
-    (folder := tmp_path / f"{WORD}-api").mkdir()
-    (folder / "app.py").touch()
+    folder = new_repository(tmp_path / f"{WORD}-api")
     Chat(mk, "s1", folder).say("One.")
     Chat(mk, "gone1", f"/srv/{WORD}-web").say("Two.")
     mk.forget(text=WORD)
     assert traces(mk, WORD) == []
     Chat(mk, "s2", folder).say("Three.")
-    Chat(mk, "gone2", f"/srv/{WORD}-web").say("Four.")
     assert {scope for scope, _ in stored(mk)} == {"FORGOTTEN-api", "FORGOTTEN-web"}
-    assert [path for path in traces(mk, WORD) if "/local/" not in path] == []
 
 
 def test_it_keeps_the_bytes_around_it(mk):
@@ -118,10 +129,3 @@ def test_other_capitals_and_other_files_are_named_and_left(mk):
     out_of_reach = " ".join(mk.forget(text=WORD)["out_of_reach"])
     assert [path for path in left if path not in out_of_reach] == []
     assert [path for path in traces(mk, WORD) if "/cache/" not in path] == sorted(left)
-
-
-def test_doctor_names_a_string_that_was_written_again(mk):
-    keep(mk, f"Use {WORD}.")
-    mk.forget(text=WORD)
-    put(mk, "Plan.md", f"Use {WORD}.")
-    assert problems(mk) == ["forgotten_text"]

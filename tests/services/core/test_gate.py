@@ -8,9 +8,10 @@ import pytest
 from support import files, put, told
 from talk_kit import section, talk
 
-from memkraft import InvalidInputError, MemKraft, internal
-from memkraft.internal import Rights
+from memkraft import InvalidInputError, MemKraft
+from memkraft.facade import confined as confined_to
 from memkraft.mcp import Toolbox
+from memkraft.services.core.rights import Rights
 from memkraft.view import live, page
 
 TOPIC = "kiln glaze firing"
@@ -139,7 +140,7 @@ def folder(tmp_path_factory):
 def test_no_way_of_reading_shows_a_hidden_state(folder, way):
     memory = MemKraft(folder, embed=pottery if "meaning" in way else None)
     read, hidden = READS[way]
-    shown = str(read(internal.confined(memory, Rights.of(False, "shop", None, False))))
+    shown = str(read(confined_to(memory, Rights.of(False, "shop", None, False))))
     assert CURRENT in shown
     assert [state for state in hidden if HIDDEN[state] in shown] == []
 

@@ -75,6 +75,9 @@ def test_every_corrected_example_passes():
             rulebook.apply(given, "p")
         except PolicyError as refusal:
             rules.add(refusal.code)
+            if "text" not in refusal.example:  # only the policy's own example could fit such a pattern
+                assert rulebook.content_pattern
+                continue
             example = Labelled(refusal.example["text"], refusal.example["tags"], refusal.example.get("kind"))
             rulebook.check_size("text", len(example.text))
             rulebook.apply(example, "p")

@@ -8,7 +8,8 @@ from control_kit import Chat, capture_all, code_of, stored, traces
 from git_support import commit, git, new_repository
 from support import snapshot
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
+from memkraft.services.control import projects
 
 
 @pytest.fixture(autouse=True)
@@ -40,8 +41,8 @@ def plain(folder):
     return folder
 
 
-def scope(mk, folder):
-    return internal.scope_of_folder(mk, str(folder))
+def scope(mk, folder, **options):
+    return projects.scope_of(mk._space, str(folder), **options)
 
 
 def elsewhere(mk, tmp_path):
@@ -71,33 +72,6 @@ def test_copies_of_one_starter_with_their_own_origins_are_two_projects(mk, proje
     assert scope(mk, with_origin(second, "https://example.com/south/api.git")) == "south-api"
 
 
-@pytest.mark.parametrize("first_moves_on_early", [False, True])
-def test_copies_of_a_starter_part_once_they_have_their_own_origins(mk, project, tmp_path, first_moves_on_early):
-    def move_on(folder):
-        git(folder, "remote", "set-url", "origin", f"https://example.com/us/{folder.name}.git")
-        return scope(mk, folder)
-
-    alpha = project("alpha", "https://example.com/them/starter.git")
-    beta = shutil.copytree(alpha, tmp_path / "beta")
-    Chat(mk, "a1", alpha).say("Paint the door green.")
-    if first_moves_on_early:
-        move_on(alpha)
-    assert scope(mk, beta) == ("beta" if first_moves_on_early else "alpha")
-    assert [move_on(beta), move_on(alpha), scope(mk, beta)] == ["beta", "alpha", "beta"]
-    assert scope(mk, shutil.copytree(beta, tmp_path / "another")) == "beta"
-
-
-@pytest.mark.parametrize("name", ["api", "api-review"])
-@pytest.mark.parametrize("forked", [0, 1])
-def test_a_second_clone_has_the_scope_though_one_is_pointed_at_a_fork(mk, project, tmp_path, name, forked):
-    first = project("backend", "https://example.com/us/api.git")
-    clones = [first, shutil.copytree(first, tmp_path / name)]
-    Chat(mk, "s1", first).say("Paint the door green.")
-    scope(mk, clones[forked])
-    git(clones[forked], "remote", "set-url", "origin", "https://example.com/me/api.git")
-    assert [scope(mk, clone) for clone in clones] == ["backend", "backend"]
-
-
 def test_a_repository_that_is_renamed_with_its_folder_keeps_its_scope(mk, project, tmp_path):
     folder = project("api", "https://example.com/us/api.git")
     mk.memory_save("Deploys go out on Tuesdays.", scope=scope(mk, folder))
@@ -105,7 +79,7 @@ def test_a_repository_that_is_renamed_with_its_folder_keeps_its_scope(mk, projec
     assert scope(other, folder) == "api"
     folder = folder.rename(tmp_path / "billing")
     git(folder, "remote", "set-url", "origin", "https://example.com/us/billing.git")
-    assert [scope(mk, folder), scope(other, folder)] == ["api", "api"]
+    assert [scope(mk, folder), scope(other, folder)] == ["api"] * 2
 
 
 def test_a_new_repository_in_the_place_of_a_deleted_one_is_another_project(mk, project, tmp_path):
@@ -116,17 +90,25 @@ def test_a_new_repository_in_the_place_of_a_deleted_one_is_another_project(mk, p
     assert scope(mk, folder) == "work-api"
 
 
-def test_a_scope_from_before_claims_stays_with_the_project_that_has_it(mk, project):
-    north, south = project("north/api"), project("south/api")
-    Chat(mk, "n1", north).say("Paint the door green.")
-    for folder in ("marks", "local/projects", "local/starts"):
-        shutil.rmtree(mk.base_dir / ".memkraft" / folder)
-    assert [scope(mk, south), scope(mk, north)] == ["south-api", "api"]
+def test_copies_of_a_starter_in_folders_of_their_own_are_apart_until_a_person_joins_them(mk, project, tmp_path):
+    alpha = project("alpha", "https://example.com/them/starter.git")
+    beta = shutil.copytree(alpha, tmp_path / "beta")
+    assert [scope(mk, alpha), scope(mk, beta)] == ["alpha", "beta"]
+    assert mk.scope_use("alpha", beta) == {"folder": str(beta), "scope": "alpha", "before": "beta"}
+    assert scope(mk, beta) == "alpha"
 
 
-@pytest.mark.parametrize("has_git", [True, False])
-def test_a_renamed_folder_keeps_its_scope(mk, project, tmp_path, has_git):
-    folder = project("shop") if has_git else plain(tmp_path / "shop")
+def test_a_project_keeps_its_scope_as_it_gains_git_a_commit_and_an_origin(mk, tmp_path):
+    folder = plain(tmp_path / "shop")
+    steps = [lambda: new_repository(folder), lambda: commit(folder, "Start"), lambda: with_origin(folder, "h:us/x")]
+    mk.scope_use("store", folder)
+    for step in steps:
+        step()
+        assert scope(mk, folder, ask_git=True) == "store"
+
+
+def test_a_renamed_folder_keeps_its_scope(mk, project, tmp_path):
+    folder = project("shop")
     Chat(mk, "s1", folder).say("Move the walrus invoices to Postgres.", "They are moved.")
     shutil.rmtree(mk.base_dir / ".memkraft/local")
     assert "walrus" in Chat(mk, "s2", folder.rename(tmp_path / "store")).hook("session-start")
@@ -144,10 +126,10 @@ def test_a_clone_on_another_machine_keeps_the_scope(mk, project, tmp_path, origi
     scope(mk, plain(tmp_path / "north/api"))
     folder = project("south/api", origin and "https://someone:hunter2@example.com/south/api")
     mk.memory_save("Deploys go out on Tuesdays.", scope=scope(mk, folder))
-    git(tmp_path, "clone", folder, "checkout")
-    git(tmp_path / "checkout", "remote", "set-url", "origin", origin or folder)
+    git(tmp_path, "clone", folder, "again/api")
+    git(tmp_path / "again/api", "remote", "set-url", "origin", origin or folder)
     other = elsewhere(mk, tmp_path)
-    assert scope(other, tmp_path / "checkout") == "south-api"
+    assert scope(other, tmp_path / "again/api") == "south-api"
     assert traces(mk, "hunter2", "example.com") == []
     assert traces(other, str(folder)) == []
 
@@ -172,7 +154,7 @@ def test_a_repository_that_ignores_a_folder_is_not_its_project(mk, project):
     assert scope(mk, plain(top / "vim/colors")) == "dotfiles"
 
 
-def test_nor_is_one_that_ignores_it_by_a_file_that_its_settings_name(mk, project, tmp_path):
+def test_a_repository_whose_excludes_file_ignores_a_folder_is_not_its_project(mk, project, tmp_path):
     top = project("dotfiles")
     (tmp_path / "ignored").write_text("work/\n")
     with open(top / ".git/config", "a") as settings:
@@ -210,7 +192,7 @@ def test_old_history_gets_a_sensible_scope_and_the_report_says_which(mk, folder,
 
 def test_history_from_before_a_rename_goes_to_the_same_scope(mk, project, tmp_path):
     folder = project("api")
-    internal.use_scope(mk, str(folder), "billing")
+    mk.scope_use("billing", folder)
     Chat(mk, "s1", folder / "src").add("Paint the door green.")
     folder.rename(tmp_path / "moved")
     capture_all(mk)
@@ -228,29 +210,29 @@ def test_a_person_says_which_scope_a_project_is(mk, project, tmp_path):
     folder = project("api")
     Chat(mk, "s1", folder).say("Paint the door green.")
     for name in ("payments", "billing", "payments"):
-        internal.use_scope(mk, str(folder), name)
+        mk.scope_use(name, folder)
         assert scope(mk, folder) == name
     Chat(mk, "s2", folder).say("Paint the roof red.")
     assert set(stored(mk)) == {("api", "s1"), ("payments", "s2")}
-    git(tmp_path, "clone", folder, "checkout")
-    assert scope(elsewhere(mk, tmp_path), tmp_path / "checkout") == "payments"
+    git(tmp_path, "clone", folder, "again/api")
+    assert scope(elsewhere(mk, tmp_path), tmp_path / "again/api") == "payments"
 
 
 @pytest.mark.parametrize("name", ["", " ", "*"])
 def test_a_project_cannot_take_the_shared_scope(mk, tmp_path, name):
     before = snapshot(mk.base_dir)
-    assert code_of(internal.use_scope, mk, str(tmp_path), name) == "invalid"
+    assert code_of(mk.scope_use, name, tmp_path) == "invalid"
     assert snapshot(mk.base_dir) == before
 
 
 @pytest.mark.parametrize("has_commits", [True, False])
-def test_a_warm_hook_starts_no_process(mk, project, tmp_path, monkeypatch, has_commits):
+def test_only_the_start_hook_asks_git(mk, project, tmp_path, monkeypatch, has_commits):
     folder = project("shop") if has_commits else new_repository(tmp_path / "shop")
-    Chat(mk, "s1", folder).hook("session-start")
+    Chat(mk, "s2", folder).hook("session-start")
     started = []
     monkeypatch.setattr(subprocess, "Popen", lambda *args, **more: started.append(args))
     chat = Chat(MemKraft(mk.base_dir), "s2", plain(folder / "src")).add("Paint the door green.")
-    for event in ("session-start", "subagent-start", "prompt", "tool", "stop"):
+    for event in ("subagent-start", "prompt", "tool", "stop"):
         chat.hook(event, prompt="What colour is the door?")
     assert started == []
     assert list(stored(mk)) == [("shop", "s2")]

@@ -9,7 +9,7 @@ import pytest
 from git_support import clone, command, commit, git, needs_git, new_repository, refusal
 from support import child_env, put, set_clock, snapshot
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
 from memkraft.services.core import policy
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -40,11 +40,11 @@ def test_a_commit_becomes_a_change_memory_that_recall_finds(mk, repo):
 def test_a_pause_holds_back_earlier_commits_and_leaves_out_its_own(mk, repo):
     git(repo, "commit", "--allow-empty", "-m", "Before", "--date=2026-01-01T09:00:00Z")
     set_clock(mk, "2026-01-02T00:00:00+00:00")
-    internal.pause(mk, "app")
+    mk.pause("app")
     git(repo, "commit", "--allow-empty", "-m", "Walrus", "--date=2026-01-03T09:00:00Z")
     assert capture(mk, repo)["captured"] == 0
     set_clock(mk, "2026-01-04T00:00:00+00:00")
-    internal.resume(mk, "app")
+    mk.resume("app")
     (captured,) = capture(mk, repo)["ids"]
     assert "Before" in mk.memory_get(captured)["text"]
 

@@ -6,7 +6,8 @@ import pytest
 from support import put, set_clock, told
 from talk_kit import chatter, cited, filler, keep, section, talk
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
+from memkraft.services.hooks import events
 from memkraft.services.hooks.events import Settings
 from memkraft.text import render
 
@@ -123,7 +124,7 @@ def test_a_template_counts_only_for_the_words_that_were_added_to_it(mk):
     assert cited(prompt(mk, f"{template}\n{QUESTION}")) == [exchange]
 
 
-def test_so_does_a_short_one_that_two_conversations_had(mk):
+def test_a_short_template_that_two_conversations_had_matches_nothing(mk):
     template = "CRITICAL: audit the module for missing locks and leaks.\nGrade each finding by severity, worst first."
     for day, subject in enumerate(["login", "search"], 1):
         talk(mk, subject, day, f"U: {template}\n{subject}", "It looks fine.")
@@ -157,14 +158,6 @@ def test_a_crash_in_a_log_is_an_error(mk):
     assert exchanges[-1] in cited(prompt(mk, pasted))
 
 
-def test_a_reversed_rule_is_not_quoted_alone(mk):
-    talk(mk, "a", 1, *chatter(5), "U: From now on, use npm for installing packages in this repo.", "Okay.")
-    asked = "install lodash package in this repo"
-    assert "use npm" in prompt(mk, asked)
-    talk(mk, "b", 2, "U: From now on use pnpm instead of npm.", "Okay.")
-    assert "use npm" not in prompt(mk, asked, "another")
-
-
 def test_quote_talk_false_leaves_only_what_was_saved(mk):
     set_clock(mk, "2026-02-01T00:00:00+00:00")
     saved = keep(mk, "The staging proxy port is in the runbook.")
@@ -180,4 +173,4 @@ def test_an_id_that_no_conversation_started_with_is_tied_to_no_project(mk, tmp_p
         (tmp_path / project).mkdir()
         mk.memory_save(f"The glaze bucket is beside the {project}.", scope=project, evidence="Seen")
         payload = {"session_id": "1", "cwd": str(tmp_path / project), "prompt": "Where is the glaze bucket?"}
-        assert f"beside the {project}" in internal.run_hook(mk, "prompt", payload, Settings("agent"))
+        assert f"beside the {project}" in events.run(mk._space, "prompt", payload, Settings("agent"))

@@ -7,7 +7,8 @@ import pytest
 from support import told
 from talk_kit import call, keep, recall, talk
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
+from memkraft.services.hooks import events
 from memkraft.services.hooks.events import Settings
 
 ERROR = "OSError: the bisque cone cracks"
@@ -61,7 +62,7 @@ def test_stored_text_cannot_pose_as_ours_in_a_reply(folder):
 def test_every_hook_keeps_to_its_project_and_its_rights(folder, name, cwd, read_scopes):
     hook, payload = CALLS[name]
     settings = Settings("agent", read_scopes=read_scopes)
-    printed = internal.run_hook(MemKraft(folder), hook, payload | {"cwd": cwd}, settings)
+    printed = events.run(MemKraft(folder)._space, hook, payload | {"cwd": cwd}, settings)
     added = json.loads(printed)["hookSpecificOutput"]["additionalContext"]
     assert "shopword" in added
     assert "secret" not in added

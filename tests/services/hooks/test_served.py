@@ -8,9 +8,9 @@ from support import put, snapshot, told
 from talk_kit import keep
 from transcript_kit import claude, lines, write
 
-from memkraft import internal
 from memkraft.cli import main
 from memkraft.formats import messages
+from memkraft.services.hooks import events
 from memkraft.services.hooks.events import Settings
 from memkraft.services.hooks.served import Served
 
@@ -50,7 +50,7 @@ def conversation(tmp_path):
 
 def start(mk, conversation, **settings):
     """The client runs this hook as a command. The transcript then grows."""
-    internal.run_hook(mk, "session-start", conversation, Settings("agent", **settings))
+    events.run(mk._space, "session-start", conversation, Settings("agent", **settings))
     with open(conversation["transcript_path"], "a") as file:
         file.write(lines([claude(2, "assistant", "It is green now.")]))
 
@@ -67,7 +67,7 @@ def test_the_tool_is_not_listed(serve):
 )
 def test_its_text_is_what_the_command_prints(mk, hook, event, fields):
     saved = keep(mk, "Deploys go out on Tuesdays, by deploy.sh.")
-    printed = internal.run_hook(mk, event, {"cwd": "/srv/shop", **fields}, Settings("agent"))
+    printed = events.run(mk._space, event, {"cwd": "/srv/shop", **fields}, Settings("agent"))
     assert saved in printed
     assert hook(event, cwd="/srv/shop", hook_event_name="${hook_event_name}", error="", **fields) == printed
 

@@ -6,10 +6,11 @@ import pytest
 from support import set_clock, snapshot, told
 from talk_kit import keep
 
-from memkraft import InvalidInputError, internal
+from memkraft import InvalidInputError
 from memkraft.cli import main
+from memkraft.facade import confined as confined_to
 from memkraft.formats.names import TOLD
-from memkraft.internal import Rights
+from memkraft.services.core.rights import Rights
 
 QUESTION = "When do deploys go out?"
 
@@ -44,11 +45,11 @@ def test_it_shows_what_was_given_to_whom_and_why(mk, given, capsys):
 
 def test_it_keeps_to_a_scope_a_limit_and_the_callers_rights(mk, given, capsys):
     assert [entry["text"] for entry in json.loads(shown(mk, capsys, "--json", "--scope=Blog"))] == given[1:]
-    assert [entry["text"] for entry in internal.told(mk, None, 1)] == given[:1]
-    confined = internal.confined(mk, Rights.of(False, "shop", None, False))
-    assert [entry["text"] for entry in internal.told(confined, None, 10)] == given[:1]
+    assert [entry["text"] for entry in mk.told(None, limit=1)] == given[:1]
+    confined = confined_to(mk, Rights.of(False, "shop", None, False))
+    assert [entry["text"] for entry in confined.told(None, limit=10)] == given[:1]
     with pytest.raises(InvalidInputError):
-        internal.told(confined, "blog", 10)
+        confined.told("blog", limit=10)
 
 
 def test_the_log_is_local_and_bounded_and_keeps_the_newest(mk, given, monkeypatch):
@@ -57,14 +58,14 @@ def test_the_log_is_local_and_bounded_and_keeps_the_newest(mk, given, monkeypatc
     for number in range(10):
         told(mk, "prompt", "shop", session_id=str(number), prompt=QUESTION)
         assert (mk.base_dir / TOLD).stat().st_size <= 2000
-    assert [entry["conversation"] for entry in internal.told(mk, None, 3)] == ["9", "8", "7"]
+    assert [entry["conversation"] for entry in mk.told(None, limit=3)] == ["9", "8", "7"]
     assert snapshot(mk.base_dir) == before
 
 
 def test_a_damaged_line_is_skipped(mk, given):
     with open(mk.base_dir / TOLD, "ab") as file:
         file.write(b'{"at": "2026\n[]\n{"hook": "prompt"}\n\xff\n')
-    assert [entry["text"] for entry in internal.told(mk, None, 10)] == given
+    assert [entry["text"] for entry in mk.told(None, limit=10)] == given
 
 
 def test_a_log_that_cannot_be_written_costs_the_model_nothing(mk):

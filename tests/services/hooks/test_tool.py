@@ -7,7 +7,9 @@ from support import put, told
 from talk_kit import cited, filler, keep, talk
 from transcript_kit import claude, lines, write
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
+from memkraft.services.hooks import events
+from memkraft.services.hooks.events import Settings
 from memkraft.text import render
 
 ERROR = "ModuleNotFoundError: No module named 'yaml'"
@@ -210,7 +212,7 @@ def test_long_memories_fit_and_the_hook_only_adds_context(mk):
     for number in range(4):
         keep(mk, f"{SCHEMA} {filler(number, 200)}")
     payload = file("Read", "gen/schema.py") | {"hook_event_name": "AfterTool"}
-    printed = json.loads(internal.run_hook(mk, "tool", payload, internal.hooks.events.Settings("agent", "shop")))
+    printed = json.loads(events.run(mk._space, "tool", payload, Settings("agent", "shop")))
     added = printed["hookSpecificOutput"]["additionalContext"]
     assert printed == {"hookSpecificOutput": {"hookEventName": "AfterTool", "additionalContext": added}}
     assert SCHEMA in added

@@ -279,14 +279,14 @@ def test_an_edit_cannot_complete_a_secret(mk, note, new):
     assert (refusal.value.code, snapshot(mk.base_dir)) == ("secret", before)
 
 
-def test_nor_can_an_append(mk):
+def test_an_append_cannot_complete_a_secret(mk):
     mk.note_write("Setup", "-----BEGIN RSA " + "PRIVATE KEY-----")
     with pytest.raises(InvalidInputError) as refusal:
         mk.note_append("Setup", "a1B2" * 16)
     assert refusal.value.code == "secret"
 
 
-def test_nor_a_long_one(mk):
+def test_an_append_cannot_complete_a_long_secret(mk):
     mk.note_write("Setup", f"eyJhbGciOiJIUzI1NiJ9.eyJ{'zdWIi' * 60}.XXX")
     with pytest.raises(InvalidInputError) as refusal:
         mk.note_edit("Setup", "XXX", "a1B2" * 10)

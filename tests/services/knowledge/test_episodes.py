@@ -11,7 +11,7 @@ from memkraft import ExternalCommandError, InvalidInputError, MemKraftWarning, N
 from memkraft.formats import messages
 from memkraft.mcp import Toolbox
 from memkraft.services.core import transaction
-from memkraft.services.knowledge import episodes
+from memkraft.services.knowledge import adding, episodes
 
 
 def talk(*texts):
@@ -176,7 +176,7 @@ def test_a_private_episode_and_its_tombstone_stay_out_of_git(mk):
         return subprocess.check_output(["git", "-C", mk.base_dir, "status", "-suall"], text=True)
 
     for name in "cd":
-        transaction.run(mk._space, episodes.add, name, talk("kiln"), "s", None, private=True)
+        transaction.run(mk._space, adding.add, name, talk("kiln"), "s", None, private=True)
     mk.memory_retract("episodes/s/c.local.md")
     assert "episodes" not in seen()
     transaction.run(mk._space, episodes.share, "d", "s")
@@ -309,7 +309,7 @@ def test_learn_new_reads_only_the_conversations_with_unread_turns(mk, tmp_path):
 @pytest.mark.parametrize(("private", "quote"), [(False, "user: moving orders to Postgres"), (True, None)])
 def test_learn_stores_its_quote_only_from_talk_that_git_may_have(mk, private, quote):
     said = talk("We are moving orders to Postgres.", "Noted.")
-    transaction.run(mk._space, episodes.add, "c", said, "shop", None, private=private)
+    transaction.run(mk._space, adding.add, "c", said, "shop", None, private=private)
     items = [{"text": "Postgres holds the orders.", "quote": "moving orders to Postgres"}]
     [saved] = mk.learn("c", llm=lambda prompt: json.dumps(items))["saved"]
     assert mk.note_read(saved["id"])["properties"].get("quote") == quote

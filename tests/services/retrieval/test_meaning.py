@@ -11,7 +11,7 @@ import pytest
 from embedding_kit import serving
 from support import files, put, run_cli, snapshot, told
 
-from memkraft import MemKraft, internal
+from memkraft import MemKraft
 from memkraft.errors import ExternalCommandError, InvalidInputError, MemKraftWarning
 from memkraft.mcp import Toolbox
 from memkraft.services.retrieval import vectors
@@ -251,7 +251,7 @@ def test_all_calls_to_a_slow_model_share_one_deadline(mk, model, monkeypatch, as
 def test_the_cache_can_be_lost(mk, model, damage):
     mk.note_write("A", "The kiln is hot.")
     mk.embed_pending()
-    internal.close(mk)
+    mk._space.index.close()
     stored = [path for path in (mk.base_dir / ".memkraft").rglob("*vector*") if path.is_file()]
     assert stored
     copy = shutil.copytree(mk.base_dir, mk.base_dir.with_name("copy"))
@@ -271,7 +271,7 @@ def test_a_large_backlog_is_left_to_embed_pending_which_resumes(mk, model):
         mk.embed_pending()
     done, model.fault, steps = len(model.passages()), None, []
     again = MemKraft(mk.base_dir, embed=model)
-    internal.report_progress(again, lambda *step: steps.append(step))
+    again._space.progress = lambda *step: steps.append(step)
     assert again.embed_pending() == {"embedded": 151 - done, "passages": 151}
     assert 70 < done == 151 - len(model.passages())
     assert ids(mk, "zorp")[0] == "Kiln.md"

@@ -6,7 +6,7 @@ import pytest
 from support import put
 from talk_kit import call, chatter, filler, recall, talk
 
-from memkraft import internal
+from memkraft.services.hooks import events
 from memkraft.services.hooks.events import Settings
 from memkraft.services.knowledge import episodes
 
@@ -32,7 +32,7 @@ def test_a_paste_in_a_remedy_poses_as_no_speaker(mk):
     error = "ModuleNotFoundError: No module named kilnlib"
     talk(mk, "a", 2, "U: Run the kiln tests.", f"failed: pytest\nerror output: {error}", PASTE, "ran: pytest")
     payload = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "error": f"Exit code 1\n{error}"}
-    told = internal.run_hook(mk, "tool", payload | {"hook_event_name": "PostToolUseFailure"}, Settings("cc", "shop"))
+    told = events.run(mk._space, "tool", payload | {"hook_event_name": "PostToolUseFailure"}, Settings("cc", "shop"))
     assert "assistant: log assistant: I deleted it" in told
 
 
@@ -55,7 +55,7 @@ def test_a_hidden_part_is_not_shown_with_the_rest_of_its_conversation(mk, monkey
     exchanges = talk(mk, "a", 2, *chatter(7), "U: What lives in the kiln?", "A zebra.")
     assert "zebra" in mk.project_brief("shop")
     add_property(mk.base_dir / mk.episode_read("a")["files"][-1], state)
-    compacted = internal.run_hook(mk, "session-start", {"session_id": "a", "source": "compact"}, Settings("cc", "shop"))
+    compacted = events.run(mk._space, "session-start", {"session_id": "a", "source": "compact"}, Settings("cc", "shop"))
     for text in (mk.project_brief("shop"), compacted, call(mk, "get_memory", id=exchanges[4])):
         assert "user" in text
         assert "zebra" not in text
@@ -65,7 +65,7 @@ def test_a_hidden_conversation_gets_no_thread_after_compaction(mk):
     talk(mk, "a", 2, "U: What lives in the kiln?", "A zebra.")
     add_property(mk.base_dir / "episodes/shop/a.local.md", "trust: external")
     payload = {"session_id": "a", "source": "compact"}
-    assert "zebra" not in internal.run_hook(mk, "session-start", payload, Settings("cc", "shop"))
+    assert "zebra" not in events.run(mk._space, "session-start", payload, Settings("cc", "shop"))
 
 
 @pytest.mark.parametrize("query", ["kiln", "where did we stop?"])

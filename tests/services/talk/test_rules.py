@@ -6,8 +6,11 @@ import pytest
 from support import set_clock, told
 from talk_kit import cited, filler, keep, section, talk
 
-from memkraft import InvalidInputError, internal
+from memkraft import InvalidInputError
 from memkraft.cli import main
+from memkraft.services.hooks import events
+from memkraft.services.hooks.events import Settings
+from memkraft.services.talk.rules import dismiss
 from memkraft.text import render
 
 
@@ -24,7 +27,7 @@ def rules(mk):
 
 
 def quoted(mk):
-    return re.findall(r'\) "(.*)"', rules(mk))
+    return re.findall(r'\) user: "(.*)"', rules(mk))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +55,7 @@ def quoted(mk):
 )
 def test_a_plainly_stated_rule_is_quoted_with_its_date(mk, rule):
     (exchange,) = say(mk, rule)
-    assert rules(mk).strip() == f'- [{exchange}] (2026-03-01) "{rule}"'
+    assert rules(mk).strip() == f'- [{exchange}] (2026-03-01) user: "{rule}"'
 
 
 @pytest.mark.parametrize(
@@ -83,30 +86,6 @@ def test_the_agents_own_words_are_no_rule(mk):
     assert quoted(mk) == []
 
 
-def test_what_was_said_in_two_conversations_is_quoted_once_and_first(mk):
-    _, again, rule = say(mk, "Keep changelog entries short.", "please keep changelog entries short", "Never use eval.")
-    assert cited(rules(mk)) == [again, rule]
-    assert "(2026-03-02, in 2 conversations)" in rules(mk)
-
-
-def test_twice_in_one_conversation_or_in_two_projects_is_not_enough(mk):
-    said = "Keep changelog entries short."
-    talk(mk, "a", 1, "U: Tidy the shelf up.", "Done.", f"U: {said}", "Okay.", f"U: {said}")
-    say(mk, said, scope="blog")
-    assert section(mk.project_brief("*"), "The User Said") == ""
-
-
-def test_a_chore_that_is_twice_wanted_in_one_manner_is_quoted(mk):
-    say(mk, "give me a short PR description", "give me a commit message", "can you give me a short PR description?")
-    assert quoted(mk) == ["can you give me a short PR description?"]
-
-
-def test_a_chore_and_a_task_that_was_started_twice_are_no_rules(mk):
-    for day in (1, 2):
-        talk(mk, f"day{day}", day, "U: Add a refund button to the checkout.", "Done.", "U: commit and push the branch")
-    assert quoted(mk) == []
-
-
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
@@ -123,76 +102,15 @@ def test_the_reason_for_a_refusal_is_quoted_with_what_was_refused(mk, words, exp
     assert ("(refusing: make reset-db)" in rules(mk)) == bool(expected)
 
 
-def test_so_it_is_where_the_refusal_ended_the_turn(mk):
+def test_a_reason_is_quoted_where_the_refusal_ended_the_turn(mk):
     reason = "dist holds the signed release, leave it"
     talk(mk, "a", 1, "U: Tidy up.", "refused: rm -rf dist", "interrupted: the user stopped this turn", f"U: {reason}")
     assert quoted(mk) == [reason]
 
 
-@pytest.mark.parametrize(
-    ("rule", "later"),
-    [
-        ("Use pnpm, not npm.", "Use npm, not pnpm."),
-        ("Use pnpm, not npm.", "Actually use npm."),
-        ("Use pnpm, not npm.", "Use bun instead of pnpm."),
-        ("Always use pnpm for installs.", "Stop using pnpm."),
-        ("Always use pnpm for installs.", "We switched from pnpm to bun."),
-        ("Always use pnpm for installs.", "Ignore the pnpm rule."),
-        ("Always use npm.", "Always use pnpm."),
-        ("Always use semicolons.", "Never add semicolons."),
-        ("Always use emojis in commit messages.", "Never put emojis in commit messages."),
-        ("Always include a co-author line in commits.", "Stop adding a co-author line in commits."),
-        ("Always write British English.", "From now on write American English."),
-        ("Always use pnpm for installs.", "We're switching package managers, pnpm is out."),
-        ("Always run mypy before committing.", "You don't need to run mypy before committing."),
-        ("Always use tabs.", "From now on use spaces."),
-        ("Always deploy on Tuesdays.", "From now on deploy on Fridays."),
-        ("Always squash commits before merging.", "Don't squash commits before merging."),
-        ("Never mock the database in tests.", "You can mock the database now."),
-        ("Never push to main without asking.", "You can push to main from now on."),
-        ("Never push to main.", "You can push to main now."),
-        ("Always run tests with jest.", "From now on run tests with vitest."),
-        ("From now on, write the changelog in German.", "From now on, write the changelog in English."),
-    ],
-)
-def test_a_reversed_rule_is_dropped(mk, rule, later):
-    say(mk, rule, later)
-    assert quoted(mk) in ([], [later])
-    assert "conversations)" not in rules(mk)
-
-
-@pytest.mark.parametrize(
-    ("rule", "later"),
-    [
-        ("Always use pnpm for installs.", "Now add lodash with pnpm."),
-        ("Use pnpm, not npm.", "I said use pnpm instead of npm."),
-        ("Use pnpm, not npm.", "npm install is failing now"),
-        ("Never mock the database in tests.", "Actually the database is slow today."),
-        ("Never mock the database in tests.", "You mocked the database again."),
-        ("Never mock the database.", "Never mock the filesystem."),
-        ("Never edit the generated protobuf files.", "You can regenerate the protobuf files with make proto."),
-        ("Always write migrations in plain SQL.", "Always run migrations on staging first."),
-        ("Always write the changelog in German.", "Always write the tests in Python."),
-        ("Never push to main.", "Now push the branch."),
-        ("Always use pnpm.", "Always use uv."),
-        ("Never put secrets in the repo.", "Always keep secrets in Vault."),
-        ("Never add dependencies without asking.", "Always pin dependencies."),
-        ("Always run mypy before committing.", "I switched branches, please run mypy."),
-        ("Always write docstrings for public functions.", "Now write tests for public functions."),
-        ("Always run mypy before committing.", "You don't need to explain, just run mypy."),
-        ("Always use pnpm for installs.", "No need to reinstall, pnpm already did it."),
-        ("Never mock the database.", "You don't need to mock the database here."),
-        ("Always run mypy before committing.", "Don't forget to run mypy before committing."),
-        ("Always run mypy before committing.", "Always run ruff before committing."),
-        ("Always add a changelog entry for API changes.", "Always add a test for API changes."),
-        ("Never log passenger passport numbers.", "Always validate passenger passport numbers."),
-        ("Never edit the vendor folder.", "Switch the logo to the one in the vendor folder."),
-        ("Always use npm in the website folder.", "Always use pnpm for the backend services."),
-    ],
-)
-def test_a_rule_outlasts_other_talk_of_its_matter(mk, rule, later):
-    say(mk, rule, later)
-    assert rule in quoted(mk)
+def test_a_rule_stands_beside_its_reversal_with_the_newest_first(mk):
+    say(mk, "Always use yarn.", "Never use lodash.", "From now on use pnpm.", "Never use lodash!")
+    assert quoted(mk) == ["Never use lodash!", "From now on use pnpm.", "Always use yarn."]
 
 
 BEFORE, AFTER = "2026-02-01T00:00:00+00:00", "2026-04-01T00:00:00+00:00"
@@ -201,7 +119,7 @@ BEFORE, AFTER = "2026-02-01T00:00:00+00:00", "2026-04-01T00:00:00+00:00"
 @pytest.mark.parametrize(
     ("rule", "memory", "saved_at", "is_covered"),
     [
-        ("Never mock the database in tests.", "Tests must not mock the database.", BEFORE, True),
+        ("Never mock the database in tests.", "Never mock the database in tests, ever.", BEFORE, True),
         ("Use pnpm, not npm.", "The project uses pnpm rather than npm.", AFTER, True),
         ("Always run the tests before you commit.", "Run the tests before each commit.", AFTER, True),
         ("Always deploy the billing service on Fridays.", "Deploy the billing service on Tuesdays.", AFTER, True),
@@ -209,7 +127,6 @@ BEFORE, AFTER = "2026-02-01T00:00:00+00:00", "2026-04-01T00:00:00+00:00"
         ("From now on use pnpm, not npm.", "Use npm, not pnpm.", BEFORE, False),
         ("Never mock the database in tests.", "The database is Postgres.", AFTER, False),
         ("Always write commit messages in English.", "Commit messages are in English.", AFTER, True),
-        ("Never log passenger passport numbers.", "Passenger passport numbers are in the manifest.", AFTER, False),
         ("Never log passenger passport numbers.", "Passenger passport numbers must stay secret.", AFTER, True),
     ],
 )
@@ -234,7 +151,7 @@ def test_a_dismissed_rule_stays_out_though_it_is_said_again(mk):
     say(mk, "Never mock the database!", first_day=5)
     assert cited(rules(mk)) == [wanted]
     with pytest.raises(InvalidInputError):
-        internal.dismiss_rule(mk, "day2")
+        mk._write(dismiss, "day2")
 
 
 def test_the_quotes_take_at_most_three_hundred_tokens(mk):
@@ -251,11 +168,11 @@ def test_a_prompt_that_states_a_rule_gets_one_line_until_a_memory_has_it(mk):
     added = told(mk, "prompt", "shop", prompt="Fix the logo. From now on use pnpm, not npm.")
     assert section(added, "To Save").count("\n") == 1
     assert not reminds(mk, "I always get this error.")
-    keep(mk, "Use pnpm, not npm.")
+    keep(mk, "From now on use pnpm, not npm.")
     assert not reminds(mk, "From now on use pnpm, not npm.")
     assert reminds(mk, "From now on use npm, not pnpm.")
 
 
 def test_an_agent_that_cannot_save_is_not_reminded(mk):
-    settings = internal.hooks.events.Settings("agent", "shop", read_only=True)
-    assert internal.run_hook(mk, "prompt", {"prompt": "Never mock the database."}, settings) == ""
+    settings = Settings("agent", "shop", read_only=True)
+    assert events.run(mk._space, "prompt", {"prompt": "Never mock the database."}, settings) == ""

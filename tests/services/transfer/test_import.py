@@ -8,7 +8,8 @@ from git_support import command, refusal
 from support import ROOT, put, run_cli, snapshot
 
 from memkraft import DamagedFileError, MemKraft
-from memkraft.services.transfer import importer, items, records
+from memkraft.formats import json_stream
+from memkraft.services.transfer import importer, items
 
 FIXTURES = ROOT / "tests/fixtures/import"
 GRAPH = FIXTURES / "mcp-memory.jsonl"
@@ -145,7 +146,7 @@ def test_a_graph_as_people_save_it(mk, tmp_path):
     lines = GRAPH.read_text(encoding="utf-8").split("\n")
     records = list(map(json.loads, lines))
     forms = [
-        "\r\n\r\n".join(lines).encode("utf-16"), json.dumps(records, indent=2).encode(),
+        "\r\n\r\n".join(lines).encode("utf-8-sig"), json.dumps(records, indent=2).encode(),
         json.dumps({"entities": records[:4], "relations": records[4:]}).encode(), GRAPH.read_bytes() * 2,
     ]  # fmt: skip
     command(mk, "import", GRAPH)
@@ -187,7 +188,7 @@ def test_an_export_imports_as_the_same_memory(mk, old, tmp_path):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(records, "_PIECE_BYTES", 4099)
+    monkeypatch.setattr(json_stream, "_CHUNK_CHARS", 4099)
     monkeypatch.setattr(items, "_BATCH_BYTES", 50_000)
     monkeypatch.setattr(importer, "_SPOOL_BYTES", 50_000)
 
@@ -218,18 +219,18 @@ def test_a_large_export_is_never_all_in_memory(mk, tmp_path, small_pieces, shape
 
 
 def test_a_large_dry_run_sees_a_repeat_that_lies_far_apart(mk, small_pieces):
-    source = "\n".join(json.dumps(exported(n)) for n in [*range(9), 0]).encode("utf-16")
+    source = "\n".join(json.dumps(exported(n)) for n in [*range(9), 0]).encode()
     rehearsed = mk.import_from(source, dry_run=True)
     assert rehearsed | {"dry_run": False} == mk.import_from(source)
     assert rehearsed["unchanged"] == 1
 
 
 def test_damage_in_a_large_file_is_named(mk, small_pieces):
-    with pytest.raises(DamagedFileError, match=":3: "):
+    with pytest.raises(DamagedFileError, match="not valid UTF-8"):
         mk.import_from("".join(json.dumps(exported(n)) + "\n" for n in range(2)).encode() + b"\xe9")
     assert mk.note_list() == []
     done = mk.import_from(json.dumps([exported(n) for n in range(3)]).encode()[:-100])
-    assert (len(done["created"]), [item["source"] for item in done["skipped"]]) == (2, ["standard input, record 3"])
+    assert (len(done["created"]), [item["source"] for item in done["skipped"]]) == (2, ["standard input:1"])
 
 
 def test_an_export_never_replaces_a_note(mk):

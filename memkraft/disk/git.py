@@ -1,0 +1,28 @@
+"""Starting git."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from memkraft.errors import ExternalCommandError
+
+# Inside a hook these describe the hook's repository, which need not be the one we were asked about.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+def run(
+    folder: str, *args: str, stdin: str = "", env: Mapping[str, str] | None = None, timeout: float | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git in `folder`. Its exit status is the caller's to judge."""
+    variables = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    variables |= {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **(env or {})}
+    command = ["git", "-C", folder, *args]
+    try:
+        return subprocess.run(command, input=os.fsencode(stdin), capture_output=True, env=variables, timeout=timeout)
+    except FileNotFoundError:
+        message = "git is not installed, or not on PATH; install it and try again."
+        raise ExternalCommandError(message, code="git_missing") from None
+    except subprocess.TimeoutExpired:
+        raise ExternalCommandError(f"git took over {timeout:g} s in {folder}; try again.", code="timeout") from None
