@@ -25,10 +25,10 @@ __all__ = [
     "StorageError",
 ]
 
-# The facade loads on first use, so that hooks and the MCP handshake start fast.
+# The class loads on first use, so that hooks and the MCP handshake start fast.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft import facade as facade
-    from memkraft.facade import MemKraft
+    from memkraft import memory as memory
+    from memkraft.memory import MemKraft
 else:
-    __getattr__ = lazy.members(__name__, MemKraft="memkraft.facade")
+    __getattr__ = lazy.members(__name__, MemKraft="memkraft.memory")

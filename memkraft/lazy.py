@@ -1,7 +1,7 @@
 """The one way to put off an import. Start-up is most of a hook's or a one-off search's time.
 
 A package sets `__getattr__ = lazy.members(__name__)`, and lists its modules under `TYPE_CHECKING`. After
-`from memkraft.services import knowledge`, the module `knowledge.facts` then loads when it is first used.
+`from memkraft import facts`, the module `facts.sheets` then loads when it is first used.
 """
 
 import sys

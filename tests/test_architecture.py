@@ -10,30 +10,49 @@ import pytest
 from support import ROOT, child_env
 
 from memkraft import MemKraft
-from memkraft.clients.known import CLIENTS
-from memkraft.mixins.base import Base
+from memkraft.core.mixin import Base
+from memkraft.talk.clients.known import CLIENTS
 
-# Top first. A module may import its own layer and those after it.
-ADAPTERS = ["__main__", "cli", "integrations", "gateway", "mcp", "view", "tools"]
-FACADE = ["__init__", "facade"]
-INSIDE = ["mixins", "services", "index", "store"]
-GROUND = ["clients", "disk", "text", "formats", "results", "limits", "errors", "lazy"]
-LAYERS = ADAPTERS + FACADE + INSIDE + GROUND
-ROOMS = [
-    "hooks",
-    "browse",
-    "git",
-    "transfer",
-    "intake",
-    "upkeep",
-    "control",
-    "agents",
-    "lifecycle",
-    "knowledge",
-    "retrieval",
-    "talk",
-    "core",
+# Top first. A module may import those of its own group and of the groups after it.
+ADAPTERS = ["__main__", "cli", "connect", "integrations", "gateway", "mcp", "view", "tools"]
+FEATURES = [
+    *(
+        "talk.hooks",
+        "git",
+        "transfer",
+        "talk.capture",
+        "transfer.common",
+        "talk.learn",
+        "upkeep",
+        "control",
+        "agents",
+        "facts.brief",
+    ),
+    *(
+        "tiers",
+        "decay",
+        "notes.editing",
+        "notes.rename",
+        "memories.review",
+        "memories.describe",
+        "links",
+        "notes",
+        "facts",
+    ),
+    *("talk.adding", "talk.episodes", "memories", "search.finding", "search.newest", "talk.recall", "search"),
 ]
+FORMATS = [
+    "agents.format",
+    "decay.format",
+    "facts.format",
+    "facts.timeline",
+    "talk.format",
+    "talk.messages",
+    "talk.remarks",
+    "talk.commands",
+]
+GROUND = ["talk.clients", "formats", "markdown", "text", "results", "limits", "errors", "lazy"]
+GROUPS = [*ADAPTERS, "__init__", "memory", "mixins", *FEATURES, "core", "index", "store", *GROUND]
 IO = {"os", "io", "pathlib", "sqlite3", "socket", "subprocess", "shutil", "tempfile", "time", "threading"}
 SOURCES = {
     ".".join(path.relative_to(ROOT / "memkraft").with_suffix("").parts): ast.parse(path.read_bytes())
@@ -71,7 +90,12 @@ GRAPH = {module: set(uses(module)) for module in SOURCES}
 
 
 def layer(module):
-    return module.split(".")[0]
+    """The group of a module: the one that names it most exactly."""
+    if module.endswith(".mixin") and module != "core.mixin":
+        return "mixins"
+    if module in FORMATS:
+        return "formats"
+    return max((group for group in GROUPS if f"{module}.".startswith(f"{group}.")), key=len, default="lazy")
 
 
 @pytest.mark.slow
@@ -79,16 +103,13 @@ def test_only_the_standard_library_is_imported():
     for module, tree in SOURCES.items():
         for package in {name.split(".")[0] for name, _ in imported(tree)} - {"memkraft"}:
             assert package in sys.stdlib_module_names or layer(module) == "integrations", (module, package)
-            assert not (layer(module) in ("text", "formats") and package in IO), (module, package)
+            assert not (layer(module) in ("text", "markdown", "formats") and package in IO), (module, package)
 
 
 def test_imports_point_down():
-    for module, targets in GRAPH.items():
-        for target in targets:
-            assert LAYERS.index(layer(target)) >= LAYERS.index(layer(module)), (module, target)
-            if layer(module) == layer(target) == "services":
-                assert ROOMS.index(target.split(".")[1]) >= ROOMS.index(module.split(".")[1]), (module, target)
-            assert not (layer(module) == layer(target) == "mixins" and target != "mixins.base"), (module, target)
+    pairs = [(module, target) for module, targets in GRAPH.items() for target in targets]
+    assert [pair for pair in pairs if GROUPS.index(layer(pair[1])) < GROUPS.index(layer(pair[0]))] == []
+    assert [pair for pair in pairs if layer(pair[0]) == layer(pair[1]) == "mixins"] == []
 
 
 def test_no_modules_import_each_other():
@@ -96,42 +117,35 @@ def test_no_modules_import_each_other():
 
 
 def test_only_the_index_speaks_sql():
-    for module in (module for module in SOURCES if layer(module) != "index" and module != "clients.opencode"):
+    for module in (module for module in SOURCES if layer(module) != "index" and module != "talk.clients.opencode"):
         assert not re.search(r"sqlite3|\bSELECT\b|\._db\b", CODE[module]), module
 
 
 # All that shows stored text. The vectors' upkeep reads every passage, and shows none.
-READERS = (
-    "services.retrieval",
-    "services.talk",
-    "services.agents",
-    "services.hooks",
-    "services.browse",
-    "services.transfer.export",
-)
-LISTS = ("describe", "tiers", "scopes", "survey", "status", "ask")
+READERS = ("search", "talk.recall", "talk.hooks", "agents", "view.browse", "transfer.export", "memories.nearest")
+LISTS = ("describe", "placing", "scopes", "survey", "status", "ask")
 
 
 def test_what_is_shown_comes_through_the_gate():
     readers = [module for module in SOURCES if module.startswith(READERS) or module.rpartition(".")[2] in LISTS]
-    for module in set(readers) - {"services.retrieval.vectors"}:
-        assert GRAPH[module].isdisjoint({"index.snapshot", "index.views", "services.core.supersession"}), module
+    for module in set(readers) - {"search.vectors"}:
+        assert GRAPH[module].isdisjoint({"index.snapshot", "index.views", "core.supersession"}), module
         source = CODE[module]
         assert not re.search(r"space\.query\(|index\.read\(|\._snapshot\b|conventions\.", source), module
 
 
 def test_only_its_record_names_a_client():
     named = re.compile("|".join(rf"== '{name}'|in \('{name}'" for name in CLIENTS))
-    assert [module for module in SOURCES if layer(module) != "clients" and named.search(CODE[module])] == []
+    assert [module for module in SOURCES if layer(module) != "talk.clients" and named.search(CODE[module])] == []
 
 
 def test_a_search_loads_no_writer(tmp_path):
     script = "import sys, memkraft; memkraft.MemKraft(sys.argv[1]).search('kiln'); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, env=child_env())
     loaded = done.stdout.split()
-    assert "memkraft.services.retrieval.search" in loaded
-    assert "memkraft.services.core.transaction" not in loaded
-    assert "memkraft.formats.frontmatter" not in loaded
+    assert "memkraft.search.finding" in loaded
+    assert "memkraft.core.transaction" not in loaded
+    assert "memkraft.markdown.frontmatter" not in loaded
 
 
 @pytest.mark.slow
@@ -152,7 +166,7 @@ def test_no_two_mixins_define_one_name():
 def test_a_mixin_holds_no_state_and_calls_no_sibling(mixin):
     assert mixin.__bases__ == (Base,)
     for node in ast.walk(ast.parse(inspect.getsource(mixin))):
-        assert not isinstance(node, ast.With | ast.Lambda | ast.Try), "logic belongs in a service"
+        assert not isinstance(node, ast.With | ast.Lambda | ast.Try), "logic belongs in the feature's other modules"
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
             assert isinstance(node.ctx, ast.Load)
             assert node.attr in {*vars(mixin), *vars(Base), *Base.__annotations__}
@@ -161,3 +175,9 @@ def test_a_mixin_holds_no_state_and_calls_no_sibling(mixin):
 def test_nothing_else_imports_an_adapter():
     importers = {layer(module) for module, targets in GRAPH.items() if "integrations" in map(layer, targets)}
     assert importers == {"integrations"}
+
+
+def test_each_core_feature_has_its_folder_and_its_mixin():
+    assert {"facts", "tiers", "decay", "links", "agents", "talk"} <= {
+        mixin.__module__.split(".")[1] for mixin in MIXINS
+    }

@@ -9,7 +9,7 @@ from git_support import git, new_repository
 from support import ROOT, snapshot
 
 from memkraft import MemKraft
-from memkraft.services.control import projects
+from memkraft.control import projects
 
 FIXTURES = ROOT / "tests/fixtures"
 

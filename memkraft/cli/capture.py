@@ -10,12 +10,12 @@ from collections import Counter
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from memkraft import limits
+from memkraft import git, limits, transfer
 from memkraft.cli import options
 from memkraft.cli.display import count
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
-from memkraft.formats.document import decode
-from memkraft.services import git, intake
+from memkraft.markdown.document import decode
+from memkraft.talk import capture
 from memkraft.text import render
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def _conversations(call: Call) -> None:
         lines.append("No coding client has a history on this machine; name a file or folder.")
     _finish(call, Shown(done, render.printable("\n".join(lines))), done["skipped"])
     if args.paths and done["empty"] and len(done["empty"]) == done["transcripts"]:
-        say(f"no readable turn in {done['empty'][0]}; MemKraft reads {intake.transcripts.FORMATS}.")
+        say(f"no readable turn in {done['empty'][0]}; MemKraft reads {capture.transcripts.FORMATS}.")
         raise Failed
 
 
@@ -154,7 +154,7 @@ def _text(call: Call) -> None:
     if given == "-" or (not os.path.exists(given) and ("<" in given or " " in given)):
         text = call.text(given)
     else:
-        text = decode(intake.common.read_file(given, limits.FILE_BYTES), given).text
+        text = decode(transfer.common.read_file(given, limits.FILE_BYTES), given).text
     done = call.memory.capture_text(text, scope=options.in_project(call)["scope"], tags=call.args.tags)
     lines = [
         f"{'Saved' if saved['created'] else 'Already there:'} {saved['id']} ({saved['status']}, {saved['scope']})."

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from memkraft import agents
+from memkraft.agents.format import HANDOFFS, UPDATED
 from memkraft.cli import display, options
 from memkraft.cli.display import line, moment
 from memkraft.cli.kit import Call, Commands, Shown
 from memkraft.cli.search import add_inject
-from memkraft.formats.context import HANDOFFS, UPDATED
-from memkraft.services import agents
 
 if TYPE_CHECKING:
     from memkraft.results import Task

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from memkraft import control, core
 from memkraft.cli.display import count, line, nothing
 from memkraft.cli.hook import add_gateway, local_memory
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import NotFoundError
-from memkraft.facade import workspace
-from memkraft.services import control, core
+from memkraft.memory import workspace
 
 if TYPE_CHECKING:
     from memkraft.results import Forgot

@@ -14,8 +14,8 @@ from pathlib import Path
 from memkraft.cli import context, facts, notes, search, tiers
 from memkraft.cli.display import BOLD, DIM, PLACE, paint
 from memkraft.cli.kit import Call, Commands, Shown
-from memkraft.facade import MemKraft, workspace
-from memkraft.services import hooks
+from memkraft.memory import MemKraft, workspace
+from memkraft.talk import hooks
 
 # Each scene's title and commands. Only the output of a command that ends in "?" is shown.
 _SCENES = {

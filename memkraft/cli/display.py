@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from memkraft import core
 from memkraft.cli.kit import Call, Shown, say
 from memkraft.errors import MemKraftError
-from memkraft.services import core
 from memkraft.text import citing, render
 
 BOLD, DIM, PLACE, MATCH = "1", "2", "36", "1;33"

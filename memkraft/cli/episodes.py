@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from memkraft import limits
+from memkraft import core, limits, talk
 from memkraft.cli import display, memories, options
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
-from memkraft.services import core, intake, upkeep
+from memkraft.talk import capture
 
 if TYPE_CHECKING:
     from memkraft.results import Learned
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def _add(call: Call) -> Shown:
     asked = options.in_project(call, "messages")
-    asked["messages"] = intake.transcripts.message_list(asked["messages"])
+    asked["messages"] = capture.transcripts.message_list(asked["messages"])
     added = call.memory.episode_add(**asked)
     return Shown(added, f"Added {count(added['added'], 'turn')}; it has {added['turns']:,}.{display.remarks(added)}")
 
@@ -61,7 +61,7 @@ def _learn(call: Call) -> Shown:
         one = call.memory.learn(**asked)
         return Shown(one, _learned(call, [one]))
     done = []
-    waiting = upkeep.learn.unread(call.space, call.args.scope)
+    waiting = talk.learn.unread(call.space, call.args.scope)
     for number, (file, name) in enumerate(waiting, 1):
         say(f"reading {name} ({number:,} of {len(waiting):,})")
         done.append(call.memory.learn(file, **asked))

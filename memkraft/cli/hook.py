@@ -10,11 +10,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from memkraft.cli.kit import Call, Commands, say
-from memkraft.formats import messages, names
-from memkraft.services import hooks
+from memkraft.markdown import names
+from memkraft.talk import hooks, messages
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
 
 _INPUT_BYTES = 16 * 1024 * 1024
 _GATEWAY_SECONDS = 5
@@ -89,7 +89,7 @@ def _payload() -> dict[str, Any]:
 
 
 def _gateway(call: Call) -> hooks.events.Gateway:
-    from memkraft.cli.connect.targets import Gateway
+    from memkraft.connect.targets import Gateway
 
     gateway = Gateway.at(call.args.url, call.args.token_env)
     return hooks.events.Gateway(
@@ -100,7 +100,7 @@ def _gateway(call: Call) -> hooks.events.Gateway:
 def local_memory(call: Call) -> MemKraft:
     """With a gateway there is no memory folder, so one in the user's cache has the bookmarks and the pauses."""
     if call.args.url:
-        from memkraft.cli.connect.targets import Gateway
+        from memkraft.connect.targets import Gateway
 
         gateway = Gateway.at(call.args.url, call.args.token_env)
         cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"

@@ -9,13 +9,13 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import memkraft
-from memkraft import formats, limits
+from memkraft import limits, markdown
 from memkraft.errors import InvalidInputError
 from memkraft.text import render
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
-    from memkraft.services.core.workspace import Workspace
+    from memkraft.core.workspace import Workspace
+    from memkraft.memory import MemKraft
 
 
 # With no width, argparse imports shutil to ask the terminal, which every hook would wait for.
@@ -60,7 +60,7 @@ class Call:
     @cached_property
     def memory(self) -> "MemKraft":
         memory = memkraft.MemKraft(self.dir, author=self.author)
-        space = memkraft.facade.workspace(memory)
+        space = memkraft.memory.workspace(memory)
         space.progress = progress
         space.index.on_progress = partial(progress, "indexed")
         # Watching a folder for edits takes a second sweep, which only a process that stays would gain from.
@@ -69,7 +69,7 @@ class Call:
 
     @property
     def space(self) -> "Workspace":
-        return memkraft.facade.workspace(self.memory)
+        return memkraft.memory.workspace(self.memory)
 
     def text(self, argument: str) -> str:
         """An argument, or for `-` what is on standard input, without its last line break."""
@@ -78,7 +78,7 @@ class Call:
         data = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
         if len(data) > limits.FILE_BYTES:
             raise InvalidInputError(f"Standard input is over {limits.FILE_BYTES:,} bytes; split it.", code="too_large")
-        return formats.document.decode(data, "standard input").text.removesuffix("\n")
+        return markdown.document.decode(data, "standard input").text.removesuffix("\n")
 
     def show(self, result: Shown | None) -> None:
         if result and self.json:

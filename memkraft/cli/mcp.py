@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING
 
 from memkraft.cli.hook import is_switched_off
 from memkraft.cli.kit import Call, Commands, say
+from memkraft.core.rights import Rights
 from memkraft.errors import MemKraftError
-from memkraft.formats.messages import MODEL_RUN
-from memkraft.mcp import protocol
 from memkraft.results import Json
-from memkraft.services import hooks
-from memkraft.services.core.rights import Rights
-from memkraft.tools import table
+from memkraft.talk import hooks
+from memkraft.talk.messages import MODEL_RUN
+from memkraft.tools import protocol, table
 
 if TYPE_CHECKING:
     from memkraft.tools.dispatch import Outcome

@@ -6,13 +6,12 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from memkraft import limits
+from memkraft import core, limits
 from memkraft.cli import display, options, search
 from memkraft.cli.display import DIM, PLACE, count, line, paint
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import MemKraftError
-from memkraft.formats import names
-from memkraft.services import core
+from memkraft.markdown import names
 from memkraft.text import citing, render
 
 if TYPE_CHECKING:

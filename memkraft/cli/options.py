@@ -8,9 +8,9 @@ from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Iterable
 from typing import Any
 
+from memkraft import control
 from memkraft.cli.kit import Call
 from memkraft.errors import InvalidInputError, quoted
-from memkraft.services import control
 
 ID = "an id, path, name, title or alias"
 VALUES = "JSON (3, true, [...], {...}) or else text"

@@ -18,12 +18,12 @@ from typing import Any
 import memkraft
 from memkraft import cli
 from memkraft.cli import hook
-from memkraft.cli.connect import audit
-from memkraft.clients.known import CLIENTS
-from memkraft.clients.record import home
-from memkraft.facade import workspace
-from memkraft.formats import messages, names
-from memkraft.services import intake
+from memkraft.connect import audit
+from memkraft.markdown import names
+from memkraft.memory import workspace
+from memkraft.talk import capture, messages
+from memkraft.talk.clients.known import CLIENTS
+from memkraft.talk.clients.record import home
 from memkraft.tools import table
 
 _DEFAULT_FOLDER = "~/memkraft-memory"
@@ -41,7 +41,7 @@ def _folder() -> str:
 def _serve(client: str) -> int:
     if not audit.registration(CLIENTS[client], os.environ.get("CLAUDE_PROJECT_DIR", ".")):
         return cli.main(["mcp", "--dir", _folder(), f"--author={client}"])
-    from memkraft.mcp import protocol
+    from memkraft.tools import protocol
     from memkraft.tools.dispatch import Outcome
 
     # A server that ended would be shown as failed, so this one stays and offers nothing.
@@ -90,7 +90,7 @@ class _Hook:
         if typed == _OFF:
             if self._consent.is_dir():
                 shutil.rmtree(self._consent)
-                intake.jobs.stop_watching(workspace(memkraft.MemKraft(_folder())))
+                capture.jobs.stop_watching(workspace(memkraft.MemKraft(_folder())))
         elif not (self._registration or self._consent.is_dir()):
             if typed != self._agreement:
                 return self._terms()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from memkraft import control, core
 from memkraft.cli import display, options
 from memkraft.cli.display import PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
-from memkraft.formats import names
-from memkraft.services import control, core, talk
+from memkraft.markdown import names
+from memkraft.talk import recall
 
 
 def _brief(call: Call) -> Shown:
@@ -61,7 +62,7 @@ def _rename(call: Call) -> Shown:
 
 def _told(call: Call) -> Shown:
     if call.args.dismiss:
-        core.transaction.run(call.space, talk.rules.dismiss, call.args.dismiss)
+        core.transaction.run(call.space, recall.rules.dismiss, call.args.dismiss)
         return Shown({"dismissed": call.args.dismiss}, "No brief will quote what you said in that exchange again.")
     entries = call.memory.told(call.args.scope, limit=call.args.limit)
     shown = []

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from memkraft import limits
-from memkraft.cli.connect import edits, files
-from memkraft.cli.connect.files import Change
-from memkraft.cli.connect.targets import Gateway, Program, address, serves_hooks
 from memkraft.cli.hook import add_gateway
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.cli.mcp import add_rights, rights_of
-from memkraft.clients.known import CLIENTS
-from memkraft.clients.record import Files
+from memkraft.connect import edits, files
+from memkraft.connect.files import Change
+from memkraft.connect.targets import Gateway, Program, address, serves_hooks
+from memkraft.core.rights import ALL
 from memkraft.errors import ExternalCommandError, InvalidInputError
-from memkraft.services import intake
-from memkraft.services.core.rights import ALL
+from memkraft.talk import capture
+from memkraft.talk.clients.known import CLIENTS
+from memkraft.talk.clients.record import Files
 from memkraft.text.render import printable
 from memkraft.tools import table
 
@@ -182,7 +182,7 @@ def _setup(call: Call) -> Shown:
     if not args.dry_run:
         files.apply(changes)
         if stops_capture:
-            intake.jobs.stop_watching(call.space)
+            capture.jobs.stop_watching(call.space)
     lines = [_described(change, args.dry_run) for change in changes]
     if target and not args.dry_run:
         lines.append(_check(call, target))

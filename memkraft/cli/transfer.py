@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from collections import Counter
 
+from memkraft import transfer
 from memkraft.cli import options
 from memkraft.cli.display import count
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
-from memkraft.formats import names
-from memkraft.services import transfer
+from memkraft.markdown import names
 from memkraft.text import render
 
 # By a path's first folder. The only dot-folder that an import writes to is the archive.

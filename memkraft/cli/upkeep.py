@@ -6,8 +6,8 @@ from argparse import ArgumentParser
 from typing import TYPE_CHECKING
 
 from memkraft.cli import display, options, search
-from memkraft.cli.connect.audit import dead_registrations
 from memkraft.cli.kit import Call, Commands, Failed, Shown
+from memkraft.connect.audit import dead_registrations
 from memkraft.text import render
 
 if TYPE_CHECKING:

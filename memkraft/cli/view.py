@@ -12,16 +12,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from memkraft import upkeep
 from memkraft.cli.display import command, count, line
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
-from memkraft.facade import workspace
-from memkraft.formats import names
-from memkraft.services import browse, upkeep
+from memkraft.markdown import names
+from memkraft.memory import workspace
+from memkraft.view import browse
 from memkraft.view.page import render
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
 
 
 def register(commands: Commands) -> None:

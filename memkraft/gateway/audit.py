@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from memkraft.disk import system
 from memkraft.errors import NotFoundError, quoted
-from memkraft.formats import names, times
 from memkraft.gateway.home import Home
+from memkraft.markdown import names
 from memkraft.results import Forgot
+from memkraft.store import system
+from memkraft.text import times
 
 PATH = "audit.jsonl"
 OUTCOMES = ACCEPTED, REFUSED, FAILED = "accepted", "refused", "failed"

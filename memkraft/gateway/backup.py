@@ -13,13 +13,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
-from memkraft.disk import system
-from memkraft.disk.folder import Folder
 from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, quoted
-from memkraft.facade import workspace
-from memkraft.formats.names import CACHE, LOCAL
 from memkraft.gateway import audit, settings, tokens
 from memkraft.gateway.home import BANKS, Home, absolute
+from memkraft.markdown.names import CACHE, LOCAL
+from memkraft.memory import workspace
+from memkraft.store import system
+from memkraft.store.folder import Folder
 
 _NOT_KEPT = (CACHE, LOCAL, ".git")
 MANIFEST = "manifest.json"

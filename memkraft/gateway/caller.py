@@ -6,14 +6,14 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from memkraft.core.rights import ALL, Rights
 from memkraft.errors import MemKraftError
-from memkraft.facade import MemKraft, confined
 from memkraft.gateway import audit
 from memkraft.gateway.home import KINDS, Home
 from memkraft.gateway.lanes import Lanes
 from memkraft.gateway.tokens import Token
 from memkraft.gateway.web import is_callers_fault, log
-from memkraft.services.core.rights import ALL, Rights
+from memkraft.memory import MemKraft, confined
 from memkraft.tools import dispatch
 from memkraft.tools.dispatch import Outcome
 from memkraft.tools.table import TOOLS, Refusal

@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from memkraft.disk import system
-from memkraft.disk.folder import Folder, read_object, replace_file
-from memkraft.disk.lock import FolderLock
+from memkraft import upkeep
 from memkraft.errors import InvalidInputError, NotFoundError, StorageError, quoted
-from memkraft.facade import MemKraft, workspace
-from memkraft.formats import names
 from memkraft.gateway import settings
 from memkraft.gateway.web import hidden
-from memkraft.services import upkeep
+from memkraft.markdown import names
+from memkraft.memory import MemKraft, workspace
+from memkraft.store import system
+from memkraft.store.folder import Folder, read_object, replace_file
+from memkraft.store.lock import FolderLock
 
 T = TypeVar("T")
 BANKS = "banks"

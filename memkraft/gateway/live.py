@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from memkraft.errors import collecting
-from memkraft.facade import MemKraft
 from memkraft.gateway import settings
 from memkraft.gateway.web import (
     LOOPBACK,
@@ -22,6 +21,7 @@ from memkraft.gateway.web import (
     parse_json,
     status_of,
 )
+from memkraft.memory import MemKraft
 from memkraft.view import live, page
 
 ACT = "act"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from memkraft import limits
+from memkraft import limits, talk
+from memkraft.core import transaction
+from memkraft.core.rights import ALL
 from memkraft.errors import MemKraftError, collecting, quoted
-from memkraft.facade import workspace
-from memkraft.formats import messages
 from memkraft.gateway import pages
 from memkraft.gateway.caller import Caller
 from memkraft.gateway.home import KINDS
@@ -22,10 +22,9 @@ from memkraft.gateway.web import (
     parse_json,
     status_of,
 )
+from memkraft.memory import workspace
 from memkraft.results import Json
-from memkraft.services import knowledge
-from memkraft.services.core import transaction
-from memkraft.services.core.rights import ALL
+from memkraft.talk import messages
 from memkraft.tools.table import TOOLS, Tool
 
 PREFIX = "/v1/banks/"
@@ -82,7 +81,7 @@ def _add_episode(caller: Caller, bank: str, body: Json) -> Response:
             limits.choice("A field", field, _EPISODE_FIELDS)
         # A client's hook says of each message that it is from a transcript.
         is_captured = any(isinstance(one, dict) and one.get("captured") for one in messages.listed(given, "messages"))
-        store = knowledge.adding.capture if is_captured else knowledge.adding.add
+        store = talk.adding.capture if is_captured else talk.adding.add
         added: Json = {**transaction.run(workspace(memory), store, *given.values())}
     caller.record()
     if warnings:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
+from memkraft.core.rights import Rights
 from memkraft.errors import MemKraftError
 from memkraft.gateway.caller import BANK_ARGUMENT, Caller
 from memkraft.gateway.web import HttpRefusal, HttpRequest, Response, headers_of, parse_json, status_of
-from memkraft.mcp import protocol
 from memkraft.results import Json
-from memkraft.services.core.rights import Rights
-from memkraft.tools import table
+from memkraft.tools import protocol, table
 from memkraft.tools.dispatch import Outcome
 
 PATH = "/mcp"

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from memkraft import limits
 from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
-from memkraft.formats import names, times
 from memkraft.gateway.home import Home, bank_id
 from memkraft.gateway.web import TOKEN_PREFIX, hidden
+from memkraft.markdown import names
+from memkraft.text import times
 
 PATH = "tokens.json"
 _NAME_CHARS = 200

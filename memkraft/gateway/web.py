@@ -14,7 +14,7 @@ from wsgiref.types import WSGIEnvironment
 
 from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError
 from memkraft.gateway import settings
-from memkraft.mcp.protocol import strict_json
+from memkraft.tools.protocol import strict_json
 
 Headers = Sequence[tuple[str, str]]
 FORBIDDEN = ("read_only", "bank.no_team", "bank.personal_only")

@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.index import database, records, talk, terms, update, vectors, views, watch, worker, workers
+    from memkraft.index import episodes, records, terms, update, vectors, views, watch, workers
 else:
     __getattr__ = lazy.members(__name__)

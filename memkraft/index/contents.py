@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from memkraft.formats import markdown
 from memkraft.index.rows import FactPeriods, Passage, Said
+from memkraft.markdown import structure
 from memkraft.text import tokens
 
 EXCHANGE_START = "\f"  # white space, so that splitting a line into terms drops it
@@ -20,7 +20,7 @@ class Packed(NamedTuple):
     marks: str | None  # for each passage of a facts file its periods, and for each turn of an episode a `Said`
 
 
-def pack(name_terms: str, blocks: list[markdown.Block], marks: list[FactPeriods | Said | None]) -> Packed:
+def pack(name_terms: str, blocks: list[structure.Block], marks: list[FactPeriods | Said | None]) -> Packed:
     lines, roles, texts = zip(*blocks, strict=True)
     term_lines = list(map(tokens.content_line, texts))
     for mark in marks:
@@ -90,4 +90,4 @@ class Contents:
 
     def prose(self) -> list[Passage]:
         """Without the properties, embeds and link definitions."""
-        return [passage for passage in self if passage.role not in (markdown.PROPERTY, markdown.REFERENCE)]
+        return [passage for passage in self if passage.role not in (structure.PROPERTY, structure.REFERENCE)]

@@ -13,10 +13,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from memkraft.disk import system
-from memkraft.disk.folder import Folder, write_file
 from memkraft.errors import InvalidInputError
-from memkraft.formats.names import CACHE, digest
+from memkraft.markdown.names import CACHE, digest
+from memkraft.store import system
+from memkraft.store.folder import Folder, write_file
 
 _PAGE_BYTES, _SHARED_BYTES, _PROBE_BYTES = 512, 32768, 1 << 18
 _LONGEST_PAUSE = 600.0

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from datetime import date, tzinfo
 from typing import Any
 
-from memkraft import formats, index
+from memkraft import agents, facts, index, talk
 from memkraft.errors import MemKraftError
-from memkraft.formats import frontmatter, markdown, names, scanner, standing, times
-from memkraft.formats.document import Problem, conflict, decode
 from memkraft.index import contents
 from memkraft.index.rows import SAID, Details, FactPeriods, Role, Said, Size
-from memkraft.text import render, tokens
+from memkraft.markdown import frontmatter, names, scanner, standing, structure
+from memkraft.markdown.document import Problem, conflict, decode
+from memkraft.text import render, times, tokens
 
 # Properties that steer MemKraft; they are filters, not content.
 _OWN = frozenset(
@@ -63,7 +63,7 @@ class Extract:
         self.day: int | None = None
         self.details: Details = {}
         self.keys: dict[tuple[str, Role], tuple[str | None, int]] = {}
-        self.blocks: list[markdown.Block] = []
+        self.blocks: list[structure.Block] = []
         self.marks: list[FactPeriods | Said | None] = []
         self.size = Size(0, 0)  # known once it is packed
         self.problems: list[Problem] = []
@@ -189,7 +189,7 @@ class Extract:
         self._links(text)
         for tag in scanner.hashtags(parsed.body):
             self._key(Role.TAG, tag)
-        body = markdown.passages(parsed.body, parsed.body_line + 1)
+        body = structure.passages(parsed.body, parsed.body_line + 1)
         own = _OWN | {"author", "source", "quote"} if self.kind == "memory" or self.standing.trust else _OWN
         if isinstance(parsed.folded.get("exact"), dict):  # a framework adapter's copy of its data
             own |= {"exact"}
@@ -197,7 +197,7 @@ class Extract:
             lines = text.split("\n", parsed.body_line)
             for entry in shown:
                 written = "\n".join(lines[entry.start : entry.end])
-                self.blocks += markdown.split_long(written, entry.start + 1, markdown.PROPERTY)
+                self.blocks += structure.split_long(written, entry.start + 1, structure.PROPERTY)
         self.blocks += body
         if self.kind == "memory":
             self.keys[content_key(self.standing.scope or "", parsed.body), Role.CONTENT] = (None, 0)
@@ -215,23 +215,23 @@ class Extract:
 
     def _episode(self, parsed: frontmatter.Parsed, zone: tzinfo) -> None:
         """Links and tags in talk are only talk."""
-        talk = index.talk.Talk(formats.episode.parse(parsed.body, parsed.body_line + 1))
+        said = index.episodes.Talk(talk.format.parse(parsed.body, parsed.body_line + 1))
         part = parsed.folded.get("part")
-        self.details = talk.details | self.details
+        self.details = said.details | self.details
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "part": part if isinstance(part, int) else 1}
-        self.keys |= {key: (spelled, 0) for key, spelled in talk.keys.items()}
+        self.keys |= {key: (spelled, 0) for key, spelled in said.keys.items()}
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
         if self.standing.status not in ("tentative", *names.RETIRED):
             self.standing = self.standing._replace(status=SAID)
-        self.blocks += talk.blocks
-        self.marks += talk.marks
-        self._days = {times.moment(instant, zone).toordinal() for instant in talk.instants}
-        if talk.instants:
-            self.created = self.details["updated"] = max(talk.instants)
+        self.blocks += said.blocks
+        self.marks += said.marks
+        self._days = {times.moment(instant, zone).toordinal() for instant in said.instants}
+        if said.instants:
+            self.created = self.details["updated"] = max(said.instants)
             self.day = min(self._days)
 
     def _facts(self, text: str, zone: tzinfo) -> None:
-        sheet = formats.facts.Sheet(text, zone)
+        sheet = facts.format.Sheet(text, zone)
         self.problems += sheet.problems
         self.details["title"] = sheet.entity or names.stem(self.origin)
         self._name(Role.TITLE, self.details["title"])
@@ -246,23 +246,23 @@ class Extract:
                 if fact.line in periods:
                     self._links(fact.value, fact.line)
                     pieces = self._entry(fact.line, f"{key}: {fact.value}")
-                    fact_id = formats.facts.fact_id(self.path, fact)
+                    fact_id = facts.format.fact_id(self.path, fact)
                     self.marks += [FactPeriods(fact_id, periods[fact.line], sheet.last_stamp)] * pieces
 
     def _log(self, text: str, zone: tzinfo) -> None:
-        log = formats.context.parse(text, self.kind)
+        log = agents.format.parse(text, self.kind)
         self.problems += log.problems
         self.details["id"] = log.name or names.stem(self.origin)
         self._names.append(self.details["id"])
         if log.last > 0:
             self.details["updated"] = log.last
         for line, key, value in self._task(log, zone) if self.kind == "task" else self._keys(log):
-            for part in formats.context.strings(value):
+            for part in agents.format.strings(value):
                 self._links(part, line)
             self._entry(line, f"{key}: {render.prose(value)}")
 
-    def _task(self, log: formats.context.Log, zone: tzinfo) -> list[tuple[int, str, Any]]:
-        task = formats.context.task(log, self.details["id"])
+    def _task(self, log: agents.format.Log, zone: tzinfo) -> list[tuple[int, str, Any]]:
+        task = agents.format.task(log, self.details["id"])
         self.channel = task["channel_id"] or None
         self.category = task["status"]
         if log.events:
@@ -270,11 +270,11 @@ class Extract:
             self.day = times.moment(log.last, zone).toordinal()
         self.details["agent"] = task["agent"]
         self.details["description"] = task["description"][:_SUMMARY_CHARS]
-        self.details["latest"] = formats.context.latest_note(log)[:_SUMMARY_CHARS]
+        self.details["latest"] = agents.format.latest_note(log)[:_SUMMARY_CHARS]
         if task["agent"] and task["status"] != "completed":
             self.keys[task["agent"], Role.HOLDER] = (None, 0)
-        events: dict[object, formats.context.Event] = {}
-        for part in (formats.context.parse(text, "task").events for text in self._past):
+        events: dict[object, agents.format.Event] = {}
+        for part in (agents.format.parse(text, "task").events for text in self._past):
             # A part that lacks the start is of an earlier task with the same id.
             if log.events and any(event.identity == log.events[0].identity for event in part):
                 events |= {event.identity: event._replace(line=log.events[0].line) for event in part}
@@ -282,14 +282,14 @@ class Extract:
         earlier = [event for identity, event in events.items() if identity not in present]
         return [(event.line, event.key, event.value) for event in [*earlier, *log.events] if event.value]
 
-    def _keys(self, log: formats.context.Log) -> list[tuple[int, str, Any]]:
+    def _keys(self, log: agents.format.Log) -> list[tuple[int, str, Any]]:
         """A channel's or agent's state. What belongs to one scope, and handoffs, reach only the agent's prompt."""
         self.details["focus"] = [
-            (scope, " ".join(render.prose(value).split())[:300]) for scope, value in formats.context.focuses(log)
+            (scope, " ".join(render.prose(value).split())[:300]) for scope, value in agents.format.focuses(log)
         ]
         shared = log.within(())
         lines = {event.key: event.line for event in shared.events}
-        state = formats.context.without_handoffs(formats.context.state(shared))
+        state = agents.format.without_handoffs(agents.format.state(shared))
         return [(lines[key], key, value) for key, value in state.items()]
 
     def _between_entries(self, parsed: frontmatter.Parsed) -> None:
@@ -298,14 +298,14 @@ class Extract:
             r"(?mi)^(?:[ \t]*+[-*+][ \t](?=.*(?:: |<!--)).*|# (?:entity|task|agent|channel):.*)", "", parsed.body
         )
         if prose.strip():
-            found = markdown.passages(prose, parsed.body_line + 1)
+            found = structure.passages(prose, parsed.body_line + 1)
             self._links(prose, parsed.body_line + 1)
             self.marks += [None] * len(found) if self.marks else []
             self.blocks += found
 
     def _entry(self, line: int, text: str) -> int:
         """Add the passages of one line of a log, and return how many they are."""
-        pieces = [(line, role, piece) for _, role, piece in markdown.split_long(text, 0, markdown.ENTRY)]
+        pieces = [(line, role, piece) for _, role, piece in structure.split_long(text, 0, structure.ENTRY)]
         self.blocks += pieces
         return len(pieces)
 
@@ -314,7 +314,7 @@ class Extract:
         if self.origin != self.path or self.standing.scope == names.UNREADABLE:
             return None
         if not self.blocks and self.kind == "note":
-            self.blocks = [(1, markdown.PROPERTY, self.details.get("title") or names.stem(self.path))]
+            self.blocks = [(1, structure.PROPERTY, self.details.get("title") or names.stem(self.path))]
         if not self.blocks:
             return None
         name_terms = tokens.term_line(" ".join(self._names))

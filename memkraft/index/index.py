@@ -18,12 +18,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from memkraft import index
 from memkraft.errors import MemKraftError, StorageError, warn
-from memkraft.formats import ignore
-from memkraft.formats.ignore import Conventions
-from memkraft.formats.names import CACHE
 from memkraft.index import schema, sweep
 from memkraft.index.database import CLOSING, Database, close_abandoned
 from memkraft.index.snapshot import Snapshot
+from memkraft.markdown import ignore
+from memkraft.markdown.ignore import Conventions
+from memkraft.markdown.names import CACHE
 from memkraft.store import journal
 from memkraft.store.store import CHANGES, Store
 from memkraft.store.tail import Tail

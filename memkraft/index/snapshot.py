@@ -6,10 +6,10 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 
-from memkraft.formats.names import UNREADABLE
 from memkraft.index.contents import Contents, Packed
 from memkraft.index.rows import Filter, Key, Order, Role, Row
 from memkraft.index.schema import IN_LIST, LABELLED, ROW_COLUMNS
+from memkraft.markdown.names import UNREADABLE
 
 _ORDERS = {
     Order.ANY: "",

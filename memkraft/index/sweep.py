@@ -6,9 +6,9 @@ import os
 import zlib
 from collections.abc import Callable, Iterator
 
-from memkraft.disk import system
-from memkraft.formats.ignore import Ignore, is_conflict_copy
-from memkraft.formats.names import ARCHIVE
+from memkraft.markdown.ignore import Ignore, is_conflict_copy
+from memkraft.markdown.names import ARCHIVE
+from memkraft.store import system
 
 _STAMP_MASK = 2**40 - 1
 _FINE_CLOCK_NS, _COARSE_CLOCK_NS = 30_000_000, 2_000_000_000

@@ -12,16 +12,16 @@ from contextlib import suppress
 from datetime import tzinfo
 from itertools import chain, islice
 
-from memkraft.disk.folder import Folder, read_file
 from memkraft.errors import InvalidInputError, MemKraftError, StorageError
-from memkraft.formats import names
-from memkraft.formats.document import Document
-from memkraft.formats.ignore import Ignore
 from memkraft.index import schema, sweep
 from memkraft.index.postings import PostingChanges
 from memkraft.index.records import Changed, Extracted, Record
 from memkraft.index.rows import Shelf
 from memkraft.index.workers import Workers
+from memkraft.markdown import names
+from memkraft.markdown.document import Document
+from memkraft.markdown.ignore import Ignore
+from memkraft.store.folder import Folder, read_file
 
 _BATCH_BYTES = 6_000_000
 # A hook looks at the clock only between batches.

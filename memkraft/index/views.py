@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import tzinfo
 from typing import Any
 
-from memkraft.formats.ignore import Ignore
 from memkraft.index import records, schema, update
 from memkraft.index.contents import Contents
 from memkraft.index.extract import Extract
 from memkraft.index.rows import NAMES, Filter, Key, Order, Role, Row
 from memkraft.index.snapshot import Snapshot
+from memkraft.markdown.ignore import Ignore
 
 _SORT_KEYS: dict[Order, Callable[[Row], Any]] = {
     Order.PATH: lambda row: row.path,

@@ -8,8 +8,8 @@ import os
 import struct
 import weakref
 
-from memkraft.formats.ignore import SETTINGS
-from memkraft.formats.names import ARCHIVE
+from memkraft.markdown.ignore import SETTINGS
+from memkraft.markdown.names import ARCHIVE
 
 # From <sys/inotify.h>.
 _MODIFY, _ATTRIB, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x2, 0x4, 0x40, 0x80, 0x100, 0x200

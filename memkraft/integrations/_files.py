@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import Any
 
 from memkraft import InvalidInputError, MemKraft, NotFoundError, limits
+from memkraft.core.guard import refuse_secret
 from memkraft.errors import quoted
-from memkraft.formats import names
 from memkraft.integrations._common import EXACT, Stored, Subfolder
-from memkraft.services.core.guard import refuse_secret
+from memkraft.markdown import names
 
 ROOT = "/memories"
 Parts = tuple[str, ...]

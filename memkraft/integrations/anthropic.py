@@ -8,10 +8,10 @@ from collections import defaultdict
 from typing import get_args
 
 from memkraft import MemKraft, MemKraftError
-from memkraft.facade import confined
+from memkraft.core.rights import Rights
 from memkraft.integrations._common import in_writer_thread, missing_framework
 from memkraft.integrations._files import ROOT, Files, Parts, parts_of, shown
-from memkraft.services.core.rights import Rights
+from memkraft.memory import confined
 
 try:
     from anthropic.lib.tools import BetaAbstractMemoryTool, BetaAsyncBuiltinFunctionTool, ToolError

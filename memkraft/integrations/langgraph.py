@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Any
 
 from memkraft import MemKraft, limits
+from memkraft.core.guard import refuse_secret
 from memkraft.errors import quoted
-from memkraft.formats import names
 from memkraft.integrations._common import EXACT, Stored, Subfolder, in_writer_thread, missing_framework
-from memkraft.services.core.guard import refuse_secret
+from memkraft.markdown import names
 
 try:
     from langgraph.store import base

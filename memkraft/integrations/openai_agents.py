@@ -8,10 +8,11 @@ import uuid
 from typing import Any
 
 from memkraft import MemKraft, limits
+from memkraft.core.guard import refuse_secret
 from memkraft.errors import quoted
-from memkraft.formats import messages, names
 from memkraft.integrations._common import EXACT, Subfolder, in_writer_thread, missing_framework
-from memkraft.services.core.guard import refuse_secret
+from memkraft.markdown import names
+from memkraft.talk import messages
 
 try:
     from agents import SessionSettings, TResponseInputItem

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from memkraft.disk.folder import Folder, storage_error
-from memkraft.disk.lock import FolderLock
 from memkraft.errors import MemKraftError
-from memkraft.formats.names import LOCAL
+from memkraft.markdown.names import LOCAL
+from memkraft.store.folder import Folder, storage_error
+from memkraft.store.lock import FolderLock
 from memkraft.store.tail import Tail
 
 PATH = f"{LOCAL}/access.jsonl"

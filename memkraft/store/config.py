@@ -5,11 +5,11 @@ import re
 from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
 
-from memkraft.disk import system
-from memkraft.disk.folder import Folder, read_object
 from memkraft.errors import DamagedFileError, quoted
-from memkraft.formats.document import Document
+from memkraft.markdown.document import Document
+from memkraft.store import system
 from memkraft.store.edit import Edit
+from memkraft.store.folder import Folder, read_object
 
 PATH = ".memkraft/config.json"
 # A folder stays at the first format until it gets something that an older release would misread.

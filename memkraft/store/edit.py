@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from memkraft import limits
-from memkraft.disk.folder import Folder
 from memkraft.errors import DamagedFileError, InvalidInputError
-from memkraft.formats import names
-from memkraft.formats.document import Document, conflict, decode
+from memkraft.markdown import names
+from memkraft.markdown.document import Document, conflict, decode
 from memkraft.store import journal
+from memkraft.store.folder import Folder
 
 ATTRIBUTES = ".gitattributes"
 

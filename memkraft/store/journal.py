@@ -14,10 +14,10 @@ from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from typing import NamedTuple
 
-from memkraft.disk import system
-from memkraft.disk.folder import Folder, make_folders, read_file, write_file
 from memkraft.errors import MemKraftError, warn
-from memkraft.formats.names import LOCAL
+from memkraft.markdown.names import LOCAL
+from memkraft.store import system
+from memkraft.store.folder import Folder, make_folders, read_file, write_file
 
 SCRATCH = f"{LOCAL}/scratch"
 JOURNAL = f"{SCRATCH}/journal"

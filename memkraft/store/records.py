@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypedDict
 
-from memkraft.disk.folder import Folder, make_folders, replace_file
-from memkraft.disk.lock import FolderLock
-from memkraft.formats import names
+from memkraft.markdown import names
+from memkraft.store.folder import Folder, make_folders, replace_file
+from memkraft.store.lock import FolderLock
 
 FOLDER = f"{names.LOCAL}/conversations"
 

@@ -14,12 +14,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from memkraft import limits
-from memkraft.disk.folder import Folder, make_folders, storage_error, write_file
-from memkraft.disk.lock import FolderLock
 from memkraft.errors import MemKraftError, StorageError
-from memkraft.formats.names import LOCAL
+from memkraft.markdown.names import LOCAL
 from memkraft.store import config, journal
 from memkraft.store.edit import Edit
+from memkraft.store.folder import Folder, make_folders, storage_error, write_file
+from memkraft.store.lock import FolderLock
 from memkraft.store.tail import Tail
 
 T = TypeVar("T")

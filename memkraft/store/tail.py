@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from memkraft.disk.folder import Folder, replace_file, write_file
+from memkraft.store.folder import Folder, replace_file, write_file
 
 
 class Tail:

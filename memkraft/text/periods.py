@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, timedelta
 from functools import cache
 
-from memkraft.formats import times
+from memkraft.text import times
 
 Period = tuple[int, int]  # the first and last day, as ordinals
 

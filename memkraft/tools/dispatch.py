@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from memkraft.core.rights import ALL, Rights
 from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError, collecting
-from memkraft.facade import confined
+from memkraft.memory import confined
 from memkraft.results import Json
-from memkraft.services.core.rights import ALL, Rights
 from memkraft.text import secrets
 from memkraft.text.citing import short
 from memkraft.tools import replies, table
@@ -17,7 +17,7 @@ from memkraft.tools.handlers import Handlers
 from memkraft.tools.table import TOOLS, Refusal, Schemas, Tool
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
 
 _WARNINGS, _ECHOED_CHARS = 5, 2000
 # For refusals that no other arguments would lift: a tool that the client can use.

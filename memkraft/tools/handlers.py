@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from memkraft import limits
+from memkraft import agents, core, facts, limits, memories
+from memkraft.core.rights import ALL
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
-from memkraft.facade import workspace
+from memkraft.memory import workspace
 from memkraft.results import Json
-from memkraft.services import agents, core, knowledge
-from memkraft.services.core.rights import ALL
 from memkraft.text import citing
 from memkraft.text.budget import Bullet
 from memkraft.text.citing import cite, label, short
@@ -20,7 +19,7 @@ from memkraft.tools.arguments import need
 from memkraft.tools.table import Refusal
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
     from memkraft.results import Proposal
 
 Result = tuple[Any, str]
@@ -62,7 +61,7 @@ class Handlers:
 
     def save_memory(self, arguments: Json) -> Result:
         saved = self._memory.memory_save(**arguments)
-        return saved, replies.saved(saved, may_confirm=knowledge.memories.may_confirm(self._space))
+        return saved, replies.saved(saved, may_confirm=memories.saving.may_confirm(self._space))
 
     def list_memories(self, arguments: Json) -> Result:
         arguments["limit"] = min(arguments.get("limit", 20), _PAGE)
@@ -158,7 +157,7 @@ class Handlers:
         heading = f"Facts about {short(entity)}:" if found else f"No such facts about {short(entity)}."
         more = f"{left} more left out; name a key or a time." if left else ""
         if not found and not self._memory.fact_keys(entity):
-            more = short(knowledge.facts.suggestion(self._space, entity), 400)
+            more = short(facts.sheets.suggestion(self._space, entity), 400)
         return {"results": shown, "left_out": left}, replies.listed(heading, list(map(replies.fact, shown)), more)
 
     def update_task(self, arguments: Json) -> Result:

@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from memkraft.core.rights import Rights, described
 from memkraft.errors import InvalidInputError
 from memkraft.results import Json
-from memkraft.services.core.rights import Rights, described
 
 Schemas = Mapping[str, Json]
 

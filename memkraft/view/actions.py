@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from memkraft import limits
+from memkraft import core, limits, memories
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
-from memkraft.facade import workspace
+from memkraft.memory import workspace
 from memkraft.results import Json
-from memkraft.services import browse, core, knowledge
+from memkraft.view import browse
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
 
 _CONFIRMATION = ("evidence", "confirmed_at", "confirmed_by")
 
@@ -194,10 +194,10 @@ def _supersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 def _unsupersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     core.transaction.run(
-        workspace(memory), knowledge.review.unsupersede, note["name"], limits.names("ids", step.get("ids"))
+        workspace(memory), memories.review.unsupersede, note["name"], limits.names("ids", step.get("ids"))
     )
     core.transaction.run(
-        workspace(memory), knowledge.review.remove_properties, note["name"]
+        workspace(memory), memories.review.remove_properties, note["name"]
     )  # the block may be empty now
     return []
 
@@ -208,7 +208,7 @@ def _tier(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 
 def _untier(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    core.transaction.run(workspace(memory), knowledge.review.remove_properties, note["name"], "tier")
+    core.transaction.run(workspace(memory), memories.review.remove_properties, note["name"], "tier")
     return []
 
 

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
 from memkraft.errors import quoted
-from memkraft.facade import workspace
-from memkraft.formats.names import digest
+from memkraft.markdown.names import digest
+from memkraft.memory import workspace
 from memkraft.results import Json
-from memkraft.services import browse
-from memkraft.view import actions, project
+from memkraft.view import actions, browse, project
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
 
 _MOST_LISTED = 500
 

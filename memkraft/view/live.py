@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 from memkraft import limits
 from memkraft.errors import InvalidInputError
-from memkraft.facade import workspace
+from memkraft.memory import workspace
 from memkraft.results import Json
-from memkraft.services import browse
-from memkraft.view import actions, control, project
+from memkraft.view import actions, browse, control, project
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
 
 _HITS = 200
 _MOST_SHOWN = 10_000

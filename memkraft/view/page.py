@@ -11,11 +11,11 @@ from importlib import resources
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from memkraft.facade import workspace
-from memkraft.services import browse
+from memkraft.memory import workspace
+from memkraft.view import browse
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
 
 _STYLES = "base prose graph facts boards"
 # They become one module, so each may use what those before it declare.

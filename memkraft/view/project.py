@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from memkraft import clients, limits
-from memkraft.facade import workspace
-from memkraft.formats.names import fold
+from memkraft import control, core, limits
+from memkraft.markdown.names import fold
+from memkraft.memory import workspace
 from memkraft.results import Json
-from memkraft.services import browse, control, core, hooks, talk
-from memkraft.view import actions
+from memkraft.talk import clients, hooks, recall
+from memkraft.view import actions, browse
 
 if TYPE_CHECKING:
-    from memkraft.facade import MemKraft
+    from memkraft.memory import MemKraft
 
 _TOLD_READ = 200
 
@@ -66,7 +66,7 @@ def _dismiss(memory: MemKraft, step: Json) -> list[Json]:
     rule, *others = _rules_as_seen(memory, step)
     if [other["version"] for other in others] != step.get("along", []):
         raise actions.changed("What was said in that exchange")
-    core.transaction.run(workspace(memory), talk.rules.dismiss, rule["exchange"])
+    core.transaction.run(workspace(memory), recall.rules.dismiss, rule["exchange"])
     return [{"action": "undismiss", "exchange": rule["exchange"]}]
 
 

@@ -20,8 +20,8 @@ from score_project import call, replay
 
 from memkraft import MemKraft
 from memkraft.mcp import Toolbox
-from memkraft.services.hooks import events
-from memkraft.services.hooks.events import Settings
+from memkraft.talk.hooks import events
+from memkraft.talk.hooks.events import Settings
 
 EVERYDAY = """go on|yes|thanks, that works|try again|fix the typo in the README|rename this variable
 explain this function|make the button blue|why is this loop so slow?|add a docstring|undo that

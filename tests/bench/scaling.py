@@ -11,9 +11,10 @@ from pathlib import Path
 from corpus import make, median_ms
 
 from memkraft import MemKraft
-from memkraft.formats import entries, times
-from memkraft.formats.facts import FactLine
+from memkraft.facts.format import FactLine
 from memkraft.index import update
+from memkraft.markdown import entries
+from memkraft.text import times
 
 START = 1_700_000_000 * times.SECOND
 

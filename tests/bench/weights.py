@@ -17,7 +17,7 @@ from statistics import mean
 import score_recall
 
 from memkraft import MemKraft
-from memkraft.services.retrieval.weights import WEIGHTS
+from memkraft.search.weights import WEIGHTS
 
 sys.path.append(str(Path(__file__).parent.parent / "kit"))
 from signals import SWITCHED_OFF

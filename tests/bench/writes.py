@@ -12,7 +12,7 @@ from unittest import mock
 import corpus
 
 from memkraft import MemKraft
-from memkraft.services.retrieval import nearest
+from memkraft.memories import nearest
 
 _RNG = random.Random(3)
 

@@ -11,9 +11,9 @@ from support import ROOT
 from transcript_kit import claude, lines, write
 
 from memkraft import MemKraft, __version__
-from memkraft.cli.connect.audit import registration
-from memkraft.clients.known import CLIENTS
-from memkraft.formats import messages
+from memkraft.connect.audit import registration
+from memkraft.talk import messages
+from memkraft.talk.clients.known import CLIENTS
 from memkraft.tools.table import INSTRUCTIONS, TOOLS
 
 FOLDERS = {"claude-code": ".claude-plugin", "codex": ".codex-plugin"}

@@ -17,13 +17,12 @@ from machine import editable_install
 from support import ROOT, run_cli, snapshot
 
 from memkraft.cli import main
-from memkraft.cli.connect import json_edit, targets
-from memkraft.cli.connect.audit import dead_registrations
-from memkraft.clients import editors
-from memkraft.clients.known import CLIENTS
-from memkraft.mcp import protocol
-from memkraft.services.core.rights import Rights
-from memkraft.tools import dispatch
+from memkraft.connect import json_edit, targets
+from memkraft.connect.audit import dead_registrations
+from memkraft.core.rights import Rights
+from memkraft.talk.clients import editors
+from memkraft.talk.clients.known import CLIENTS
+from memkraft.tools import dispatch, protocol
 
 THEIRS = {
     ".json": '\ufeff{\r\n\t"mcpServers": {"other": {"command": "x", "env": {"KEY": "hush"}}},\r\n\t"n": 1.10,\r\n'

@@ -10,10 +10,10 @@ import pytest
 from support import ROOT, put, snapshot, told as hook
 from transcript_kit import claude, codex, gemini, item, lines, told, write
 
-from memkraft.formats import json_stream
-from memkraft.services.hooks import events
-from memkraft.services.hooks.events import Settings
-from memkraft.services.intake import transcripts
+from memkraft.talk.capture import transcripts
+from memkraft.talk.hooks import events
+from memkraft.talk.hooks.events import Settings
+from memkraft.text import json_stream
 
 REFUSAL = "The user doesn't want to proceed with this tool use. The tool use was rejected. "
 BOOM = "Compiling\nsrc/a.c:3:1: error: no such type\nmake: *** [all] Error 1"

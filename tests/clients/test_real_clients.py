@@ -9,7 +9,7 @@ import machine as real
 import pytest
 
 from memkraft import MemKraft
-from memkraft.formats import messages
+from memkraft.talk import messages
 
 pytestmark = pytest.mark.slow
 DECISION = "Deploys go out on Tuesdays."

@@ -270,7 +270,7 @@ def test_healthz_notices_a_disk_that_cannot_be_flushed(hub, monkeypatch):
         raise OSError(28, os.strerror(28))
 
     with monkeypatch.context() as patch:
-        patch.setattr("memkraft.disk.system.sync_file", full)
+        patch.setattr("memkraft.store.system.sync_file", full)
         assert hub.send("GET", "/healthz", None).status == 503
     assert hub.send("GET", "/healthz", None).status == 200
 

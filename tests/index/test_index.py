@@ -10,11 +10,11 @@ import pytest
 from support import files, put, run_cli, snapshot
 
 from memkraft import MemKraft, MemKraftWarning, StorageError
-from memkraft.disk.folder import Folder
 from memkraft.index import index, schema, update, watch
 from memkraft.index.rows import Filter, Shelf
 from memkraft.index.terms import Terms
 from memkraft.index.views import PendingFiles
+from memkraft.store.folder import Folder
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 

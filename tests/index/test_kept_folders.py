@@ -11,7 +11,8 @@ import pytest
 from support import put
 
 from memkraft import MemKraftWarning
-from memkraft.formats import frontmatter, scanner, web_page
+from memkraft.markdown import frontmatter, scanner
+from memkraft.transfer import web_page
 
 
 def text_of(mk, path):

@@ -13,7 +13,7 @@ import pytest
 from support import files, put
 
 from memkraft import MemKraft, MemKraftWarning
-from memkraft.index import records, schema, update, worker, workers
+from memkraft.index import records, schema, update, workers
 
 TABLES = ("totals", "files", "bodies", "keys", "postings")
 
@@ -25,8 +25,8 @@ def started(monkeypatch):
     monkeypatch.setattr(update, "_SHARE_BYTES", 3_000)
     monkeypatch.setattr(update, "_BATCH_BYTES", 20_000)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1}, raising=False)
-    found, real = [], worker.Worker
-    monkeypatch.setattr(worker, "Worker", lambda: found.append(real()) or found[-1])
+    found, real = [], workers.Worker
+    monkeypatch.setattr(workers, "Worker", lambda: found.append(real()) or found[-1])
     return found
 
 
@@ -73,7 +73,7 @@ def test_workers_build_the_same_cache_and_then_end(folder, tmp_path, started, mo
 )
 @pytest.mark.slow
 def test_what_a_worker_fails_to_do_is_done_here(folder, tmp_path, started, monkeypatch, program):
-    monkeypatch.setattr(worker, "_PROGRAM", program)
+    monkeypatch.setattr(workers, "_PROGRAM", program)
     assert built(folder, tmp_path / "shared") == built_alone(folder, tmp_path / "alone", monkeypatch)
     assert started
 

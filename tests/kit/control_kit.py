@@ -10,8 +10,8 @@ from git_support import command
 from transcript_kit import claude, lines, write
 
 from memkraft import MemKraftError
-from memkraft.services.hooks import events
-from memkraft.services.hooks.events import Settings
+from memkraft.talk.hooks import events
+from memkraft.talk.hooks.events import Settings
 
 _NUMBERS = itertools.count(1)
 

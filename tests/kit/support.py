@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from memkraft.formats import times
-from memkraft.services.hooks import events
-from memkraft.services.hooks.events import Settings
+from memkraft.talk.hooks import events
+from memkraft.talk.hooks.events import Settings
+from memkraft.text import times
 
 ROOT = Path(__file__).resolve().parents[2]
 

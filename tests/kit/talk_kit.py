@@ -3,9 +3,8 @@
 import random
 import re
 
-from memkraft.formats import episode
 from memkraft.mcp import Toolbox
-from memkraft.services.knowledge import adding
+from memkraft.talk import adding, format as episode
 
 
 def talk(mk, name, when, *turns, scope="shop"):

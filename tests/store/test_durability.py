@@ -12,7 +12,7 @@ import torture
 from support import files, put, snapshot
 
 from memkraft import MemKraft, MemKraftWarning, StorageError
-from memkraft.disk import system
+from memkraft.store import system
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -10,7 +10,7 @@ import pytest
 from support import put, snapshot
 
 from memkraft import ExternalCommandError, StorageError
-from memkraft.disk import system
+from memkraft.store import system
 
 windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
 

@@ -7,9 +7,9 @@ import pytest
 from support import put, set_clock, snapshot
 
 from memkraft import InvalidInputError
+from memkraft.core import policy
+from memkraft.core.rights import Rights
 from memkraft.mcp import Toolbox
-from memkraft.services.core import policy
-from memkraft.services.core.rights import Rights
 from memkraft.store import journal
 from memkraft.tools import dispatch, table
 

@@ -4,7 +4,7 @@ import pytest
 from talk_kit import filler, talk
 from view_browser import both, browser as browser, seen, visit as visit
 
-from memkraft.services.browse import conversations
+from memkraft.view.browse import conversations
 from memkraft.view.live import act, answer
 
 expect = pytest.importorskip("playwright.sync_api").expect

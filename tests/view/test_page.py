@@ -15,7 +15,7 @@ from support import put, run_cli, snapshot
 
 from memkraft.cli import main
 from memkraft.errors import MemKraftWarning
-from memkraft.services.browse import data
+from memkraft.view.browse import data
 from memkraft.view.page import content_security_policy, render
 
 

@@ -5,7 +5,7 @@ from support import put, set_clock, snapshot, told
 from talk_kit import keep, talk
 from view_browser import PHONE, await_polls, browser as browser, centre, visit as visit
 
-from memkraft.services.agents.state import save_for_project
+from memkraft.agents.state import save_for_project
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow

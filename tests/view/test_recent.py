@@ -8,8 +8,8 @@ from support import put, set_clock
 from view_browser import both, browser as browser, visit as visit
 
 from memkraft import MemKraft
-from memkraft.services.browse import recent
 from memkraft.view import live
+from memkraft.view.browse import recent
 
 
 def entries(mk, **given):

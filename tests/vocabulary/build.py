@@ -1,4 +1,4 @@
-"""Compute memkraft/services/retrieval/related-words.txt: English words and their nearest neighbours.
+"""Compute memkraft/search/related-words.txt: English words and their nearest neighbours.
 
     PYTHONPATH=.:tests/bench python3 tests/vocabulary/build.py WORDNET_FOLDER
 
@@ -17,9 +17,9 @@ import minilm
 import numpy
 from huggingface_hub import hf_hub_download
 
-from memkraft.formats.times import MONTHS
-from memkraft.services.retrieval import related
+from memkraft.search import related
 from memkraft.text import tokens
+from memkraft.text.times import MONTHS
 from memkraft.text.tokens import COMMON
 
 # The table must stay under 2 MB, and agents' questions are mostly about software.

@@ -1,4 +1,4 @@
-// What held when: the rules of formats/timeline.py, which a browser test holds this file to.
+// What held when: the rules of facts/timeline.py, which a browser test holds this file to.
 // Instants are ranks in `entity.moments` (see history.py), and periods exclude their end.
 
 const PAST = 0;

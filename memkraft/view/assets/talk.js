@@ -1,4 +1,4 @@
-// A conversation as one text, by exchanges, however many files hold it. `formats/episode.py` writes those.
+// A conversation as one text, by exchanges, however many files hold it. `talk/format.py` writes those.
 
 const TURN_START = /^(?=### .*<!-- turn:)/m;
 const TURN_HEADING = /^### (.*?)(?:, (\d{4}-\d\d-\d\d \d\d:\d\d))? <!-- turn:([0-9a-f]+) role:(\S+)/;

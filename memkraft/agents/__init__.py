@@ -1,0 +1,9 @@
+"""Channels, tasks, handoffs, and the blocks that go into prompts."""
+
+from memkraft import lazy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from memkraft.agents import format, logs, project, prompt, sections, state, tasks
+else:
+    __getattr__ = lazy.members(__name__)

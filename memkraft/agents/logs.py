@@ -1,0 +1,158 @@
+"""Reading and appending the files of channels, agents and tasks, with the events that have moved to the history."""
+
+from __future__ import annotations
+
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from memkraft import core, limits
+from memkraft.agents import format as context
+from memkraft.agents.format import UPDATED, Event, Log
+from memkraft.core import history
+from memkraft.core.transaction import Transaction
+from memkraft.core.workspace import Workspace, warn_of
+from memkraft.markdown import entries, frontmatter, names, standing
+from memkraft.markdown.document import Document, conflict
+from memkraft.text import times
+
+if TYPE_CHECKING:
+    from memkraft.results import Task, TaskEvent
+
+
+_SPENT_LINES = 100
+_SPENT_CHARS = 1 << 18
+_KEPT_TASKS = 32
+
+
+def read(space: Workspace, kind: str, path: str, scopes: tuple[str, ...] = ()) -> Log | None:
+    """As far as it may be shown to the caller, within `scopes`."""
+    document = space.readable_document(path)
+    if document is None:
+        return None
+    log = context.parse(document.text, kind)
+    warn_of(path, [conflict(document.text), *log.problems])
+    if space.rights.reads_all and not scopes:  # nothing is hidden, so the index need not be asked
+        return log
+    return core.gate.read(space, lambda gate: gate.log(log, path), scopes)
+
+
+def load(space: Workspace, kind: str, exact: object, scopes: tuple[str, ...] = ()) -> Log | None:
+    return read(space, kind, names.context_path(kind, limits.name(f"{kind}_id", exact)), scopes)
+
+
+def values(log: Log | None) -> dict[str, Any]:
+    """A channel's or agent's keys, with the time of the last change."""
+    return context.state(log) | {UPDATED: times.stamp(log.last)} if log and log.events else {}
+
+
+class Appender:
+    """Adds entries to one file within a transaction. `scope` is that of a new task, or of an agent's new entries."""
+
+    def __init__(self, tx: Transaction, kind: str, exact: str, scope: str | None = None) -> None:
+        self._tx = tx
+        self._kind = kind
+        self._scope = scope
+        self.path = names.context_path(kind, exact)
+        document = tx.edit.document(self.path) or Document()
+        if not document.raw.strip():
+            head = frontmatter.block({"scope": scope} if scope and kind == "task" else {})
+            document = document.append(head + entries.heading(kind.title(), exact))
+        self._document = document
+        self._lines = list[str]()
+        self._before = context.parse(document.text, kind)
+        self.log = self._before._replace(events=self._before.events.copy())
+
+    def add(self, key: str, value: Any, **attributes: str | None) -> None:
+        at = max(self._tx.space.clock(), self.log.last + 1)
+        attributes |= {"scope": None if self._kind == "task" else self._scope, "by": self._tx.author}
+        given = {name.rstrip("_"): text for name, text in attributes.items() if text}
+        self._lines.append(entries.write(key, value, {"at": times.stamp(at), **given}))
+        self.log.events.append(context.Event(at, key, value, given, 0))
+
+    def write(self) -> Log:
+        tx = self._tx
+        if not tx.rights.writes_all:
+            scope = standing.read(self._document.text).scope or self._scope
+            tx.rights.check_write(scope, f"The {self._kind}", "scope" if self._scope else None)
+        tx.edit.write(self.path, self._rolled().append("".join(self._lines)))
+        return self.log
+
+    def _rolled(self) -> Document:
+        """The file without its spent lines, once they are many. They move to the history folder."""
+        before = self._before
+        document = self._document
+        if len(before.events) < _SPENT_LINES and len(document.raw) < _SPENT_CHARS:
+            return document
+        lines = document.lines()
+        spent = {lines[event.line - 1] for event in context.spent(before, self._kind)}
+        if len(spent) < _SPENT_LINES and sum(map(len, spent)) < _SPENT_CHARS:
+            return document
+        rest = document.with_raw("".join(line for line in lines if line not in spent))
+        if self._kind == "task":  # all of it, so that the part can be replayed by itself
+            past = [lines[event.line - 1] for event in before.events if "at" in event.attributes]
+        elif context.state(context.parse(rest.text, self._kind)) == context.state(before):
+            past = [line for line in lines if line in spent]
+        else:  # a line typed by hand takes its time from those above it
+            return document
+        space = self._tx.space
+        text = "".join(line.rstrip("\r\n") + "\n" for line in past)
+        total = history.moved(space, self.path, before.events[0].at) + len(spent) if self._kind == "task" else None
+        history.keep(space, self._tx.edit, self.path, text, total)
+        return rest
+
+
+class Part(NamedTuple):
+    """One file of a task's history."""
+
+    path: str
+    events: list[Event]
+    told: dict[object, TaskEvent]  # by each event's identity
+
+
+def past_parts(space: Workspace, path: str, log: Log) -> list[Part]:
+    """Each part begins with the task's start, which tells it from those of an earlier task with the same id."""
+    cache: dict[str, dict[str, Part]] = space.kept("task_past", dict)
+    if not log.events or not (files := space.past_files(path)):
+        return []
+    known = cache.get(path, {})
+    found = {file: known.get(file) or _read_part(space, file) for file in files}
+    if len(cache) >= _KEPT_TASKS:
+        cache.clear()
+    cache[path] = found
+    return [part for part in found.values() if log.events[0].identity in part.told]
+
+
+def _read_part(space: Workspace, file: str) -> Part:
+    document = space.document(file)
+    log = context.parse(document.text if document else "", "task")
+    return Part(file, log.events, _told(log, context.task(log, "")))
+
+
+def _told(log: Log, task: Task) -> dict[object, TaskEvent]:
+    return {event.identity: item for event, item in zip(log.events, task["history"], strict=True)}
+
+
+def task_record(space: Workspace, path: str, log: Log, task_id: str) -> Task:
+    task = context.task(log, task_id)
+    told: dict[object, TaskEvent] = {}
+    for part in reversed(past_parts(space, path, log)):
+        told |= part.told
+    if told:
+        recent = [item for event, item in zip(log.events, task["history"], strict=True) if event.identity not in told]
+        task["history"] = sorted([*(item.copy() for item in told.values()), *recent], key=itemgetter("timestamp"))
+    return task
+
+
+def whole_task(space: Workspace, path: str, log: Log) -> Log:
+    present = {event.identity for event in log.events}
+    past = {event.identity: event for part in past_parts(space, path, log) for event in part.events}
+    events = [*(event for identity, event in past.items() if identity not in present), *log.events]
+    return log._replace(events=sorted(events, key=lambda event: event.at))
+
+
+def task_for_prompt(space: Workspace, task_id: str, log: Log, max_history: int) -> tuple[Task, int]:
+    """A record with at least the last `max_history` events, and how many earlier ones it lacks."""
+    path = names.context_path("task", task_id)
+    if max_history > context.KEPT_TASK_EVENTS:
+        return task_record(space, path, log, task_id), 0
+    return context.task(log, task_id), history.moved(space, path, log.events[0].at)

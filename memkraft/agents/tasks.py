@@ -1,0 +1,134 @@
+"""Starting, changing and listing tasks."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from memkraft import core, decay, limits
+from memkraft.agents import format as context, logs
+from memkraft.core.gate import LIVE_STATES, Gate
+from memkraft.core.transaction import Transaction
+from memkraft.core.workspace import Workspace
+from memkraft.errors import InvalidInputError, NotFoundError, quoted
+from memkraft.index.rows import Filter, Order, Row
+from memkraft.markdown import names
+from memkraft.text import times
+
+if TYPE_CHECKING:
+    from memkraft.results import Cleanup, Task, TaskEvent
+
+
+def rows(gate: Gate, status: str, channel: str | None = None) -> list[Row]:
+    """Tasks by status, where "active" means any but completed. A channel's come newest first."""
+    wanted = Filter(
+        kinds=("task",),
+        channel=channel,
+        categories=() if status in ("all", "active") else (status,),
+        other_than=("completed",) if status == "active" else (),
+    )
+    return gate.admitting(LIVE_STATES).rows(wanted, Order.NEWEST if channel else Order.PATH)
+
+
+def listing(
+    space: Workspace, status: str, scope: object, channel: str | None = None, limit: int | None = None
+) -> list[Task]:
+    scopes = space.rights.scopes_to_read(scope)
+    found = core.gate.read(space, lambda gate: rows(gate, status, channel), scopes)[:limit]
+    read = [(row, logs.read(space, "task", row.path)) for row in found]
+    return [logs.task_record(space, row.path, log, row.details["id"]) for row, log in read if log and log.events]
+
+
+def _read(space: Workspace, task_id: object) -> tuple[str, context.Log]:
+    path = names.context_path("task", limits.name("task_id", task_id))
+    return path, logs.read(space, "task", path) or context.Log(None, [], [])
+
+
+def history(space: Workspace, task_id: object) -> list[TaskEvent]:
+    return logs.task_record(space, *_read(space, task_id), "")["history"]
+
+
+def chain(space: Workspace, task_id: object) -> list[str]:
+    return context.chain(logs.whole_task(space, *_read(space, task_id)))
+
+
+def start(
+    tx: Transaction,
+    task_id: object,
+    description: object,
+    channel_id: object,
+    agent: object,
+    delegated_by: object,
+    scope: object,
+) -> Task:
+    guard = tx.guard
+    name = guard.name("task_id", task_id)
+    text = guard.text("description", description, blank=True)
+    own_scope = None if scope is None or scope == "" else guard.scope(scope)
+    tx.rights.check_write(own_scope, "A task", "scope")
+    file = logs.Appender(tx, "task", name, own_scope)
+    if file.log.events:
+        raise InvalidInputError(f"The task {quoted(name)} exists; update it, or choose another id.", code="exists")
+    file.add(
+        "active",
+        text,
+        op="start",
+        channel=guard.optional_name("channel_id", channel_id),
+        from_=guard.optional_name("delegated_by", delegated_by),
+        to=guard.optional_name("agent", agent),
+    )
+    return logs.task_record(tx.space, file.path, file.write(), name)
+
+
+def opened(tx: Transaction, name: str) -> logs.Appender | None:
+    """The task's file, if there is such a task and the caller may know of it."""
+    file = logs.Appender(tx, "task", name)
+    return file if file.log.events and (tx.rights.reads_all or tx.space.readable_document(file.path)) else None
+
+
+def unknown(name: str) -> NotFoundError:
+    return NotFoundError(f"There is no task {quoted(name)}; start it first, or list the tasks to find its id.")
+
+
+def update(tx: Transaction, task_id: object, status: object, note: object) -> Task:
+    name = tx.guard.name("task_id", task_id)
+    state = tx.guard.text("status", status, limits.NAME_CHARS)
+    if not (file := opened(tx, name)):
+        raise unknown(name)
+    file.add(state, tx.guard.optional("The note", note) or "")
+    return logs.task_record(tx.space, file.path, file.write(), name)
+
+
+def delegate(tx: Transaction, task_id: object, from_agent: object, to_agent: object, note: object) -> Task:
+    name = tx.guard.name("task_id", task_id)
+    sender = tx.guard.name("from_agent", from_agent)
+    receiver = tx.guard.name("to_agent", to_agent)
+    if not (file := opened(tx, name)):
+        raise unknown(name)
+    file.add("delegated", tx.guard.optional("context_note", note) or "", op="delegate", from_=sender, to=receiver)
+    return logs.task_record(tx.space, file.path, file.write(), name)
+
+
+def clean_up(tx: Transaction, max_age_days: float, archive: bool) -> Cleanup:
+    tx.space.index.expire()
+    every = core.gate.read(tx.space, lambda gate: rows(gate, "all"))
+    old = []
+    for row in every:
+        if row.category == "completed" and (document := tx.edit.document(row.path)):
+            done = context.task(context.parse(document.text, "task"), "").get("completed")
+            if (
+                done
+                and max(tx.space.clock() - times.micros(datetime.fromisoformat(done)), 0) >= max_age_days * times.DAY
+            ):
+                old.append(row.path)
+    if archive:
+        decay.tombstones.bury(tx, old)
+    for path in [] if archive else old:
+        for part in logs.past_parts(tx.space, path, context.parse(tx.existing(path).text, "task")):
+            tx.edit.delete(part.path)
+        tx.edit.delete(path)
+    return {
+        "archived": len(old) if archive else 0,
+        "deleted": 0 if archive else len(old),
+        "kept": len(every) - len(old),
+    }

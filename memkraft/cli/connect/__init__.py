@@ -1,1 +1,0 @@
-"""Registering MemKraft with clients, in configuration files that belong to the user."""

@@ -1,0 +1,1 @@
+"""Connecting a client: the edits that `setup` makes to its files."""

@@ -1,0 +1,126 @@
+"""Erasing files for good, and making the mark by which they are known again."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC
+
+from memkraft.control import moves
+from memkraft.core import marks
+from memkraft.core.forgotten import Forgotten, digest
+from memkraft.core.gate import ANY_STATE, Gate, read
+from memkraft.core.transaction import Transaction
+from memkraft.core.workspace import Workspace
+from memkraft.errors import DamagedFileError, MemKraftError, warn
+from memkraft.index.rows import Role, Row
+from memkraft.markdown import frontmatter, names
+from memkraft.store.folder import storage_error
+from memkraft.store.records import Record
+from memkraft.talk import format as episode
+from memkraft.talk.clients.known import CLIENTS
+from memkraft.text import times
+
+
+def is_captured(row: Row) -> bool:
+    return row.is_conversation and row.details.get("source") in CLIENTS
+
+
+def body_of(tx: Transaction, row: Row) -> str:
+    """A file's body; "" if it cannot be read, since it is erased all the same."""
+    with suppress(DamagedFileError):
+        return frontmatter.parse(moves.document(tx, row.path).text).body
+    return ""
+
+
+def mark_of(tx: Transaction, rows: list[Row], more: Iterable[str] = ()) -> marks.Fields:
+    """The mark by which these files are known again. `more` are the digests of further things."""
+    things = set(more)
+    turns: set[str] = set()
+    for row in rows:
+        things.add(digest("file", names.unarchived(row.path)))
+        if row.is_conversation:
+            things |= {digest("talk", row.details["id"]), digest("talk", row.details["id"], row.scope or "")}
+            stored = episode.parse(body_of(tx, row))
+            turns.update(digest(key) for turn in stored for key in turn.identities[: 1 + is_captured(row)])
+        elif row.name != row.path:
+            things.add(digest("memory", row.name))
+    return {"at": tx.space.clock(), "things": " ".join(sorted(things)), "turns": " ".join(sorted(turns))}
+
+
+def _replacers(tx: Transaction, rows: list[Row]) -> dict[str, set[str]]:
+    """By path, the names of these files that another gives as what it supersedes."""
+    keys = {
+        names.link_key(name)
+        for row in rows
+        for name in (row.name, names.unarchived(row.path))
+        if not row.is_conversation
+    }
+
+    def query(gate: Gate) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for _, key, row in gate.keyed(keys, Role.SUPERSEDES):
+            found.setdefault(row.path, set()).add(key)
+        return found
+
+    return read(tx.space, query, (), ANY_STATE)
+
+
+def erase(tx: Transaction, rows: list[Row], gone: Forgotten) -> None:
+    """Delete the files, and the lines of other files that belong to them or to what else is `gone`."""
+    superseding = _replacers(tx, rows)
+    paths = {path for row in rows for path in (row.path, *moves.past_of(tx, row.path))}
+    for path in sorted(paths):
+        tx.edit.delete(path)
+    for path in superseding.keys() - paths:
+        document = tx.existing(path)
+        listed = frontmatter.parse(document.text).listed("supersedes")
+        kept = [name for name in listed if names.link_key(name.strip("[]")) not in superseding[path]]
+        tx.edit.write(path, frontmatter.update(document, {"supersedes": kept or None}, path))
+
+    def kept_in_decay(path: str, at: str) -> str | None:
+        when = times.read(at, UTC)
+        is_from_before = when and when.start <= gone.when("file", path)
+        return None if is_from_before or path in origins else path
+
+    origins = set(map(names.unarchived, paths))
+    moves.change_decay(tx, kept_in_decay)
+    moves.change_entries(tx, lambda event, line: "" if event.at <= gone.when("scope", event.scope) else line)
+    moves.drop_empty_folders(tx, paths)
+
+
+def _is_of_forgotten(record: Record, gone: Forgotten) -> bool:
+    bookmarks = record.get("bookmarks", {}).values()
+    ids = [record.get("id"), *(bookmark.get("id") for bookmark in bookmarks)]
+    files = [path for bookmark in bookmarks for path in bookmark.get("files", ())]
+    is_named = any(gone.when("talk", name) for name in ids) or any(gone.when("file", path) for path in files)
+    return is_named or bool(gone.when("scope", names.fold(record.get("scope", ""))))
+
+
+def clear_traces(tx: Transaction, gone: Forgotten) -> None:
+    """Clear what is left of erased text in this machine's logs, records and caches.
+
+    All but the caches go before the commit: after a kill, the same call could no longer find them.
+    """
+    space = tx.space
+    try:
+        for name in (names.TOLD, names.SNAPSHOT):  # they hold excerpts, which nothing identifies
+            with suppress(FileNotFoundError):
+                os.unlink(space.absolute(name))
+        for record in [record for record in space.records.all() if _is_of_forgotten(record, gone)]:
+            space.records.erase(record)
+    except OSError as error:
+        raise storage_error("clear", names.LOCAL, error) from error
+    space.access.move({path: None for path in space.access.uses() if gone.when("file", path)})
+    tx.afterwards.append(lambda: clear_caches(space))
+
+
+def clear_caches(space: Workspace) -> None:
+    """Scrub the caches. This comes after the commit, so it can no longer fail the call."""
+    try:
+        with space.store.locked():
+            space.store.forget_changes()
+        space.index.scrub()
+    except (OSError, MemKraftError) as error:
+        warn(f"It is erased, but a cache may still hold it ({error}). Run `memkraft doctor --fix`.")

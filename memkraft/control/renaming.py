@@ -1,0 +1,122 @@
+"""Giving a scope another name, or merging it into one that exists."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import TYPE_CHECKING
+
+from memkraft import limits
+from memkraft.agents import format as context
+from memkraft.control import moves, pauses, projects
+from memkraft.core import resolve, scope_map, scopes
+from memkraft.core.gate import ANY_STATE, Gate, read
+from memkraft.core.transaction import Transaction
+from memkraft.errors import NotFoundError, quoted
+from memkraft.index.rows import Filter, Order, Role, Row
+from memkraft.markdown import entries, frontmatter, names
+from memkraft.talk import format as episode
+
+if TYPE_CHECKING:
+    from memkraft.results import RenamedScope, UsedScope
+
+
+def rows_in(gate: Gate, scope: str) -> list[Row]:
+    return gate.within(scope).rows(Filter(shared=False), Order.PATH)
+
+
+def unknown(tx: Transaction, scope: str) -> NotFoundError:
+    known = [summary["scope"] for summary in scopes.listing(tx.space)]
+    advice = scopes.hint_on_renamed(tx.space, scope) or resolve.did_you_mean(resolve.closest(scope, known))
+    return NotFoundError(f"Scope {quoted(scope)} holds nothing. {advice or 'List the scopes to find its name.'}")
+
+
+def _name(tx: Transaction, what: str, given: object) -> str:
+    if (name := names.tidy(tx.guard.name(what, given))) == "*":
+        raise limits.refusal(what, "cannot be '*', which is shared by all projects; name one scope.")
+    return name
+
+
+def rename(tx: Transaction, old: object, new: object) -> RenamedScope:
+    tx.rights.check_person("rename a scope")
+    was = _name(tx, "old", old)
+    name = _name(tx, "new", new)
+    if was == name:
+        raise limits.refusal("new", "is the name that it has; choose another.")
+    is_same = names.fold(was) == names.fold(name)
+    tx.space.index.expire()
+    there = [] if is_same else read(tx.space, lambda gate: rows_in(gate, name)[:1], (), ANY_STATE)
+    name = there[0].details["scope"] if there else name
+    if not (files := relabel(tx, was, name)):
+        raise unknown(tx, was)
+    scope_map.rename(tx.space, tx.edit, was, name, is_shared=not all(map(names.is_private, files)))
+    return {"old": was, "new": name, "merged": bool(there), "files": files}
+
+
+def use(tx: Transaction, folder: str, given: object) -> UsedScope:
+    """Give the project in `folder` the scope that a person has chosen. What is stored stays where it is."""
+    tx.rights.check_person("choose a project's scope")
+    space, scope = tx.space, _name(tx, "scope", given)
+    before = projects.scope_of(space, folder, dry_run=True)
+    for pause in pauses.every(space):  # a pause goes by the name, which may be a former one that is given again
+        tx.edit.delete(pause.path)
+        pause.put(tx)
+        if names.fold(pause.scope) == names.fold(before) != names.fold(scope):
+            pause._replace(scope=scope).put(tx)
+    project = projects.holding(folder)
+    as_former_name = [(scope_map.FORMER_NAME + names.fold(scope),)] if scope_map.followed(space, scope) != scope else []
+    for keys in (project.keys, *as_former_name):
+        scope_map.put(tx.edit, scope_map.Entry(keys, scope, space.clock()), is_shared=True)
+    return {"folder": project.folder, "scope": scope, "before": before}
+
+
+def relabel(tx: Transaction, old: str, new: str) -> list[str]:
+    """Move all that scope `old` holds to `new`, and return the files that changed."""
+
+    def query(gate: Gate) -> list[tuple[Row, int]]:
+        return [(row, _parts_before(gate, row, new)) for row in rows_in(gate, old)]
+
+    def relabelled(event: context.Event, line: str) -> str:
+        if event.scope != names.fold(old):
+            return line
+        attributes = {name: text or True for name, text in event.attributes.items() if name != "json"}
+        return entries.write(event.key, event.value, attributes | {"scope": new})[:-1] + line[len(line.rstrip()) :]
+
+    rows = read(tx.space, query, (), ANY_STATE)
+    moved: dict[str, str] = {}
+    taken: set[str] = set()
+    for row, parts_before in rows:
+        changes: dict[str, object] = {"scope": new}
+        path = _in_folder_of(row.path, old, new)
+        if parts_before:
+            changes["part"] = part = parts_before + row.details["part"]
+            path = episode.path(new, row.details["id"], part, private=names.is_private(row.path))
+            path = names.archived(path) if row.kind == "tombstone" else path
+        tx.edit.write(row.path, frontmatter.update(tx.existing(row.path), changes, row.path))
+        if path != row.path:
+            places = (path if number == 1 else _numbered(path, number) for number in count(1))
+            moved[row.path] = next(place for place in places if place not in taken and not tx.space.exists(place))
+            taken.add(moved[row.path])
+    moves.change_entries(tx, relabelled)
+    moves.move(tx, moved)
+    return sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
+
+
+def _parts_before(gate: Gate, row: Row, new: str) -> int:
+    """How many parts a conversation of the same id has in the new scope. This one goes on from them."""
+    if not row.is_conversation or row.scope == names.fold(new):
+        return 0
+    namesakes = (other for _, _, other in gate.keyed([row.details["id"]], Role.EPISODE))
+    return max((other.details["part"] for other in namesakes if other.scope == names.fold(new)), default=0)
+
+
+def _in_folder_of(path: str, old: str, new: str) -> str:
+    """The path in the new scope's folder. A note stays where its owner put it."""
+    for before, after in zip(names.scope_folders(old), names.scope_folders(new), strict=True):
+        if names.unarchived(path).startswith(before):
+            return path.replace(before, after, 1)
+    return path
+
+
+def _numbered(path: str, number: int) -> str:
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/{number}-{name}"

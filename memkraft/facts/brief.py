@@ -1,0 +1,59 @@
+"""One entity on one page."""
+
+from __future__ import annotations
+
+from memkraft.core import resolve
+from memkraft.core.gate import Gate, read
+from memkraft.core.workspace import Workspace
+from memkraft.facts import sheets
+from memkraft.index.rows import Row
+from memkraft.markdown import names
+from memkraft.notes import files
+from memkraft.text import render
+from memkraft.text.budget import Bullet
+from memkraft.text.citing import cite, short, standing
+
+_BACKLINKS = 100
+
+
+def brief(space: Workspace, name: str) -> str:
+    path = sheets.path_of(space, name)
+    with sheets.reading(space, path) as reader:
+        current = reader.current()
+        known = bool(reader.sheet.by_key)
+
+    def query(gate: Gate) -> tuple[Row | None, str | None, list[Row]]:
+        node = gate.links.node(name)
+        row = None if isinstance(node, str) else node
+        sources = gate.links.incoming(node)
+        if not (row or sources or known):
+            raise resolve.missing(gate, name)
+        return row, gate.superseded_by(row) if row else None, list(filter(gate.is_current, sources))
+
+    row, successor, sources = read(space, query)
+    groups: dict[str, list[Bullet]] = {"Note": [], "Properties": [], "Facts": []}
+    if row and row.kind in ("note", "memory"):
+        marks = standing({"status": row.status, "superseded_by": successor and f"[{successor}]"}, usual=False)
+        state = [row.tier, *map(short, marks)]
+        note = files.load(space, row)
+        groups["Note"].append(
+            Bullet(f"{cite(row.name)} ({', '.join(state)})", note["body"], 0, row.trust, note["source"])
+        )
+        groups["Properties"] = [
+            Bullet(f"**{short(key)}:**", render.prose(value))
+            for key, value in note["properties"].items()
+            if value not in (None, "", []) and key.lower() not in ("id", "tier", "status") and not row.trust
+        ]
+    for fact in current:
+        since = f" (since {fact['valid_from']})" if fact["valid_from"] else ""
+        groups["Facts"].append(Bullet(f"{cite(fact['id'])} **{short(fact['key'])}:**", fact["value"] + since))
+    groups["Backlinks"] = [Bullet(cite(source.name)) for source in sources[:_BACKLINKS]]
+    if len(sources) > _BACKLINKS:
+        groups["Backlinks"].append(Bullet(f"_{len(sources) - _BACKLINKS} more left out._"))
+    space.record_access([*([row.path] if row else []), *([path] if known else [])])
+    parts = [
+        f"\n## {title}\n" + "".join(bullet.whole() for bullet in bullets)
+        for title, bullets in groups.items()
+        if bullets
+    ]
+    return f"# {render.inline(names.tidy(name))}\n" + "".join(parts)

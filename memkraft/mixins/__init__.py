@@ -1,1 +1,0 @@
-"""One capability each. Mixins hold no state and never call a sibling."""

@@ -1,0 +1,134 @@
+"""The user's embedding model: a function, or an OpenAI-compatible server. Nothing else is ever called."""
+
+from __future__ import annotations
+
+import json
+import math
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from memkraft import store
+from memkraft.errors import ExternalCommandError
+from memkraft.index.vectors import Vector
+from memkraft.text import render, secrets
+
+Embed = Callable[[list[str]], Any]
+_REPLY_BYTES, _MOST_DIMENSIONS, _SERVER_SECONDS = 64 << 20, 16_384, 120
+_REASON_CHARS = 200
+# What servers answer to a text that they cannot take. llama.cpp answers 500.
+_REFUSING = (400, 413, 422, 500)
+
+
+class Refused(ExternalCommandError):
+    """A failure that the texts may have caused, so that other texts may pass."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"The embedding model failed: {reason}.")
+        self.reason = reason
+
+
+def _briefly(reason: str) -> str:
+    return render.clip(" ".join(secrets.redact(reason)[0].split()), _REASON_CHARS).rstrip(".")
+
+
+def _complaint(answer: bytes) -> str:
+    """The message in the body of an error."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(answer):
+            case {"error": {"message": str(said)}} | {"error": str(said)} | {"message": str(said)}:
+                return said
+    return answer[:2000].decode(errors="replace")
+
+
+class Server:
+    def __init__(self, url: str, model: str, key: str, query_prefix: str = "", passage_prefix: str = "") -> None:
+        self.url = url
+        self.model = model
+        self.key = key
+        self.query_prefix = query_prefix
+        self.passage_prefix = passage_prefix
+
+    def __call__(self, texts: list[str]) -> list[Any]:
+        # Slow to import, and most programs use no server.
+        import urllib.parse
+
+        parts = urllib.parse.urlsplit(self.url.rstrip("/"))
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("$MEMKRAFT_EMBED_URL is not an address like http://localhost:11434/v1")
+        path = parts.path if parts.path.endswith("/embeddings") else (parts.path or "/v1") + "/embeddings"
+        if not self.key.isascii() or not self.key.isprintable():
+            raise ValueError("$MEMKRAFT_EMBED_KEY holds characters that no key has")
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
+        body = json.dumps({"model": self.model, "input": texts}).encode()
+        with store.web.post(parts._replace(path=path).geturl(), body, headers, _SERVER_SECONDS) as reply:
+            answer = reply.read(_REPLY_BYTES)
+        if reply.status != 200:
+            said = _complaint(answer).replace(self.key, "...") if self.key else _complaint(answer)
+            reason = f"HTTP {reply.status} for the model {self.model!r}: {said or reply.reason}"
+            raise Refused(_briefly(reason)) if reply.status in _REFUSING else ValueError(reason)
+        try:
+            items = sorted(json.loads(answer)["data"], key=lambda item: item.get("index", 0))
+            return [item["embedding"] for item in items]
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ValueError("it did not answer as /v1/embeddings does") from None
+
+
+def name_of(embed: Embed) -> str:
+    """What its vectors are kept under. Functions have no name, and only their answers tell them apart."""
+    if not isinstance(embed, Server):
+        return ""
+    return f"{embed.url} {embed.model}" + (f" {embed.passage_prefix}" if embed.passage_prefix else "")
+
+
+def prefix(embed: Embed, *, query: bool = False) -> str:
+    if not isinstance(embed, Server):
+        return ""
+    return embed.query_prefix if query else embed.passage_prefix
+
+
+def _answer(embed: Embed, texts: list[str]) -> Any:
+    try:
+        return embed(texts)
+    except Exception as error:
+        if isinstance(embed, Server) or isinstance(error, ConnectionError | TimeoutError):
+            raise
+        # A function has no status to tell by.
+        raise Refused(_briefly(str(error) or repr(error))) from error
+
+
+def _checked(answer: Any, count: int) -> list[Vector]:
+    rows: list[Sequence[float]] = [list(map(float, row)) for row in answer]
+    sizes = {len(row) for row in rows}
+    if len(rows) != count or len(sizes) != 1 or not 0 < min(sizes) <= _MOST_DIMENSIONS:
+        raise ValueError(f"it gave {len(rows)} vectors for {count} texts; each text needs one, all of one length")
+    if not all(math.isfinite(sum(row)) for row in rows):
+        raise ValueError("a vector holds something that is not a finite number")
+    return list(map(Vector.of, rows))
+
+
+def call(embed: Embed, texts: list[str], seconds: float | None) -> list[Vector]:
+    """Raises ExternalCommandError whatever goes wrong. With `seconds`, a slower model is left to finish alone."""
+    outcome: list[list[Vector] | Exception] = []
+
+    def run() -> None:
+        try:
+            outcome.append(_checked(_answer(embed, texts), len(texts)))
+        except Exception as error:  # it is the user's code
+            outcome.append(error)
+
+    if seconds is None:
+        run()
+    elif seconds > 0:
+        worker = threading.Thread(target=run, daemon=True, name="memkraft-embed")
+        worker.start()
+        worker.join(seconds)
+    if not outcome:
+        raise ExternalCommandError("The embedding model took over the time that it had.", code="timeout")
+    result = outcome[0]
+    if isinstance(result, Refused):
+        raise result
+    if isinstance(result, Exception):
+        raise ExternalCommandError(f"The embedding model failed: {_briefly(str(result) or repr(result))}.") from result
+    return result

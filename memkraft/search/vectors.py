@@ -1,0 +1,400 @@
+"""Keep the passages' vectors up to date, and find those nearest to a text.
+
+The model is only ever called here, and never while a lock is held. When it fails, search goes on by words.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain, compress
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from memkraft.core.workspace import Workspace
+from memkraft.errors import ExternalCommandError, InvalidInputError, StorageError, warn
+from memkraft.index.contents import Contents
+from memkraft.index.rows import Filter, Order
+from memkraft.index.snapshot import Snapshot
+from memkraft.index.vectors import Shard, Vector, Vectors, key_of
+from memkraft.markdown import structure
+from memkraft.search import embedder, refusals
+from memkraft.search.refusals import Refusal
+from memkraft.text import secrets
+
+if TYPE_CHECKING:
+    from memkraft.results import Embedded
+
+T = TypeVar("T")
+# A search waits this long for its query's vector, and as long for those of new passages.
+# After a failure it leaves the model alone for a while.
+PATIENCE_SECONDS, PAUSE_SECONDS = 5.0, 30.0
+# A refused text is halved until it passes. Less of it than this would say too little.
+_SHORTEST_CHARS = 32
+SMALL_BACKLOG, _BATCH, _SHARD_FILES, _QUERY_CHARS = 64, 32, 64, 2000
+# They tell one model from another, and how alike the model finds texts that have nothing in common.
+_PROBES = [
+    "The invoice is due at the end of the month.",
+    "A heron stood in the shallow river.",
+    "Sort the list in place.",
+]
+
+
+def worth_embedding(contents: Contents) -> list[int]:
+    """Headings and bare links say too little on their own."""
+    said = [at for at, role in enumerate(contents.roles) if role in (structure.PROSE, structure.ENTRY)]
+    return said[:1] + [at for at in said[1:] if len(contents.texts[at]) >= 12 and "[[" not in contents.texts[at][:6]]
+
+
+class Model(NamedTuple):
+    id: int
+    dimensions: int
+    unrelated: float  # the cosine of texts that have nothing in common
+    probe: Vector  # of the first of the probes
+
+
+class _Passage(NamedTuple):
+    file: int
+    line: int
+    key: bytes
+    text: str
+
+
+class _ModelChanged(ExternalCommandError):
+    """Another model answers under the same name."""
+
+
+def _alike(one: Vector, other: Vector) -> bool:
+    return len(one.parts) == len(other.parts) and one.cosines([other])[0] > 0.99
+
+
+def _passages(space: Workspace, shard: int) -> list[_Passage]:
+    def query(snapshot: Snapshot) -> dict[int, Contents]:
+        wanted = Filter(numbers=range(shard * _SHARD_FILES, (shard + 1) * _SHARD_FILES))
+        return snapshot.contents(snapshot.files(wanted, Order.ANY))
+
+    return [
+        _Passage(file, contents.lines[at], key_of(contents.texts[at]), contents.texts[at])
+        for file, contents in space.index.read(query).items()
+        for at in worth_embedding(contents)
+    ]
+
+
+def _among(space: Workspace, refused: dict[bytes, Refusal]) -> Iterator[_Passage]:
+    if refused:
+        for shard in space.index.read(lambda snapshot: snapshot.signatures(_SHARD_FILES)):
+            yield from (passage for passage in _passages(space, shard) if passage.key in refused)
+
+
+class Table(NamedTuple):
+    """Every passage that has a vector."""
+
+    files: list[int]
+    keys: list[bytes]
+    signs: list[int]
+
+
+class State:
+    """What one process knows of its model's vectors. Threads only ever replace its fields."""
+
+    def __init__(self) -> None:
+        self.model: Model | None = None
+        self.version: int | None = None
+        self.shards: dict[int, Shard] = {}
+        self.table = Table([], [], [])
+        self.paused_until: dict[str, float] = {}
+        self.warned: set[str] = set()
+
+    def is_paused(self, work: str) -> bool:
+        return time.monotonic() < self.paused_until.get(work, 0.0)
+
+    def pause(self, work: str) -> None:
+        self.paused_until[work] = time.monotonic() + PAUSE_SECONDS
+
+    def warn_once(self, topic: str, message: str) -> None:
+        if topic not in self.warned:
+            self.warned.add(topic)
+            warn(message)
+
+
+class Meaning:
+    """One text's vector, to compare passages with."""
+
+    def __init__(self, space: Workspace, model: Model, table: Table, vector: Vector) -> None:
+        self._space, self._model, self._table, self._vector = space, model, table, vector
+        self._distances = list(map(int.bit_count, map(vector.signs().__xor__, table.signs)))
+
+    def __len__(self) -> int:
+        return len(self._distances)
+
+    def closest(self, count: int) -> list[tuple[int, bytes]]:
+        """By sign bits alone: the file and key of about `count` passages, nearest first."""
+        distances, step = self._distances, max(count // 8, 1)
+        sample = sorted(distances[::step])
+        cut = sample[min(count // step * 2, len(sample) - 1)] if len(distances) > count * 2 else self._model.dimensions
+        places = sorted(compress(range(len(distances)), map(cut.__ge__, distances)), key=distances.__getitem__)
+        return [(self._table.files[at], self._table.keys[at]) for at in places[:count]]
+
+    def nearness(self, keys: list[bytes]) -> dict[bytes, float]:
+        """From 0 for unrelated texts to 1 for the same, whatever the model. Keys with no vector are left out."""
+        try:
+            vectors = self._space.index.vectors(lambda cache: cache.get(self._model.id, keys), opened=True)
+        except StorageError:  # the next call mends the cache
+            return {}
+        floor = self._model.unrelated
+        cosines = self._vector.cosines(vectors.values())
+        return {key: max((cosine - floor) / (1 - floor), 0.0) for key, cosine in zip(vectors, cosines, strict=True)}
+
+
+class _Updater:
+    def __init__(self, space: Workspace, embed: embedder.Embed, *, patient: bool) -> None:
+        self._space = space
+        self._embed = embed
+        self._patient = patient
+        self._start_waiting()
+        self.state = space.kept("vectors", State)
+        self.model = self._model()
+
+    def _start_waiting(self) -> None:
+        """The calls from now on share one deadline. A hook's holds for all that it does."""
+        self._deadline = self._space.index.haste.deadline or time.monotonic() + PATIENCE_SECONDS
+
+    def _call(self, probes: list[str], texts: list[str]) -> list[Vector]:
+        prefixed = [embedder.prefix(self._embed) + probe for probe in probes]
+        seconds = None if self._patient else self._deadline - time.monotonic()
+        return embedder.call(self._embed, prefixed + texts, seconds)
+
+    def _model(self) -> Model:
+        known, vectors = self.state.model, self._space.index.vectors
+        if known and vectors(lambda cache: cache.has_model(known.id)):
+            return known
+        # A server's model has a name. A function has to show which it is.
+        name = embedder.name_of(self._embed)
+        stored = vectors(lambda cache: cache.models(name, len(_PROBES)))
+        probes = next(iter(stored.values())) if name and stored else self._call(_PROBES, [])
+        same = (number for number, old in stored.items() if all(map(_alike, old, probes)))
+        number = next(same, None) or vectors(lambda cache: cache.add_model(name, probes))
+        unrelated = sum(probes[0].cosines(probes[1:]) + probes[1].cosines(probes[2:])) / 3
+        self.state.shards, self.state.version = {}, None
+        self.state.model = model = Model(number, len(probes[0].parts), min(max(unrelated, 0.0), 0.9), probes[0])
+        return model
+
+    @cached_property
+    def _refused(self) -> dict[bytes, Refusal]:
+        return refusals.load(self._space, self.model.id)
+
+    def _whole(self, texts: list[str], *, query: bool = False) -> list[Vector]:
+        """A probe goes with every call, since the model behind a name can change at any time."""
+        prefix = embedder.prefix(self._embed, query=query)
+        probe, *vectors = self._call(_PROBES[:1], [prefix + text for text in texts])
+        if probe == self.model.probe or _alike(probe, self.model.probe):
+            return vectors
+        self.state.model = None
+        message = f"The embedding model has changed; the new one has {len(probe.parts)} dimensions."
+        if isinstance(self._embed, embedder.Server):
+            self._space.index.vectors(lambda cache: cache.forget_model(self.model.id))
+            refusals.save(self._space, self.model.id, {})
+            warn(f"{message} The vectors are made again.")
+        raise _ModelChanged(message)
+
+    def check(self) -> None:
+        """Raise unless the model answers, and is the same."""
+        self._whole([])
+
+    def embed(self, texts: list[str], *, query: bool = False) -> list[tuple[Vector | None, str]]:
+        """For each text its vector, and the reason if it was refused. The vector is then of its start, or None."""
+        try:
+            return [(vector, "") for vector in self._whole(texts, query=query)]
+        except embedder.Refused as error:
+            reason = error.reason
+        if len(texts) > 1:
+            half = len(texts) // 2
+            return self.embed(texts[:half], query=query) + self.embed(texts[half:], query=query)
+        self.check()  # a model that refuses everything says nothing about this text
+        start = texts[0][: len(texts[0]) // 2]
+        vector = self.embed([start], query=query)[0][0] if len(start) >= _SHORTEST_CHARS else None
+        return [(vector, reason)]
+
+    def _store(self, texts: dict[bytes, str]) -> dict[bytes, Vector]:
+        answers = dict(zip(texts, self.embed(list(texts.values())), strict=True))
+        refused = {key: Refusal(reason, bool(vector)) for key, (vector, reason) in answers.items() if reason}
+        if refused:
+            self._refused.update(refused)
+            refusals.save(self._space, self.model.id, self._refused)
+            self.state.warn_once("refused", "The embedding model refused some passages; `memkraft doctor` names them.")
+        made = {key: vector for key, (vector, _) in answers.items() if vector}
+        self._space.index.vectors(lambda cache: cache.put(self.model.id, made))
+        return made
+
+    def offer_again(self) -> int:
+        """The server's limit may have been raised. Returns how many refused passages it now takes whole."""
+        made: dict[bytes, Vector] = {}
+        still: dict[bytes, Refusal] = {}
+        stale = set()
+        for passage in _among(self._space, self._refused):
+            try:
+                made[passage.key] = self._whole([passage.text])[0]
+                stale.add(passage.file // _SHARD_FILES)
+            except embedder.Refused:
+                still[passage.key] = self._refused[passage.key]
+
+        def store(cache: Vectors) -> None:
+            cache.put(self.model.id, made)
+            for number in stale:
+                cache.put_shard(self.model.id, number, Shard("", 0, [], [], []), self.model.dimensions)
+
+        if still != self._refused:
+            self._space.index.vectors(store)
+            self.state.shards, self.state.version = {}, None
+            self._refused = still
+            refusals.save(self._space, self.model.id, still)
+        return len(made)
+
+    def _is_skipped(self, key: bytes) -> bool:
+        return key in self._refused and not self._refused[key].shortened
+
+    def _rebuild(self, number: int, signature: str, *, fill: bool) -> tuple[Shard, int]:
+        """The shard as it is now, and how many texts were embedded for it. Each batch is stored at once."""
+        passages, model, vectors = _passages(self._space, number), self.model, self._space.index.vectors
+        signs = vectors(lambda cache: cache.signs(model.id, [passage.key for passage in passages]))
+        known = len(signs)
+        lacking = {key: text for _, _, key, text in passages if key not in signs and not self._is_skipped(key)}
+        # Texts of like length make a batch quicker, as a model pads them all to the longest.
+        keys = sorted(lacking, key=lambda key: len(lacking[key])) if fill else []
+        for start in range(0, len(keys), _BATCH):
+            made = self._store({key: lacking[key] for key in keys[start : start + _BATCH]})
+            signs |= {key: vector.signs() for key, vector in made.items()}
+        having = [(file, key) for file, _, key, _ in passages if key in signs]
+        shard = Shard(
+            signature,
+            len(lacking) - len(keys),
+            [file for file, _ in having],
+            [key for _, key in having],
+            [signs[key] for _, key in having],
+        )
+        vectors(lambda cache: cache.put_shard(model.id, number, shard, model.dimensions))
+        return shard, len(signs) - known
+
+    def _fill(self, shards: dict[int, Shard], backlog: int) -> int:
+        embedded = 0
+        self._start_waiting()
+        try:
+            for number in [number for number, shard in shards.items() if shard.missing]:
+                shards[number], count = self._rebuild(number, shards[number].signature, fill=True)
+                embedded += count
+                if backlog > SMALL_BACKLOG:
+                    self._space.progress("embedded", min(embedded, backlog), backlog)
+        except ExternalCommandError as error:
+            if error.code != "timeout":
+                raise
+            # The vectors that there are can still be searched.
+            self.state.pause("backlog")
+            self.state.warn_once("slow", f"{error} New passages are found by words alone; run `memkraft embed`.")
+        return embedded
+
+    def update(self, most: int | None) -> int:
+        """Follow the index, and embed what is missing unless that is over `most` texts. Returns how many it was."""
+        state, read = self.state, self._space.index.read
+        version = read(Snapshot.version)
+        if version == state.version and not any(shard.missing for shard in state.shards.values()):
+            return 0
+        signatures = read(lambda snapshot: snapshot.signatures(_SHARD_FILES))
+        shards = {
+            n: shard for n, shard in state.shards.items() if signatures.get(n) == shard.signature and not shard.missing
+        }
+        shards |= self._space.index.vectors(
+            lambda cache: cache.shards(self.model.id, signatures.keys() - shards.keys())
+        )
+        deadline = self._space.index.haste.deadline
+        for number, signature in signatures.items():
+            if number not in shards or shards[number].signature != signature:
+                if deadline and time.monotonic() > deadline:
+                    raise StorageError("The cache of vectors is not up to date yet.", code="busy")
+                shards[number] = self._rebuild(number, signature, fill=False)[0]
+        backlog, embedded = sum(shard.missing for shard in shards.values()), 0
+        if most is not None and backlog > most:
+            state.warn_once(
+                "backlog",
+                f"{backlog:,} passages have no vector yet, and are found by words alone; "
+                "run `memkraft embed`, or call embed_pending().",
+            )
+        elif self._patient or not state.is_paused("backlog"):
+            embedded = self._fill(shards, backlog)
+        ordered = [shards[number] for number in sorted(shards)]
+        state.table = Table(
+            list(chain.from_iterable(shard.files for shard in ordered)),
+            list(chain.from_iterable(shard.keys for shard in ordered)),
+            list(chain.from_iterable(shard.signs for shard in ordered)),
+        )
+        state.shards, state.version = shards, version
+        return embedded
+
+
+def _with_model(space: Workspace, embed: embedder.Embed, work: Callable[[_Updater], T], *, patient: bool) -> T:
+    """`work` starts again if it finds that the model has changed."""
+    with suppress(_ModelChanged):
+        return work(_Updater(space, embed, patient=patient))
+    return work(_Updater(space, embed, patient=patient))
+
+
+def meaning_of(space: Workspace, text: str) -> Meaning | None:
+    """None if there is no model, or it cannot be used now."""
+    state = space.kept("vectors", State)
+    # A model that is too slow for a hook may still do for a search.
+    caller = "hook" if space.index.haste.deadline else "search"
+    if not space.embed or not text.strip() or space.thread.uncommitted or state.is_paused(caller):
+        return None
+    if space.store.config.redact:  # a prompt may hold a key, and the model may be someone else's
+        text = secrets.redact(text)[0]
+
+    def find(updater: _Updater) -> Meaning | None:
+        [(vector, reason)] = updater.embed([text[:_QUERY_CHARS]], query=True)
+        if not vector:
+            warn(f"The embedding model refused the query, so it goes by words: {reason}.")
+            return None
+        updater.update(SMALL_BACKLOG)
+        return Meaning(space, updater.model, state.table, vector)
+
+    try:
+        meaning = _with_model(space, space.embed, find, patient=False)
+    except (ExternalCommandError, StorageError) as error:
+        state.pause(caller)
+        state.warn_once("failure", f"{error} Search goes by words until it works again.")
+        return None
+    state.warned.discard("failure")
+    return meaning
+
+
+def embed_pending(space: Workspace) -> Embedded:
+    if not space.embed:
+        raise InvalidInputError(
+            "There is no embedding model; pass embed= to MemKraft, or set MEMKRAFT_EMBED_URL and MEMKRAFT_EMBED_MODEL."
+        )
+    if space.thread.uncommitted:
+        raise InvalidInputError("embed_pending cannot run inside a batch, which holds the lock; call it afterwards.")
+
+    def embed_all(updater: _Updater) -> Embedded:
+        updater.check()
+        embedded = updater.offer_again() + updater.update(None)
+        keys = updater.state.table.keys
+        space.index.vectors(lambda cache: cache.keep_only(updater.model.id, set(keys)))
+        updater.state.paused_until = {}
+        return {"embedded": embedded, "passages": len(keys)}
+
+    return _with_model(space, space.embed, embed_all, patient=True)
+
+
+def refused_passages(space: Workspace) -> Iterator[tuple[str, int, Refusal]]:
+    """The file and line of each passage that the model has refused. It is not asked now."""
+    if not space.embed:
+        return
+    name = embedder.name_of(space.embed)
+    refused: dict[bytes, Refusal] = {}
+    for model in space.index.vectors(lambda cache: cache.models(name, len(_PROBES))):
+        refused |= refusals.load(space, model)
+    passages = list(_among(space, refused))
+    wanted = Filter(numbers=list({passage.file for passage in passages}))
+    rows = space.index.read(lambda snapshot: snapshot.files(wanted, Order.ANY)) if passages else []
+    paths = {row.number: row.path for row in rows}
+    yield from ((paths[file], line, refused[key]) for file, line, key, _ in passages if file in paths)

@@ -1,1 +1,0 @@
-"""Logic that several mixins or adapters need."""

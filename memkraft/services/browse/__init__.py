@@ -1,9 +1,0 @@
-"""What the page shows, as plain JSON values, and the few writes that only it makes."""
-
-from memkraft import lazy
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from memkraft.services.browse import corrections, data
-else:
-    __getattr__ = lazy.members(__name__)

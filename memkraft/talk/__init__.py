@@ -1,0 +1,9 @@
+"""Conversations: their format, capturing and recalling them, learning from them, and the hooks."""
+
+from memkraft import lazy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from memkraft.talk import adding, commands, episodes, format, learn
+else:
+    __getattr__ = lazy.members(__name__)

@@ -1,0 +1,196 @@
+"""Storing a conversation that is given again and again: only its new turns are appended."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import dropwhile
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from memkraft import limits
+from memkraft.core import forgotten, migrations, scope_map
+from memkraft.core.transaction import Transaction
+from memkraft.errors import quoted
+from memkraft.index.rows import Role
+from memkraft.markdown import names
+from memkraft.talk import episodes, format as episode, messages
+from memkraft.talk.episodes import Conversation
+from memkraft.talk.format import Turn
+from memkraft.text import times
+
+if TYPE_CHECKING:
+    from memkraft.results import AddedEpisode
+
+_ACTION_CHARS = 240
+_CAPTURED_ACTION_CHARS = 500
+_SPEAKER_CHARS = 60
+# An id this long is unique by itself. A shorter one, such as "1", is unique only within its conversation.
+_UNIQUE_ID_CHARS = 16
+# An edited turn is looked for among so many of those given, and only so far from the conversation's end.
+_WINDOW_TURNS = 200
+
+
+class _Given(NamedTuple):
+    turn: Turn  # without a key
+    id: str | None
+
+    @property
+    def has_unique_id(self) -> bool:
+        return len(self.id or "") >= _UNIQUE_ID_CHARS
+
+    def keyed(self, owner: str) -> Turn:
+        """The turn, with the key that its id gives it. `owner` is its conversation, or "" for an id that is unique."""
+        spelled = repr((owner, self.id, self.turn.text, self.turn.lasting_actions))
+        return self.turn._replace(key=names.digest(spelled, episode.ID_KEY_CHARS) if self.id else "")
+
+    def earlier_keys(self, conversation: str, scopes: list[str]) -> list[str]:
+        said = (self.turn.text, self.turn.lasting_actions)
+        return migrations.earlier_keys(self.id or "", said, conversation, scopes)
+
+
+def _instant(tx: Transaction, at: object) -> int | None:
+    if isinstance(at, int | float) and (instant := messages.instant_of({"at": at})):
+        return instant
+    when = times.argument("at", at, tx.space.zone)
+    return when.start if when else None
+
+
+def _turn(tx: Transaction, message: messages.Message, previous: int, action_chars: int) -> Turn:
+    """A message as it is stored: redacted, bounded, and with a speaker that cannot pose as another."""
+    at = _instant(tx, message.at)
+    text = episode.normalised(tx.guard.talk(message.text))
+    if len(text) > limits.VALUE_CHARS:
+        text = episode.cut(text, limits.VALUE_CHARS)
+        tx.warn(f"A turn was cut to {limits.VALUE_CHARS:,} characters.")
+    actions = tuple(dict.fromkeys(episode.one_line(tx.guard.talk(action), action_chars) for action in message.actions))
+    role = re.sub(r"[^\w]+", "_", message.role)[:20] or "user"
+    speaker = episode.one_line(tx.guard.talk(message.speaker), _SPEAKER_CHARS).lstrip("# ") or role
+    if speaker.lower() != role and speaker.lower() in ("user", "assistant", *episode.VERBS):
+        speaker = role
+    return Turn("", role, speaker, text, actions, previous if at is None else at, at is not None)
+
+
+def _listed(given: object) -> Sequence[Any]:
+    listed = given.get("messages") if isinstance(given, Mapping) else given
+    if not isinstance(listed, Sequence) or isinstance(listed, str | bytes):
+        raise limits.refusal("messages", f"cannot be {quoted(given)}; pass a list of dicts with role and content.")
+    return listed
+
+
+def _read(tx: Transaction, listed: Sequence[Any], action_chars: int) -> list[_Given]:
+    read = [messages.read(item, at) for at, item in enumerate(listed)]
+    if unread := [at for at, item in enumerate(listed) if not read[at] and messages.is_unreadable(item)]:
+        places = ", ".join(map(str, unread[:10]))
+        tx.warn(f"Left out the messages at index {places}, which have no text in content or parts.")
+    found: list[_Given] = []
+    for message in filter(None, read):
+        turn = _turn(tx, message, found[-1].turn.at if found else tx.space.clock(), action_chars)
+        found += [_Given(turn, message.id)] if turn.text or turn.actions else []
+    return found
+
+
+def _lined_up(stored: list[Turn], given: list[Turn], conversation: str, scopes: list[str]) -> list[Turn]:
+    """The turns that follow those stored, where not all have ids. A stored turn may have been edited by hand.
+
+    `scopes` are the conversation's folded scope, and then that scope's former names.
+    """
+
+    def key_at(place: int, turn: Turn, scope: str = scopes[0]) -> str:
+        return names.digest(repr(((scope, conversation), place, turn.content)), episode.PLACE_KEY_CHARS)
+
+    places = {turn.key or key_at(place, turn, scope): place for place, turn in enumerate(given) for scope in scopes}
+
+    def as_first_stored(place: int, turn: Turn) -> Turn:
+        """The turn before any edit by hand. `given` may be only the last turns, so their places may differ."""
+        if turn.key in places:
+            return given[places[turn.key]]
+        if place < len(stored) - _WINDOW_TURNS or any(key_at(place, turn, one) == turn.key for one in scopes):
+            return turn
+        return next(
+            (one for one in given[:_WINDOW_TURNS] for scope in scopes if key_at(place, one, scope) == turn.key), turn
+        )
+
+    start = episode.first_new([as_first_stored(place, turn) for place, turn in enumerate(stored)], given)
+    last_known = max((places[turn.key] for turn in stored if turn.key in places), default=-1)
+    if last_known >= len(stored):  # turns before it were deleted
+        start = max(start, last_known + 1)
+    fresh = enumerate(given[start:], max(len(stored), start))
+    return [turn._replace(key=turn.key or key_at(place, turn)) for place, turn in fresh]
+
+
+def _scope_names(tx: Transaction, conversation: Conversation) -> list[str]:
+    return [conversation.folded_scope, *scope_map.former_names(tx.space, conversation.folded_scope)]
+
+
+def _lacks_ids(tx: Transaction, conversation: Conversation) -> bool:
+    """Whether the last stored turn was given without an id."""
+    last = [turn for row in conversation.parts[-1:] for turn in episodes.turns_of(tx.space, row)[-1:]]
+    return any(len(turn.key) == episode.PLACE_KEY_CHARS for turn in last)
+
+
+def add(
+    tx: Transaction, episode_id: object, given: object, scope: object, source: object, *, private: bool = False
+) -> AddedEpisode:
+    """Store a caller's messages. Those with ids are known by them; the others are lined up with the stored turns."""
+    conversation = episodes.opened(tx, episode_id, scope, source)
+    name, scopes = conversation.id, _scope_names(tx, conversation)
+    read = _read(tx, _listed(given), _ACTION_CHARS)
+    turns = [one.keyed("" if one.has_unique_id else name) for one in read]
+    # Earlier releases also took a short id for unique, if its message had a time.
+    earlier = [[one.keyed("").key, *one.earlier_keys(name, scopes)] if one.id else [] for one in read]
+    keys = [*(turn.key for turn in turns), *(key for own in earlier for key in own)]
+    found = tx.space.query(lambda snapshot: snapshot.keyed(keys, Role.TURN))
+    in_scope = {key for _, key, row in found if (row.scope or "") == scopes[0]}
+    in_episode = {key for _, key, row in found if row in conversation.parts}
+    known = {turn.key for turn, own in zip(turns, earlier, strict=True) if turn.key in in_scope or in_episode & {*own}}
+    if not all(turn.key for turn in turns) or (not known and _lacks_ids(tx, conversation)):
+        stored = [turn for row in conversation.parts for turn in episodes.turns_of(tx.space, row)]
+        turns = _lined_up(stored, turns, name, scopes)
+    gone = forgotten.of(tx.space)
+    forgotten_at = gone.when("talk", name, scopes[0])
+    new = [
+        turn
+        for turn in turns
+        if not (turn.key in known or gone.has_turn(turn.key) or (turn.timed and turn.at <= forgotten_at))
+    ]
+    return episodes.append(tx, conversation, new, private=private)
+
+
+def capture(
+    tx: Transaction, episode_id: object, given: object, scope: object, source: object, *, private: bool = False
+) -> AddedEpisode:
+    """Store the turns of a client's transcript. `private` keeps the new ones out of git."""
+    conversation = episodes.opened(tx, episode_id, scope, source)
+    listed = _listed(given)
+    read = [] if episodes.is_gone(tx.space, conversation.id) else _read(tx, listed, _CAPTURED_ACTION_CHARS)
+    added = episodes.append(tx, conversation, _uncaptured(tx, conversation, read), private=private)
+    for item in (item for item in listed if added["added"] and item.get("takes_back")):
+        _note_rewind(tx, added["files"], _instant(tx, item["takes_back"]) or 0, _instant(tx, item["at"]) or 0)
+    return added
+
+
+def _uncaptured(tx: Transaction, conversation: Conversation, read: list[_Given]) -> list[Turn]:
+    """The turns that are neither stored in the scope, nor retracted or forgotten in any."""
+    name, scopes, gone = conversation.id, _scope_names(tx, conversation), forgotten.of(tx.space)
+    turns = [one.keyed("" if one.turn.timed or one.has_unique_id else name) for one in read]
+    by_id = [[turn.key, *one.earlier_keys(name, scopes)] for turn, one in zip(turns, read, strict=True)]
+    keys = [*(key for own in by_id for key in own), *(turn.identities[-1] for turn in turns)]
+    found = tx.space.query(lambda snapshot: snapshot.keyed(keys, Role.TURN))
+    stored = [(key, row) for _, key, row in found if (row.scope or "") == scopes[0] or row.kind == "tombstone"]
+    erased = set(filter(gone.has_turn, keys))
+    known = erased | {key for key, _ in stored}
+    elsewhere = erased | {key for key, row in stored if row not in conversation.parts}
+    # A transcript only grows. What is missing before a stored turn was deleted, or left out by an earlier release.
+    start = max((at + 1 for at, own in enumerate(by_id) if not known.isdisjoint(own)), default=0)
+    # A fork may open with its parent's turns under new ids.
+    own_turns = dropwhile(lambda turn: turn.identities[-1] in elsewhere, turns[start:])
+    covered = (row.details.get("earlier_until", 0) for row in conversation.parts)
+    closed_until = max(*covered, *map(gone.until, scopes), gone.when("talk", name, scopes[0]))
+    return [turn for turn in own_turns if not turn.timed or turn.at > closed_until]
+
+
+def _note_rewind(tx: Transaction, files: list[str], since: int, until: int) -> None:
+    for path in files:
+        document = tx.existing(path)
+        if (noted := episode.with_rewound(document.text, since, until)) != document.text:
+            tx.edit.write(path, document.with_raw(document.native(noted)))

@@ -1,0 +1,55 @@
+"""A tool call, as the clients tell a hook of it. Their shapes differ, and none of them collide."""
+
+from __future__ import annotations
+
+import json
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from memkraft.results import Json
+from memkraft.talk import commands, messages
+
+# Gemini CLI gives a command that fails the status "success", and says this in its output.
+GEMINI_FAILURE = r"(?m)^(?:Exit Code: -?[1-9]|Signal: (?:[1-9]|SIG)|Command was automatically cancelled)"
+
+
+class Call(NamedTuple):
+    command: str
+    paths: list[str]  # of the files that it read or changed
+    errors: list[str]  # the lines that name its error, if it failed
+
+
+def _object(value: object) -> object:
+    """A client that fills in an MCP tool's arguments gives objects as JSON text."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(value) if isinstance(value, str) and value.startswith("{") else value
+    return value
+
+
+def _errors(payload: Json, command: str) -> list[str]:
+    response = _object(payload.get("tool_response"))
+    fields = response if isinstance(response, dict) else {"output": response}
+    parts = [payload.get("error"), *map(fields.get, ("stdout", "stderr", "output", "llmContent"))]
+    output = "\n".join(filter(None, map(messages.text_of, parts)))
+    ends = commands.both_ends(output)
+    if payload.get("is_interrupt") in (True, "true") or commands.only_reads(command):
+        return []
+    if payload.get("error") or ("llmContent" in fields and re.search(GEMINI_FAILURE, ends)):
+        return commands.error_lines(ends)
+    # Codex gives bare output with no exit code, and a pipe hides the code.
+    may_have_failed = isinstance(response, str) or commands.is_piped(command)
+    return commands.error_lines(ends, guess=False) if may_have_failed else []
+
+
+def read(payload: Json) -> Call:
+    given = _object(payload.get("tool_input"))
+    fields = given if isinstance(given, dict) else {}
+    actions = [action.partition(": ") for action in messages.actions_of(str(payload.get("tool_name")), fields)]
+    command = next((what for verb, _, what in actions if verb == "ran"), "")
+    paths = [what for verb, _, what in actions if verb == "changed"]
+    # A script with a subcommand is a command: what is said of `manage.py flush` does not hold for `manage.py check`.
+    scripts = {head[0] for head in commands.heads(command) if head[1:]}
+    paths += [path for path in commands.paths(command) if path.rpartition("/")[2] not in scripts]
+    paths += filter(None, [messages.path_in(fields)])
+    return Call(command, list(dict.fromkeys(paths)), _errors(payload, command) if command else [])

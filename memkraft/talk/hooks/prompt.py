@@ -1,0 +1,65 @@
+"""What bears so clearly on a prompt that it is worth adding unasked. Usually nothing does."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from memkraft import limits
+from memkraft.core.gate import UNASKED, Gate, read
+from memkraft.index.rows import Filter
+from memkraft.search import finding
+from memkraft.search.request import Request
+from memkraft.talk import hooks, messages, recall, remarks
+from memkraft.talk.clients import typed
+from memkraft.talk.hooks.moment import Addition, Moment, Offer, addition, statement
+from memkraft.text import citing, render, times
+from memkraft.text.budget import Bullet
+
+if TYPE_CHECKING:
+    from memkraft.results import Hit
+
+_MOST = 3
+_TOKENS = 500
+_MEMORY_CHARS = 480
+# The talk in which a memory was saved says no more than the memory.
+_SAME_SITTING = times.DAY // 24
+_REMINDER = "The user has just stated a standing rule. If it is meant to last, keep it with save_memory."
+
+
+def _bullet(gate: Gate, hit: Hit, rank: int) -> Bullet:
+    bullet = citing.bullet(hit, rank, terse=True)
+    if hit["kind"] != "memory" or not (row := gate.row(hit["file"])):
+        return bullet
+    text = render.clip(statement(gate, row), _MEMORY_CHARS)
+    return bullet._replace(text=text if hit["snippet"][:40] in text else f"{text}\n{hit['snippet']}")
+
+
+def related(moment: Moment, prompt: str, *, may_save: bool) -> Addition:
+    space = moment.space
+    said = messages.without_hidden(typed.words(prompt))[: limits.QUERY_CHARS]
+    is_long = len(said) >= limits.LONG_PROMPT_CHARS
+    asked = read(space, lambda gate: hooks.topic.without_template(gate, said), moment.scopes) if is_long else said
+    if not asked.strip():
+        return Addition()
+    request = Request(asked, Filter(scopes=moment.scopes), _MOST * 3, UNASKED, prose=True, clearly_related=True)
+    by_id = {hit["id"]: hit for hit in reversed(finding.run(space, request).hits)}
+    best = sorted(by_id.values(), key=lambda hit: -hit["score"])[:_MOST]
+    fresh = [hit for hit in best if not moment.shown.has(hit["id"])]
+    rules = remarks.rules(said) if may_save else []
+
+    def offers(gate: Gate) -> list[Offer]:
+        known = [_bullet(gate, hit, rank) for rank, hit in enumerate(fresh)]
+        is_unsaved = any(not recall.rules.is_saved(gate, rule, space.clock()) for rule in rules)
+        found = [
+            Offer("Related Memories", known, "saved text has the prompt's words"),
+            Offer("To Save", [Bullet(_REMINDER)] if is_unsaved else [], "the prompt states a rule"),
+        ]
+        if talk_gate := moment.talk(gate):
+            saved = [row.created for hit in best if hit["kind"] == "memory" and (row := gate.row(hit["file"]))]
+            room = _TOKENS * 4 - sum(render.cost(bullet.whole()) + 20 for offer in found for bullet in offer.bullets)
+            since = max(saved) + _SAME_SITTING if saved else None
+            topic = hooks.topic.for_talk(talk_gate, asked) if "\n" in asked.strip() else asked
+            found.append(hooks.quotes.on_prompt(moment, talk_gate, topic, since, room))
+        return found
+
+    return addition(moment, read(space, offers, moment.scopes, UNASKED), _TOKENS)

@@ -1,0 +1,70 @@
+"""Conversations, and what the user said in them, as the bullets of a brief."""
+
+from __future__ import annotations
+
+from memkraft.core.gate import Gate
+from memkraft.index.rows import Filter, Role
+from memkraft.talk.recall import rules, threads
+from memkraft.talk.recall.exchanges import Reader
+from memkraft.talk.recall.threads import Thread
+from memkraft.text import render, times
+from memkraft.text.budget import Bullet
+from memkraft.text.citing import short
+
+_LOOKED_AT = 12
+# In quarter tokens, for the newest conversation and those before it.
+_ROOMS = (1300, 600, 450)
+_OWN_ROOM = 1800
+_RULES_ROOM = 1130  # with the title, 300 tokens
+_MOST_RULES = 8
+
+
+def _bullet(gate: Gate, thread: Thread, labels: list[str], room: int, rank: int) -> Bullet:
+    when = f"{times.moment(thread.updated, gate.space.zone):%Y-%m-%d %H:%M}"
+    last = thread.exchanges[-1].id
+    label = f"[{last}] ({', '.join([*labels, when])})"
+    return Bullet(label, thread.summary(room), rank, cites=last, version=f"{last} {thread.updated}")
+
+
+def _own(gate: Gate, conversation: str) -> Thread | None:
+    numbers = {row.number for _, _, row in gate.keyed([conversation], Role.EPISODE)}
+    rows = gate.rows(Filter(("episode",), numbers=numbers), limit=1) if numbers else []
+    return Thread(Reader(gate), rows[0]) if rows else None
+
+
+def own_thread(gate: Gate, conversation: str) -> list[Bullet]:
+    thread = _own(gate, conversation)
+    return [_bullet(gate, thread, [], _OWN_ROOM, 0)] if thread and thread.exchanges else []
+
+
+def conversations(gate: Gate, own_id: str) -> list[Bullet]:
+    """The last few with substance. A newer one that has only a topic is shown too, since it may have been cut off."""
+    found = threads.latest(gate, Filter(shared=False), _LOOKED_AT)
+    own = _own(gate, own_id)
+    rooms = list(_ROOMS[1:] if own else _ROOMS)
+    bullets: list[Bullet] = []
+    for thread in (thread for thread in found if thread.id != own_id):
+        if not rooms:
+            break
+        is_worth_showing = thread.has_substance() or (not bullets and thread.has_topic())
+        if not (thread.exchanges and is_worth_showing):
+            continue
+        labels = ["another conversation"] if own else []
+        if own and thread.updated > own.parts[0].details["started"]:
+            labels = ["another conversation, which ran alongside this one"]
+        room = rooms.pop(0) if thread.has_substance() else _ROOMS[-1]
+        bullets.append(_bullet(gate, thread, labels, room, len(bullets)))
+    return bullets
+
+
+def said_before(gate: Gate) -> list[Bullet]:
+    bullets: list[Bullet] = []
+    room = _RULES_ROOM
+    for remark in rules.standing(gate, _MOST_RULES):
+        refused = f" (refusing: {render.clip(remark.refused, 60)})" if remark.refused else ""
+        label = f"[{remark.exchange}] ({times.day_of(remark.at, gate.space.zone)}) {short(remark.speaker, 60)}:"
+        bullet = Bullet(label, f'"{remark.text}"{refused}', len(bullets), cites=remark.exchange, quote=remark.text)
+        if (cost := render.cost(bullet.whole())) <= room:
+            bullets.append(bullet)
+            room -= cost
+    return bullets

@@ -1,0 +1,138 @@
+"""Where a conversation stands: what it set out to do, how it ended, and what it left open."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from memkraft.core import resolve
+from memkraft.core.gate import Gate
+from memkraft.index.rows import Filter, Order, Row
+from memkraft.talk import format as episode
+from memkraft.talk.recall import excerpts
+from memkraft.talk.recall.exchanges import ACTION, Exchange, Reader, run_together
+from memkraft.text import render
+
+# A year-long conversation has hundreds of parts. Its state is in the last ones.
+_PARTS_READ = 12
+_SUBSTANCE_TERMS = 14
+_ENDING_TERMS = 50
+_ITEM_CHARS = 160
+_WORK = ("ran", "failed", "refused", "changed", "accepted", "to do", "interrupted")
+_LEFT = r"(?i)\b(?:next steps?|remain\w*|still|left to|to-?dos?|not yet|haven['’]t|blocked|follow-ups?|pending)\b"
+
+
+def newest(gate: Gate, wanted: Filter, limit: int) -> list[list[Row]]:
+    """All the parts of each conversation, the one last added to first."""
+    return [resolve.parts(gate, row) for row in _last_parts(gate, wanted, limit)]
+
+
+def latest(gate: Gate, wanted: Filter, limit: int) -> list[Thread]:
+    """As `newest`, to be quoted."""
+    reader = Reader(gate)
+    found: list[Thread] = []
+    for row in _last_parts(gate, wanted, limit):
+        found.append(Thread(reader, row, [other for other in found if other.parts[0].scope == row.scope]))
+    return found
+
+
+def _last_parts(gate: Gate, wanted: Filter, limit: int) -> list[Row]:
+    found: dict[tuple[str, str | None], Row] = {}
+    wanted = wanted._replace(kinds=("episode",))
+    while len(found) < limit and (page := gate.rows(wanted, Order.NEWEST, min(limit * 2, 200))):
+        for row in page:
+            if len(found) < limit and (key := (row.details["id"], row.scope)) not in found:
+                found[key] = row
+        wanted = wanted._replace(older_than=(page[-1].created, page[-1].path))
+    return list(found.values())
+
+
+class Thread:
+    def __init__(self, reader: Reader, row: Row, later: Sequence[Thread] = ()) -> None:
+        """`row` is a part of it that the gate has let in. The `later` ones may have done what it left open."""
+        self._reader = reader
+        self._later = later
+        self.parts = reader.parts(row)
+        self.id = self.parts[0].details["id"]
+        self.updated = max(part.created for part in self.parts)
+
+    @cached_property
+    def exchanges(self) -> list[Exchange]:
+        return [exchange for row in self.parts[-_PARTS_READ:] for exchange in self._reader.of(row)]
+
+    @cached_property
+    def _actions(self) -> list[tuple[str, str]]:
+        return [action for exchange in self.exchanges for action in exchange.actions()]
+
+    def has_substance(self) -> bool:
+        """Whether anything was done in it, or more was said than a greeting or a quick question."""
+        if any(verb in _WORK for verb, _ in self._actions):
+            return True
+        return sum(len(exchange.terms) for exchange in self.exchanges[:20]) >= _SUBSTANCE_TERMS
+
+    def has_topic(self) -> bool:
+        return episode.has_topic(self.parts[0].details.get("title", ""))
+
+    def purpose(self, room: int) -> str:
+        """The start of its first request that has a topic."""
+        requests = [one.said_by(one.turns[0]) for one in self._reader.of(self.parts[0])[:5] if one.turns[0].by_user]
+        texts = [run_together(lines[:8]) for lines in requests]
+        return render.clip(next((text for text in texts if episode.has_topic(text)), "".join(texts[:1])), room)
+
+    def ending(self, room: int) -> list[tuple[Exchange, str]]:
+        """Its last exchange as an excerpt. Where that is only a thank-you or a commit, the one before it too."""
+        last = [exchange for exchange in self.exchanges[-2:] if exchange.lines]
+        if last and len(last[-1].terms) >= _ENDING_TERMS:
+            del last[:-1]
+        weighed = list(map(excerpts.weighed, last))
+        for exchange, worth in weighed:
+            for at, line in enumerate(exchange.lines):
+                if line.form == ACTION:  # these are listed apart, unless they say why it ended
+                    is_last = at >= len(worth) - 3 and line.verb in ("failed", "error output", "interrupted")
+                    worth[at] = excerpts.WEIGHTS.left_open if is_last else excerpts.NEVER
+                elif re.search(_LEFT, line.text):
+                    worth[at] += excerpts.WEIGHTS.left_open
+                elif not line.turn.by_user and line.turn not in exchange.answers:  # a remark along the way
+                    worth[at] = excerpts.NEVER
+        return list(zip(last, excerpts.pick(self._reader, weighed, room), strict=True))
+
+    def open_to_dos(self) -> list[str]:
+        state = {what: verb for verb, what in self._actions if verb in ("to do", "done", "dropped")}
+        left = [what for what, verb in state.items() if verb == "to do"]
+        actions = (action for other in (self._later if left else ()) for action in other._actions)
+        done_since = {what.casefold() for verb, what in actions if verb == "done"}
+        return [what for what in left if what.casefold() not in done_since]
+
+    def changed_files(self) -> list[str]:
+        """The last changed first."""
+        return list(dict.fromkeys(what for verb, what in reversed(self._actions) if verb == "changed"))
+
+    def branch(self) -> str | None:
+        return next((what for verb, what in reversed(self._actions) if verb == "branch"), None)
+
+    def summary(self, room: int) -> str:
+        """Lines for an excerpt, in about `room` quarter tokens."""
+        purpose = f"set out to: {self.purpose(room // 5)}"
+        to_dos = _listed("still to do", self.open_to_dos(), room * 2 // 5, "; ")
+        files = _listed("changed", self.changed_files(), room // 6, ", ")
+        branch = [f"branch: {render.clip(name, 80)}"] if (name := self.branch()) else []
+        room -= sum(map(render.cost, [purpose, *to_dos, *files, *branch]))
+        ending = self.ending(room)
+        # A short conversation's ending shows its request already.
+        starts_it = ending and len(self.parts) == 1 and ending[0][0] is self.exchanges[0]
+        ended = [text for _, text in ending if text]
+        opening = [] if starts_it else [purpose, "ended with:"]
+        return "\n".join([*opening, *ended, *to_dos, *files, *branch])
+
+
+def _listed(label: str, items: list[str], room: int, joint: str) -> list[str]:
+    """One line with as many items as fit, and at least one; no line if there are none."""
+    shown: list[str] = []
+    for item in items:
+        room -= render.cost(item) + len(joint)
+        if shown and room < 0:
+            break
+        shown.append(render.clip(item, _ITEM_CHARS))
+    more = f" (and {len(items) - len(shown)} more)" if items[len(shown) :] else ""
+    return [f"{label}: {joint.join(shown)}{more}"] if items else []

@@ -1,0 +1,330 @@
+"""Find what is wrong in the folder, by file and line, and mend what is safe to mend. `status` sums the folder up."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, tzinfo
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memkraft import agents, control, search
+from memkraft.agents import format as context
+from memkraft.core import policy, resolve, transaction
+from memkraft.core.gate import ANY_STATE, Gate, read
+from memkraft.core.links import Links
+from memkraft.core.supersession import Supersession
+from memkraft.core.workspace import Workspace
+from memkraft.decay import format as decay_log
+from memkraft.errors import MemKraftError, collecting
+from memkraft.facts.format import Sheet
+from memkraft.index.index import read_conventions
+from memkraft.index.rows import Filter, Role, Row
+from memkraft.index.snapshot import Snapshot
+from memkraft.markdown import entries, frontmatter, ignore, names, standing
+from memkraft.markdown.document import Document, Problem, conflict, decode
+from memkraft.markdown.ignore import Conventions
+from memkraft.results import Status
+from memkraft.store import config, journal, store
+from memkraft.store.edit import ATTRIBUTES, Edit
+from memkraft.store.folder import read_object
+from memkraft.text import secrets, times
+from memkraft.upkeep import broken_links, doubts, initialise
+
+if TYPE_CHECKING:
+    from memkraft.results import Checkup, Finding
+
+
+_WARNINGS = {
+    "broken_link", "ambiguous_link", "symlink", "merge_rules", "tier", "clash", "typed", "conflict_copy", "paused",
+    "forgotten_text",
+}  # fmt: skip
+_MARKER = r"(?:<{7}|={7}|>{7}|\|{7})(?: .*)?\s*"
+
+
+def finding(path: str, problem: Problem, *, fixable: bool = False) -> Finding:
+    severity = "warning" if problem.code in _WARNINGS else "error"
+    return {
+        "file": path,
+        "line": problem.line,
+        "severity": severity,
+        "code": problem.code,
+        "message": problem.message,
+        "fixable": fixable,
+    }
+
+
+def _refusal(path: str, error: MemKraftError) -> Finding:
+    located = re.match(rf"{re.escape(path)}:(\d+): (.*)", str(error))
+    return finding(path, Problem(int(located[1]) if located else 1, error.code, located[2] if located else str(error)))
+
+
+def _entries(space: Workspace, patterns: ignore.Ignore) -> Iterator[tuple[str, Problem | None]]:
+    """Each note's path, and each entry that should be a note or folder and is not usable as one."""
+    seen: dict[str, str] = {}
+    for path, entry in space.store.walk(skips=lambda path: "/." in f"/{path}" or patterns.skips(path, folder=True)):
+        if isinstance(entry, OSError):
+            yield from [(path, Problem(1, "storage", f"cannot be listed: {entry.strerror}"))] if path else []
+            continue
+        is_folder = os.path.isdir(entry.path)
+        if entry.name[0] == "." or not (is_folder or path.lower().endswith(".md")):
+            continue
+        if patterns.skips(path, folder=is_folder):
+            if ignore.is_conflict_copy(path):
+                remedy = "move what you need into the original, then delete it"
+                yield path, Problem(1, "conflict_copy", f"a sync tool's conflict copy, so it is skipped; {remedy}")
+            continue
+        if (readable := os.fsencode(path).decode(errors="replace")) != path:
+            yield readable, Problem(1, "encoding", "the name is not UTF-8, so it is skipped; rename it")
+        elif entry.is_symlink():
+            state = "a symbolic link" if os.path.exists(entry.path) else "a dangling symbolic link"
+            yield (
+                path,
+                Problem(1, "symlink", f"{state}, so it is skipped; put the file itself here or remove the link"),
+            )
+        elif not is_folder:
+            yield path, None
+        # People name notes like that too, so one of a merge tool's copies alone means nothing.
+        if (pair := re.sub(r"_LOCAL_(?=\d+\.md$)", "_REMOTE_", path)) != path and space.store.stamp(pair):
+            remedy = "if so, delete it with its REMOTE, BASE and BACKUP, which are all searched"
+            yield path, Problem(1, "conflict_copy", f"this may be left from git's merge tool; {remedy}")
+        if (twin := seen.setdefault(names.fold(path), path)) != path:
+            yield path, Problem(1, "clash", f"is the same name as {twin} on macOS and Windows; rename one")
+
+
+def _without_markers(document: Document) -> Document | None:
+    """Both sides of each conflict, if they hold only whole entries: what git's union merge would have made."""
+    kept, side = [], ""
+    for line in document.lines():
+        if re.fullmatch(_MARKER, line) and (side or line[0] == "<"):
+            side = line[0].replace(">", "")
+        elif side and not re.fullmatch(r'(?:- .*<!-- .*-->|\{"at": .*\}|# .*)?\s*', line):
+            return None
+        elif side != "|":
+            kept.append(line)
+    return None if side else document.with_raw("".join(kept))
+
+
+def _has_placeholders(text: str, parsed: frontmatter.Parsed) -> bool:
+    """An editor fills them in when it makes a note from this one."""
+    return bool(re.search(r"\{\{|<%", text[: len(text) - len(parsed.body)]))
+
+
+def _file(space: Workspace, path: str, zone: tzinfo, *, is_template: bool) -> Iterator[Finding]:
+    try:
+        document = space.store.document(path) or Document()
+    except MemKraftError as error:
+        yield _refusal(path, error)
+        return
+    text, kind = document.text, "decay" if path == decay_log.PATH else names.kind_of(path)
+    if marked := conflict(text):
+        yield finding(path, marked, fixable=kind != "note" and _without_markers(document) is not None)
+    parsed = frontmatter.parse(text)
+    problems = [*parsed.problems, *filter(None, [standing.read(text, parsed).damage])]
+    if kind == "facts":
+        problems += Sheet(text, zone).problems
+    elif kind != "note":
+        problems += (decay_log.parse(text) if kind == "decay" else context.parse(text, kind)).problems
+    if kind not in ("note", "decay"):
+        problems += doubts.of_entries(parsed)
+    elif path.startswith(names.FACTS) and entries.heading_name(text, "Entity"):
+        problems.append(Problem(1, "typed", f"this is read as a note; move it to {names.FACTS} itself"))
+    if not any(problem.code == "withheld" for problem in problems):
+        problems += doubts.of_properties(text, parsed)
+    if kind == "note" and (is_template or _has_placeholders(text, parsed)):
+        problems = [problem for problem in problems if problem.code == "withheld" and not is_template]
+    line, counted = 1, 0
+    for start, _, shape in secrets.find(text):
+        line, counted = line + text.count("\n", counted, start), start
+        problems.append(Problem(line, "secret", f"looks like a secret ({shape}); remove it and revoke it"))
+    lines = text.split("\n") if marked else []
+    yield from (finding(path, p) for p in problems if not (lines and re.fullmatch(_MARKER, lines[p.line - 1])))
+
+
+def _references(snapshot: Snapshot) -> list[Finding]:
+    links, supersession, found = Links(snapshot), Supersession(snapshot), []
+    for path, (key, target, line) in snapshot.all_keys(Role.SUPERSEDES):
+        targets, row = (
+            links.fits(key) or resolve.best(resolve.ranked(snapshot, key, tombstones=True)),
+            snapshot.row(path),
+        )
+        if not targets:
+            problem = Problem(line, "supersession", f"supersedes {target}, which does not exist; sync, or remove it")
+            found.append(finding(path, problem))
+        elif row and not any(row in supersession.direct(older) for older in targets):
+            found.append(
+                finding(path, Problem(line, "supersession", f"supersedes {target}; name it by its path or id"))
+            )
+        elif row and not {row, *supersession.above(row)}.isdisjoint(targets):
+            found.append(finding(path, Problem(line, "supersession", f"superseding {target} makes a cycle; remove it")))
+    return found
+
+
+def _settings(space: Workspace) -> Iterator[Finding]:
+    checks: dict[str, Callable[[], object]] = {
+        config.PATH: lambda: config.load(space.store),
+        policy.PATH: lambda: policy.load(space.store),
+        ignore.PATH: lambda: space.store.document(ignore.PATH),
+        ATTRIBUTES: lambda: space.store.document(ATTRIBUTES),
+    }
+    for path, check in checks.items():
+        try:
+            check()
+        except MemKraftError as error:
+            yield _refusal(path, error)
+    with suppress(MemKraftError):
+        given, text = (
+            read_object(space.store, config.PATH) or {},
+            (space.store.document(config.PATH) or Document()).text,
+        )
+        yield from (
+            finding(config.PATH, problem)
+            for problem in doubts.of_settings(given, config.initial() | dict.fromkeys(config.SWITCHES), text)
+        )
+    for path in (names.LOCAL, journal.SCRATCH, store.CHANGES):
+        if (
+            space.store.stamp(path)
+            and os.access(space.store.root, os.W_OK)
+            and not os.access(space.absolute(path), os.W_OK)
+        ):
+            yield finding(
+                path, Problem(1, "storage", "is another user's, so writes fail; give it to the folder's owner")
+            )
+            break
+
+
+def _controls(space: Workspace) -> list[Finding]:
+    """Pauses, and what has come back since it was forgotten."""
+    found = []
+    for path in control.moves.files_under(space, names.MARKS):
+        try:
+            if path.endswith(".json"):
+                read_object(space.store, path)
+        except MemKraftError as error:
+            found.append(_refusal(path, error))
+    if found:
+        return found
+    for pause in control.pauses.current(space):
+        where = "every project" if pause.scope == "*" else pause.scope
+        message = f"capture and the hooks are paused for {where}, since {times.day_of(pause.since, space.zone)}"
+        found.append(finding(pause.path, Problem(1, "paused", f"{message}; `memkraft resume` ends that")))
+    problem = Problem(1, "forgotten", "this was forgotten, and has come back")
+    return found + [finding(row.path, problem, fixable=True) for row in control.merged.returned(space)]
+
+
+def _embeddings(space: Workspace) -> Iterator[Finding]:
+    for path, line, refusal in search.vectors.refused_passages(space):
+        effect = "only its start is found by meaning" if refusal.shortened else "it is found by words alone"
+        message = f"the embedding model refused this passage ({refusal.reason}), so {effect}"
+        yield {**finding(path, Problem(line, "embedding", message)), "severity": "warning"}
+
+
+def _lacks_merge_rules(space: Workspace) -> bool:
+    root = Path(space.store.root)
+    tracked = space.store.stamp(config.PATH) and any((folder / ".git").exists() for folder in (root, *root.parents))
+    return bool(tracked and initialise.missing_rules(space.store.document(ATTRIBUTES)))
+
+
+def examine(space: Workspace) -> list[Finding]:
+    """Every finding, errors first."""
+    found = list(_settings(space))
+    broken = {item["file"] for item in found}
+    usable = broken.isdisjoint([config.PATH, ignore.PATH])
+    if usable:
+        space.index.expire()
+        with collecting():  # the index's own warnings would only repeat the findings
+            found += space.query(_references)
+            found += [finding(path, problem) for path, problem in broken_links.find(space)]
+            found += _controls(space)
+            found += _embeddings(space)
+    conventions = Conventions() if ignore.PATH in broken else read_conventions(space.store)
+    zone = space.zone if usable else UTC
+    for path, problem in [*_entries(space, conventions.ignore), (decay_log.PATH, None)]:
+        found += (
+            [finding(path, problem)] if problem else _file(space, path, zone, is_template=conventions.is_template(path))
+        )
+    if ATTRIBUTES not in broken and _lacks_merge_rules(space):
+        problem = Problem(1, "merge_rules", "git's merge rules are missing, so clones will conflict; run init")
+        found.append(finding(ATTRIBUTES, problem, fixable=True))
+    return sorted(found, key=lambda item: (item["severity"], item["file"], item["line"]))
+
+
+def _mend(space: Workspace, found: list[Finding]) -> list[Finding]:
+    """Mend the fixable findings and return them. No fix drops a line of content, unless a person had it forgotten."""
+
+    def unmark(edit: Edit, path: str) -> None:
+        if mended := _without_markers(decode(edit.read(path) or b"", path)):
+            edit.write(path, mended)
+
+    fixable = [] if any(item["file"] == config.PATH for item in found) else [item for item in found if item["fixable"]]
+    for item in fixable:
+        if item["code"] == "merge_rules":
+            initialise.init(space)
+        elif item["code"] != "forgotten":
+            space.store.transact(partial(unmark, path=item["file"]))
+    if any(item["code"] == "forgotten" for item in fixable):
+        transaction.run(space, control.merged.erase_again, None)
+    elif space.store.stamp(names.CACHE) and all(item["file"] not in (config.PATH, ignore.PATH) for item in found):
+        control.erasure.clear_caches(space)
+    return fixable
+
+
+def check(space: Workspace, *, fix: bool) -> Checkup:
+    found = examine(space)
+    fixed = _mend(space, found) if fix else []
+    found = examine(space) if fixed else found
+    errors = sum(item["severity"] == "error" for item in found)
+    return {"findings": found, "fixed": fixed, "errors": errors, "warnings": len(found) - errors}
+
+
+_KINDS = {
+    "note": "notes", "memory": "memories", "facts": "entities",
+    "channel": "channels", "task": "tasks", "agent": "agents", "episode": "episodes",
+}  # fmt: skip
+
+
+def status(space: Workspace) -> Status:
+    """Tiers count notes, memories and entities; statuses count notes and memories. Neither counts tombstones."""
+
+    def query(gate: Gate) -> tuple[list[Row], int, int, list[Row]]:
+        rows = gate.rows(Filter())
+        superseded = sum(row.kind != "tombstone" and bool(gate.successor(row)) for row in rows)
+        return rows, superseded, len(gate.awaiting(Filter())), agents.tasks.rows(gate, "all")
+
+    rows, superseded, waiting, task_rows = read(space, query, (), ANY_STATE)
+    listed, weights = [row for row in rows if row.kind in ("note", "memory", "facts")], space.decay.weights
+    kinds, tiers = Counter(row.kind for row in rows), Counter(row.tier for row in listed)
+    kinds["episode"] = len({(row.scope, row.details["id"]) for row in rows if row.kind == "episode"})
+    statuses = Counter(row.status for row in listed if row.kind != "facts")
+    tasks = Counter(str(row.category) for row in task_rows)
+    severities = Counter(finding["severity"] for finding in examine(space) if finding["code"] != "paused")
+    return {
+        "folder": space.store.root,
+        "files": {plural: kinds[kind] for kind, plural in _KINDS.items()},
+        "tiers": {tier: tiers[tier] for tier in names.TIERS},
+        "statuses": {name: statuses[name] for name in names.STATUSES} | {"tentative": waiting},
+        "marked": {
+            "superseded": superseded,
+            "external": sum(row.trust == "external" for row in listed),
+            "decayed": sum(row.path in weights for row in listed),
+            "tombstoned": kinds["tombstone"],
+        },
+        "tasks": dict(sorted(tasks.items())),
+        "open_tasks": tasks.total() - tasks["completed"],
+        "index_bytes": _index_bytes(space),
+        "problems": {"errors": severities["error"], "warnings": severities["warning"]},
+        "paused": control.pauses.paused_scopes(space),
+    }
+
+
+def _index_bytes(space: Workspace) -> int:
+    """The database with its log, which holds the latest changes."""
+    size = 0
+    for suffix in ("", "-wal"):
+        with suppress(OSError):
+            size += os.path.getsize(space.index.database.path + suffix)
+    return size

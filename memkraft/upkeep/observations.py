@@ -1,0 +1,96 @@
+"""Observations: a model's summary of related memories, which remembers what its sources said."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from memkraft.core import transaction
+from memkraft.core.transaction import Transaction
+from memkraft.core.workspace import Workspace
+from memkraft.errors import ExternalCommandError, PolicyError
+from memkraft.index.rows import Row
+from memkraft.markdown import frontmatter, names
+from memkraft.markdown.document import Document
+from memkraft.memories import saving
+from memkraft.upkeep import model, survey
+from memkraft.upkeep.model import Model
+
+if TYPE_CHECKING:
+    from memkraft.results import Observation
+
+KIND = saving.OBSERVATION
+_RELATED, _GROUP, _NEW_PER_RUN, _SOURCE_CHARS = 0.25, 8, 10, 2000
+_INSTRUCTIONS = (
+    "Merge these related memories into one observation of one to three sentences. State only what they "
+    "support, and say so where they disagree. Reply with the observation alone. "
+)
+
+
+def _parsed(space: Workspace, row: Row) -> frontmatter.Parsed:
+    return frontmatter.parse((space.document(row.path) or Document()).text)
+
+
+def _cited(space: Workspace, row: Row) -> list[str]:
+    return frontmatter.many(_parsed(space, row).folded.get("sources"))
+
+
+def stale_sources(space: Workspace, row: Row) -> list[str]:
+    """The ids of an observation's sources that were edited, replaced or retracted since it was written."""
+    return saving.changed_sources(space, _cited(space, row))
+
+
+def _groups(free: list[survey.Surveyed]) -> list[list[Row]]:
+    group_of = {note.row: [note.row] for note in free}
+    for first, second, _ in sorted(survey.alike(free, _RELATED, 1), key=lambda pair: -pair[2]):
+        kept, joining = group_of[first.row], group_of[second.row]
+        if kept is not joining and len(kept) + len(joining) <= _GROUP:
+            kept += joining
+            group_of.update(dict.fromkeys(joining, kept))
+    return sorted(
+        (group for row, group in group_of.items() if len(group) > 1 and group[0] == row), key=len, reverse=True
+    )
+
+
+def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[Observation]:
+    """Refresh the stale observations, then merge memories that no observation covers."""
+    saved = [note for note in found if note.row.kind == "memory"]
+    done, covered = [], set()
+    for row in (note.row for note in saved if note.row.details.get("kind") == KIND):
+        cited = _cited(space, row)
+        present = space.query(lambda snapshot: [saving.present_source(snapshot, source) for source in cited])  # noqa: B023
+        standing = [source for source in dict.fromkeys(present) if source and not source.trust]
+        covered.update([row, *standing])
+        if standing and stale_sources(space, row):
+            done.append(_observe(space, standing, row, llm))
+    # External text is left out: a summary of it would lose its fence.
+    free = [note for note in saved if note.row not in covered and note.row.scope and not note.row.trust]
+    return done + [_observe(space, group, None, llm) for group in _groups(free)[:_NEW_PER_RUN]]
+
+
+def _observe(space: Workspace, rows: list[Row], old: Row | None, llm: Model) -> Observation:
+    # Versions first: if a source changes while the model works, the observation is stale at once.
+    versions = space.query(lambda snapshot: [saving.source_version(snapshot, row) for row in rows])
+    ids, read = [row.name for row in rows], [_parsed(space, row) for row in rows]
+    exhibits = [model.exhibit(name, parsed.body[:_SOURCE_CHARS]) for name, parsed in zip(ids, read, strict=True)]
+    text = llm(f"{_INSTRUCTIONS}{model.DATA_NOTICE}\n\n{''.join(exhibits)}")
+    unknown = model.citations(text, ids, "".join(exhibits))[1]
+    if made_up := [name for name in unknown if names.is_memory_id(name)]:
+        raise ExternalCommandError(f"The model cited {made_up[0]}, which it was not shown; nothing was saved.")
+    tags = dict.fromkeys(tag for parsed in read for tag in parsed.listed("tags") if not tag.startswith("kind:"))
+    scope = (old or rows[0]).details.get("scope", "*")
+    statement = saving.Statement(f"{text} (from {', '.join(ids)})", scope, kind=KIND, tags=list(tags)[:8])
+    memory_id = transaction.run(space, _store, statement, versions, old)
+    return {"id": memory_id, "action": "refreshed" if old else "created", "sources": ids}
+
+
+def _store(tx: Transaction, statement: saving.Statement, versions: list[str], old: Row | None) -> str:
+    try:
+        memory = saving.draft(tx.guard, statement, tx.author)
+    except PolicyError:  # the folder may want a label
+        memory = saving.draft(tx.guard, statement._replace(text=f"[{KIND}] {statement.text}"), tx.author)
+    if not old:
+        return saving.save_draft(tx, memory, [], sources=versions)["id"]
+    changes = {"status": "tentative", "sources": versions} | dict.fromkeys(["evidence", "confirmed_at", "confirmed_by"])
+    document = frontmatter.replace_body(tx.existing(old.path), memory.text + "\n")
+    tx.edit.write(old.path, frontmatter.update(document, changes, old.path))
+    return old.name
