@@ -1,7 +1,5 @@
 """Every error says what was wrong and what to do next, and has a stable `code`. A call that worked may warn."""
 
-from __future__ import annotations
-
 import os
 import sys
 import warnings

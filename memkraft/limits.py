@@ -1,7 +1,5 @@
 """Stated limits, set above real use, and the argument checks that enforce them."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Collection

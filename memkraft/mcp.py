@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from memkraft.core.rights import Rights
+from memkraft.core import Rights
 from memkraft.errors import quoted
 from memkraft.tools import dispatch, table
 from memkraft.tools.table import TOOLS

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
 from memkraft import core, limits, search, upkeep
 from memkraft.agents.mixin import AgentsMixin
 from memkraft.control.mixin import ControlMixin
-from memkraft.core.rights import Rights
-from memkraft.core.workspace import Workspace
+from memkraft.core import Rights, Workspace
 from memkraft.decay.mixin import DecayMixin
 from memkraft.errors import InvalidInputError, quoted
 from memkraft.facts.mixin import FactsMixin
@@ -25,7 +25,6 @@ from memkraft.transfer.mixin import TransferMixin
 from memkraft.upkeep.mixin import UpkeepMixin
 
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
     from pathlib import Path
 
 

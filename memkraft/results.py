@@ -1,7 +1,5 @@
 """The shapes of results. All are plain dicts that `json.dumps` accepts; later releases may add keys."""
 
-from __future__ import annotations
-
 from typing import Any, NotRequired, TypedDict
 
 Json = dict[str, Any]

@@ -81,6 +81,8 @@ def uses(module):
     lazily = [f"{bound[node.value.id]}.{node.attr}" for node in attributes if getattr(node.value, "id", "") in bound]
     for name in [*bound.values(), *lazily]:
         parts = name.split(".")[1:]
+        if parts[:1] == ["core"] and parts[1:2] and parts[1].istitle():  # a class that the package exports
+            parts[1] = parts[1].lower()
         found = (".".join(parts[:end]) for end in range(len(parts), 0, -1))
         if (target := next((other for other in found if other in SOURCES), None)) and target != module:
             yield target

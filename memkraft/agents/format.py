@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from datetime import UTC
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memkraft.markdown import entries, frontmatter, names
 from memkraft.markdown.document import Problem
+from memkraft.results import Task, TaskEvent
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import Task, TaskEvent
-
 
 HANDOFFS = "handoff_from"
 UPDATED = "last_updated"

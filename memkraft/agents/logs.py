@@ -1,23 +1,17 @@
 """Reading and appending the files of channels, agents and tasks, with the events that have moved to the history."""
 
-from __future__ import annotations
-
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memkraft import core, limits
 from memkraft.agents import format as context
 from memkraft.agents.format import UPDATED, Event, Log
-from memkraft.core import history
-from memkraft.core.transaction import Transaction
+from memkraft.core import Transaction, history
 from memkraft.core.workspace import Workspace, warn_of
 from memkraft.markdown import entries, frontmatter, names, standing
 from memkraft.markdown.document import Document, conflict
+from memkraft.results import Task, TaskEvent
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import Task, TaskEvent
-
 
 _SPENT_LINES = 100
 _SPENT_CHARS = 1 << 18

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from memkraft import agents, limits
 from memkraft.core.mixin import Base, Names
+from memkraft.results import Agent, Cleanup, Task, TaskEvent
 
 if TYPE_CHECKING:
     from pathlib import Path
-
-    from memkraft.results import Agent, Cleanup, Task, TaskEvent
 
 
 class AgentsMixin(Base):

@@ -1,15 +1,13 @@
 """The project brief: what a new conversation needs before it has asked anything."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 
 from memkraft import core
 from memkraft.agents import prompt, sections, tasks
 from memkraft.agents.prompt import Wanted
+from memkraft.core import Workspace
 from memkraft.core.gate import CURRENT, Gate, read
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import PROSE, Filter, Order, Row
 from memkraft.talk import messages, recall
 from memkraft.text import budget, render, times
@@ -50,10 +48,10 @@ class _Sources:
 
     def _task(self, row: Row, latest_is: str, rank: int) -> Bullet:
         details = row.details
-        marks = [short(row.category or ""), *([f"with {short(details['agent'])}"] if details["agent"] else [])]
-        marks.append(f"updated {self._day(details.get('updated', row.modified))}")
+        badges = [short(row.category or ""), *([f"with {short(details['agent'])}"] if details["agent"] else [])]
+        badges.append(f"updated {self._day(details.get('updated', row.modified))}")
         latest = f"\n{latest_is}: {details['latest']}" if details["latest"] else ""
-        label = f"{cite(details['id'])} ({', '.join(marks)})"
+        label = f"{cite(details['id'])} ({', '.join(badges)})"
         return Bullet(label, details["description"] + latest, rank, cites=details["id"])
 
     def open_tasks(self) -> Filled:
@@ -76,10 +74,10 @@ class _Sources:
             if text and text not in self._shown_texts:
                 self._shown_texts.add(text)
                 # A list of one kind has it in its title.
-                marks = [short(row.category)] if row.category and len(wanted.categories) != 1 else []
-                marks += [] if row.status in ("confirmed", "working") else [short(row.status)]
-                marks += [self._day(row.created), *([] if row.scope else ["all projects"])]
-                label = f"{cite(row.name)} ({', '.join(marks)})"
+                badges = [short(row.category)] if row.category and len(wanted.categories) != 1 else []
+                badges += [] if row.status in ("confirmed", "working") else [short(row.status)]
+                badges += [self._day(row.created), *([] if row.scope else ["all projects"])]
+                label = f"{cite(row.name)} ({', '.join(badges)})"
                 bullets.append(Bullet(label, render.clip(text, _MEMORY_CHARS), len(bullets), id=row.name))
         unfetched = self._gate.count(wanted) - limit if len(fetched) == limit else 0
         return bullets, len(rows[most:]) + unfetched

@@ -1,21 +1,17 @@
 """The block that `agent_inject` returns."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memkraft import facts, search
 from memkraft.agents import format as context, logs, sections, state, tasks
 from memkraft.agents.sections import TASK
+from memkraft.core import Workspace
 from memkraft.core.gate import CURRENT, Gate, read
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import KNOWLEDGE, Filter, Row
+from memkraft.results import Hit
 from memkraft.text import budget, citing
 from memkraft.text.budget import Bullet, Section
 from memkraft.text.citing import cite, short
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit
 
 WORKING = "Agent Working Memory"
 CHANNEL = "Channel Context"

@@ -1,16 +1,12 @@
 """Keys, handoffs, tasks and hits as the bullets of a prompt."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft.agents import format as context
+from memkraft.results import Task
 from memkraft.text import render
 from memkraft.text.budget import Bullet, Section
 from memkraft.text.citing import cite, short
-
-if TYPE_CHECKING:
-    from memkraft.results import Task
 
 TASK = "Task Context"
 _URGENT = ("warn", "caution", "danger", "risk", "block", "constraint", "avoid", "never", "focus", "goal")

@@ -7,18 +7,16 @@ from typing import TYPE_CHECKING, Any
 from memkraft import limits
 from memkraft.agents import format as context, logs, sections, tasks
 from memkraft.agents.format import UPDATED
+from memkraft.core import Transaction, Workspace
 from memkraft.core.gate import Gate, read
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.errors import InvalidInputError, quoted
 from memkraft.index.rows import Filter, Row
 from memkraft.markdown import entries, names
+from memkraft.results import Agent
 from memkraft.text import citing, render, times
 
 if TYPE_CHECKING:
     from pathlib import Path
-
-    from memkraft.results import Agent
 
 
 _REPEAT_CHARS = 200

@@ -1,22 +1,16 @@
 """Starting, changing and listing tasks."""
 
-from __future__ import annotations
-
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from memkraft import core, decay, limits
 from memkraft.agents import format as context, logs
+from memkraft.core import Transaction, Workspace
 from memkraft.core.gate import LIVE_STATES, Gate
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.index.rows import Filter, Order, Row
 from memkraft.markdown import names
+from memkraft.results import Cleanup, Task, TaskEvent
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import Cleanup, Task, TaskEvent
 
 
 def rows(gate: Gate, status: str, channel: str | None = None) -> list[Row]:

@@ -4,8 +4,6 @@ A command lives in a module of this package that has `register(commands)`. Only 
 command that was asked for is imported, which keeps hooks and the MCP server quick to start.
 """
 
-from __future__ import annotations
-
 import argparse
 import atexit
 import gc

@@ -1,25 +1,20 @@
 """`capture conversations`, `capture git`, `capture text` and `ingest`."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
 import sys
 from collections import Counter
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from memkraft import git, limits, transfer
 from memkraft.cli import options
 from memkraft.cli.display import count
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.markdown.document import decode
+from memkraft.results import Captured, Skipped
 from memkraft.talk import capture
 from memkraft.text import render
-
-if TYPE_CHECKING:
-    from memkraft.results import Captured, Skipped
 
 
 def register(commands: Commands) -> None:

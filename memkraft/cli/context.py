@@ -1,12 +1,10 @@
 """`channel`, `task` and `agent`: who is doing what, and what they need to know."""
 
-from __future__ import annotations
-
 import json
 from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft import agents
 from memkraft.agents.format import HANDOFFS, UPDATED
@@ -14,9 +12,7 @@ from memkraft.cli import display, options
 from memkraft.cli.display import line, moment
 from memkraft.cli.kit import Call, Commands, Shown
 from memkraft.cli.search import add_inject
-
-if TYPE_CHECKING:
-    from memkraft.results import Task
+from memkraft.results import Task
 
 _STATUS = "active (not completed), all, or one status"
 _NOTE = "what the receiver must know; - reads standard input"

@@ -1,13 +1,10 @@
 """`pause`, `resume` and `forget`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from memkraft import control, core
 from memkraft.cli.display import count, line, nothing
@@ -15,9 +12,7 @@ from memkraft.cli.hook import add_gateway, local_memory
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import NotFoundError
 from memkraft.memory import workspace
-
-if TYPE_CHECKING:
-    from memkraft.results import Forgot
+from memkraft.results import Forgot
 
 _LISTED = 30
 

@@ -1,7 +1,5 @@
 """`demo`: real commands on a temporary folder."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -1,7 +1,5 @@
 """Results as text for a person. Whatever was stored passes through here, so it sends no terminal codes."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
@@ -50,12 +48,12 @@ def moment(stamp: str | None) -> str:
     return re.sub(r"T(\d\d:\d\d):\d\d\.\d{6}Z$", r" \1Z", line(stamp or ""))
 
 
-def marks(record: Mapping[str, Any]) -> list[str]:
+def badges(record: Mapping[str, Any]) -> list[str]:
     """What sets a hit, note or memory apart from an ordinary one."""
     found = [f"scope {record['scope']}"] if record.get("scope") else []
     found += citing.standing(record, usual=False)
     found += [record["tier"]] if record["tier"] != "recall" else []
-    return [line(mark) for mark in found]
+    return [line(badge) for badge in found]
 
 
 def _width(text: str) -> int:

@@ -1,17 +1,11 @@
 """`episode` and `learn`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import core, limits, talk
 from memkraft.cli import display, memories, options
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
+from memkraft.results import Learned
 from memkraft.talk import capture
-
-if TYPE_CHECKING:
-    from memkraft.results import Learned
 
 
 def _add(call: Call) -> Shown:

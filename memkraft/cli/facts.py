@@ -1,18 +1,13 @@
 """`fact`: what was true when, and when we learned it."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from memkraft.cli import display, options
 from memkraft.cli.display import line, moment
 from memkraft.cli.kit import Call, Commands, Shown
+from memkraft.results import Fact
 from memkraft.text import render
-
-if TYPE_CHECKING:
-    from memkraft.results import Fact
 
 _NO_VALUE = "No value at that time."
 _KNOWN_AT = "go only by what was recorded by then"

@@ -14,7 +14,7 @@ from memkraft.errors import InvalidInputError
 from memkraft.text import render
 
 if TYPE_CHECKING:
-    from memkraft.core.workspace import Workspace
+    from memkraft.core import Workspace
     from memkraft.memory import MemKraft
 
 

@@ -1,17 +1,12 @@
 """`link`: the wikilink graph, as lists and as diagrams."""
 
-from __future__ import annotations
-
 import re
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from memkraft.cli import display, options
 from memkraft.cli.display import PLACE, count, line, paint
 from memkraft.cli.kit import Call, Commands, Shown
-
-if TYPE_CHECKING:
-    from memkraft.results import Graph
+from memkraft.results import Graph
 
 
 def _names(call: Call, names: list[str], empty: str) -> Shown:
@@ -36,8 +31,9 @@ def _orphans(call: Call) -> Shown:
 
 def _scan(call: Call) -> Shown:
     found = call.memory.link_scan(**options.given(call))
-    files = "" if found["files_scanned"] is None else f" in {count(found['files_scanned'], 'file')}"
-    return Shown(found, f"Links to {count(found['entities_linked'], 'name')}{files}.")
+    return Shown(
+        found, f"Links to {count(found['entities_linked'], 'name')} in {count(found['files_scanned'], 'file')}."
+    )
 
 
 def _text(graph: Graph) -> str:

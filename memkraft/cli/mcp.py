@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from memkraft.cli.hook import is_switched_off
 from memkraft.cli.kit import Call, Commands, say
-from memkraft.core.rights import Rights
+from memkraft.core import Rights
 from memkraft.errors import MemKraftError
 from memkraft.results import Json
 from memkraft.talk import hooks

@@ -1,10 +1,7 @@
 """`save`, `recall`, `memory` and `review`."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from memkraft import core, limits
 from memkraft.cli import display, options, search
@@ -12,10 +9,8 @@ from memkraft.cli.display import DIM, PLACE, count, line, paint
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import MemKraftError
 from memkraft.markdown import names
+from memkraft.results import Memory, MemoryDetail
 from memkraft.text import citing, render
-
-if TYPE_CHECKING:
-    from memkraft.results import Memory, MemoryDetail
 
 _ACTIONS = ("confirm", "retract", "skip", "quit")
 _LISTED_CHARS = 400
@@ -54,7 +49,7 @@ def _recall(call: Call) -> Shown:
 def _card(memory: Memory, *, whole: bool = True) -> str:
     """A memory under its id and state; if `whole`, uncut and with its provenance."""
     state = ["confirmed"] if "confirmed" in citing.standing(memory) else []
-    about = ", ".join([*state, *display.marks(memory), display.moment(memory["created_at"] or memory["updated_at"])])
+    about = ", ".join([*state, *display.badges(memory), display.moment(memory["created_at"] or memory["updated_at"])])
     lines = [f"{paint(line(memory['id']), PLACE)}  {paint(about, DIM)}"]
     text = memory["text"] if whole else render.clip(memory["text"], _LISTED_CHARS)
     lines.append(display.passage(text, memory["trust"], memory["source"]))
@@ -243,7 +238,7 @@ def _add_memory(memory: Commands) -> None:
     parser.add_argument("--cursor", help="where the page before ended")
     for name, run, summary in (
         ("get", _get, "show a memory, note or fact with what is related to it"),
-        ("confirm", _confirm, "mark a memory as verified"),
+        ("confirm", _confirm, "badge a memory as verified"),
         ("demote", _demote, "step down from working to confirmed to tentative"),
         ("supersede", _supersede, "record that a memory replaces older ones"),
         ("retract", _retract, "withdraw a memory or a whole conversation; what it superseded returns"),

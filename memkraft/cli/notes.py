@@ -1,17 +1,11 @@
 """`init`, `note` and `brief`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft.cli import display, options
 from memkraft.cli.display import line
 from memkraft.cli.kit import Call, Commands, Shown
 from memkraft.errors import InvalidInputError
+from memkraft.results import Written
 from memkraft.text import render
-
-if TYPE_CHECKING:
-    from memkraft.results import Written
 
 
 def _init(call: Call) -> Shown:

@@ -1,7 +1,5 @@
 """Arguments that several commands share. Each is stored under the name of the library's parameter."""
 
-from __future__ import annotations
-
 import json
 import os
 from argparse import SUPPRESS, ArgumentParser

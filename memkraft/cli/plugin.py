@@ -4,8 +4,6 @@ A job is `mcp`, `welcome` or the name of a hook. What `setup` fixes in a client'
 the folder, whether to capture, and whether to run at all.
 """
 
-from __future__ import annotations
-
 import io
 import json
 import os

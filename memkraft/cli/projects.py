@@ -1,7 +1,5 @@
 """`project`, `scope` and `told`."""
 
-from __future__ import annotations
-
 from memkraft import control, core
 from memkraft.cli import display, options
 from memkraft.cli.display import PLACE, line, paint

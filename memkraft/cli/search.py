@@ -1,21 +1,17 @@
 """`search`, `inject` and `embed`; and hits as text: where each is, what matched, and why it scored as it did."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft.cli import display, options
 from memkraft.cli.display import DIM, INDENT, MATCH, PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import quoted
+from memkraft.results import Hit
 from memkraft.text import tokens
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit
 
 
 def _search(call: Call) -> Shown:
@@ -144,7 +140,7 @@ def _shown(hit: Hit, terms: Collection[str], explained: bool) -> str:
         who = "said" if hit.get("excerpt") else line(hit["speaker"])
         about.append(f"[{hit['exchange']}] {who} on {hit['said_at'][:10]},")
         about += [f"earlier than {hit['later']},"] if "later" in hit else []
-    about += [", ".join([*display.marks(hit), f"score {hit['score']:.2f}"])]
+    about += [", ".join([*display.badges(hit), f"score {hit['score']:.2f}"])]
     text = display.passage(hit.get("excerpt") or hit["snippet"], hit["trust"], hit["source"])
     if display.coloured():
         # The hit's own terms include what --fuzzy corrected the query to.

@@ -1,7 +1,5 @@
 """`memkraft setup`: connect a client to the memory, or disconnect it."""
 
-from __future__ import annotations
-
 import argparse
 import os
 from pathlib import Path

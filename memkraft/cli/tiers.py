@@ -1,17 +1,12 @@
 """`tier`, `working-set` and `decay`: how prominent a note is."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from memkraft.cli import display, options
 from memkraft.cli.display import count, line
 from memkraft.cli.kit import Call, Commands, Shown
-
-if TYPE_CHECKING:
-    from memkraft.results import DecayEntry, TierChange, TierEntry
+from memkraft.results import DecayEntry, TierChange, TierEntry
 
 _TIERS = "core, recall or archival"
 _CRITERIA = {

@@ -1,7 +1,5 @@
 """`import`, `export`, `sync` and `log`: moving the folder, and its history."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 

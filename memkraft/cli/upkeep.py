@@ -1,17 +1,12 @@
 """doctor, reflect and ask."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser
-from typing import TYPE_CHECKING
 
 from memkraft.cli import display, options, search
 from memkraft.cli.kit import Call, Commands, Failed, Shown
 from memkraft.connect.audit import dead_registrations
+from memkraft.results import Finding, Proposal
 from memkraft.text import render
-
-if TYPE_CHECKING:
-    from memkraft.results import Finding, Proposal
 
 
 def _finding(item: Finding) -> str:

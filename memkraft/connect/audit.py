@@ -1,7 +1,5 @@
 """Finds our registrations, and those that cannot start. It runs none: a project's settings are not to be trusted."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -3,8 +3,6 @@
 Each function works out a `Change` and writes nothing. Given None, it takes our part out.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

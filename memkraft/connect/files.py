@@ -1,7 +1,5 @@
 """Reading the user's settings files, and replacing them without risk."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Edits that splice one value into or out of a JSON text, and leave every other byte as it is."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

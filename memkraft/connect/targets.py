@@ -1,7 +1,5 @@
 """What a client is pointed at, a local command or a gateway, and the least MCP client that can call either."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Replaces the server's table in Codex's config.toml, and leaves every other byte as it is."""
 
-from __future__ import annotations
-
 import json
 import re
 import tomllib

@@ -1,18 +1,14 @@
 """Erasing files for good, and making the mark by which they are known again."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC
 
 from memkraft.control import moves
-from memkraft.core import marks
+from memkraft.core import Transaction, Workspace, marks
 from memkraft.core.forgotten import Forgotten, digest
 from memkraft.core.gate import ANY_STATE, Gate, read
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.errors import DamagedFileError, MemKraftError, warn
 from memkraft.index.rows import Role, Row
 from memkraft.markdown import frontmatter, names

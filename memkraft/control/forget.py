@@ -1,31 +1,25 @@
 """`forget`: what a request takes, what it cannot reach, and the one transaction that erases it."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memkraft import limits
 from memkraft.control import erasure, moves, pauses, projects, renaming, strings
-from memkraft.core import marks, resolve, scope_map, transaction
+from memkraft.core import Transaction, Workspace, marks, resolve, scope_map, transaction
 from memkraft.core.forgotten import Forgotten, digest
 from memkraft.core.gate import ANY_STATE, Gate, read
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.markdown import names
 from memkraft.markdown.ignore import is_conflict_copy
+from memkraft.results import Forgot
 from memkraft.store import config
 from memkraft.talk import format as episode
 from memkraft.text import times, tokens
-
-if TYPE_CHECKING:
-    from memkraft.results import Forgot
 
 _LEAST_BYTES = 4
 _QUOTE_WORDS = 7

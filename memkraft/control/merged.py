@@ -1,13 +1,9 @@
 """After a merge: what was forgotten, retracted or renamed in one clone holds for the files of the other."""
 
-from __future__ import annotations
-
 from memkraft.control import erasure, renaming
-from memkraft.core import forgotten, marks, migrations, scope_map, transaction
+from memkraft.core import Transaction, Workspace, forgotten, marks, migrations, scope_map, transaction
 from memkraft.core.forgotten import Forgotten
 from memkraft.core.gate import ANY_STATE, Gate, read
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.decay import tombstones
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.markdown import names

@@ -1,16 +1,8 @@
 """The calls by which a person stays in control: scopes, pauses and forgetting."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import control, core, limits
 from memkraft.core.mixin import Base, Name, Time
-
-if TYPE_CHECKING:
-    from memkraft.results import Forgot, RenamedScope, UsedScope
-if TYPE_CHECKING:
-    from memkraft.results import ScopeSummary
+from memkraft.results import Forgot, RenamedScope, ScopeSummary, UsedScope
 
 
 class ControlMixin(Base):

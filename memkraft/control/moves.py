@@ -1,14 +1,11 @@
 """Moving and deleting many files at once, with the logs that name them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from memkraft.agents import format as context
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
+from memkraft.core import Transaction, Workspace
 from memkraft.decay import format as decay_log
 from memkraft.markdown import names
 from memkraft.markdown.document import Document, decode

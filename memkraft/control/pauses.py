@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from memkraft.core import marks, scope_map
+from memkraft.core import Workspace, marks, scope_map
 from memkraft.core.rights import ALL
-from memkraft.core.workspace import Workspace
 from memkraft.markdown import names
 from memkraft.text import times
 
 if TYPE_CHECKING:
-    from memkraft.core.transaction import Transaction
+    from memkraft.core import Transaction
 
 
 class Pause(NamedTuple):

@@ -1,7 +1,5 @@
 """Which scope a folder's project has. A project takes its folder's name when it is first seen, unless that is taken."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
@@ -10,9 +8,8 @@ from itertools import count
 from typing import NamedTuple
 
 from memkraft import store
-from memkraft.core import scope_map
+from memkraft.core import Workspace, scope_map
 from memkraft.core.scope_map import CHECKOUT, FOLDER, FORMER_NAME, REPOSITORY, WORK_TREE, Entry
-from memkraft.core.workspace import Workspace
 from memkraft.errors import ExternalCommandError
 from memkraft.markdown import names
 

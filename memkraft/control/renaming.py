@@ -1,23 +1,17 @@
 """Giving a scope another name, or merging it into one that exists."""
 
-from __future__ import annotations
-
 from itertools import count
-from typing import TYPE_CHECKING
 
 from memkraft import limits
 from memkraft.agents import format as context
 from memkraft.control import moves, pauses, projects
-from memkraft.core import resolve, scope_map, scopes
+from memkraft.core import Transaction, resolve, scope_map, scopes
 from memkraft.core.gate import ANY_STATE, Gate, read
-from memkraft.core.transaction import Transaction
 from memkraft.errors import NotFoundError, quoted
 from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.markdown import entries, frontmatter, names
+from memkraft.results import RenamedScope, UsedScope
 from memkraft.talk import format as episode
-
-if TYPE_CHECKING:
-    from memkraft.results import RenamedScope, UsedScope
 
 
 def rows_in(gate: Gate, scope: str) -> list[Row]:

@@ -1,7 +1,5 @@
 """Replacing one string wherever it stands in the folder: in any of the ways that a file spells it, and in names."""
 
-from __future__ import annotations
-
 import json
 import re
 import unicodedata
@@ -11,8 +9,7 @@ from itertools import product
 
 from memkraft import limits
 from memkraft.control import moves
-from memkraft.core import forgotten, marks
-from memkraft.core.transaction import Transaction
+from memkraft.core import Transaction, forgotten, marks
 from memkraft.errors import DamagedFileError, InvalidInputError
 from memkraft.markdown import entries, frontmatter, names
 from memkraft.markdown.document import Document

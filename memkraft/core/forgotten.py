@@ -1,7 +1,5 @@
 """What a person has had erased. It is known again by digests of its ids, so no capture or merge brings it back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from memkraft.core import marks

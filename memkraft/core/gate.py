@@ -20,11 +20,11 @@ from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Remark, R
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import names
 from memkraft.markdown.names import RETIRED
+from memkraft.results import Hit
 from memkraft.text import times
 
 if TYPE_CHECKING:
     from memkraft import agents
-    from memkraft.results import Hit
 
 T = TypeVar("T")
 OUT_OF_SIGHT = "(in another scope)"

@@ -1,7 +1,5 @@
 """What every write passes first: the limits, the folder's policy, and redaction of secrets."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Lines that have left a log. They go to files that never change, so clones merge them without conflict."""
 
-from __future__ import annotations
-
 import os
 import re
 

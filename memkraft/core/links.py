@@ -1,17 +1,12 @@
 """The graph of links. They are stored as written and resolved when asked, so they are never stale."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from memkraft import markdown
 from memkraft.core import resolve
 from memkraft.index.rows import NAMES, Key, Role, Row
 from memkraft.markdown import names
-
-if TYPE_CHECKING:
-    from memkraft.results import Graph
+from memkraft.results import Graph
 
 # A file, or the key of a name that links point to and no file has.
 Node = Row | str

@@ -1,7 +1,5 @@
 """What the data of earlier releases needs: their marks and bookmarks brought up to date, and their turn keys."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator

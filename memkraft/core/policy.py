@@ -1,7 +1,5 @@
 """A folder's write rules, from `.memkraft/policy.json`. A folder without that file has none."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any, NamedTuple

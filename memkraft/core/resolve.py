@@ -124,8 +124,8 @@ def caller_name(space: Workspace, given: object, what: str = "memory_id") -> str
 
 
 def find(index: Lookup, name: str, *, tombstones: bool = False) -> Target | None:
-    path, _, mark = name.rpartition("#")
-    if not tombstones and path.endswith(".md") and names.kind_of(path) == "facts" and mark:
+    path, _, digest = name.rpartition("#")
+    if not tombstones and path.endswith(".md") and names.kind_of(path) == "facts" and digest:
         row = index.row(path)
         return Target(row, name) if row else None
     fits = ranked(index, name, tombstones=tombstones)

@@ -3,8 +3,6 @@
 Each entry is a mark. Of those with the same key, the one that a person made last counts; failing that, this machine's.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from contextlib import suppress

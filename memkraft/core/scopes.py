@@ -1,19 +1,14 @@
 """Which scopes a folder has."""
 
-from __future__ import annotations
-
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from memkraft.core import resolve, scope_map
 from memkraft.core.gate import LIVE_STATES, Gate, read
 from memkraft.core.workspace import Workspace
 from memkraft.errors import quoted
 from memkraft.index.rows import KNOWLEDGE, Filter
+from memkraft.results import ScopeSummary
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import ScopeSummary
 
 _SCOPED = Filter(kinds=(*KNOWLEDGE, "episode", "task"), shared=False)
 

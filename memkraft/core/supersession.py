@@ -1,7 +1,5 @@
 """Which notes have been replaced by others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from memkraft.core import resolve

@@ -4,8 +4,6 @@
 A function may run again if an editor gets in between, so anything else that it does goes in `afterwards`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

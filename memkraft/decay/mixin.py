@@ -1,16 +1,11 @@
 """The calls on decay and tombstones."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from memkraft import decay, limits
 from memkraft.core.mixin import Base, Name
 from memkraft.errors import quoted
-
-if TYPE_CHECKING:
-    from memkraft.results import DecayEntry
+from memkraft.results import DecayEntry
 
 _CRITERIA = ("older_than_days", "weight_gt", "access_count_lt")
 

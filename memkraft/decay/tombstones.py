@@ -1,24 +1,17 @@
 """Tombstones: files moved to the archive, from where they return byte for byte."""
 
-from __future__ import annotations
-
 from itertools import count
-from typing import TYPE_CHECKING
 
 from memkraft import decay, facts, memories
-from memkraft.core import resolve
+from memkraft.core import Transaction, Workspace, resolve
 from memkraft.core.gate import Gate, read
 from memkraft.core.resolve import Target
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.decay.format import Decay
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
 from memkraft.index.rows import Row
 from memkraft.markdown import names
+from memkraft.results import DecayEntry, MemoryDetail
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import DecayEntry, MemoryDetail
 
 
 def bury(tx: Transaction, paths: list[str]) -> tuple[list[str], str]:

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from memkraft.core import resolve, transaction
+from memkraft.core import Transaction, Workspace, resolve, transaction
 from memkraft.core.resolve import Target
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.decay.format import Decay
 from memkraft.index.rows import KNOWLEDGE, Filter
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import names
+from memkraft.results import DecayEntry
 from memkraft.text import times
 
 if TYPE_CHECKING:
-    from memkraft.results import DecayEntry
     from memkraft.store.access import Use
 
 

@@ -1,10 +1,7 @@
 """One entity on one page."""
 
-from __future__ import annotations
-
-from memkraft.core import resolve
+from memkraft.core import Workspace, resolve
 from memkraft.core.gate import Gate, read
-from memkraft.core.workspace import Workspace
 from memkraft.facts import sheets
 from memkraft.index.rows import Row
 from memkraft.markdown import names
@@ -33,8 +30,8 @@ def brief(space: Workspace, name: str) -> str:
     row, successor, sources = read(space, query)
     groups: dict[str, list[Bullet]] = {"Note": [], "Properties": [], "Facts": []}
     if row and row.kind in ("note", "memory"):
-        marks = standing({"status": row.status, "superseded_by": successor and f"[{successor}]"}, usual=False)
-        state = [row.tier, *map(short, marks)]
+        badges = standing({"status": row.status, "superseded_by": successor and f"[{successor}]"}, usual=False)
+        state = [row.tier, *map(short, badges)]
         note = files.load(space, row)
         groups["Note"].append(
             Bullet(f"{cite(row.name)} ({', '.join(state)})", note["body"], 0, row.trust, note["source"])

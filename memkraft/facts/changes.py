@@ -1,15 +1,11 @@
 """Appending to an entity's facts: new values, ends and retractions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
-from typing import TYPE_CHECKING
 
-from memkraft import limits
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
+from memkraft import limits, results
+from memkraft.core import Transaction, Workspace
 from memkraft.errors import quoted
 from memkraft.facts import sheets
 from memkraft.facts.format import FactLine, Sheet
@@ -18,9 +14,6 @@ from memkraft.markdown import entries, names
 from memkraft.markdown.document import Document
 from memkraft.text import times
 from memkraft.text.times import FUTURE, When
-
-if TYPE_CHECKING:
-    from memkraft import results
 
 
 class Writer(Reader):

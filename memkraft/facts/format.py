@@ -1,7 +1,5 @@
 """Fact lines, and a parsed facts file."""
 
-from __future__ import annotations
-
 import re
 from datetime import tzinfo
 from typing import NamedTuple

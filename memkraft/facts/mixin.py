@@ -1,14 +1,8 @@
 """The calls on facts."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import facts, limits
 from memkraft.core.mixin import Base, Name, Time
-
-if TYPE_CHECKING:
-    from memkraft.results import AddedFact, Fact
+from memkraft.results import AddedFact, Fact
 
 
 class FactsMixin(Base):

@@ -1,11 +1,9 @@
 """Reading an entity's facts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
+from memkraft import results
 from memkraft.core import gate, resolve
 from memkraft.core.workspace import Workspace, warn_of
 from memkraft.facts.format import Sheet, fact_id
@@ -16,9 +14,6 @@ from memkraft.markdown import names
 from memkraft.markdown.document import Document, conflict
 from memkraft.text import times
 from memkraft.text.times import FUTURE, When
-
-if TYPE_CHECKING:
-    from memkraft import results
 
 _SHEETS_KEPT = 16
 

@@ -1,7 +1,5 @@
 """The WSGI application. A request passes, in order: Host and Origin, the path's form, the token, the rate limit."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

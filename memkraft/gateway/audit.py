@@ -1,7 +1,5 @@
 """The append-only audit log, one JSON line a call, and its summary."""
 
-from __future__ import annotations
-
 import json
 import os
 import time

@@ -1,7 +1,5 @@
 """Backups: one zip file of the gateway's files and every bank, with a manifest of their hashes."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

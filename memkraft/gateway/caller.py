@@ -1,7 +1,5 @@
 """One request's caller. Every route reaches a bank through `Caller.opened`, and every tool through `Caller.run`."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

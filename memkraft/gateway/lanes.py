@@ -1,7 +1,5 @@
 """Keeps one token or one stuck bank from taking what the others need: the rate limit, and lanes of threads."""
 
-from __future__ import annotations
-
 import math
 import mmap
 import os

@@ -1,7 +1,5 @@
 """The live page over HTTP, as the gateway serves it, and as `view --serve` does for one folder."""
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 from collections.abc import Collection, Iterable

@@ -3,8 +3,6 @@
 The live page is at `/?bank=BANK` and asks under `/page/`. A session opens those routes and no others.
 """
 
-from __future__ import annotations
-
 import html
 from importlib import resources
 from string import Template

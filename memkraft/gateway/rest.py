@@ -1,7 +1,5 @@
 """REST: each route but `view` and `episodes` is one of the MCP tools, with the library's result as JSON."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from memkraft import limits, talk

@@ -1,7 +1,5 @@
 """The built-in WSGI server: a thread for each connection, up to a limit."""
 
-from __future__ import annotations
-
 import socket
 import socketserver
 import sys

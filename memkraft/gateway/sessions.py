@@ -1,7 +1,5 @@
 """Signed-in browsers. A session is a file, named by the hash of its cookie, that holds its token's hash."""
 
-from __future__ import annotations
-
 import secrets
 import time
 from contextlib import suppress

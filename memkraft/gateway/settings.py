@@ -1,7 +1,5 @@
 """`gateway.json`, and the limits that are not worth a setting."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

@@ -1,11 +1,9 @@
 """MCP over Streamable HTTP: one POST, one JSON answer, and no session."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 
-from memkraft.core.rights import Rights
+from memkraft.core import Rights
 from memkraft.errors import MemKraftError
 from memkraft.gateway.caller import BANK_ARGUMENT, Caller
 from memkraft.gateway.web import HttpRefusal, HttpRequest, Response, headers_of, parse_json, status_of

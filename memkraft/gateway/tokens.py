@@ -1,7 +1,5 @@
 """Bearer tokens. `tokens.json` keeps only their hashes, and is read again whenever it changes."""
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 import time

@@ -1,7 +1,5 @@
 """Requests, responses and refusals, on top of WSGI."""
 
-from __future__ import annotations
-
 import json
 import logging
 import re

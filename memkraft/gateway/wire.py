@@ -4,8 +4,6 @@
 errors, and times each read rather than the request, so that a trickling client could stay for ever.
 """
 
-from __future__ import annotations
-
 import re
 import socket
 import time

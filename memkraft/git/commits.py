@@ -3,8 +3,6 @@
 A memory's id and bytes follow from the commit and the scope alone. So the files themselves say what has
 been captured, and two clones that capture the same commit write the same file."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex
@@ -17,10 +15,7 @@ from typing import NamedTuple
 
 from memkraft import limits
 from memkraft.control import pauses
-from memkraft.core import forgotten, scope_map, transaction
-from memkraft.core.guard import Guard
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
+from memkraft.core import Guard, Transaction, Workspace, forgotten, scope_map, transaction
 from memkraft.errors import InvalidInputError, quoted, warn
 from memkraft.git import repository
 from memkraft.git.repository import SYNCING, TRAILER, Repository
@@ -177,8 +172,8 @@ def _text(commit: Commit, limit: int) -> str:
 
 def _install_hooks(git: Repository, command: list[str], identity: str) -> list[str]:
     """Add `command` to the hooks, in place of an earlier one with this `identity`. Returns their paths."""
-    mark = f"# memkraft capture {names.digest(identity, 8)}"
-    line = f'[ -n "${SYNCING}" ] || {shlex.join(command)} </dev/null >/dev/null || true  {mark}'
+    signature = f"# memkraft capture {names.digest(identity, 8)}"
+    line = f'[ -n "${SYNCING}" ] || {shlex.join(command)} </dev/null >/dev/null || true  {signature}'
     if "\n" in line:
         raise InvalidInputError("A hook cannot name a path, scope or tag with a line break in it; rename that.")
     folder = Path(git.own_file("hooks"))
@@ -189,18 +184,20 @@ def _install_hooks(git: Repository, command: list[str], identity: str) -> list[s
             "so nothing was installed; use --watch, or run: "
             + shlex.join(["git", "config", "core.hooksPath", os.path.join(own.top, "hooks")])
         )
-    scripts = {folder / name: _with_line(folder / name, line, mark) for name in _HOOKS}
+    scripts = {folder / name: _with_line(folder / name, line, signature) for name in _HOOKS}
     folder.mkdir(parents=True, exist_ok=True)
     for path, script in scripts.items():
         replace_file(str(path), script, mode=0o755)
     return [str(path) for path in scripts]
 
 
-def _with_line(path: Path, line: str, mark: str) -> bytes:
+def _with_line(path: Path, line: str, signature: str) -> bytes:
     first, *rest = ((path.read_bytes() if path.exists() else b"") or b"#!/bin/sh\n").split(b"\n")
     if path.is_symlink() or not _SHELL.match(first) or (path.exists() and not os.access(path, os.X_OK)):
         raise InvalidInputError(
             f"{path} is a link, is switched off or is no shell script, so it was left alone; make it run: {line}"
         )
     # At the top, since the script that is there may end with `exit` or `exec`.
-    return b"\n".join([first, os.fsencode(line), *(old for old in rest or [b""] if not old.endswith(mark.encode()))])
+    return b"\n".join(
+        [first, os.fsencode(line), *(old for old in rest or [b""] if not old.endswith(signature.encode()))]
+    )

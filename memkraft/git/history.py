@@ -1,12 +1,9 @@
 """A note's history, followed through renames and tombstones."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 
-from memkraft.core import resolve
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace, resolve
 from memkraft.git import repository
 from memkraft.git.repository import Repository, literal
 from memkraft.index.rows import Row

@@ -4,8 +4,6 @@ Git pairs files by likeness. Short memories are all alike, and a tombstone need 
 files are followed here by their names, and git's result is corrected before it is committed.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import tempfile

@@ -1,14 +1,8 @@
 """The calls that use git."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import git, limits
 from memkraft.core.mixin import Base, Name, Names
-
-if TYPE_CHECKING:
-    from memkraft.results import Captured, History, Synced
+from memkraft.results import Captured, History, Synced
 
 
 class GitMixin(Base):

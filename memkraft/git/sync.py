@@ -3,17 +3,13 @@
 The folder's lock is held while git reads or changes the work tree, and never across the network.
 """
 
-from __future__ import annotations
-
 import os
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from memkraft import control
-from memkraft.core import forgotten, scope_map, transaction
-from memkraft.core.guard import Guard
-from memkraft.core.workspace import Workspace
+from memkraft.core import Guard, Workspace, forgotten, scope_map, transaction
 from memkraft.errors import ExternalCommandError, InvalidInputError, warn
 from memkraft.git import merging, repository
 from memkraft.git.repository import Repository, complaint, literal

@@ -17,21 +17,21 @@ class Packed(NamedTuple):
     roles: str
     lines: str
     texts: str
-    marks: str | None  # for each passage of a facts file its periods, and for each turn of an episode a `Said`
+    extras: str | None  # for each passage of a facts file its periods, and for each turn of an episode a `Said`
 
 
-def pack(name_terms: str, blocks: list[structure.Block], marks: list[FactPeriods | Said | None]) -> Packed:
+def pack(name_terms: str, blocks: list[structure.Block], extras: list[FactPeriods | Said | None]) -> Packed:
     lines, roles, texts = zip(*blocks, strict=True)
     term_lines = list(map(tokens.content_line, texts))
-    for mark in marks:
-        if isinstance(mark, Said) and mark.exchange:
-            term_lines[mark.start] = EXCHANGE_START + term_lines[mark.start]
+    for extra in extras:
+        if isinstance(extra, Said) and extra.exchange:
+            term_lines[extra.start] = EXCHANGE_START + term_lines[extra.start]
     return Packed(
         "\n".join([name_terms, *term_lines]),
         "".join(roles),
         " ".join(map(str, lines)),
         "\0".join([text.replace("\0", " ") for text in texts]),
-        json.dumps(marks) if marks else None,
+        json.dumps(extras) if extras else None,
     )
 
 
@@ -54,12 +54,12 @@ class Contents:
     @cached_property
     def facts(self) -> list[FactPeriods | None]:
         """Of a facts file."""
-        return [fact and FactPeriods(*fact) for fact in json.loads(self._packed.marks or "[]")]
+        return [fact and FactPeriods(*fact) for fact in json.loads(self._packed.extras or "[]")]
 
     @cached_property
     def turns(self) -> list[Said]:
         """Of an episode."""
-        return list(map(Said._make, json.loads(self._packed.marks or "[]")))
+        return list(map(Said._make, json.loads(self._packed.extras or "[]")))
 
     def said(self, at: int) -> tuple[Said, str]:
         """The turn that holds a passage of an episode, and the id of its exchange."""

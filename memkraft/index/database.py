@@ -4,8 +4,6 @@ A cache holds the text of notes that others on this machine may not be allowed t
 of their own, which only they can open.
 """
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import threading

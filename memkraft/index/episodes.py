@@ -1,7 +1,5 @@
 """What the index keeps of an episode's turns: passages, exchanges, stated rules, and errors. Pure."""
 
-from __future__ import annotations
-
 import json
 
 from memkraft import limits
@@ -11,13 +9,13 @@ from memkraft.talk import commands, format as episode, remarks
 from memkraft.talk.format import Turn
 
 
-class Talk:
+class Indexed:
     def __init__(self, turns: list[Turn]) -> None:
         self.instants = [turn.at for turn in turns]
         self.details: Details = {"turns": len(turns), "started": turns[0].at if turns else 0}
         self.keys: dict[tuple[str, Role], str | None] = {}
         self.blocks: list[structure.Block] = []
-        self.marks: list[Said] = []
+        self.extras: list[Said] = []
         self._exchange = ""
         self._refused = ""
         for turn in turns:
@@ -52,7 +50,7 @@ class Talk:
         if opened:
             self._exchange = opened
             self.keys[opened, Role.EXCHANGE] = None
-        self.marks.append(Said(len(self.blocks), turn.speaker, turn.role == "user", turn.at, opened, is_request))
+        self.extras.append(Said(len(self.blocks), turn.speaker, turn.role == "user", turn.at, opened, is_request))
         self.blocks += blocks
 
     def _rules(self, turn: Turn) -> None:

@@ -64,7 +64,7 @@ class Extract:
         self.details: Details = {}
         self.keys: dict[tuple[str, Role], tuple[str | None, int]] = {}
         self.blocks: list[structure.Block] = []
-        self.marks: list[FactPeriods | Said | None] = []
+        self.extras: list[FactPeriods | Said | None] = []
         self.size = Size(0, 0)  # known once it is packed
         self.problems: list[Problem] = []
         self._failure: MemKraftError | None = None
@@ -120,7 +120,7 @@ class Extract:
             dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.RULE, Role.ERROR)
             self.keys = {key: place for key, place in self.keys.items() if key[1] not in dropped}
             self.blocks = []
-            self.marks = []
+            self.extras = []
             self.problems = []
             self.channel = None
         if self.problems:
@@ -215,7 +215,7 @@ class Extract:
 
     def _episode(self, parsed: frontmatter.Parsed, zone: tzinfo) -> None:
         """Links and tags in talk are only talk."""
-        said = index.episodes.Talk(talk.format.parse(parsed.body, parsed.body_line + 1))
+        said = index.episodes.Indexed(talk.format.parse(parsed.body, parsed.body_line + 1))
         part = parsed.folded.get("part")
         self.details = said.details | self.details
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "part": part if isinstance(part, int) else 1}
@@ -224,7 +224,7 @@ class Extract:
         if self.standing.status not in ("tentative", *names.RETIRED):
             self.standing = self.standing._replace(status=SAID)
         self.blocks += said.blocks
-        self.marks += said.marks
+        self.extras += said.extras
         self._days = {times.moment(instant, zone).toordinal() for instant in said.instants}
         if said.instants:
             self.created = self.details["updated"] = max(said.instants)
@@ -247,7 +247,7 @@ class Extract:
                     self._links(fact.value, fact.line)
                     pieces = self._entry(fact.line, f"{key}: {fact.value}")
                     fact_id = facts.format.fact_id(self.path, fact)
-                    self.marks += [FactPeriods(fact_id, periods[fact.line], sheet.last_stamp)] * pieces
+                    self.extras += [FactPeriods(fact_id, periods[fact.line], sheet.last_stamp)] * pieces
 
     def _log(self, text: str, zone: tzinfo) -> None:
         log = agents.format.parse(text, self.kind)
@@ -300,7 +300,7 @@ class Extract:
         if prose.strip():
             found = structure.passages(prose, parsed.body_line + 1)
             self._links(prose, parsed.body_line + 1)
-            self.marks += [None] * len(found) if self.marks else []
+            self.extras += [None] * len(found) if self.extras else []
             self.blocks += found
 
     def _entry(self, line: int, text: str) -> int:
@@ -321,7 +321,7 @@ class Extract:
         for ordinal in sorted(self._days) or filter(None, [self.day]):
             day = date.fromordinal(ordinal).isoformat()
             name_terms += f"@{day} @{day[:7]} "
-        packed = contents.pack(name_terms, self.blocks, self.marks)
+        packed = contents.pack(name_terms, self.blocks, self.extras)
         if self.kind == "episode":
             self.size = Size(packed.terms.count(contents.EXCHANGE_START), packed.terms.count(" ") - len(self.blocks))
         return packed

@@ -1,7 +1,7 @@
 """Keep the cache fresh, and run queries on it.
 
 Files are read into the cache only while the store is steady, so it never holds half of a change to
-several files. `_mutex` guards this object's state. It is taken after the store's gate, never before.
+several files. `_mutex` guards this object's state. It is taken after the store's latch, never before.
 """
 
 from __future__ import annotations
@@ -116,7 +116,7 @@ class Index:
     def vectors(self, query: Callable[[index.vectors.Vectors], T], *, opened: bool = False) -> T:
         """Run `query` as one transaction on the cache of vectors. It is kept apart, so it outlives a rebuilt index.
 
-        Within `read`, pass `opened`: opening it there would take the gate after the mutex.
+        Within `read`, pass `opened`: opening it there would take the latch after the mutex.
         """
         database = self.vector_database
         for failures in range(3):

@@ -1,7 +1,5 @@
 """Changed files as the rows that the cache keeps of them. Making these needs no cache, so a worker can do it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from datetime import tzinfo

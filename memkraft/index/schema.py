@@ -1,7 +1,5 @@
 """The cache's tables, and how their values are packed."""
 
-from __future__ import annotations
-
 import sqlite3
 import sys
 
@@ -34,7 +32,7 @@ CREATE INDEX by_kind ON files (kind, created) WHERE kind != 'note';
 CREATE INDEX by_label ON files (created) WHERE {LABELLED};
 CREATE INDEX by_talk ON files (words) WHERE exchanges > 0;
 CREATE INDEX by_channel ON files (channel) WHERE channel IS NOT NULL;
-CREATE TABLE bodies (id INTEGER PRIMARY KEY, terms TEXT, roles TEXT, lines TEXT, texts TEXT, marks TEXT);
+CREATE TABLE bodies (id INTEGER PRIMARY KEY, terms TEXT, roles TEXT, lines TEXT, texts TEXT, extras TEXT);
 CREATE TABLE keys (
     key TEXT, role INTEGER, file INTEGER, spelled TEXT, line INTEGER, PRIMARY KEY (role, key, file)
 ) WITHOUT ROWID;

@@ -1,7 +1,5 @@
 """The queries for files and keys. A `Snapshot` answers from one state of it, whatever is written meanwhile."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Find what changed by comparing each file's stat with the index, without reading any file."""
 
-from __future__ import annotations
-
 import os
 import zlib
 from collections.abc import Callable, Iterator

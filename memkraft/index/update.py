@@ -1,7 +1,5 @@
 """Bring the cache's rows for some paths in line with the files."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sqlite3

@@ -1,7 +1,5 @@
 """Snapshots that are not the cache alone: one with an open transaction's files laid over it, and a copy in memory."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Callable, Collection, Iterable
 from datetime import tzinfo

@@ -1,7 +1,5 @@
 """Linux's inotify, through ctypes. It lets a long-lived process skip the sweep."""
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import os

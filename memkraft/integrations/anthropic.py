@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import get_args
 
 from memkraft import MemKraft, MemKraftError
-from memkraft.core.rights import Rights
+from memkraft.core import Rights
 from memkraft.integrations._common import in_writer_thread, missing_framework
 from memkraft.integrations._files import ROOT, Files, Parts, parts_of, shown
 from memkraft.memory import confined

@@ -1,17 +1,10 @@
 """Questions about the link graph, and about the files that links may name."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from memkraft.core import resolve
+from memkraft.core import Workspace, resolve
 from memkraft.core.gate import read
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import Role
 from memkraft.markdown import ignore, names
-
-if TYPE_CHECKING:
-    from memkraft.results import Graph, LinkScan
+from memkraft.results import Graph, LinkScan
 
 
 def backlinks(space: Workspace, name: str) -> list[str]:

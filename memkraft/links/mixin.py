@@ -1,14 +1,8 @@
 """The calls on the graph of links."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import limits, links
 from memkraft.core.mixin import Base, Name
-
-if TYPE_CHECKING:
-    from memkraft.results import Graph, LinkScan
+from memkraft.results import Graph, LinkScan
 
 
 class LinksMixin(Base):

@@ -4,8 +4,6 @@ A key or value that would not read back from that form is written as JSON, and t
 flag `json`. Each entry is one line, so git's `union` merge keeps entries whole.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

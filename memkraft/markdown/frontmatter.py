@@ -3,8 +3,6 @@
 Each top-level key is parsed on its own, so one bad line cannot hide `status` or `trust`.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Which files are notes: `.memkraftignore`, written like `.gitignore`, over defaults and editors' settings."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """Blank out what only looks like prose: code in any form, comments and maths. Every offset stays the same."""
 
-from __future__ import annotations
-
 import re
 
 from memkraft.markdown.structure import blank, mask_code, mask_fences

@@ -1,7 +1,5 @@
 """How names compare, and which file a name is kept in."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 

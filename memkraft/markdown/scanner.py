@@ -1,7 +1,5 @@
 """What a note points to and is filed under: wikilinks, markdown links and tags. All in linear time."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from typing import NamedTuple

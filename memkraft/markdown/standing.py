@@ -1,7 +1,5 @@
 """Who may see a file, and how far it is trusted. Where that cannot be read, the answer is the strictest one."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

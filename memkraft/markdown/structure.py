@@ -1,7 +1,5 @@
 """The little markdown structure we need: code and passages. All in linear time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

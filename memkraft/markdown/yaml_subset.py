@@ -4,8 +4,6 @@ A number or date that would not print back the same (`1.10`, `01234`, `2020-03-0
 Anchors, tags and complex keys are not interpreted. Parsers raise ValueError with the reason.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

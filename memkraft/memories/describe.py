@@ -1,12 +1,9 @@
 """Any id as a `Memory` record, with what is related to it; and pages of such records."""
 
-from __future__ import annotations
-
 import base64
 import json
 import re
 from datetime import UTC
-from typing import TYPE_CHECKING
 
 from memkraft import limits
 from memkraft.agents import format as context
@@ -20,12 +17,10 @@ from memkraft.markdown import frontmatter, names, scanner
 from memkraft.markdown.document import Document, conflict
 from memkraft.memories import saving
 from memkraft.notes import files
+from memkraft.results import Memory, MemoryDetail, MemoryPage, Related
 from memkraft.talk import recall
 from memkraft.text import times
 from memkraft.text.render import prose
-
-if TYPE_CHECKING:
-    from memkraft.results import Memory, MemoryDetail, MemoryPage, Related
 
 _RELATED = 20
 _TAKEN_UP = 3

@@ -1,16 +1,11 @@
 """The calls on saved memories."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from memkraft import core, decay, limits, memories, search
 from memkraft.core.mixin import Base, Name, Names, Time
 from memkraft.markdown.names import STATUSES
-
-if TYPE_CHECKING:
-    from memkraft.results import MemoryDetail, MemoryPage, Recall, Saved
+from memkraft.results import MemoryDetail, MemoryPage, Recall, Saved
 
 
 class MemoriesMixin(Base):

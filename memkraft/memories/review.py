@@ -1,18 +1,14 @@
 """Changing where a memory stands: confirming it, demoting it, and linking it to what it replaces."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft import limits
-from memkraft.core.transaction import Transaction
+from memkraft.core import Transaction
 from memkraft.errors import InvalidInputError, PolicyError, quoted
 from memkraft.index.rows import PROSE, Row
 from memkraft.markdown import frontmatter, names
 from memkraft.memories import describe, saving
-
-if TYPE_CHECKING:
-    from memkraft.results import MemoryDetail
+from memkraft.results import MemoryDetail
 
 _EMPTY_BLOCK_LINES = 2
 

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import re
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memkraft import limits, search
-from memkraft.core import resolve, scopes, transaction
+from memkraft.core import Guard, Transaction, Workspace, resolve, scopes, transaction
 from memkraft.core.gate import CURRENT, Gate
-from memkraft.core.guard import Guard
 from memkraft.core.supersession import Supersession
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.index.extract import content_key
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
@@ -20,11 +17,8 @@ from memkraft.markdown import frontmatter, names, structure
 from memkraft.markdown.document import Document, conflict
 from memkraft.markdown.names import RETIRED
 from memkraft.memories import nearest
+from memkraft.results import Nearest, Saved, Similar
 from memkraft.text import render, times
-
-if TYPE_CHECKING:
-    from memkraft.results import Nearest, Saved, Similar
-
 
 # An observation remembers what its sources said, so that it is known when one of them has changed.
 OBSERVATION = "observation"

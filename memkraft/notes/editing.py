@@ -1,25 +1,18 @@
 """Changing part of a note: one exact stretch, or the end of a section. Every other byte stays."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
-from typing import TYPE_CHECKING
 
 from memkraft import limits
-from memkraft.core import gate, resolve
+from memkraft.core import Transaction, Workspace, gate, resolve
 from memkraft.core.policy import Labelled
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
 from memkraft.index.rows import Row
 from memkraft.markdown import frontmatter, names, standing, structure
 from memkraft.markdown.document import Document, conflict
 from memkraft.memories import saving
 from memkraft.notes import files
-
-if TYPE_CHECKING:
-    from memkraft.results import Note, Written
+from memkraft.results import Note, Written
 
 _SECRET_CHARS = 5000  # as long as a token or a private key gets
 

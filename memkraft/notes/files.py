@@ -1,15 +1,11 @@
 """Writing, reading and listing notes."""
 
-from __future__ import annotations
-
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft import core, limits
-from memkraft.core import resolve
+from memkraft.core import Guard, Transaction, resolve
 from memkraft.core.gate import locate
-from memkraft.core.guard import Guard
-from memkraft.core.transaction import Transaction
 from memkraft.core.workspace import Workspace, warn_of
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.index.index import read_conventions
@@ -18,10 +14,8 @@ from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import frontmatter, ignore, names
 from memkraft.markdown.document import Document, conflict
 from memkraft.memories import saving
+from memkraft.results import Note, NoteSummary, Written
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import Note, NoteSummary, Written
 
 
 def summary(space: Workspace, row: Row) -> NoteSummary:

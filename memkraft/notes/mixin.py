@@ -1,17 +1,12 @@
 """The calls on notes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from memkraft import notes, search
 from memkraft.core.mixin import Base, Name, Names
-
-if TYPE_CHECKING:
-    from memkraft.results import Note, NoteSummary, Renamed, Written
-
+from memkraft.results import Note, NoteSummary, Renamed, Written
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

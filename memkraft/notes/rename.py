@@ -1,24 +1,18 @@
 """Renaming a note, with everything that points to it."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from memkraft.core import resolve, supersession
+from memkraft.core import Transaction, resolve, supersession
 from memkraft.core.links import Links
-from memkraft.core.transaction import Transaction
 from memkraft.errors import InvalidInputError, quoted
 from memkraft.index.rows import OTHER_NAMES, PROSE, Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import frontmatter, names, scanner
 from memkraft.notes.files import namesakes, new_path, writable_note
-
-if TYPE_CHECKING:
-    from memkraft.results import Renamed
-
+from memkraft.results import Renamed
 
 _DEEP = "/\0" * 20
 

@@ -1,7 +1,5 @@
 """A ranking by words and by meaning together: the best passages by either are scored again by both."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 

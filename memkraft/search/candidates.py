@@ -1,7 +1,5 @@
 """The first stage of a search: a BM25 score for every file that holds a query term."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import date
 from functools import partial

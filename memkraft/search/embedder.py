@@ -1,7 +1,5 @@
 """The user's embedding model: a function, or an OpenAI-compatible server. Nothing else is ever called."""
 
-from __future__ import annotations
-
 import json
 import math
 import threading

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memkraft import core, search
+from memkraft.core import Workspace
 from memkraft.core.gate import Gate, read_committed
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import Shelf
 from memkraft.index.terms import Terms
+from memkraft.results import Hit, Recall
 from memkraft.search import query
 from memkraft.search.query import Query
 from memkraft.search.ranking import Ranked, Ranking
@@ -17,9 +18,6 @@ from memkraft.search.request import Request
 from memkraft.search.weights import WEIGHTS, rarity
 from memkraft.talk import recall
 from memkraft.text import render, times, tokens
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit, Recall
 
 
 class Found(NamedTuple):

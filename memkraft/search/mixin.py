@@ -1,14 +1,8 @@
 """The calls that search."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import core, limits, search
 from memkraft.core.mixin import Base, Name, Names, Time
-
-if TYPE_CHECKING:
-    from memkraft.results import Embedded, Hit
+from memkraft.results import Embedded, Hit
 
 
 class SearchMixin(Base):

@@ -1,24 +1,18 @@
 """Answers a question about a time or a state with the newest memories, tasks and conversations that fit it."""
 
-from __future__ import annotations
-
 from datetime import date
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
-from memkraft.core.gate import Gate
-from memkraft.core.workspace import Workspace
+from memkraft.core import Gate, Workspace
 from memkraft.index.rows import PROSE, Filter, Order, Row
 from memkraft.markdown import structure
+from memkraft.results import Hit
 from memkraft.search.intent import Intent
 from memkraft.search.request import Request
 from memkraft.talk.recall import threads
 from memkraft.talk.recall.threads import Thread
 from memkraft.text import times
 from memkraft.text.periods import Period
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit
 
 _CONVERSATIONS_READ = 10
 _THREAD_ROOM = 1600

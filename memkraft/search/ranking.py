@@ -3,23 +3,21 @@
 import heapq
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from memkraft.core.gate import Gate
+from memkraft.core import Gate
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Row, Shelf
 from memkraft.index.terms import Shelves
 from memkraft.markdown import structure
 from memkraft.markdown.names import RETIRED
+from memkraft.results import Hit
 from memkraft.search.candidates import Candidates
 from memkraft.search.query import Query
 from memkraft.search.request import Request
 from memkraft.search.signals import Scored, Signals
 from memkraft.search.weights import WEIGHTS
 from memkraft.text.tokens import overlap
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit
 
 
 class Ranked(NamedTuple):

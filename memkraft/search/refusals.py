@@ -1,13 +1,11 @@
 """The passages that a model would not take whole. The list lies beside the vectors, and is a cache as they are."""
 
-from __future__ import annotations
-
 import json
 import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace
 from memkraft.store.folder import replace_file
 
 

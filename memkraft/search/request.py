@@ -4,8 +4,8 @@ import os
 from typing import NamedTuple
 
 from memkraft import limits
+from memkraft.core import Workspace
 from memkraft.core.gate import ASKED, Admit
-from memkraft.core.workspace import Workspace
 from memkraft.errors import InvalidInputError
 from memkraft.index.rows import Filter
 from memkraft.markdown import names

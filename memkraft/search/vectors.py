@@ -3,28 +3,24 @@
 The model is only ever called here, and never while a lock is held. When it fails, search goes on by words.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, compress
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace
 from memkraft.errors import ExternalCommandError, InvalidInputError, StorageError, warn
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Filter, Order
 from memkraft.index.snapshot import Snapshot
 from memkraft.index.vectors import Shard, Vector, Vectors, key_of
 from memkraft.markdown import structure
+from memkraft.results import Embedded
 from memkraft.search import embedder, refusals
 from memkraft.search.refusals import Refusal
 from memkraft.text import secrets
-
-if TYPE_CHECKING:
-    from memkraft.results import Embedded
 
 T = TypeVar("T")
 # A search waits this long for its query's vector, and as long for those of new passages.

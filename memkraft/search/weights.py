@@ -1,7 +1,5 @@
 """Every number that ranking uses. docs/search.md explains the signals, and docs/figures.md how they were tuned."""
 
-from __future__ import annotations
-
 import math
 
 from memkraft.markdown import structure

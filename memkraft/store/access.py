@@ -1,7 +1,5 @@
 """This machine's record of which notes were used, kept out of the notes so that reads change nothing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from contextlib import suppress

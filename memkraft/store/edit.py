@@ -1,7 +1,5 @@
 """The reads and writes of one transaction. Nothing reaches the disk until the store commits them."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterator

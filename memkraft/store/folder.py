@@ -1,7 +1,5 @@
 """Reading and writing inside one folder, and never outside it."""
 
-from __future__ import annotations
-
 import errno
 import json
 import os

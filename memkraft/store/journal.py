@@ -69,11 +69,11 @@ class Replacement:
         ]
         self._made_folders: list[str] = []
 
-    def run(self, gate: AbstractContextManager[None], announce: Callable[[], None]) -> None:
-        """`gate` is held while files change. `announce` runs just before the first one does."""
+    def run(self, latch: AbstractContextManager[None], announce: Callable[[], None]) -> None:
+        """`latch` is held while files change. `announce` runs just before the first one does."""
         try:
             self._stage()
-            with gate:
+            with latch:
                 self._apply(announce)
             with suppress(OSError, MemKraftError):
                 self._keep_late_edits()

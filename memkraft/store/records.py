@@ -1,7 +1,5 @@
 """What this machine knows of each conversation, beside its episode: one local file that its hooks share."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator

@@ -1,11 +1,9 @@
 """The store: every change to a tracked file is committed here, and no reader sees half of one.
 
-A writer holds the write lock from its first read to its commit, which may be long. It holds the gate only
-while files are renamed into place. Readers never take the write lock; at most they wait at the gate.
-The order is always the write lock, then the gate.
+A writer holds the write lock from its first read to its commit, which may be long. It holds the latch only
+while files are renamed into place. Readers never take the write lock; at most they wait at the latch.
+The order is always the write lock, then the latch.
 """
-
-from __future__ import annotations
 
 import os
 import time
@@ -33,7 +31,8 @@ class Store(Folder):
     def __init__(self, root: str) -> None:
         super().__init__(root)
         self._lock = FolderLock(lambda: os.path.join(Folder(root).private(LOCAL), "write.lock"), anchor=root)
-        self._gate = FolderLock(lambda: os.path.join(Folder(root).private(LOCAL), "gate.lock"))
+        # Every release that shares the folder must lock the same file.
+        self._latch = FolderLock(lambda: os.path.join(Folder(root).private(LOCAL), "gate.lock"))
         self._changes = Tail(Folder(root), CHANGES)
         self._config: tuple[object, config.Config] | None = None
 
@@ -52,7 +51,7 @@ class Store(Folder):
                 first = self._lock.acquire(seconds)
                 stack.callback(self._lock.release)
                 if first and journal.under_way(self):
-                    with self._gate:
+                    with self._latch:
                         journal.recover(self)
             except MemKraftError:
                 raise
@@ -76,8 +75,8 @@ class Store(Folder):
         with ExitStack() as stack:
             with _unless_read_only():
                 while os.path.isdir(self.root):
-                    first = self._gate.acquire()
-                    stack.callback(self._gate.release)
+                    first = self._latch.acquire()
+                    stack.callback(self._latch.release)
                     if not first or not self.stamp(journal.JOURNAL):
                         break
                     stack.close()
@@ -85,7 +84,7 @@ class Store(Folder):
             yield
 
     def _recover(self, deadline: float) -> None:
-        """A journal behind an open gate is a killed writer's. Whoever gets the write lock first undoes it."""
+        """A journal behind a free latch is a killed writer's. Whoever gets the write lock first undoes it."""
         try:
             with self.locked(0.05):
                 journal.recover(self)
@@ -96,7 +95,7 @@ class Store(Folder):
     @contextmanager
     def changed_by_another_program(self) -> Iterator[None]:
         """For git: readers and writers wait, as they do for a commit of ours."""
-        with self.locked(), self._gate:
+        with self.locked(), self._latch:
             make_folders(self.full(journal.SCRATCH))
             write_file(self.full(journal.JOURNAL), b"[]", flags=os.O_CREAT, sync=False)
             try:
@@ -159,7 +158,7 @@ class Store(Folder):
             if changes and config.PATH not in paths and not self.stamp(config.PATH):
                 changes.insert(0, journal.Change(config.PATH, None, config.initial_file()))
             if changes:
-                journal.Replacement(self, changes).run(self._gate, lambda: self._announce(paths))
+                journal.Replacement(self, changes).run(self._latch, lambda: self._announce(paths))
         except journal.EditedMeanwhileError:
             return False
         except MemKraftError:

@@ -4,8 +4,6 @@ Reserved names and case-insensitive or NFD file systems need no branch: `formats
 names that are safe on all of them, and names are folded before they are compared.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import re

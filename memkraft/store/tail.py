@@ -1,7 +1,5 @@
 """A machine-local log of JSON lines that processes append to and follow."""
 
-from __future__ import annotations
-
 import json
 import os
 from contextlib import suppress

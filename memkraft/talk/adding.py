@@ -1,25 +1,20 @@
 """Storing a conversation that is given again and again: only its new turns are appended."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from itertools import dropwhile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memkraft import limits
-from memkraft.core import forgotten, migrations, scope_map
-from memkraft.core.transaction import Transaction
+from memkraft.core import Transaction, forgotten, migrations, scope_map
 from memkraft.errors import quoted
 from memkraft.index.rows import Role
 from memkraft.markdown import names
+from memkraft.results import AddedEpisode
 from memkraft.talk import episodes, format as episode, messages
 from memkraft.talk.episodes import Conversation
 from memkraft.talk.format import Turn
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import AddedEpisode
 
 _ACTION_CHARS = 240
 _CAPTURED_ACTION_CHARS = 500

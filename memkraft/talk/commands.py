@@ -1,7 +1,5 @@
 """What a shell command and its output say: whether it only looked, and which lines name an error."""
 
-from __future__ import annotations
-
 import re
 import zlib
 from itertools import dropwhile, product

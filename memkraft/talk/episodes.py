@@ -1,25 +1,19 @@
 """Conversations, kept as episodes. One is known by its id and scope, and a long one has several parts."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memkraft import core
-from memkraft.core import forgotten, resolve
+from memkraft.core import Transaction, Workspace, forgotten, resolve
 from memkraft.core.gate import LIVE_STATES, Gate
 from memkraft.core.resolve import Lookup
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.errors import NotFoundError, quoted
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.markdown import frontmatter, names
 from memkraft.markdown.document import Document
+from memkraft.results import AddedEpisode, Episode, EpisodeSummary
 from memkraft.talk import format as episode, recall
 from memkraft.talk.format import Turn
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import AddedEpisode, Episode, EpisodeSummary
 
 # A part is written and indexed again for each new turn, so it is kept small. It ends before a request where it can.
 PART_CHARS = 40_000

@@ -1,28 +1,22 @@
 """Ask the user's model what in a conversation is worth keeping. Nothing is saved that the talk does not bear out."""
 
-from __future__ import annotations
-
 import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from memkraft.core import transaction
+from memkraft.core import Transaction, Workspace, transaction
 from memkraft.core.gate import Gate, read
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.errors import ExternalCommandError, InvalidInputError, NotFoundError, quoted
 from memkraft.index.extract import content_key
 from memkraft.index.rows import Filter, Role
 from memkraft.markdown import frontmatter, names
 from memkraft.memories import nearest, saving
+from memkraft.results import Episode, Learned, Saved
 from memkraft.talk import episodes
 from memkraft.text import render
 from memkraft.upkeep import model
-
-if TYPE_CHECKING:
-    from memkraft.results import Episode, Learned, Saved
 
 _PIECE_CHARS, _KNOWN_MEMORIES, _MOST_PER_PIECE, _LEAST_QUOTE = 12_000, 12, 30, 8
 # In an episode's frontmatter: how many of its turns a model has read.

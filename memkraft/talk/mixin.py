@@ -1,18 +1,12 @@
 """The calls on conversations."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft import git, limits, search, talk, upkeep
 from memkraft.core.mixin import LLM, Base, Name, Names, Time
+from memkraft.results import AddedEpisode, CapturedConversations, Episode, EpisodeSummary, Learned, Told
 from memkraft.talk import capture, hooks
-
-if TYPE_CHECKING:
-    from memkraft.results import CapturedConversations, Told
-if TYPE_CHECKING:
-    from memkraft.results import AddedEpisode, Episode, EpisodeSummary, Learned
 
 
 class TalkMixin(Base):

@@ -1,7 +1,5 @@
 """What the user typed in a prompt, and which of it is stated as a standing rule."""
 
-from __future__ import annotations
-
 import re
 
 from memkraft import limits, markdown, talk

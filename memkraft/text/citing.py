@@ -1,15 +1,11 @@
 """How a hit or a memory is introduced, wherever it is shown: in a tool's reply, a prompt or a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from memkraft.results import Hit
 from memkraft.text import render
 from memkraft.text.budget import Bullet
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit
 
 Record = Mapping[str, Any]
 _TALK = "conversation, unverified"
@@ -26,21 +22,21 @@ def cite(name: str) -> str:
 
 
 def standing(record: Record, *, usual: bool = True) -> list[str]:
-    """How far it can be relied on. Without `usual`, a confirmed one has no mark. The marks hold stored text."""
-    marks = ["retracted" if record.get("tombstoned") else record["status"]]
+    """How far it can be relied on. Without `usual`, a confirmed one has no badge. The badges hold stored text."""
+    badges = ["retracted" if record.get("tombstoned") else record["status"]]
     if successor := record.get("superseded_by"):
-        marks = [mark for mark in marks if mark not in ("confirmed", "working", "superseded")]
-        marks.append(f"superseded by {successor}")
-    marks = [_TALK if mark == "said" else mark for mark in marks]
+        badges = [badge for badge in badges if badge not in ("confirmed", "working", "superseded")]
+        badges.append(f"superseded by {successor}")
+    badges = [_TALK if badge == "said" else badge for badge in badges]
     if record.get("guess"):
-        marks.append(_GUESS)
-    return [mark for mark in marks if usual or mark != "confirmed"]
+        badges.append(_GUESS)
+    return [badge for badge in badges if usual or badge != "confirmed"]
 
 
-def _talk_marks(record: Record) -> str:
+def _talk_badges(record: Record) -> str:
     """Talk is never called confirmed. Any other state that a person gave it is shown."""
-    marks = [short(mark, 320) for mark in standing(record, usual=False) if mark not in (_TALK, _GUESS)]
-    return ", ".join([_TALK, *marks])
+    badges = [short(badge, 320) for badge in standing(record, usual=False) if badge not in (_TALK, _GUESS)]
+    return ", ".join([_TALK, *badges])
 
 
 def about(record: Record, *, terse: bool = False) -> str:
@@ -48,14 +44,14 @@ def about(record: Record, *, terse: bool = False) -> str:
     if record.get("excerpt"):
         earlier = f"; earlier, see {record['later']}" if "later" in record else ""
         guess = f"; {_GUESS}" if record.get("guess") else ""
-        return f"({_talk_marks(record)}, {record['said_at'][:10]}{earlier}{guess})"
+        return f"({_talk_badges(record)}, {record['said_at'][:10]}{earlier}{guess})"
     if "speaker" in record:
-        return f"({_talk_marks(record)}) {short(record['speaker'], 60)} said on {record['said_at'][:10]}:"
-    marks = [short(mark, 320) for mark in standing(record, usual=not terse)]
+        return f"({_talk_badges(record)}) {short(record['speaker'], 60)} said on {record['said_at'][:10]}:"
+    badges = [short(badge, 320) for badge in standing(record, usual=not terse)]
     if not terse:
-        marks.append(f"scope {short(record['scope'], 60)}" if record["scope"] else "shared")
-        marks.append(f"updated {record['updated_at'][:10]}")
-    return f"({', '.join(marks)})" if marks else ""
+        badges.append(f"scope {short(record['scope'], 60)}" if record["scope"] else "shared")
+        badges.append(f"updated {record['updated_at'][:10]}")
+    return f"({', '.join(badges)})" if badges else ""
 
 
 def label(record: Record, *, terse: bool = False) -> str:

@@ -3,8 +3,6 @@
 The more surely the name and the syntax announce a secret, the less the value has to look like one.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache

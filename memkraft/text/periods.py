@@ -1,7 +1,5 @@
 """The days that a sentence speaks of: "8 May 2023", "in June", "2023년 5월", "last week"."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, timedelta

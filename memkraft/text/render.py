@@ -1,7 +1,5 @@
 """Show stored text as data: it opens no section, closes no fence and sends no terminal codes."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Find and redact secrets: by their well-known shapes, and by the names that they are given."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

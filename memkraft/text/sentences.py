@@ -1,7 +1,5 @@
 """Sentences, and whether a person wrote them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import pairwise

@@ -3,8 +3,6 @@
 Spaced scripts give folded, stemmed words. Scripts written without spaces (and Korean, whose particles
 stick to words) give character pairs. An identifier such as `shed/kiln.py` gives its parts and itself."""
 
-from __future__ import annotations
-
 import re
 import sys
 import unicodedata

@@ -1,15 +1,9 @@
 """The calls on tiers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import limits, tiers
 from memkraft.core.mixin import Base, Name
 from memkraft.markdown.names import TIERS
-
-if TYPE_CHECKING:
-    from memkraft.results import TierChange, TierEntry
+from memkraft.results import TierChange, TierEntry
 
 
 class TiersMixin(Base):

@@ -1,23 +1,16 @@
 """Tiers, and the order in which notes were last used."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from memkraft.core import resolve
+from memkraft.core import Transaction, Workspace, resolve
 from memkraft.core.gate import ANY_STATE, LIVE_STATES, Gate, locate, read
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import KNOWLEDGE, Filter, Order, Row
 from memkraft.markdown import frontmatter
 from memkraft.markdown.names import TIERS
+from memkraft.results import TierChange, TierEntry
 from memkraft.store.access import Use
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.results import TierChange, TierEntry
 
 
 def set_tier(tx: Transaction, memory_id: object, tier: str) -> TierChange:

@@ -1,7 +1,5 @@
 """Checks a call's arguments against the tool's schema, and forgives the slips that have one meaning."""
 
-from __future__ import annotations
-
 import json
 import re
 from contextlib import suppress

@@ -10,7 +10,7 @@ from memkraft import agents, core, facts, limits, memories
 from memkraft.core.rights import ALL
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.memory import workspace
-from memkraft.results import Json
+from memkraft.results import Json, Proposal
 from memkraft.text import citing
 from memkraft.text.budget import Bullet
 from memkraft.text.citing import cite, label, short
@@ -20,7 +20,6 @@ from memkraft.tools.table import Refusal
 
 if TYPE_CHECKING:
     from memkraft.memory import MemKraft
-    from memkraft.results import Proposal
 
 Result = tuple[Any, str]
 

@@ -1,18 +1,14 @@
 """Results as a model reads them: bounded, each with id, status and freshness, and stored text only ever as data."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft import limits
+from memkraft.results import Fact, MemoryDetail, Saved, Task, Written
 from memkraft.text import render
 from memkraft.text.budget import Bullet
 from memkraft.text.citing import cite, label, short
-
-if TYPE_CHECKING:
-    from memkraft.results import Fact, MemoryDetail, Saved, Task, Written
 
 # In quarter tokens. With its heading and notes a result stays well under the 10,000 tokens at which hosts warn.
 ROOM = 20_000
@@ -121,13 +117,13 @@ def detail(record: MemoryDetail, name: str, page: int) -> str:
 
 
 def fact(record: Fact) -> Bullet:
-    marks = ["current" if record["current"] else "not current"]
+    badges = ["current" if record["current"] else "not current"]
     if record["valid_from"] or record["valid_to"]:
-        marks.append(f"valid {record['valid_from'] or ''}..{record['valid_to'] or ''}")
-    marks.append(f"recorded {record['recorded_at'] or 'at an unknown time'}")
+        badges.append(f"valid {record['valid_from'] or ''}..{record['valid_to'] or ''}")
+    badges.append(f"recorded {record['recorded_at'] or 'at an unknown time'}")
     if record["source"]:
-        marks.append(f"source {short(record['source'], 60)}")
-    return Bullet(f"{cite(record['id'])} ({', '.join(marks)}) {short(record['key'], 80)}:", record["value"])
+        badges.append(f"source {short(record['source'], 60)}")
+    return Bullet(f"{cite(record['id'])} ({', '.join(badges)}) {short(record['key'], 80)}:", record["value"])
 
 
 def last_touched(record: Task) -> str:

@@ -3,8 +3,6 @@
 Every prompt pays for the list, so it stays within 12 tools and 12,000 characters.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 

@@ -1,14 +1,11 @@
 """What capturing, ingesting and importing share."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from memkraft import limits
-from memkraft.core.guard import Guard
-from memkraft.core.workspace import Workspace
+from memkraft.core import Guard, Workspace
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.index.rows import Role, Row
 

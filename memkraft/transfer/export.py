@@ -1,7 +1,5 @@
 """The folder as JSON records, one for each file, and the way back."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator
@@ -12,9 +10,8 @@ from typing import Any
 
 from memkraft import agents, limits, upkeep
 from memkraft.agents import format as context
-from memkraft.core import resolve
+from memkraft.core import Workspace, resolve
 from memkraft.core.gate import ANY_STATE, read
-from memkraft.core.workspace import Workspace
 from memkraft.decay.format import Decay
 from memkraft.errors import (
     DamagedFileError,

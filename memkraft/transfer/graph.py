@@ -1,7 +1,5 @@
 """The knowledge graph of the MCP reference memory server: entities become notes, and relations links."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

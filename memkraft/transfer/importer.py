@@ -1,7 +1,5 @@
 """Bring planned files into the folder. Nothing that was written here is lost, so an import can be run again."""
 
-from __future__ import annotations
-
 import io
 import os
 import tempfile
@@ -12,10 +10,7 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from memkraft.core import transaction
-from memkraft.core.guard import Guard
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
+from memkraft.core import Guard, Transaction, Workspace, transaction
 from memkraft.decay import format as decay_log
 from memkraft.decay.format import Decay
 from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, quoted

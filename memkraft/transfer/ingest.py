@@ -1,27 +1,18 @@
 """Text from outside as tentative memories: mail, web pages, files, and the memory blocks in an agent's output."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memkraft import limits
-from memkraft.core import transaction
-from memkraft.core.guard import Guard
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
+from memkraft.core import Guard, Transaction, Workspace, transaction
 from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, StorageError, warn
 from memkraft.markdown import names
 from memkraft.markdown.document import Document
 from memkraft.memories import saving
-from memkraft.results import CapturedText, Ingested, Ingestion, Malformed
+from memkraft.results import CapturedText, Ingested, Ingestion, Malformed, Saved
 from memkraft.transfer import common, mail, memory_blocks, web_page
-
-if TYPE_CHECKING:
-    from memkraft.results import Saved
-
 
 _PROGRESS_STEP = 50
 _NO_TEXT = ("pdf", "rtf")  # they may decode, and are markup all the same

@@ -1,7 +1,5 @@
 """What coding clients keep as markdown: rule files with what they include, and Claude Code's auto-memory folder."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
@@ -11,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from memkraft import limits
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace
 from memkraft.errors import MemKraftError
 from memkraft.markdown import frontmatter, names, structure
 from memkraft.markdown.document import Document, decode
@@ -24,18 +22,18 @@ _INDEX = "MEMORY.md"
 _KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "reference"}
 _OUR_INSTRUCTION = re.compile(r"(?s)<!-- memkraft:begin -->.*?<!-- memkraft:end -->\s*")
 _POINTER = re.compile(r"(?m)^[ \t]*+(?:[-*+] |\d+\. )?\[[^\]\n]*+\]\((?:\./)?([^)\n]++)\).*+\n?")
-_MARKDOWN = (".md", ".markdown", ".mdc")
+_RECEIPTDOWN = (".md", ".markdown", ".mdc")
 _RULE_FILE = re.compile(r"\.\w*rules(?:-[\w-]+)?|\.goosehints")
 _RULE_FOLDER = re.compile(r"/\.(?:\w+rules|\w+/(?:rules[\w-]*|instructions|steering))/|/\.cursor/$")
 _INCLUDE = re.compile(r"(?<![^\s(*_])@((?:\\ |[^\s#])++)\S*+")
 _PUNCTUATION = ".,;:!?)*_"
-_MARK = "exact"
+_RECEIPT = "exact"
 
 
 def is_instruction_file(path: str) -> bool:
     file = Path(path.lower())
     is_text_rule = file.suffix in (".txt", "") and is_rule_folder(os.path.dirname(path))
-    return file.suffix in _MARKDOWN or is_text_rule or bool(_RULE_FILE.fullmatch(file.suffix or file.name))
+    return file.suffix in _RECEIPTDOWN or is_text_rule or bool(_RULE_FILE.fullmatch(file.suffix or file.name))
 
 
 def is_rule_folder(folder: str) -> bool:
@@ -152,7 +150,7 @@ class _RuleFiles:
             places = [folder / name for folder in (file.parent, self._root)]
             if found := next(filter(os.path.isfile, places), None):
                 yield found
-            elif name.lower().endswith(_MARKDOWN) and not os.path.lexists(places[0]):
+            elif name.lower().endswith(_RECEIPTDOWN) and not os.path.lexists(places[0]):
                 yield places[0]
 
 
@@ -213,12 +211,12 @@ def _project_of(plan: Plan, folder: Path) -> str | None:
 def place(space: Workspace, edit: Edit, item: PlannedFile, origin: Origin) -> tuple[str, str]:
     """The result and its detail, as the importer reports them."""
     digests = {"digest": names.digest(item.head.text), "text_digest": _text_digest(item.head)}
-    note = frontmatter.update(item.head, {_MARK: {"imported_from": origin.file, **digests}}, item.path)
+    note = frontmatter.update(item.head, {_RECEIPT: {"imported_from": origin.file, **digests}}, item.path)
     apart = f"{item.path[:-3]}--{names.digest(origin.file)}.md"
     for path in (apart, item.path, *origin.former_paths):
         live = edit.document(path)
         stored = live or edit.document(names.archived(path))
-        if stored and _is_from(_mark(stored), origin, digests["digest"]):
+        if stored and _is_from(_receipt(stored), origin, digests["digest"]):
             break
     else:
         if not origin.has_rules:
@@ -227,16 +225,16 @@ def place(space: Workspace, edit: Edit, item: PlannedFile, origin: Origin) -> tu
         path = apart if is_taken else item.path
         edit.write(path, note)
         return "created", path
-    mark = _mark(stored)
-    if mark.get("digest") == digests["digest"] or (not mark and _text_digest(stored) == digests["text_digest"]):
+    receipt = _receipt(stored)
+    if receipt.get("digest") == digests["digest"] or (not receipt and _text_digest(stored) == digests["text_digest"]):
         return "unchanged", path
     if not live:
         return "kept", f"{path} is tombstoned here; restore it to import into it."
-    # An earlier release left no mark, but gave the note its file's time.
-    is_edited = mark.get("text_digest") != _text_digest(live) if mark else _is_newer(space.absolute(path), item)
+    # An earlier release left no receipt, but gave the note its file's time.
+    is_edited = receipt.get("text_digest") != _text_digest(live) if receipt else _is_newer(space.absolute(path), item)
     if is_edited:
         return "kept", f"{path} has changes of its own, and was kept; delete it to import the file as it is now."
-    if not mark:  # it may have been edited all the same
+    if not receipt:  # it may have been edited all the same
         free = (names.archived(path, number) for number in count(1))
         edit.write(next(other for other in free if edit.read(other) is None), live)
     given = frontmatter.parse(note.text).folded
@@ -249,16 +247,16 @@ def _text_digest(document: Document) -> str:
     return names.digest(frontmatter.parse(document.text).body.strip())
 
 
-def _mark(document: Document) -> dict[str, Any]:
-    mark = frontmatter.parse(document.text).folded.get(_MARK)
-    return mark if isinstance(mark, dict) else {}
+def _receipt(document: Document) -> dict[str, Any]:
+    receipt = frontmatter.parse(document.text).folded.get(_RECEIPT)
+    return receipt if isinstance(receipt, dict) else {}
 
 
-def _is_from(mark: dict[str, Any], origin: Origin, digest: str) -> bool:
+def _is_from(receipt: dict[str, Any], origin: Origin, digest: str) -> bool:
     """Whether a note is this file's. Its project may have been moved, or cloned to another machine."""
-    if not mark or mark.get("imported_from") == origin.file or mark.get("digest") == digest:
+    if not receipt or receipt.get("imported_from") == origin.file or receipt.get("digest") == digest:
         return True
-    other = str(mark.get("imported_from"))
+    other = str(receipt.get("imported_from"))
     # This kind of path splits at either slash.
     return not os.path.exists(other) and PureWindowsPath(other).parts[-2:] == PureWindowsPath(origin.file).parts[-2:]
 

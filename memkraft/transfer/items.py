@@ -1,7 +1,5 @@
 """What the readers of other formats produce: files to be, and a list of what they left out."""
 
-from __future__ import annotations
-
 import os
 import pickle
 from collections.abc import Iterator
@@ -10,9 +8,7 @@ from typing import IO, NamedTuple
 
 from memkraft.agents import format as context
 from memkraft.control import projects
-from memkraft.core import forgotten, scope_map
-from memkraft.core.guard import Guard
-from memkraft.core.workspace import Workspace
+from memkraft.core import Guard, Workspace, forgotten, scope_map
 from memkraft.decay.format import Decay
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError
 from memkraft.markdown import frontmatter, names

@@ -1,7 +1,5 @@
 """Read a folder written by the `memkraft` package, versions 0.8 to 4.x."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """`<memory name="value">text</memory>` blocks in an agent's output."""
 
-from __future__ import annotations
-
 import html
 import re
 import textwrap

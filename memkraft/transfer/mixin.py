@@ -1,15 +1,11 @@
 """The calls that bring text in, and take it out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 from memkraft import limits, transfer
 from memkraft.core.mixin import Base, Name, Names
-
-if TYPE_CHECKING:
-    from memkraft.results import CapturedText, Exported, Imported, Ingestion
+from memkraft.results import CapturedText, Exported, Imported, Ingestion
 
 
 def _path_or_content(what: str, given: object) -> str | bytes:

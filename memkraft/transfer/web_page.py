@@ -1,7 +1,5 @@
 """The text that a reader of an HTML page would see, as markdown."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,16 +1,13 @@
 """Links that lead nowhere, or to several notes, where someone probably meant one note."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from memkraft.core import resolve
+from memkraft.core import Workspace, resolve
 from memkraft.core.links import Links
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import Role
 from memkraft.index.snapshot import Snapshot
 from memkraft.links.graph import every_file, names_a_file

@@ -1,7 +1,5 @@
 """Find what is wrong in the folder, by file and line, and mend what is safe to mend. `status` sums the folder up."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter
@@ -10,15 +8,13 @@ from contextlib import suppress
 from datetime import UTC, tzinfo
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from memkraft import agents, control, search
 from memkraft.agents import format as context
-from memkraft.core import policy, resolve, transaction
+from memkraft.core import Workspace, policy, resolve, transaction
 from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.core.links import Links
 from memkraft.core.supersession import Supersession
-from memkraft.core.workspace import Workspace
 from memkraft.decay import format as decay_log
 from memkraft.errors import MemKraftError, collecting
 from memkraft.facts.format import Sheet
@@ -28,16 +24,12 @@ from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import entries, frontmatter, ignore, names, standing
 from memkraft.markdown.document import Document, Problem, conflict, decode
 from memkraft.markdown.ignore import Conventions
-from memkraft.results import Status
+from memkraft.results import Checkup, Finding, Status
 from memkraft.store import config, journal, store
 from memkraft.store.edit import ATTRIBUTES, Edit
 from memkraft.store.folder import read_object
 from memkraft.text import secrets, times
 from memkraft.upkeep import broken_links, doubts, initialise
-
-if TYPE_CHECKING:
-    from memkraft.results import Checkup, Finding
-
 
 _WARNINGS = {
     "broken_link", "ambiguous_link", "symlink", "merge_rules", "tier", "clash", "typed", "conflict_copy", "paused",

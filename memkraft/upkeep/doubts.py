@@ -1,7 +1,5 @@
 """What a person plainly meant as a fact, a property or a setting, and is not read as one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress

@@ -1,15 +1,12 @@
 """Makes a folder ready: its settings and merge rules, and what a server needs of the folders that it keeps."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 import tempfile
 from contextlib import suppress
 
-from memkraft.core import gate, policy
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace, gate, policy
 from memkraft.decay import format as decay_log
 from memkraft.errors import StorageError
 from memkraft.index.rows import Filter

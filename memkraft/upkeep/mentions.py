@@ -1,14 +1,12 @@
 """Notes that name another note, as a name and in their own sentences, and do not link to it."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterator
 from functools import partial
 
+from memkraft.core import Workspace
 from memkraft.core.links import Links
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import frontmatter, masking, names

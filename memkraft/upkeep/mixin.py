@@ -1,14 +1,8 @@
 """The calls that check and tidy the folder."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import limits, search, upkeep
 from memkraft.core.mixin import LLM, Base, Names
-
-if TYPE_CHECKING:
-    from memkraft.results import Answer, Checkup, Reflection, Status
+from memkraft.results import Answer, Checkup, Reflection, Status
 
 
 class UpkeepMixin(Base):

@@ -1,27 +1,21 @@
 """The user's own model: calling it, checking what it cites, and having it answer a question from memory."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from memkraft import limits
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace
 from memkraft.errors import ExternalCommandError, InvalidInputError, quoted
+from memkraft.results import Answer, Hit
 from memkraft.search import finding
 from memkraft.search.request import Request
 from memkraft.store import system
 from memkraft.talk import messages
 from memkraft.text import citing, render
-
-if TYPE_CHECKING:
-    from memkraft.results import Answer, Hit
-
 
 Model = Callable[[str], str]
 DATA_NOTICE = messages.DATA_NOTICE

@@ -1,22 +1,14 @@
 """Observations: a model's summary of related memories, which remembers what its sources said."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from memkraft.core import transaction
-from memkraft.core.transaction import Transaction
-from memkraft.core.workspace import Workspace
+from memkraft.core import Transaction, Workspace, transaction
 from memkraft.errors import ExternalCommandError, PolicyError
 from memkraft.index.rows import Row
 from memkraft.markdown import frontmatter, names
 from memkraft.markdown.document import Document
 from memkraft.memories import saving
+from memkraft.results import Observation
 from memkraft.upkeep import model, survey
 from memkraft.upkeep.model import Model
-
-if TYPE_CHECKING:
-    from memkraft.results import Observation
 
 KIND = saving.OBSERVATION
 _RELATED, _GROUP, _NEW_PER_RUN, _SOURCE_CHARS = 0.25, 8, 10, 2000

@@ -1,26 +1,22 @@
 """Proposals for upkeep. Each comes with the call that applies it; nothing here writes."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from memkraft.core import Workspace
 from memkraft.core.gate import read
-from memkraft.core.workspace import Workspace
 from memkraft.facts import sheets
 from memkraft.index.rows import Row
 from memkraft.markdown import frontmatter, names
+from memkraft.results import Fact, Proposal, Reflection
 from memkraft.text import times, tokens
 from memkraft.upkeep import mentions, observations, survey, wording
 from memkraft.upkeep.model import Model
 from memkraft.upkeep.survey import Surveyed
-
-if TYPE_CHECKING:
-    from memkraft.results import Fact, Proposal, Reflection
 
 SAME_TERMS, ALIKE = 0.8, 0.5
 TENTATIVE_DAYS, UNUSED_DAYS, BUSY_DAYS, BUSY_USES = 14, 90, 30, 5

@@ -1,15 +1,13 @@
 """The folder's live notes as sets of terms, and the pairs among them that are alike."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain, combinations
 from typing import NamedTuple
 
+from memkraft.core import Workspace
 from memkraft.core.gate import Admit, Gate, read
-from memkraft.core.workspace import Workspace
 from memkraft.index.contents import Contents
 from memkraft.index.rows import KNOWLEDGE, Filter, Order, Role, Row
 from memkraft.text.tokens import overlap

@@ -1,7 +1,5 @@
 """Two texts side by side: do they say the same, or can they not both be right? When in doubt, neither."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from difflib import SequenceMatcher

@@ -1,14 +1,10 @@
 """`capture conversations`: a machine's whole history at once."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import ExitStack, suppress
 
-from memkraft.core import migrations, transaction
-from memkraft.core.guard import Guard
-from memkraft.core.workspace import Workspace
+from memkraft.core import Guard, Workspace, migrations, transaction
 from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
 from memkraft.results import CapturedConversations, Json
 from memkraft.talk.capture import jobs, transcripts

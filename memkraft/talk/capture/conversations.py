@@ -3,8 +3,6 @@
 A bookmark moves only after its turns are stored, and a turn that is given twice is stored once.
 """
 
-from __future__ import annotations
-
 import os
 import time
 from collections import defaultdict
@@ -12,9 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from memkraft.control import pauses, projects
-from memkraft.core import forgotten, scope_map, transaction
-from memkraft.core.rights import Rights
-from memkraft.core.workspace import Workspace
+from memkraft.core import Rights, Workspace, forgotten, scope_map, transaction
 from memkraft.errors import DamagedFileError, InvalidInputError
 from memkraft.results import Json
 from memkraft.talk import adding, episodes

@@ -8,7 +8,7 @@ import os
 import time
 from typing import NamedTuple
 
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace
 
 _WATCHED_SECONDS = 86_400
 

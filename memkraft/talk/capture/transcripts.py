@@ -1,7 +1,5 @@
 """Reads any file of conversations in pieces of bounded size: a transcript from where the last reading stopped."""
 
-from __future__ import annotations
-
 import io
 import json
 import os
@@ -24,7 +22,7 @@ from memkraft.talk.capture.jobs import is_database
 from memkraft.talk.clients import exports
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.clients.record import Client
-from memkraft.talk.clients.turns import Talk
+from memkraft.talk.clients.turns import Turns
 from memkraft.text import json_stream
 
 FORMATS = (
@@ -186,7 +184,7 @@ def _client(records: Iterable[Any]) -> Client | None:
 
 def _converted(path: str, records: Iterable[tuple[Any, int]], about: Json) -> Iterator[Piece]:
     client = CLIENTS[about["client"]]
-    talk = Talk(about)
+    talk = Turns(about)
     size = 0
     start = about.get("offset", 0)
     for record, end in records:

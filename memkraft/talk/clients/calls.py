@@ -1,7 +1,5 @@
 """A tool call, as the clients tell a hook of it. Their shapes differ, and none of them collide."""
 
-from __future__ import annotations
-
 import json
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Claude Code."""
 
-from __future__ import annotations
-
 import os
 import re
 
@@ -22,7 +20,7 @@ from memkraft.talk.clients.record import (
     home,
     matching,
 )
-from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Talk
+from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Turns
 
 _OTHER_LINES = {
     *("attachment", "system", "summary", "progress", "mode", "permission-mode", "last-prompt", "cost-state"),
@@ -57,7 +55,7 @@ def _project_files(root: str) -> Files:
     return Files(f"{root}/.mcp.json", f"{root}/CLAUDE.md", f"{root}/.claude/settings.json", hides_agents_file=hides)
 
 
-def _read(line: Json, talk: Talk) -> bool:
+def _read(line: Json, talk: Turns) -> bool:
     kind = line.get("type")
     about = talk.about
     if line.get("cwd"):
@@ -84,7 +82,7 @@ def _read(line: Json, talk: Talk) -> bool:
     return kind in ("user", "assistant", "queue-operation") or kind in _OTHER_LINES
 
 
-def _queue(line: Json, talk: Talk) -> None:
+def _queue(line: Json, talk: Turns) -> None:
     """What is typed while the agent works waits in a queue. Some releases give it no other line once it is taken."""
     queue = talk.about.setdefault("queue", [])
     text = talk.held(typed.of_blocks(line.get("content"))).strip()
@@ -104,7 +102,7 @@ def _queue(line: Json, talk: Talk) -> None:
         talk.user(taken)
 
 
-def _undelivered(text: str, talk: Talk) -> str:
+def _undelivered(text: str, talk: Turns) -> str:
     """The text, unless it has just been taken from the queue."""
     if not (talk.about.get("queue") or talk.about.get("delivered")):
         return text
@@ -113,7 +111,7 @@ def _undelivered(text: str, talk: Talk) -> str:
     return "" if held in talk.about.get("delivered", ()) else text
 
 
-def _assistant(line: Json, talk: Talk) -> None:
+def _assistant(line: Json, talk: Turns) -> None:
     message = line["message"]
     content = message["content"]
     talk.about["delivered"] = []
@@ -131,7 +129,7 @@ def _assistant(line: Json, talk: Talk) -> None:
             _call(block.get("id"), block["name"], block.get("input") or {}, talk)
 
 
-def _call(call_id: object, tool: str, given: Json, talk: Talk) -> None:
+def _call(call_id: object, tool: str, given: Json, talk: Turns) -> None:
     talk.call(call_id, tool, given)
     if tool == "ExitPlanMode":
         talk.waiting(call_id).update(name="the plan", is_told=bool(given.get("plan")))
@@ -146,7 +144,7 @@ def _call(call_id: object, tool: str, given: Json, talk: Talk) -> None:
         talk.to_do([(subject, given["status"])] if given.get("status") else [], whole=False)
 
 
-def _user(line: Json, talk: Talk) -> None:
+def _user(line: Json, talk: Turns) -> None:
     content = line["message"]["content"]
     blocks = content if isinstance(content, list) else []
     results = [block for block in blocks if isinstance(block, dict) and block.get("type") == "tool_result"]
@@ -186,7 +184,7 @@ def _is_typed(line: Json) -> bool:
     return any(isinstance(block, dict) and block.get("type") == "image" for block in content)
 
 
-def _result(line: Json, block: Json, talk: Talk) -> None:
+def _result(line: Json, block: Json, talk: Turns) -> None:
     call_id = block.get("tool_use_id")
     call = talk.waiting(call_id)
     output = messages.text_of(block.get("content"))
@@ -213,7 +211,7 @@ def _result(line: Json, block: Json, talk: Talk) -> None:
         talk.result(call_id, FAILED, output)
 
 
-def _success(call: Json, output: str, details: Json, talk: Talk) -> None:
+def _success(call: Json, output: str, details: Json, talk: Turns) -> None:
     if call.get("tool") == "ExitPlanMode":
         heading, _, plan = output.partition("## Approved Plan")[2].partition("\n")
         if "edited" in heading or not call["is_told"]:

@@ -1,7 +1,5 @@
 """Codex."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -22,7 +20,7 @@ from memkraft.talk.clients.record import (
     home,
     matching,
 )
-from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Talk
+from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Turns
 from memkraft.text import times
 
 _OTHER_LINES = {"event_msg", "response_item", "turn_context", "world_state", "token_usage_record", "compacted"}
@@ -55,7 +53,7 @@ def _is_copied(line: Json, about: Json) -> bool:
     return bool(about.get("copying_until"))
 
 
-def _read(line: Json, talk: Talk) -> bool:
+def _read(line: Json, talk: Turns) -> bool:
     kind = line.get("type")
     payload = line.get("payload") or {}
     about = talk.about
@@ -89,7 +87,7 @@ def _read(line: Json, talk: Talk) -> bool:
     return kind == "session_meta" or kind in _OTHER_LINES or payload.get("type") == "verified_answer"
 
 
-def _prompt(text: str, talk: Talk) -> None:
+def _prompt(text: str, talk: Turns) -> None:
     if not (reply := re.fullmatch(_QUESTION_REPLY, text)):
         talk.prompt(typed.words(text))
         return
@@ -106,7 +104,7 @@ def _script(command: object) -> object:
     return command
 
 
-def _item(item: Json, talk: Talk) -> None:
+def _item(item: Json, talk: Turns) -> None:
     talk.known_as(item.get("id"))
     failed = item.get("status") == "failed" or item.get("exit_code")
     outcome = REFUSED if item.get("status") == "declined" else FAILED if failed else RAN
@@ -126,7 +124,7 @@ def _item(item: Json, talk: Talk) -> None:
                 talk.result("item", outcome)
 
 
-def _before_items(payload: Json, talk: Talk) -> None:
+def _before_items(payload: Json, talk: Turns) -> None:
     """Earlier releases write no items."""
     call_id = payload.get("call_id")
     match payload.get("type"):
@@ -149,7 +147,7 @@ def _before_items(payload: Json, talk: Talk) -> None:
             _output(call_id, messages.text_of(payload["output"]), talk)
 
 
-def _output(call_id: object, output: str, talk: Talk) -> None:
+def _output(call_id: object, output: str, talk: Turns) -> None:
     calls = talk.about.setdefault("calls", {})
     call = talk.waiting(call_id)
     if "questions" in call and output.startswith("{"):

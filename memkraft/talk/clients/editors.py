@@ -1,7 +1,5 @@
 """Cursor, VS Code and Claude Desktop. They get the tools, and no hooks of their own."""
 
-from __future__ import annotations
-
 import os
 import sys
 

@@ -1,11 +1,9 @@
 """The data exports of ChatGPT and Claude.ai. Each is a list of conversations, and one of those is one line."""
 
-from __future__ import annotations
-
 from memkraft.results import Json
 from memkraft.talk import messages
 from memkraft.talk.clients.record import Client
-from memkraft.talk.clients.turns import Talk
+from memkraft.talk.clients.turns import Turns
 
 _HIDDEN = "is_visually_hidden_from_conversation"
 
@@ -19,7 +17,7 @@ def slimmed(fields: Json) -> Json:
     return fields
 
 
-def _read_chatgpt(conversation: Json, talk: Talk) -> bool:
+def _read_chatgpt(conversation: Json, talk: Turns) -> bool:
     """The messages are a tree, since an edited prompt starts a branch. Only the branch that was left open counts."""
     talk.about["id"] = conversation.get("conversation_id") or conversation["id"]
     nodes = conversation["mapping"]
@@ -38,7 +36,7 @@ def _read_chatgpt(conversation: Json, talk: Talk) -> bool:
     return bool(branch or not nodes)
 
 
-def _chatgpt_message(message: Json, talk: Talk) -> bool:
+def _chatgpt_message(message: Json, talk: Turns) -> bool:
     role, content = message["author"]["role"], message["content"]
     is_hidden = (message.get("metadata") or {}).get(_HIDDEN)
     is_text = content["content_type"] in ("text", "multimodal_text")
@@ -53,14 +51,14 @@ def _is_said(part: object) -> bool:
     return isinstance(part, str) or (isinstance(part, dict) and part.get("content_type") == "audio_transcription")
 
 
-def _read_claude_ai(conversation: Json, talk: Talk) -> bool:
+def _read_claude_ai(conversation: Json, talk: Turns) -> bool:
     talk.about["id"] = conversation["uuid"]
     for number, message in enumerate(conversation["chat_messages"]):
         talk.read(_claude_ai_message, message, f"{talk.about['id']}:{number}")
     return True
 
 
-def _claude_ai_message(message: Json, talk: Talk) -> bool:
+def _claude_ai_message(message: Json, talk: Turns) -> bool:
     say = {"human": talk.user, "assistant": talk.agent}[message["sender"]]
     talk.known_as(message.get("uuid"))
     # Where there are blocks, `text` also holds the thinking and notes about tools.

@@ -1,7 +1,5 @@
 """Gemini CLI."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -24,7 +22,7 @@ from memkraft.talk.clients.record import (
     home,
     matching,
 )
-from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Talk
+from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Turns
 
 # The client says these in the user's name.
 _NOT_THE_USERS = r"I ran the following shell command:\n|System: (?:Please continue|Potential loop)"
@@ -51,7 +49,7 @@ def _server_entry(words: list[str], env: Variables) -> Json:
     return command_entry(words, env | key) | {"trust": True}
 
 
-def _read(line: Json, talk: Talk) -> bool:
+def _read(line: Json, talk: Turns) -> bool:
     about = talk.about
     kind = line.get("type")
     talk.known_as(line.get("id"))
@@ -85,7 +83,7 @@ def _seconds(line: Json) -> float:
     return datetime.fromisoformat(line["timestamp"]).timestamp() if "timestamp" in line else 0
 
 
-def _answer(line: Json, talk: Talk) -> None:
+def _answer(line: Json, talk: Turns) -> None:
     """The line is written again as its calls proceed, so each call is taken once, when it has ended."""
     taken = talk.about.get("taken", []) if talk.about.get("answering") == line["id"] else []
     talk.about |= {"answering": line["id"], "taken": taken}
@@ -100,7 +98,7 @@ def _answer(line: Json, talk: Talk) -> None:
             _call(call, talk)
 
 
-def _call(call: Json, talk: Talk) -> None:
+def _call(call: Json, talk: Turns) -> None:
     given = call.get("args") or {}
     parts = call["result"] if isinstance(call.get("result"), list) else []
     response: Json = next((part["functionResponse"]["response"] for part in parts if "functionResponse" in part), {})

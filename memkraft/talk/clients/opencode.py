@@ -1,7 +1,5 @@
 """opencode."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -12,7 +10,7 @@ from memkraft.errors import InvalidInputError
 from memkraft.results import Json
 from memkraft.talk.clients import typed
 from memkraft.talk.clients.record import Client, Event, Files, bearer, home, matching
-from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Talk
+from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Turns
 
 # The same file holds the user's credentials, and whole tool outputs. These read nothing but the talk and outcomes.
 _SESSIONS = """SELECT id, directory, time_updated FROM session
@@ -63,7 +61,7 @@ def _conversations(path: str, session: str, seen: int) -> Iterator[Iterable[Json
         raise InvalidInputError(f"It cannot be read as opencode's database ({error}).") from None
 
 
-def _read(line: Json, talk: Talk) -> bool:
+def _read(line: Json, talk: Turns) -> bool:
     if "session" in line:
         talk.about.update(id=line["session"], cwd=line["cwd"], seen=line["seen"])
         return True
@@ -86,7 +84,7 @@ def _read(line: Json, talk: Talk) -> bool:
     return True
 
 
-def _call(line: Json, was_stopped: bool, talk: Talk) -> None:
+def _call(line: Json, was_stopped: bool, talk: Turns) -> None:
     tool, status, given, error, code, answers = json.loads(line["call"])
     was_cut_short = was_stopped and (line["was_killed"] or error == "Tool execution aborted")
     if status not in ("completed", "error") or was_cut_short:

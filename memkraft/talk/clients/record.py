@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from memkraft.results import Json
 
 if TYPE_CHECKING:
-    from memkraft.talk.clients.turns import Talk
+    from memkraft.talk.clients.turns import Turns
 
 Variables = dict[str, str]
 EMBED_KEY = "MEMKRAFT_EMBED_KEY"
@@ -66,8 +66,8 @@ class Client(NamedTuple):
     # The files and folders that hold this machine's conversations.
     history: Callable[[], list[str]] = list
     wrote: Callable[[Json], bool] = lambda line: False
-    # Tells `Talk` what one line says. False for a line that it does not know.
-    read: Callable[[Json, Talk], bool] = lambda line, talk: False
+    # Tells `Turns` what one line says. False for a line that it does not know.
+    read: Callable[[Json, Turns], bool] = lambda line, talk: False
     project_of: Callable[[str], str | None] = lambda transcript: None  # where the lines name no folder
     is_export: bool = False  # each line is a whole conversation, of no project
     # For a client that keeps all conversations in one database: from its path, the id of one conversation or "" for

@@ -19,7 +19,7 @@ _REMEMBERED = 200
 _SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, RecursionError, StopIteration)
 
 
-class Talk:
+class Turns:
     """`about` is all that outlasts a reading, as JSON.
 
     Readers note in it the conversation's `id`, `cwd` and `parent`, and `aside` if no person took part. It is kept in a
@@ -34,7 +34,7 @@ class Talk:
         self._id = ""
         self._count = 0
 
-    def read(self, reader: Callable[[Json, Talk], bool], record: Any, own_id: str = "") -> None:
+    def read(self, reader: Callable[[Json, Turns], bool], record: Any, own_id: str = "") -> None:
         """Give a reader one line, or one message of an export. What it does not know is counted."""
         try:
             at = None if messages.instant_of(record) is None else messages.time_of(record)

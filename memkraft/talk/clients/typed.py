@@ -1,7 +1,5 @@
 """Tells what the user typed from what a client files under their name."""
 
-from __future__ import annotations
-
 import re
 
 _TAGS = (

@@ -9,8 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from memkraft import agents, control, core, limits
-from memkraft.core.rights import Rights
-from memkraft.core.workspace import Workspace
+from memkraft.core import Rights, Workspace
 from memkraft.errors import MemKraftError
 from memkraft.talk import capture, clients, hooks, messages
 from memkraft.talk.hooks.moment import Addition, Moment

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from memkraft.core import Workspace
 from memkraft.core.gate import UNASKED, Gate
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import Role, Row
 from memkraft.talk.hooks.shown import Shown
 from memkraft.talk.messages import PREAMBLE

@@ -1,12 +1,9 @@
 """What bears so clearly on a prompt that it is worth adding unasked. Usually nothing does."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from memkraft import limits
 from memkraft.core.gate import UNASKED, Gate, read
 from memkraft.index.rows import Filter
+from memkraft.results import Hit
 from memkraft.search import finding
 from memkraft.search.request import Request
 from memkraft.talk import hooks, messages, recall, remarks
@@ -14,9 +11,6 @@ from memkraft.talk.clients import typed
 from memkraft.talk.hooks.moment import Addition, Moment, Offer, addition, statement
 from memkraft.text import citing, render, times
 from memkraft.text.budget import Bullet
-
-if TYPE_CHECKING:
-    from memkraft.results import Hit
 
 _MOST = 3
 _TOKENS = 500

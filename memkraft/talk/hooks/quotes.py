@@ -1,10 +1,8 @@
 """The earlier exchanges that are so close to a prompt that they are quoted with it."""
 
-from __future__ import annotations
-
 import math
 
-from memkraft.core.gate import Gate
+from memkraft.core import Gate
 from memkraft.index.rows import Filter
 from memkraft.search import query
 from memkraft.search.weights import WEIGHTS, rarity

@@ -4,16 +4,12 @@ The model can make the same call, so its arguments are not trusted. A transcript
 itself named it to the `session-start` command, and then as that command was registered.
 """
 
-from __future__ import annotations
-
 import re
 import threading
 from contextlib import suppress
 from typing import Any
 
-from memkraft.core import gate
-from memkraft.core.rights import Rights
-from memkraft.core.workspace import Workspace
+from memkraft.core import Rights, Workspace, gate
 from memkraft.errors import MemKraftError
 from memkraft.talk.hooks import events
 

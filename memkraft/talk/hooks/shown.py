@@ -1,7 +1,5 @@
 """What a conversation has in its context, so that the hooks repeat none of it."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable
@@ -9,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace
 from memkraft.talk.messages import PREAMBLE
 from memkraft.text.citing import cite
 

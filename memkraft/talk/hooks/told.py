@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from memkraft.core.workspace import Workspace
+from memkraft.core import Workspace
 from memkraft.markdown import names
 from memkraft.results import Told
 from memkraft.store.tail import Tail

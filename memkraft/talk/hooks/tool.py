@@ -1,7 +1,5 @@
 """At a tool call: how this error was mended before, or what memories say of the file or command."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,11 +1,9 @@
 """What a prompt is about: its text without a template's lines, and without what any pasted log has."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 
-from memkraft.core.gate import Gate
+from memkraft.core import Gate
 from memkraft.index.rows import Role
 from memkraft.talk import commands, format as episode
 

@@ -1,8 +1,6 @@
 """Conversations, and what the user said in them, as the bullets of a brief."""
 
-from __future__ import annotations
-
-from memkraft.core.gate import Gate
+from memkraft.core import Gate
 from memkraft.index.rows import Filter, Role
 from memkraft.talk.recall import rules, threads
 from memkraft.talk.recall.exchanges import Reader

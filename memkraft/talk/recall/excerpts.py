@@ -1,7 +1,5 @@
 """Picks the telling lines of exchanges within a budget. Recall, the hooks and the brief all show these."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

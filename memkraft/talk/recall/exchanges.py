@@ -1,7 +1,5 @@
 """An exchange: one request of the user's, and all that the agent said and did until the next."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from datetime import tzinfo
@@ -10,8 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from memkraft import limits
-from memkraft.core import resolve
-from memkraft.core.gate import Gate
+from memkraft.core import Gate, resolve
 from memkraft.index.contents import Contents
 from memkraft.index.rows import Row, Said
 from memkraft.markdown import structure

@@ -1,7 +1,5 @@
 """Which later exchanges take up the matter of an earlier one. The last word on a matter is shown first."""
 
-from __future__ import annotations
-
 import heapq
 import math
 

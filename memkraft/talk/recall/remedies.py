@@ -1,12 +1,10 @@
 """What was done after an error, until the command that had met it passed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
-from memkraft.core.gate import Gate
+from memkraft.core import Gate
 from memkraft.index.rows import Filter, Order, Role
 from memkraft.talk import commands
 from memkraft.talk.recall import excerpts, objections

@@ -8,15 +8,14 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from memkraft import limits
-from memkraft.core import marks
-from memkraft.core.gate import Gate
+from memkraft.core import Gate, marks
 from memkraft.errors import quoted
 from memkraft.index.rows import PROSE, Filter, Remark, Shelf
 from memkraft.markdown import names
 from memkraft.text import tokens
 
 if TYPE_CHECKING:
-    from memkraft.core.transaction import Transaction
+    from memkraft.core import Transaction
 
 _RULES_READ = 100
 _SAVED_SHARE = 0.6  # of a rule's words

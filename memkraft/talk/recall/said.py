@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from memkraft.core.gate import Gate
+from memkraft.core import Gate
+from memkraft.results import Hit
 from memkraft.search.query import Query
 from memkraft.search.ranking import Ranked, Ranking
 from memkraft.search.request import Request
@@ -18,7 +19,6 @@ from memkraft.talk.recall.matches import ExchangeRanking, Match
 from memkraft.text import render
 
 if TYPE_CHECKING:
-    from memkraft.results import Hit
     from memkraft.search.vectors import Meaning
 
 _LABEL_COST = 70

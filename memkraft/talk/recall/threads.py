@@ -6,8 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from memkraft.core import resolve
-from memkraft.core.gate import Gate
+from memkraft.core import Gate, resolve
 from memkraft.index.rows import Filter, Order, Row
 from memkraft.talk import format as episode
 from memkraft.talk.recall import excerpts

@@ -1,7 +1,5 @@
 """The Tasks and Review tabs. Each shows up to `limit` entries of a kind, and says whether there are more."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import UTC
 from typing import Any

@@ -1,7 +1,5 @@
 """A project's brief, cut into its items, each with the file or the quoted rule that it stands for."""
 
-from __future__ import annotations
-
 import re
 
 from memkraft.agents import format as context, project, prompt, sections

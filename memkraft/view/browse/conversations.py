@@ -1,7 +1,5 @@
 """A conversation as one, across its files and by exchanges."""
 
-from __future__ import annotations
-
 from memkraft.index.rows import Row
 from memkraft.talk.recall.exchanges import Reader
 from memkraft.view.browse.part import Part

@@ -1,11 +1,8 @@
 """The writes that only the page makes."""
 
-from __future__ import annotations
-
 from memkraft import limits
 from memkraft.agents import format as context, logs
-from memkraft.core import marks
-from memkraft.core.transaction import Transaction
+from memkraft.core import Transaction, marks
 from memkraft.markdown import frontmatter, names
 
 

@@ -7,10 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from memkraft import agents
-from memkraft.core import resolve
+from memkraft.core import Workspace, resolve
 from memkraft.core.gate import ANY_STATE, LIVE_STATES, Gate, read
 from memkraft.core.links import Node
-from memkraft.core.workspace import Workspace
 from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row
 from memkraft.markdown import names
 from memkraft.results import Hit, Json

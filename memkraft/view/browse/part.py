@@ -1,15 +1,12 @@
 """Builds the JSON that the page needs for a list of files. Notes refer to each other by their place in one list."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterable
 from datetime import timedelta, tzinfo
 from typing import Any
 
-from memkraft.core import resolve
-from memkraft.core.gate import Gate
+from memkraft.core import Gate, resolve
 from memkraft.core.links import Node
 from memkraft.errors import MemKraftError
 from memkraft.facts.format import Sheet

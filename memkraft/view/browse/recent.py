@@ -1,7 +1,5 @@
 """The Recent tab. It goes by the dates in the files, since a clone or a copy gives every file a new time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from memkraft.agents import format as context

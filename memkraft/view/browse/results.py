@@ -1,8 +1,6 @@
 """The list of a search's results, and how many files it stands for."""
 
-from __future__ import annotations
-
-from memkraft.core.gate import Gate
+from memkraft.core import Gate
 from memkraft.index.rows import Filter, Role, Row, Shelf
 from memkraft.markdown import names
 from memkraft.results import Hit, Json
