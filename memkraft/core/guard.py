@@ -22,7 +22,7 @@ def _meant(fields: dict[str, Any], key: str) -> str:
 
 def refuse_secret(what: str, name: str) -> None:
     """Refuse a name that holds a secret. Redacting it would change what it names."""
-    if found := secrets.find(name):
+    if found := secrets.find(name, "id"):
         raise limits.refusal(what, f"looks like a secret ({found[0][2]}); choose another name.", code="secret")
 
 
@@ -48,7 +48,7 @@ class Guard:
     def _clean(self, text: str, key: str = "") -> str:
         if not self._redacts:
             return text
-        cleaned, kinds = secrets.redact(text)
+        cleaned, kinds = secrets.redact(text, key)
         if not kinds and key and secrets.is_secret_pair(key, text):
             cleaned, kinds = "[REDACTED:password]", ["password"]
         self._redacted += [kind for kind in dict.fromkeys(kinds) if kind not in self._redacted]

@@ -72,6 +72,40 @@ LIKELY = [
     "Authorization: Token §",
     '{\\"Authorization\\": \\"Basic §\\"}',
     "x\\nBearer §1",
+    "The API key for staging is §",
+    "Here is the API key:\n§",
+    "The token:\n\n```\n§\n```",
+    "The password of the old router: §",
+]
+# A token that is long and random enough needs no name.
+UNNAMED = [
+    "§",
+    "here it is: §.",
+    "Try groq with §",
+    "curl https://shop.test/api -H 'Cookie: theme=a/b; sessionid=§'",
+    "gh secret set DEPLOY --body §",
+    "client = Client('§')",
+    '{"groq": "§"}',
+    "first\\n§\\nlast",
+    "이거 써: §입니다",
+]
+# In these places such a token is no secret.
+HARMLESS = [
+    "https://docs.example/document/d/§/edit",
+    "see docs.example/watch?list=§&t=3",
+    "/tmp/build/§/out",
+    "~/.cache/§",
+    "C:\\Users\\kim\\§",
+    "§.png",
+    "The folder's id is §",
+    '{"fileId": "§"}',
+    "Message-ID: <§@mail.example>",
+    "golang.org/x/text v0.3.0 h1:§=",
+    '"integrity": "sha512-§=="',
+    "ssh-ed25519 § kim@laptop",
+    "SHA256:§",
+    "next_page_token: §",
+    "data:image/png;base64,§",
 ]
 ORDINARY = [
     '{"name":"password","value":"required"}',
@@ -134,6 +168,20 @@ ORDINARY = [
     "Change your password. 2FA-enabled accounts are safe.",
     "The key is 256-bit.",
     "Tests pass: 1234/1234",
+    "The API key is ed25519.",
+    "The signing key is secp256k1",
+    "The encryption key is AES-256-GCM",
+    "Admin password: argon2id, 3 passes.",
+    "The admin password is base64-encoded.",
+    "The password is 2FA-protected",
+    "The client secret is HMAC-SHA256 signed",
+    "password:\n  rotate_after_days_2024: 30",
+    "The key is 88e90df1c2b34a5d6e7f8091a2b3c4d5e6f70812",
+    "Merged 88e90df1c2b34a5d6e7f8091a2b3c4d5e6f70812 as 3f2b8c1e-7a4d-4e9b-b6c2-91d0f5a8e317",
+    "toolu_01Hq7ZxT3bWk9RfLm2VcYs8N failed",
+    "func TestRun_BootstrapPlanOnly_JSONDoesNotPush",
+    "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
+    "convertUtf8ToBase64UrlSafeStringV2WithPadding()",
     "-----BEGIN RSA " + "PRIVATE KEY-----\n\nStep 2: deploy.\n\nIt ends with -----END RSA PRIVATE KEY-----",
 ]
 CHOSEN = ["hunter" + "22", "Summer" + "2031!x", "c0rrect" + "H0rse", "Tr0ub4dor" + "#3"]

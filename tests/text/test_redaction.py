@@ -1,9 +1,12 @@
+import base64
 import json
+import random
+import string
 
 import pytest
-from secret_samples import CHOSEN, LIKELY, ORDINARY, SURE, random_values
+from secret_samples import CHOSEN, HARMLESS, LIKELY, ORDINARY, SURE, UNNAMED, random_values
 
-from memkraft import MemKraftWarning
+from memkraft import MemKraft, MemKraftWarning
 from memkraft.text import secrets
 
 NOISE = random_values(seed=1, count=12)
@@ -16,6 +19,50 @@ def test_the_secret_goes_and_the_text_around_it_stays(place):
         cleaned, kinds = secrets.redact(place.replace("§", value))
         assert cleaned == place.replace("§1", "§").replace("§", f"[REDACTED:{''.join(kinds)}]"), value
         assert secrets.find(cleaned) == []
+
+
+def noise(length, seed=0, signs=""):
+    return "".join(random.Random(seed).choices(string.ascii_letters + string.digits + signs, k=length))
+
+
+@pytest.mark.parametrize("place", UNNAMED)
+def test_a_long_random_token_goes_whoever_issued_it(place):
+    for token in (noise(32), noise(40).lower(), f"gsk_{noise(52)}", f"SG.{noise(22)}.{noise(43, 1)}"):
+        assert secrets.redact(place.replace("§", token))[0] == place.replace("§", "[REDACTED:token]")
+
+
+@pytest.mark.parametrize("signs", ["", "+/", "-_"])
+def test_few_random_tokens_slip_through(signs):
+    assert sum(not secrets.find(noise(40, seed, signs)) for seed in range(500)) < 15
+
+
+@pytest.mark.parametrize("place", ["here's the key: §", "const stripeKey = '§'", "my key is §"])
+def test_a_hexadecimal_token_goes_where_it_is_called_a_key(place):
+    token = random.Random(0).randbytes(16).hex()
+    assert token not in secrets.redact(place.replace("§", token))[0]
+
+
+@pytest.mark.parametrize("place", HARMLESS)
+def test_a_random_id_hash_or_address_stays(place):
+    assert secrets.find(place.replace("§", noise(43))) == []
+
+
+def test_encoded_data_stays():
+    data = random.Random(0).randbytes(600)
+    assert secrets.find(base64.b64encode(data).decode()) == secrets.find(base64.encodebytes(data).decode()) == []
+
+
+def test_a_random_id_can_name_something_and_outlasts_an_export(mk, tmp_path):
+    room, agent = noise(44), noise(44, 1)
+    mk.task_start("t", "Plan the trip", channel_id=room, agent=agent)
+    mk.channel_save(room, {"thread_id": agent})
+    mk.fact_add("Budget", "drive id", room)
+    mk.export(tmp_path / "all.jsonl")
+    copy = MemKraft(tmp_path / "copy")
+    assert copy.import_from(tmp_path / "all.jsonl")["redacted"] == []
+    assert copy.channel_load(room)["thread_id"] == agent
+    assert [fact["value"] for fact in copy.fact_values("Budget", "drive id")] == [room]
+    assert [found for found in copy.doctor()["findings"] if found["code"] == "secret"] == []
 
 
 @pytest.mark.parametrize("text", ORDINARY)
@@ -99,7 +146,20 @@ def test_a_key_gives_its_value_away_only_if_that_could_be_a_secret():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "unit",
-    ["token=", "key", "password ", 'secret="', "curl ", "curl -u ", "mysql ", "\\neyJ", BEGIN + "a" * 40, "pwd=a("],
+    [
+        "token=",
+        "key",
+        "password ",
+        'secret="',
+        "curl ",
+        "curl -u ",
+        "mysql ",
+        "\\neyJ",
+        BEGIN + "a" * 40,
+        "pwd=a(",
+        "aB3",
+        "key of ",
+    ],
 )
 def test_a_flood_of_near_misses_is_read_to_its_end(unit):
     token = "ghp_" + "a1" * 18
