@@ -15,6 +15,7 @@ from memkraft.talk import episodes, format as episode, messages
 from memkraft.talk.episodes import Conversation
 from memkraft.talk.format import Turn
 from memkraft.text import times
+from memkraft.text.private import Values
 
 _ACTION_CHARS = 240
 _CAPTURED_ACTION_CHARS = 500
@@ -73,7 +74,8 @@ def _listed(given: object) -> Sequence[Any]:
 
 
 def _read(tx: Transaction, listed: Sequence[Any], action_chars: int) -> list[_Given]:
-    read = [messages.read(item, at) for at, item in enumerate(listed)]
+    values = Values()
+    read = [messages.read(item, at, values) for at, item in enumerate(listed)]
     if unread := [at for at, item in enumerate(listed) if not read[at] and messages.is_unreadable(item)]:
         places = ", ".join(map(str, unread[:10]))
         tx.warn(f"Left out the messages at index {places}, which have no text in content or parts.")

@@ -23,7 +23,7 @@ from memkraft.talk.clients import exports
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.clients.record import Client
 from memkraft.talk.clients.turns import Turns
-from memkraft.text import json_stream
+from memkraft.text import json_stream, private
 
 FORMATS = (
     "a transcript of Claude Code, Codex or Gemini CLI, opencode's database, an export of ChatGPT or Claude.ai, "
@@ -104,8 +104,9 @@ def _from_lines(path: str, file: IO[bytes], about: Json) -> Iterator[Piece]:
         client = _client(record for record, _ in islice(_lines(file), _OPENING_LINES))
         about = {"client": client and not client.is_export and client.name}
     if about["client"] and not path.lower().endswith(".json"):
+        values = _private_values(file, about.get("private_at", []))
         file.seek(about.get("offset", 0))
-        for piece in _converted(path, _lines(file), deepcopy(about)):
+        for piece in _converted(path, _lines(file), deepcopy(about), values):
             yield piece._replace(about=piece.about | {"seal": _seal(file, piece.about.get("offset", 0))})
         return
     if file.seek(0, os.SEEK_END) > limits.INPUT_BYTES:
@@ -117,6 +118,16 @@ def _from_lines(path: str, file: IO[bytes], about: Json) -> Iterator[Piece]:
         return
     for lines in [[record] for record in records] if client.is_export else [records]:
         yield from _converted(path, ((line, 0) for line in lines), {"client": client.name})
+
+
+def _private_values(file: IO[bytes], offsets: list[int]) -> private.Values:
+    """Read the earlier private values again. A bookmark holds only their places, as a digest would give a PIN away."""
+    values = private.Values()
+    for offset in offsets:
+        file.seek(offset)
+        for string in re.findall(r'"(?:[^"\\]++|\\.)*+"', json.dumps(next(_lines(file), None))):
+            values.note(json.loads(string))
+    return values
 
 
 def _seal(file: IO[bytes], offset: int) -> str:
@@ -182,15 +193,20 @@ def _client(records: Iterable[Any]) -> Client | None:
     return None
 
 
-def _converted(path: str, records: Iterable[tuple[Any, int]], about: Json) -> Iterator[Piece]:
+def _converted(
+    path: str, records: Iterable[tuple[Any, int]], about: Json, values: private.Values | None = None
+) -> Iterator[Piece]:
     client = CLIENTS[about["client"]]
-    talk = Turns(about)
+    talk = Turns(about, values or private.Values())
     size = 0
     start = about.get("offset", 0)
     for record, end in records:
+        line_start = about.get("offset", 0)
         about |= {"offset": end, "line": about.get("line", 0) + 1}
         before = len(talk.messages)
         talk.read(client.read, record)
+        if talk.has_private_text:
+            about.setdefault("private_at", []).append(line_start)
         if talk.messages and not about.get("opened"):
             # `ask` and `learn` may run this very client as the user's model.
             about["aside"] = about.get("aside") or messages.DATA_NOTICE in talk.messages[0]["content"]
@@ -225,10 +241,10 @@ def _lists(path: str, records: list[Any]) -> Iterator[Piece]:
     openings: Counter[str] = Counter()
     for listed in [loose, *(held for held in inner if isinstance(held, list))]:
         found = []
-        unknown = 0
+        unknown, values = 0, private.Values()
         for place, given in enumerate(listed):
             try:
-                if message := messages.read(given, place):
+                if message := messages.read(given, place, values):
                     found.append(_kept(message))
                 else:
                     unknown += messages.is_unreadable(given)

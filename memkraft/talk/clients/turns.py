@@ -9,7 +9,7 @@ from typing import Any
 from memkraft import talk
 from memkraft.results import Json
 from memkraft.talk import messages
-from memkraft.text import secrets
+from memkraft.text import private, secrets
 
 RAN, FAILED, REFUSED = "ran", "failed", "refused"
 # The keys of `about` that hold text.
@@ -26,8 +26,10 @@ class Turns:
     bookmark, so text goes into it only through `held`.
     """
 
-    def __init__(self, about: Json) -> None:
+    def __init__(self, about: Json, values: private.Values) -> None:
         self.about = about
+        self.has_private_text = False  # in the line that was read last
+        self._values = values
         self.messages: list[Json] = []
         self.unknown = 0  # lines that were skipped
         self._at: object = None
@@ -36,6 +38,7 @@ class Turns:
 
     def read(self, reader: Callable[[Json, Turns], bool], record: Any, own_id: str = "") -> None:
         """Give a reader one line, or one message of an export. What it does not know is counted."""
+        self.has_private_text = False
         try:
             at = None if messages.instant_of(record) is None else messages.time_of(record)
             self._at = at or self._at
@@ -53,10 +56,11 @@ class Turns:
             self._count = 0
 
     def held(self, text: str) -> str:
-        return secrets.redact(messages.without_hidden(text))[0]
+        return secrets.redact(self._values.hidden(messages.without_hidden(text)))[0]
 
     def _add(self, role: str, text: str, actions: Iterable[str] = ()) -> bool:
-        turn = {"role": role, "content": messages.spoken(text, role), "actions": list(actions), "at": self._at}
+        said = self._values.hidden(messages.spoken(text, role))
+        turn = {"role": role, "content": said, "actions": list(actions), "at": self._at}
         if not (turn["actions"] or str(turn["content"]).strip()):
             return False
         self.messages.append(turn | {"id": f"{self._id}#{self._count}" if self._count else self._id})
@@ -65,6 +69,7 @@ class Turns:
 
     def user(self, text: str) -> bool:
         """Words that the user meant for the agent. False if nothing of them is kept."""
+        self.has_private_text |= self._values.note(text)
         if not messages.spoken(text, "user").strip():
             return False
         branch = self.about.get("branch")
