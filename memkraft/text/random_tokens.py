@@ -30,6 +30,8 @@ def outline(text: str) -> bytes:
 
 def _is_noise(text: str) -> bool:
     """Whether it looks random. Noise changes often between sorts of character, and little of it reads as words."""
+    if len(set(text)) < 12:  # a filler such as a1B2a1B2
+        return False
     if text.islower() or text.isupper():
         return any(len(re.findall(r"\d++", piece)) > 2 for piece in re.findall(r"[A-Za-z\d]{24,}", text))
     runs = re.findall(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++", text)
