@@ -50,6 +50,13 @@ def name(what: str, value: object) -> str:
     return text(what, value, NAME_CHARS)
 
 
+def place(what: str, value: object) -> str:
+    """The name of one scope or channel."""
+    if (found := name(what, value)) == "*" or found != found.strip():
+        raise refusal(what, f"cannot be {quoted(found)}; name one, with no space at either end.")
+    return found
+
+
 def optional_name(what: str, value: object) -> str | None:
     return None if value is None or value == "" else name(what, value)
 

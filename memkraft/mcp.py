@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from memkraft.core import Rights
 from memkraft.errors import quoted
+from memkraft.memory import confined, workspace
 from memkraft.tools import dispatch, table
 from memkraft.tools.table import TOOLS
 
@@ -33,7 +34,7 @@ class Toolbox:
         write_shared: bool = False,
     ) -> None:
         self._memory = memory
-        self._rights = Rights.of(read_only, read_scope, write_scope, write_shared)
+        self._rights = workspace(confined(memory, Rights.of(read_only, read_scope, write_scope, write_shared))).rights
 
     def _described(self, schema_key: str) -> list[dict[str, Any]]:
         return [

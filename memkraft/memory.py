@@ -83,6 +83,10 @@ class MemKraft(
         """The same open folder and index, with writes signed by `author`."""
         return self._seen_through(self._space.for_caller(limits.optional_name("author", author), self._space.rights))
 
+    def within(self, scope: str) -> Self:
+        """The same open folder, held to one scope. It writes there, and also reads what is shared or open to it."""
+        return self._seen_through(self._space.within(limits.place("scope", scope)))
+
     def _seen_through(self, space: Workspace) -> Self:
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__, _space=space)
@@ -110,14 +114,16 @@ def workspace(memory: MemKraft) -> Workspace:
 
 def confined(memory: MemKraft, rights: Rights) -> MemKraft:
     """The same open folder, where every call is held to `rights`. It is no part of the public API."""
-    return memory._seen_through(memory._space.for_caller(memory._space.author, rights))
+    space = memory._space
+    if space.rights.is_sealed:
+        rights = rights._replace(home=space.rights.home, is_sealed=True, asker=space.rights.asker)
+    return memory._seen_through(space.for_caller(space.author, rights))
 
 
 def _reopen(kind: type[MemKraft], root: str, author: str | None, embed: Any, rights: Rights) -> MemKraft:
     memory = kind(root, author=author)
     memory._space.embed = embed
-    memory._space.rights = rights
-    return memory
+    return confined(memory, rights)
 
 
 def _server_from_environment() -> Callable[[list[str]], Any] | None:

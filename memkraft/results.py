@@ -8,6 +8,7 @@ Json = dict[str, Any]
 class Fact(TypedDict):
     id: str
     entity: str
+    scope: str | None
     key: str
     value: str
     valid_from: str | None
@@ -23,6 +24,14 @@ class Fact(TypedDict):
 class AddedFact(Fact):
     added: bool
     redacted: list[str]
+
+
+class Entity(TypedDict):
+    name: str
+    aliases: list[str]
+    keys: list[str]
+    scopes: list[str]  # in which it has facts; "*" for the shared ones
+    updated_at: str
 
 
 class NoteSummary(TypedDict):

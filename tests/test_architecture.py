@@ -30,8 +30,8 @@ FEATURES = [
     ),
     *(
         "tiers",
-        "decay",
         "notes.editing",
+        "decay",
         "notes.rename",
         "memories.review",
         "memories.describe",

@@ -12,6 +12,7 @@ from memkraft.results import Task, TaskEvent
 from memkraft.text import times
 
 HANDOFFS = "handoff_from"
+MEMBERS = "members"  # the `op` of the line that lists a channel's members
 UPDATED = "last_updated"
 # Removals outweigh what another clone has yet to hand over. Beyond this many, they are too old for that.
 KEPT_REMOVALS = 500
@@ -24,6 +25,7 @@ class Event(NamedTuple):
     value: Any
     attributes: dict[str, str]
     line: int
+    scope: str = ""  # "" if it is shared
 
     @property
     def op(self) -> str:
@@ -34,11 +36,6 @@ class Event(NamedTuple):
         """Tells events apart wherever their lines stand."""
         return self.at, self.key, self.attributes.get("by")
 
-    @property
-    def scope(self) -> str:
-        """The project that an agent's entry belongs to, folded; "" if it is shared."""
-        return names.fold(self.attributes["scope"]) if "scope" in self.attributes else ""
-
 
 class Log(NamedTuple):
     """A parsed context file. `events` are oldest first."""
@@ -46,7 +43,13 @@ class Log(NamedTuple):
     name: str | None
     events: list[Event]
     problems: list[Problem]
-    scope: str | None = None  # of the whole file, as it is written
+    scope: str | None = None  # of the whole file
+    names_scope: bool = False  # the file says so itself
+    membership: Event | None = None  # the last line that lists a channel's members
+
+    @property
+    def members(self) -> list[str]:
+        return list(strings(self.membership.value)) if self.membership else []
 
     @property
     def last(self) -> int:
@@ -59,8 +62,12 @@ class Log(NamedTuple):
         return self._replace(events=[event for event in self.events if not event.scope or event.scope in scopes])
 
 
-def parse(text: str, kind: str) -> Log:
-    parsed = frontmatter.parse(text)
+def parse(text: str, path: str) -> Log:
+    """Read the file that is, or was, at `path`. A channel is a scope, and its tasks are in it unless they name one."""
+    kind, parsed = names.kind_of(names.origin(path)), frontmatter.parse(text)
+    name = entries.heading_name(text, kind)
+    named = frontmatter.one(parsed.folded.get("scope")) or names.folder_scope(path)
+    scope = named or (name or names.stem(names.origin(path)) if kind == "channel" else None)
     events, problems, at, stamped = [], [], 0, set()
     for number, line in enumerate(parsed.body.split("\n"), parsed.body_line + 1):
         try:
@@ -68,7 +75,7 @@ def parse(text: str, kind: str) -> Log:
                 continue
             if "at" not in entry.attributes:
                 # Typed by hand: it follows the lines above it.
-                events.append(Event(at, *entry, number))
+                events.append(Event(at, *entry, number, entry.attributes.get("scope", scope or "")))
                 continue
             if not (when := times.read(entry.attributes["at"], UTC)) or not 0 <= when.start < 2**57:
                 raise ValueError(f"at:{entry.attributes['at'][:40]} is not a time")
@@ -78,10 +85,20 @@ def parse(text: str, kind: str) -> Log:
         at = max(at, when.start)
         if line not in stamped:  # a merge may repeat a line
             stamped.add(line)
-            events.append(Event(when.start, *entry, number))
+            events.append(Event(when.start, *entry, number, entry.attributes.get("scope", scope or "")))
     # Clones agree whatever order a merge left the lines in.
     events.sort(key=lambda event: (event.at, (0, repr(event[1:4])) if "at" in event.attributes else (1, "")))
-    return Log(entries.heading_name(text, kind), events, problems, frontmatter.one(parsed.folded.get("scope")) or None)
+    if kind == "task" and not scope:
+        scope = next((event.attributes.get("channel") for event in events if event.op == "start"), None)
+    membership = next((event for event in reversed(events) if event.op == MEMBERS), None)
+    keys = [event for event in events if event.op != MEMBERS]
+    return Log(name, keys, problems, None if scope == "*" else scope, bool(named), membership)
+
+
+def joined(logs: list[Log]) -> Log:
+    """The files of one channel or agent in several scopes, as one log."""
+    events = sorted((event for log in logs for event in log.events), key=lambda event: event.at)
+    return Log(next((log.name for log in logs), None), events, [])
 
 
 def state(log: Log) -> dict[str, Any]:
@@ -107,14 +124,10 @@ def apply(values: dict[str, Any], key: str, value: Any, op: str) -> None:
         values[key] = value.copy() if isinstance(value, list | dict) else value
 
 
-def focuses(log: Log) -> list[tuple[str, Any]]:
-    """An agent's focus in each scope, oldest first. A shared entry replaces all that came before."""
-    found: dict[str, Any] = {}
-    for event in (event for event in log.events if event.key == "focus"):
-        found = {scope: value for scope, value in found.items() if event.scope and scope != event.scope}
-        if event.op != "unset":
-            found[event.scope] = event.value
-    return list(found.items())
+def focuses(log: Log) -> list[tuple[int, str, Any]]:
+    """An agent's last focus in each scope, with its time. One that was unset is None."""
+    last = {event.scope: event for event in log.events if event.key == "focus"}
+    return [(event.at, scope, None if event.op == "unset" else event.value) for scope, event in last.items()]
 
 
 def handoffs(values: dict[str, Any]) -> list[dict[str, Any]]:
@@ -248,7 +261,7 @@ def _spent_of_keys(events: list[Event]) -> list[Event]:
             merged.pop(own, None)
         else:
             replaced.add(own)
-        if event.op == "unset" and not is_spent and not event.scope:
+        if event.op == "unset" and not is_spent and "scope" not in event.attributes:
             removals += 1
             is_spent = removals > KEPT_REMOVALS
         if is_spent and event.line not in openers:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from memkraft import core, limits
 from memkraft.agents import format as context
 from memkraft.agents.format import UPDATED, Event, Log
-from memkraft.core import Transaction, history
+from memkraft.core import Gate, Transaction, history, resolve
 from memkraft.core.workspace import Workspace, warn_of
-from memkraft.markdown import entries, frontmatter, names, standing
+from memkraft.markdown import entries, frontmatter, names
 from memkraft.markdown.document import Document, conflict
 from memkraft.results import Task, TaskEvent
 from memkraft.text import times
@@ -18,57 +18,63 @@ _SPENT_CHARS = 1 << 18
 _KEPT_TASKS = 32
 
 
-def read(space: Workspace, kind: str, path: str, scopes: tuple[str, ...] = ()) -> Log | None:
-    """As far as it may be shown to the caller, within `scopes`."""
-    document = space.readable_document(path)
-    if document is None:
-        return None
-    log = context.parse(document.text, kind)
-    warn_of(path, [conflict(document.text), *log.problems])
-    if space.rights.reads_all and not scopes:  # nothing is hidden, so the index need not be asked
-        return log
-    return core.gate.read(space, lambda gate: gate.log(log, path), scopes)
+def read(space: Workspace, path: str) -> Log:
+    text = (space.document(path) or Document()).text
+    log = context.parse(text, path)
+    warn_of(path, [conflict(text), *log.problems])
+    return log
 
 
-def load(space: Workspace, kind: str, exact: object, scopes: tuple[str, ...] = ()) -> Log | None:
-    return read(space, kind, names.context_path(kind, limits.name(f"{kind}_id", exact)), scopes)
+def keys(gate: Gate, kind: str, exact: str) -> Log:
+    """A channel's or agent's entries, from each scope that the gate lets through."""
+    files = [read(gate.space, row.path) for row in resolve.logs(gate, kind, exact)]
+    return context.joined(files).within(gate.scopes or None)
 
 
-def values(log: Log | None) -> dict[str, Any]:
+def load(space: Workspace, kind: str, exact: object, scopes: tuple[str, ...] = ()) -> Log:
+    name = limits.name(f"{kind}_id", exact)
+    return core.gate.read(space, lambda gate: keys(gate, kind, name), scopes)
+
+
+def values(log: Log) -> dict[str, Any]:
     """A channel's or agent's keys, with the time of the last change."""
-    return context.state(log) | {UPDATED: times.stamp(log.last)} if log and log.events else {}
+    return context.state(log) | {UPDATED: times.stamp(log.last)} if log.events else {}
 
 
 class Appender:
-    """Adds entries to one file within a transaction. `scope` is that of a new task, or of an agent's new entries."""
+    """Adds entries to one file within a transaction. A new file belongs to `scope`."""
 
-    def __init__(self, tx: Transaction, kind: str, exact: str, scope: str | None = None) -> None:
+    def __init__(self, tx: Transaction, path: str, exact: str, scope: str | None = None) -> None:
         self._tx = tx
-        self._kind = kind
-        self._scope = scope
-        self.path = names.context_path(kind, exact)
-        document = tx.edit.document(self.path) or Document()
+        self._kind = names.kind_of(path)
+        self.path = path
+        document = tx.edit.document(path) or Document()
         if not document.raw.strip():
-            head = frontmatter.block({"scope": scope} if scope and kind == "task" else {})
-            document = document.append(head + entries.heading(kind.title(), exact))
+            head = frontmatter.block({"scope": scope} if scope else {})
+            document = document.append(head + entries.heading(self._kind.title(), exact))
         self._document = document
         self._lines = list[str]()
-        self._before = context.parse(document.text, kind)
+        self._before = context.parse(document.text, path)
         self.log = self._before._replace(events=self._before.events.copy())
 
-    def add(self, key: str, value: Any, **attributes: str | None) -> None:
-        at = max(self._tx.space.clock(), self.log.last + 1)
-        attributes |= {"scope": None if self._kind == "task" else self._scope, "by": self._tx.author}
-        given = {name.rstrip("_"): text for name, text in attributes.items() if text}
+    @classmethod
+    def of_keys(cls, tx: Transaction, kind: str, exact: str, scope: str | None) -> "Appender":
+        """For a channel's or agent's entries in one scope. A channel's own scope needs no file apart."""
+        own = None if scope == "*" or (kind == "channel" and scope == exact) else scope
+        return cls(tx, names.context_path(kind, exact, own), exact, own)
+
+    def add(self, key: str, value: Any, after: int = 0, **attributes: str | None) -> None:
+        """`after` is the time of the last entry in other files that this one is to follow."""
+        at = max(self._tx.space.clock(), self.log.last + 1, after + 1)
+        given = {name.rstrip("_"): text for name, text in (attributes | {"by": self._tx.author}).items() if text}
         self._lines.append(entries.write(key, value, {"at": times.stamp(at), **given}))
-        self.log.events.append(context.Event(at, key, value, given, 0))
+        self.log.events.append(context.Event(at, key, value, given, 0, self.log.scope or ""))
+        if given.get("op") == "start" and not self.log.names_scope:
+            self.log = self.log._replace(scope=given.get("channel"))
 
     def write(self) -> Log:
-        tx = self._tx
-        if not tx.rights.writes_all:
-            scope = standing.read(self._document.text).scope or self._scope
-            tx.rights.check_write(scope, f"The {self._kind}", "scope" if self._scope else None)
-        tx.edit.write(self.path, self._rolled().append("".join(self._lines)))
+        self._tx.rights.check_write(self.log.scope, f"The {self._kind}")
+        self._tx.edit.write(self.path, self._rolled().append("".join(self._lines)))
         return self.log
 
     def _rolled(self) -> Document:
@@ -84,7 +90,7 @@ class Appender:
         rest = document.with_raw("".join(line for line in lines if line not in spent))
         if self._kind == "task":  # all of it, so that the part can be replayed by itself
             past = [lines[event.line - 1] for event in before.events if "at" in event.attributes]
-        elif context.state(context.parse(rest.text, self._kind)) == context.state(before):
+        elif context.state(context.parse(rest.text, self.path)) == context.state(before):
             past = [line for line in lines if line in spent]
         else:  # a line typed by hand takes its time from those above it
             return document
@@ -118,7 +124,7 @@ def past_parts(space: Workspace, path: str, log: Log) -> list[Part]:
 
 def _read_part(space: Workspace, file: str) -> Part:
     document = space.document(file)
-    log = context.parse(document.text if document else "", "task")
+    log = context.parse(document.text if document else "", file)
     return Part(file, log.events, _told(log, context.task(log, "")))
 
 
@@ -144,9 +150,8 @@ def whole_task(space: Workspace, path: str, log: Log) -> Log:
     return log._replace(events=sorted(events, key=lambda event: event.at))
 
 
-def task_for_prompt(space: Workspace, task_id: str, log: Log, max_history: int) -> tuple[Task, int]:
+def task_for_prompt(space: Workspace, path: str, task_id: str, log: Log, max_history: int) -> tuple[Task, int]:
     """A record with at least the last `max_history` events, and how many earlier ones it lacks."""
-    path = names.context_path("task", task_id)
     if max_history > context.KEPT_TASK_EVENTS:
         return task_record(space, path, log, task_id), 0
     return context.task(log, task_id), history.moved(space, path, log.events[0].at)

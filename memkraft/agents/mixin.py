@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from memkraft import agents, limits
+from memkraft import agents, core, limits
 from memkraft.core.mixin import Base, Names
 from memkraft.results import Agent, Cleanup, Task, TaskEvent
 
@@ -56,7 +57,7 @@ class AgentsMixin(Base):
             max_history=limits.whole("max_history", max_history),
             completed=include_completed_tasks,
             query="" if query is None else limits.text("query", query, limits.QUERY_CHARS, blank=True),
-            scopes=self._space.rights.scopes_to_read(scope),
+            scopes=None if scope is None else self._space.rights.scopes_to_read(scope),
             budget=limits.whole("budget", budget),
         )
         return agents.prompt.inject(self._space, wanted)
@@ -69,6 +70,13 @@ class AgentsMixin(Base):
             budget=limits.whole("budget", budget),
         )
         return agents.project.brief(self._space, scope, wanted).block.text
+
+    def channel_members(self, channel_id: str, people: Sequence[str] | None = None) -> list[str]:
+        """Set who reads a channel, and return them. A channel reads those of which all its people are members."""
+        if people is not None:
+            return self._write(agents.state.set_members, channel_id, people)
+        channel = core.scope_map.followed(self._space, limits.place("channel_id", channel_id))
+        return agents.state.members(self._space, channel)
 
     def channel_save(self, channel_id: str, context_data: dict[str, Any]) -> Path:
         """Set these keys, and leave the channel's others as they are. Values are any JSON."""
@@ -101,7 +109,7 @@ class AgentsMixin(Base):
         *,
         scope: str | None = None,
     ) -> Task:
-        """Open a task. Starting one that exists is an error. Without a `scope`, all projects share it."""
+        """Open a task. Starting one that exists is an error. Without a `scope` it is its channel's, or shared."""
         return self._write(agents.tasks.start, task_id, description, channel_id, agent, delegated_by, scope)
 
     def task_update(self, task_id: str, status: str, progress_note: str = "") -> Task:

@@ -142,7 +142,7 @@ _PRIORITIES = {row.title: row.priority for row in _SECTIONS}
 
 
 def open_tasks_block(space: Workspace, wanted: Wanted) -> str:
-    filled = read(space, lambda gate: _Sources(gate, wanted, set()).open_tasks(), wanted.scopes)
+    filled = read(space, lambda gate: _Sources(gate, wanted, set()).open_tasks(), wanted.scopes or ())
     return budget.assemble([Section(OPEN, *filled)], wanted.budget).text
 
 
@@ -186,7 +186,7 @@ def brief(space: Workspace, scope: str, wanted: Wanted, known: Callable[[str], b
         waiting = len(gate.admitting(CURRENT).awaiting(Filter()))
         return list(filter(None, found)), _heading(space, scope, waiting, core.scopes.holdings(gate))
 
-    found, heading = read(space, query, wanted.scopes, _OUR_OWN)
+    found, heading = read(space, query, wanted.scopes or (), _OUR_OWN)
     keys = [bullet.key for section in found for bullet in section.bullets]
     if known:
         found = [Section(title, [one for one in bullets if not known(one.key)]) for title, bullets, _ in found]

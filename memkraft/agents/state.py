@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 from memkraft import limits
 from memkraft.agents import format as context, logs, sections, tasks
 from memkraft.agents.format import UPDATED
-from memkraft.core import Transaction, Workspace
+from memkraft.core import Transaction, Workspace, scope_map
 from memkraft.core.gate import Gate, read
+from memkraft.core.rights import ALL
 from memkraft.errors import InvalidInputError, quoted
-from memkraft.index.rows import Filter, Row
+from memkraft.index.rows import Details, Filter, Row
 from memkraft.markdown import entries, names
 from memkraft.results import Agent
+from memkraft.store import config
 from memkraft.text import citing, render, times
 
 if TYPE_CHECKING:
@@ -25,31 +27,46 @@ _HISTORY = 5
 _PASSED_ON = 10
 
 
-def working_scope(tx: Transaction, agent: str) -> str | None:
-    """What an agent notes while it holds a project's task belongs to that project."""
+def _working_scope(tx: Transaction, agent: str) -> str | None:
+    """The caller's home; else the scope of the tasks that the agent holds. One in many channels is in none."""
+    if tx.rights.home:
+        return tx.guard.scope(None)
     held = read(tx.space, lambda gate: gate.held_tasks(agent))
-    return held[0].details.get("scope") if held and held[0].scope else None
+    scopes = sorted({row.scope for row in held if row.scope and not row.details.get("is_channels")})
+    if len(scopes) > 1:
+        raise InvalidInputError(
+            f"{quoted(agent)} holds tasks in {', '.join(map(quoted, scopes[:5]))}, so this could belong to either; "
+            "say which, with memory.within(scope) or --scope.",
+            code="ambiguous",
+        )
+    scopes = scopes or list({row.scope for row in held if row.scope})
+    return scopes[0] if len(scopes) == 1 else None
 
 
-def _append(tx: Transaction, kind: str, exact: object, data: object, op: str | None, scope: object) -> logs.Appender:
+def _file(tx: Transaction, kind: str, exact: object) -> logs.Appender:
+    """The file in which the caller sets a channel's or agent's keys."""
     name = tx.guard.name(f"{kind}_id", exact)
+    if kind == "agent":
+        return logs.Appender.of_keys(tx, kind, name, _working_scope(tx, name))
+    name = tx.guard.channel(name)
+    return logs.Appender.of_keys(tx, kind, name, name if tx.rights.may_write(name) else tx.rights.writable[0])
+
+
+def _append(tx: Transaction, file: logs.Appender, data: object, op: str | None = None) -> None:
+    kind = names.kind_of(file.path)
     if not isinstance(data, dict):
         raise InvalidInputError(f"The {kind}'s data must be a dict, not {quoted(data)}; pass {{'key': value}}.")
     given = tx.guard.json(f"The {kind}'s data", data)
-    given.pop(UPDATED, None)
-    own_scope = tx.guard.scope(scope) if scope else working_scope(tx, name) if kind == "agent" else None
-    file = logs.Appender(tx, kind, name, own_scope)
-    states = [context.state(file.log.within(seen)) for seen in (None, [names.fold(own_scope or "")])]
-    before = len(file.log.events)
+    # What a load gave may come from other scopes, so of such a copy only the changes are written.
+    is_copy = given.pop(UPDATED, None) is not None
+    known = logs.load(tx.space, kind, file.log.name) if is_copy or context.HANDOFFS in given else file.log
+    state, before = context.state(known), len(file.log.events)
     for key, value in given.items():
-        if op or not all(
-            _says_nothing_new(key, value, state) for state in states[: 1 if key == context.HANDOFFS else 2]
-        ):
-            file.add(key, value, op=op, cleared=None if op else _cleared(file.log, key))
+        if op or not _says_nothing_new(key, value, state, is_copy):
+            file.add(key, value, known.last, op=op, cleared=None if op else _cleared(known, key))
     if len(file.log.events) == before:
         file.add(UPDATED, "", op="unset")
     file.write()
-    return file
 
 
 def _cleared(log: context.Log, key: str) -> str | None:
@@ -60,53 +77,87 @@ def _cleared(log: context.Log, key: str) -> str | None:
     return ",".join(filter(None, keys[-_CLEARED_HANDOFFS:]))
 
 
-def _says_nothing_new(key: str, value: Any, state: dict[str, Any]) -> bool:
+def _says_nothing_new(key: str, value: Any, state: dict[str, Any], is_copy: bool) -> bool:
     stored = state.get(key)
     if key == context.HANDOFFS and value and isinstance(value, list) and isinstance(stored, list):
         # A copy from an earlier load must not erase the handoffs that came since.
         return stored[: len(value)] == value
     # Agents save their whole state again and again; a long value that is unchanged is not repeated.
     written = entries.to_json(value)
-    return len(written) >= _REPEAT_CHARS and written == entries.to_json(stored)
+    return (is_copy or len(written) >= _REPEAT_CHARS) and key in state and written == entries.to_json(stored)
 
 
 def save(tx: Transaction, kind: str, exact: object, data: object) -> Path:
-    return tx.space.as_path(_append(tx, kind, exact, data, None, None).path)
+    _append(tx, file := _file(tx, kind, exact), data)
+    return tx.space.as_path(file.path)
 
 
-def save_for_project(tx: Transaction, agent: object, data: object, scope: str | None, task_id: str | None) -> None:
-    task = tasks.opened(tx, tx.guard.name("task_id", task_id)) if task_id and not scope else None
-    _append(tx, "agent", agent, data, None, task.log.scope if task else scope)
+def save_for_task(tx: Transaction, agent: object, data: object, task_id: str | None) -> None:
+    """Save working memory in the scope of a task, if there is such a task."""
+    name = tx.guard.name("agent_id", agent)
+    task = tasks.opened(tx, tx.guard.name("task_id", task_id)) if task_id and not tx.rights.home else None
+    _append(tx, logs.Appender.of_keys(tx, "agent", name, task.log.scope) if task else _file(tx, "agent", name), data)
 
 
 def update(tx: Transaction, channel_id: object, key: str, value: Any, mode: object) -> dict[str, Any]:
-    op = str(mode) if mode in ("append", "merge") else None
-    if not op and mode != "set":
-        tx.warn(f"The mode {quoted(mode)} is not set, append or merge; the key was set.")
-    return context.state(_append(tx, "channel", channel_id, {key: value}, op, None).log)
+    op = limits.choice("mode", mode, ("set", "append", "merge"))
+    _append(tx, file := _file(tx, "channel", channel_id), {key: value}, None if op == "set" else op)
+    return context.state(logs.load(tx.space, "channel", file.log.name) if file.log.names_scope else file.log)
 
 
 def unset(tx: Transaction, kind: str, exact: object, key: object) -> bool:
-    file = logs.Appender(tx, kind, tx.guard.name(f"{kind}_id", exact))
-    gone = limits.text("key", key, blank=True)
-    if gone not in context.state(file.log):
+    """Remove a key for the caller: in its own scope, or in all if it has none."""
+    name = tx.guard.name(f"{kind}_id", exact)
+    is_everywhere = kind == "agent" and not tx.rights.home
+    file = logs.Appender.of_keys(tx, kind, name, None) if is_everywhere else _file(tx, kind, name)
+    gone, known = limits.text("key", key, blank=True), logs.load(tx.space, kind, file.log.name or name)
+    if gone not in context.state(known):
         return False
-    file.add(gone, "", op="unset", cleared=_cleared(file.log, gone))
+    file.add(gone, "", known.last, op="unset", cleared=_cleared(known, gone))
     file.write()
     return True
 
 
 def load(space: Workspace, kind: str, exact: object) -> dict[str, Any]:
-    return logs.values(logs.load(space, kind, exact))
+    name = limits.name(f"{kind}_id", exact)
+    return logs.values(logs.load(space, kind, scope_map.followed(space, name) if kind == "channel" else name))
+
+
+def members(space: Workspace, channel: str) -> list[str]:
+    row = read(space, lambda gate: gate.row(names.context_path("channel", channel)))
+    return row.details.get("members", []) if row else []
+
+
+def set_members(tx: Transaction, channel_id: object, people: object) -> list[str]:
+    """Set who reads a channel. That decides what is open to it, so no confined caller may."""
+    tx.rights.check_person("set a channel's members")
+    channel = limits.place("channel_id", tx.guard.channel(channel_id))
+    if not isinstance(people, list | tuple | set | frozenset):
+        raise limits.refusal("people", f"cannot be {quoted(people)}; pass a list of names.")
+    listed = [tx.guard.name("A member", person) for person in limits.names("people", people)]
+    file = logs.Appender.of_keys(tx, "channel", channel, channel)
+    if listed != file.log.members:
+        file.add(context.MEMBERS, listed, file.log.membership.at if file.log.membership else 0, op=context.MEMBERS)
+        file.write()
+        config.require(tx.edit, config.FORMAT)
+    return listed
 
 
 def agents(gate: Gate, open_tasks: list[Row]) -> list[Agent]:
     """Every agent with working memory or one of `open_tasks`."""
     found: dict[str, Agent] = {}
+    files: dict[str, list[Details]] = {}
     for row in gate.rows(Filter(("agent",), readable=True)):
-        name = row.details["id"]
-        updated = times.stamp(row.details.get("updated", 0))
-        found[name] = {"agent_id": name, "focus": gate.focus(row), "tasks": [], "last_updated": updated}
+        files.setdefault(row.details["id"], []).append(row.details)
+    for name, own in files.items():
+        focuses = [focus for details in own for focus in details["focus"] if gate.covers(focus[1])]
+        updated = times.stamp(max(details.get("updated", 0) for details in own))
+        found[name] = {
+            "agent_id": name,
+            "focus": max(focuses)[2] if focuses else "",
+            "tasks": [],
+            "last_updated": updated,
+        }
     for details in (row.details for row in open_tasks):
         if name := details["agent"]:
             found.setdefault(name, {"agent_id": name, "focus": "", "tasks": [], "last_updated": None})
@@ -129,12 +180,12 @@ def hand_off(tx: Transaction, from_agent: object, to_agent: object, task_id: obj
         if tx.rights.by_model:  # a model would not notice a warning, and the task would be lost between the two
             raise tasks.unknown(task_name)
         tx.warn(f"There is no task {quoted(task_name)}, so the handoff delegated nothing; start the task first.")
-    scope = task_file.log.scope if task_file else working_scope(tx, sender)
-    sent = (logs.load(tx.space, "agent", sender) or context.Log(sender, [], [])).within([names.fold(scope or "")])
-    inbox = logs.Appender(tx, "agent", receiver, scope)
+    scope = task_file.log.scope if task_file and not tx.rights.home else _working_scope(tx, sender)
+    sent, received = (logs.load(tx.space, "agent", name, (scope or ALL,)) for name in (sender, receiver))
+    inbox = logs.Appender.of_keys(tx, "agent", receiver, scope)
     now = times.stamp(tx.space.clock())
     memory = context.state(sent)
-    earlier = _to_pass_on(memory, receiver, inbox.log)
+    earlier = _to_pass_on(memory, receiver, received)
     memory.pop(context.HANDOFFS, None)
     entry: dict[str, Any] = {"from": sender, "timestamp": now, "note": note}
     entry |= {
@@ -147,7 +198,7 @@ def hand_off(tx: Transaction, from_agent: object, to_agent: object, task_id: obj
         progress = [event["note"] for event in task["history"][1:] if "event" not in event]
         entry["task"] = {"description": task["description"], "status": task["status"], "progress": progress[-_HISTORY:]}
         tasks.delegate(tx, task_name, sender, receiver, note)
-    inbox.add(context.HANDOFFS, [entry], op="append")
+    inbox.add(context.HANDOFFS, [entry], received.last, op="append")
     inbox.write()
     parts = [f"## Handoff from {citing.short(sender)}\n- **Time:** {now}\n"]
     parts += [f"- **Note:** {render.block(note)}\n"] if note else []

@@ -4,8 +4,9 @@ from datetime import datetime
 
 from memkraft import core, decay, limits
 from memkraft.agents import format as context, logs
-from memkraft.core import Transaction, Workspace
+from memkraft.core import Transaction, Workspace, resolve
 from memkraft.core.gate import LIVE_STATES, Gate
+from memkraft.core.rights import ALL
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.index.rows import Filter, Order, Row
 from memkraft.markdown import names
@@ -29,13 +30,24 @@ def listing(
 ) -> list[Task]:
     scopes = space.rights.scopes_to_read(scope)
     found = core.gate.read(space, lambda gate: rows(gate, status, channel), scopes)[:limit]
-    read = [(row, logs.read(space, "task", row.path)) for row in found]
-    return [logs.task_record(space, row.path, log, row.details["id"]) for row, log in read if log and log.events]
+    read = [(row, logs.read(space, row.path)) for row in found]
+    return [logs.task_record(space, row.path, log, row.details["id"]) for row, log in read if log.events]
+
+
+def find(gate: Gate, task_id: str) -> Row | None:
+    """The caller's own task of that id; else the shared one; else the only one."""
+    found = resolve.logs(gate, "task", task_id)
+    if found[1:] and found[0].scope not in (None, gate.home):
+        scopes = ", ".join(quoted(row.scope) for row in found[:5])
+        message = f"There is a task {quoted(task_id)} in each of {scopes}; say which, with memory.within(scope)."
+        raise InvalidInputError(message, code="ambiguous")
+    return found[0] if found else None
 
 
 def _read(space: Workspace, task_id: object) -> tuple[str, context.Log]:
-    path = names.context_path("task", limits.name("task_id", task_id))
-    return path, logs.read(space, "task", path) or context.Log(None, [], [])
+    name = limits.name("task_id", task_id)
+    row = core.gate.read(space, lambda gate: find(gate, name))
+    return (row.path, logs.read(space, row.path)) if row else ("", context.Log(None, [], []))
 
 
 def history(space: Workspace, task_id: object) -> list[TaskEvent]:
@@ -58,16 +70,27 @@ def start(
     guard = tx.guard
     name = guard.name("task_id", task_id)
     text = guard.text("description", description, blank=True)
-    own_scope = None if scope is None or scope == "" else guard.scope(scope)
+    channel = None if channel_id in (None, "") else guard.channel(channel_id)
+    named = guard.optional_scope(scope)
+    if channel and not named and scope is None and not tx.rights.may_write(channel):
+        named = tx.rights.writable[0]
+    own_scope = named or (channel if scope is None else None)
     tx.rights.check_write(own_scope, "A task", "scope")
-    file = logs.Appender(tx, "task", name, own_scope)
-    if file.log.events:
+    # A caller with no home finds a task by its id alone, so it must not hide one behind a shared namesake.
+    rivals = {row.scope for row in core.gate.read(tx.space, lambda gate: resolve.logs(gate, "task", name))}
+    if own_scope in rivals or (rivals and not tx.rights.home and (not named or None in rivals)):
         raise InvalidInputError(f"The task {quoted(name)} exists; update it, or choose another id.", code="exists")
+    path = names.context_path("task", name)
+    if own_scope and (tx.rights.home or not tx.rights.reads_all or tx.space.exists(path)):
+        path, named = names.context_path("task", name, own_scope), own_scope
+    file = logs.Appender(tx, path, name, named or (ALL if channel and not own_scope else None))
+    if file.log.events:
+        raise InvalidInputError(f"The task {quoted(name)} exists; choose another id.", code="exists")
     file.add(
         "active",
         text,
         op="start",
-        channel=guard.optional_name("channel_id", channel_id),
+        channel=channel,
         from_=guard.optional_name("delegated_by", delegated_by),
         to=guard.optional_name("agent", agent),
     )
@@ -76,8 +99,8 @@ def start(
 
 def opened(tx: Transaction, name: str) -> logs.Appender | None:
     """The task's file, if there is such a task and the caller may know of it."""
-    file = logs.Appender(tx, "task", name)
-    return file if file.log.events and (tx.rights.reads_all or tx.space.readable_document(file.path)) else None
+    row = core.gate.read(tx.space, lambda gate: find(gate, name))
+    return file if row and (file := logs.Appender(tx, row.path, name)).log.events else None
 
 
 def unknown(name: str) -> NotFoundError:
@@ -106,10 +129,11 @@ def delegate(tx: Transaction, task_id: object, from_agent: object, to_agent: obj
 def clean_up(tx: Transaction, max_age_days: float, archive: bool) -> Cleanup:
     tx.space.index.expire()
     every = core.gate.read(tx.space, lambda gate: rows(gate, "all"))
+    every = [row for row in every if tx.rights.may_write(row.scope)]
     old = []
     for row in every:
         if row.category == "completed" and (document := tx.edit.document(row.path)):
-            done = context.task(context.parse(document.text, "task"), "").get("completed")
+            done = context.task(context.parse(document.text, row.path), "").get("completed")
             if (
                 done
                 and max(tx.space.clock() - times.micros(datetime.fromisoformat(done)), 0) >= max_age_days * times.DAY
@@ -118,7 +142,7 @@ def clean_up(tx: Transaction, max_age_days: float, archive: bool) -> Cleanup:
     if archive:
         decay.tombstones.bury(tx, old)
     for path in [] if archive else old:
-        for part in logs.past_parts(tx.space, path, context.parse(tx.existing(path).text, "task")):
+        for part in logs.past_parts(tx.space, path, context.parse(tx.existing(path).text, path)):
             tx.edit.delete(part.path)
         tx.edit.delete(path)
     return {

@@ -25,7 +25,7 @@ MODULES = {
     "demo": ("demo",),
     "notes": ("init", "note", "brief"),
     "search": ("search", "inject", "embed"),
-    "facts": ("fact",),
+    "facts": ("fact", "entity"),
     "memories": ("save", "recall", "memory", "review"),
     "projects": ("project", "scope", "told"),
     "control": ("pause", "resume", "forget"),

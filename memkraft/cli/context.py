@@ -73,6 +73,12 @@ def _channel_unset(call: Call) -> Shown:
     return _unset(call.memory.channel_unset(**options.given(call)))
 
 
+def _channel_members(call: Call) -> Shown:
+    people = call.args.people or ([] if call.args.nobody else None)
+    members = call.memory.channel_members(call.args.channel_id, people)
+    return display.bare(call, members, list(map(line, members)), "It has no members, so it shares with no channel.")
+
+
 def _channel_tasks(call: Call) -> Shown:
     return _task_table(call, call.memory.channel_tasks(**options.given(call)))
 
@@ -158,6 +164,11 @@ def _add_parties(parser: ArgumentParser) -> None:
 
 
 def _add_channel(channel: Commands) -> None:
+    add = _on_one(
+        channel, _channel_members, "show or set who reads it", "channel members family mina theo"
+    ).add_argument
+    add("people", nargs="*", metavar="PERSON", help="the whole new list, each as their messages name them")
+    add("--nobody", action="store_true", help="empty the list")
     parser = _on_one(
         channel, _channel_save, "set keys, and keep the others", "channel save billing topic=refunds retries=3"
     )
@@ -181,7 +192,7 @@ def _add_task(task: Commands) -> None:
     add("--channel-id", "--channel", metavar="ID", help="the channel it belongs to")
     add("--agent", metavar="ID", help="who holds it")
     add("--delegated-by", metavar="ID", help="who asked for it")
-    add("--scope", help="the project it belongs to (default: shared by all)")
+    add("--scope", help="the project it belongs to (default: its channel, or shared by all)")
     parser = _on_one(task, _update, "set a task's status", 'task update migrate-db blocked "Waiting for the backup"')
     parser.add_argument("status", metavar="STATUS", help="any text, such as in_progress or blocked")
     options.add_either(parser, "--progress-note", metavar="NOTE", help="what happened; - reads standard input")

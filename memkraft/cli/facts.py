@@ -24,10 +24,10 @@ def _table(call: Call, facts: list[Fact], empty: str) -> Shown:
         display.warn_if_unknown(call, call.args.entity)
     rows = [
         (fact["key"], fact["value"], "yes" if fact["current"] else "no", _period(fact), moment(fact["recorded_at"]),
-         fact["author"], fact["source"])
+         fact["scope"], fact["author"], fact["source"])
         for fact in facts
     ]  # fmt: skip
-    text = display.table(("KEY", "VALUE", "CURRENT", "VALID", "RECORDED", "BY", "SOURCE"), rows)
+    text = display.table(("KEY", "VALUE", "CURRENT", "VALID", "RECORDED", "SCOPE", "BY", "SOURCE"), rows)
     return Shown(facts, text or display.nothing(call, empty))
 
 
@@ -55,6 +55,14 @@ def _history(call: Call) -> Shown:
 
 def _list(call: Call) -> Shown:
     return _table(call, call.memory.fact_list(call.args.entity), "No facts.")
+
+
+def _entities(call: Call) -> Shown:
+    found = call.memory.entity_list()
+    rows = [(one["name"], *(", ".join(one[key]) for key in ("aliases", "scopes", "keys"))) for one in found]
+    return Shown(
+        found, display.table(("ENTITY", "ALIASES", "SCOPES", "KEYS"), rows) or display.nothing(call, "No facts.")
+    )
 
 
 def _keys(call: Call) -> Shown:
@@ -102,6 +110,8 @@ def _add_questions(fact: Commands) -> None:
 
 
 def register(commands: Commands) -> None:
+    entity = commands.group("entity", "the people and things that have facts", "memkraft entity list")
+    entity.add("list", _entities, "list them, with their keys", "memkraft entity list --scope family")
     fact = commands.group("fact", "record and ask facts that change over time", "memkraft fact at Billing db")
     add = _command(
         fact,

@@ -60,6 +60,7 @@ class Call:
     @cached_property
     def memory(self) -> "MemKraft":
         memory = memkraft.MemKraft(self.dir, author=self.author)
+        memory = memory.within(self.args.within) if "within" in self.args else memory
         space = memkraft.memory.workspace(memory)
         space.progress = progress
         space.index.on_progress = partial(progress, "indexed")
@@ -100,6 +101,7 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     add, unset = parser.add_argument_group("shared options").add_argument, argparse.SUPPRESS
     add("--dir", metavar="D", default=unset, help="the memory folder (default: $MEMKRAFT_DIR, else ./memory)")
     add("--author", metavar="NAME", default=unset, help="who is writing")
+    add("--scope", dest="within", metavar="S", default=unset, help="work within this project or channel")
     add("--json", action="store_true", default=unset, help="print the result as JSON")
 
 
@@ -117,6 +119,7 @@ class Commands:
             epilog="examples:\n" + "\n".join(f"  {example}" for example in examples),
             formatter_class=HELP_LAYOUT,
             allow_abbrev=False,
+            conflict_handler="resolve",  # a command may have a --scope of its own
         )
         add_shared_options(parser)
         return parser

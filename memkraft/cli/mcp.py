@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
+from memkraft import control
 from memkraft.cli.hook import is_switched_off
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.core import Rights
@@ -39,7 +40,7 @@ def add_rights(parser: argparse.ArgumentParser) -> None:
     add("--read-only", action="store_true", help="offer no tool that writes")
     add("--read-scope", action="append", default=[], metavar="S", help="read only this scope (repeatable)")
     add("--write-scope", action="append", default=[], metavar="S", help="write only this scope (repeatable)")
-    add("--write-shared", action="store_true", help="let a confined client write facts, tasks and unscoped notes")
+    add("--write-shared", action="store_true", help="let a confined client write what all scopes share")
 
 
 def rights_of(args: argparse.Namespace) -> Rights:
@@ -48,12 +49,22 @@ def rights_of(args: argparse.Namespace) -> Rights:
 
 def _serve(call: Call) -> None:
     rights = rights_of(call.args)
+    if is_switched_off():
+        rights = rights._replace(read_only=True)
+
+    def in_project() -> Rights:
+        """The rights, with the project in which the client has started the server, if it is in one."""
+        try:
+            scope = control.projects.scope_here(call.space)
+        except (MemKraftError, OSError):  # the tools report what is wrong
+            scope = None
+        return rights._replace(home=scope and rights.nearest(scope))
 
     def run(name: str, arguments: Json) -> Outcome:
         # The library loads late: some clients start a server only to ask its version.
         from memkraft.tools import dispatch
 
-        outcome = dispatch.run(name, arguments, lambda: call.memory, rights)
+        outcome = dispatch.run(name, arguments, lambda: call.memory, in_project())
         if outcome.error and outcome.error.code == "internal":
             say(f"{name} failed: {outcome.error.__cause__!r}")
         return outcome

@@ -1,5 +1,6 @@
 """`init`, `note` and `brief`."""
 
+from memkraft import core
 from memkraft.cli import display, options
 from memkraft.cli.display import line
 from memkraft.cli.kit import Call, Commands, Shown
@@ -37,7 +38,7 @@ def _edit(call: Call) -> Shown:
 def _read(call: Call) -> Shown:
     note = call.memory.note_read(call.args.name)
     # The file itself, as only it has the frontmatter's comments and the line numbers that search cites.
-    whole = call.space.readable_text(note["file"])
+    whole = core.gate.readable_text(call.space, note["file"])
     text = whole if whole and whole.endswith(note["body"]) and "#" not in call.args.name else note["body"]
     safe = render.external(text, note["source"]) if note["trust"] == "external" else render.printable(text)
     return display.bare(call, note, [safe] if safe.strip() else [], f"{note['file']} is empty.")

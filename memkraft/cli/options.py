@@ -13,7 +13,7 @@ from memkraft.errors import InvalidInputError, quoted
 ID = "an id, path, name, title or alias"
 VALUES = "JSON (3, true, [...], {...}) or else text"
 HERE = "(default: the current folder's project)"
-_NOT_FOR_METHODS = ("dir", "author", "json", "run")
+_NOT_FOR_METHODS = ("dir", "author", "json", "within", "run")
 
 
 def given(call: Call, text: str = "") -> dict[str, Any]:
@@ -31,7 +31,7 @@ def given(call: Call, text: str = "") -> dict[str, Any]:
 def in_project(call: Call, text: str = "", folder: str = "") -> dict[str, Any]:
     """As `given`. With no --scope, the scope is the project's that holds `folder`, or the current folder."""
     asked = given(call, text)
-    if "scope" not in asked:
+    if "scope" not in asked and "within" not in call.args:
         asked["scope"] = control.projects.scope_of(call.space, os.path.abspath(folder))
     return asked
 

@@ -7,7 +7,7 @@ from datetime import UTC
 
 from memkraft.control import moves
 from memkraft.core import Transaction, Workspace, marks
-from memkraft.core.forgotten import Forgotten, digest
+from memkraft.core.forgotten import Forgotten, digest, exact
 from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import DamagedFileError, MemKraftError, warn
 from memkraft.index.rows import Role, Row
@@ -37,7 +37,7 @@ def mark_of(tx: Transaction, rows: list[Row], more: Iterable[str] = ()) -> marks
     for row in rows:
         things.add(digest("file", names.unarchived(row.path)))
         if row.is_conversation:
-            things |= {digest("talk", row.details["id"]), digest("talk", row.details["id"], row.scope or "")}
+            things |= {digest("talk", row.details["id"]), digest("talk", row.details["id"], exact(row.scope or ""))}
             stored = episode.parse(body_of(tx, row))
             turns.update(digest(key) for turn in stored for key in turn.identities[: 1 + is_captured(row)])
         elif row.name != row.path:
@@ -82,7 +82,7 @@ def erase(tx: Transaction, rows: list[Row], gone: Forgotten) -> None:
 
     origins = set(map(names.unarchived, paths))
     moves.change_decay(tx, kept_in_decay)
-    moves.change_entries(tx, lambda event, line: "" if event.at <= gone.when("scope", event.scope) else line)
+    moves.change_entries(tx, lambda event, line: "" if event.at <= gone.when("scope", scope=event.scope) else line)
     moves.drop_empty_folders(tx, paths)
 
 
@@ -91,7 +91,7 @@ def _is_of_forgotten(record: Record, gone: Forgotten) -> bool:
     ids = [record.get("id"), *(bookmark.get("id") for bookmark in bookmarks)]
     files = [path for bookmark in bookmarks for path in bookmark.get("files", ())]
     is_named = any(gone.when("talk", name) for name in ids) or any(gone.when("file", path) for path in files)
-    return is_named or bool(gone.when("scope", names.fold(record.get("scope", ""))))
+    return is_named or bool(gone.when("scope", scope=record.get("scope", "")))
 
 
 def clear_traces(tx: Transaction, gone: Forgotten) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from memkraft import limits
 from memkraft.control import erasure, moves, pauses, projects, renaming, strings
 from memkraft.core import Transaction, Workspace, marks, resolve, scope_map, transaction
-from memkraft.core.forgotten import Forgotten, digest
+from memkraft.core.forgotten import Forgotten, digest, exact
 from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.index.rows import Filter, Order, Role, Row
@@ -38,7 +38,7 @@ def _request(space: Workspace, name: object, scope: object, before: object, text
         raise InvalidInputError(
             "Name one thing to forget: an id, a scope, a date or a text. A scope narrows an id or a date."
         )
-    project = None if scope is None else names.tidy(limits.name("scope", scope))
+    project = None if scope is None else limits.name("scope", scope).strip()
     if project == "*":
         raise limits.refusal("scope", "'*' is too broad to forget; name one project.")
     when = times.argument("before", before, space.zone, space.clock())
@@ -71,6 +71,8 @@ def _named(gate: Gate, name: str) -> list[Row]:
         scopes = {row.scope for row in namesakes if row.details["started"] in starts}
         return [row for row in namesakes if row.scope in scopes]
     origin = names.unarchived(target.row.path)
+    if names.kind_of(origin) == "facts" and name.lstrip("/") != origin:  # an entity's name means all of its files
+        return [row for _, _, row in gate.keyed([names.entity_of(origin)], Role.ENTITY)]
     namesakes = [row for _, _, row in gate.keyed([names.fold(names.stem(origin))], Role.STEM)]
     return [row for row in namesakes if names.unarchived(row.path) == origin]
 
@@ -139,8 +141,8 @@ def _replace(tx: Transaction, text: str, dry_run: bool) -> list[str]:
 
 def _drop_marks_of(tx: Transaction, scope: str) -> None:
     """Delete the marks that name a scope. While it is paused they stay, or the pause would not find its project."""
-    if scope not in map(names.fold, pauses.paused_scopes(tx.space)):
-        own_pauses = [pause.path for pause in pauses.every(tx.space) if names.fold(pause.scope) == scope]
+    if scope not in pauses.paused_scopes(tx.space):
+        own_pauses = [pause.path for pause in pauses.every(tx.space) if pause.scope == scope]
         own_names = [scope, *scope_map.former_names(tx.space, scope)]
         entries = [entry for name in own_names for entry in scope_map.leading_to(tx.space, name)]
         for path in filter(None, [*own_pauses, *(entry.path for entry in entries)]):
@@ -148,10 +150,10 @@ def _drop_marks_of(tx: Transaction, scope: str) -> None:
 
 
 def _later_names(space: Workspace, scope: str) -> set[str]:
-    """The folded names that a scope's projects may get once its marks are gone."""
+    """The names that a scope's projects may get once its marks are gone."""
     folders = scope_map.known_as(space, scope, scope_map.WORK_TREE, scope_map.FOLDER)
     found = [*scope_map.former_names(space, scope), *(projects.natural_name(space, folder) for folder in folders)]
-    return {scope, *(names.fold(name) for name in found if not projects.holds_something(space, name))}
+    return {scope, *(name for name in found if not projects.holds_something(space, name))}
 
 
 def _left_behind(space: Workspace, rows: list[Row], project: str | None) -> list[str]:
@@ -171,21 +173,26 @@ def _handed_on(tx: Transaction, rows: list[Row]) -> list[str]:
     """A line that names the handoffs with a copy of one of these tasks' descriptions, if there are any."""
     tasks = (row.details["id"] for row in rows if row.kind == "task")
     named = [f'"task_id": {json.dumps(task, ensure_ascii=False)}' for task in tasks]
-    logs = moves.files_under(tx.space, names.CONTEXT["agent"]) if named else ()
-    left = [path for path in logs if any(one in moves.document(tx, path).text for one in named)]
+    logs = read(tx.space, lambda gate: gate.rows(Filter(("agent",)))) if named else ()
+    left = [path for path in (row.path for row in logs) if any(one in moves.document(tx, path).text for one in named)]
     return [f"Handoffs that quote the task, in {_listed(left)}."] if left else []
 
 
 def _commits(rows: list[Row], scopes: set[str]) -> list[str]:
     """The digests by which the captured commits among `rows` stay out of these scopes."""
     sources = [(row.details.get("source", ""), row.scope) for row in rows]
-    return [digest("source", one, name) for one, own in sources if one.startswith("git:") for name in scopes or [own]]
+    return [
+        digest("source", one, exact(name or ""))
+        for one, own in sources
+        if one.startswith("git:")
+        for name in scopes or [own]
+    ]
 
 
 def _close_history(tx: Transaction, scopes: Iterable[str], instant: int) -> None:
     """Stop older transcripts in these scopes from being captured later."""
     now = tx.space.clock()
-    until = {digest(scope): min(instant, now) for scope in scopes}
+    until = {digest(exact(scope)): min(instant, now) for scope in scopes}
     marks.put(tx.edit, marks.FORGOTTEN, {"at": now, "until": until}, private=True)
 
 
@@ -193,12 +200,14 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     tx.rights.check_person("forget")
     space = tx.space
     space.index.expire()
-    scope = request.scope and names.fold(request.scope)
+    scope = request.scope
     rows = read(space, lambda gate: _chosen(gate, request), (scope,) if scope else (), ANY_STATE)
     project = scope if request.name is None and request.before is None else None
     quoted_by = _quoting(tx, rows)
     later_names = _later_names(space, project) if project else set()
-    mark = erasure.mark_of(tx, rows, [*_commits(rows, later_names), *([digest("scope", project)] if project else [])])
+    mark = erasure.mark_of(
+        tx, rows, [*_commits(rows, later_names), *([digest("scope", exact(project))] if project else [])]
+    )
     unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
     erasure.erase(tx, rows, Forgotten([mark]))
     notes = _replace(tx, request.text, dry_run) if request.text else _left_behind(space, rows, project)

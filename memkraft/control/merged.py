@@ -11,14 +11,14 @@ from memkraft.markdown import names
 
 def _has_returned(gone: Forgotten, row: Row) -> bool:
     """Whether a file is one that was forgotten. What was saved or added anew since then is another thing."""
-    scope_forgotten = gone.when("scope", row.scope) if row.scope else 0
+    scope_forgotten = gone.when("scope", scope=row.scope) if row.scope else 0
     has_own_date = row.kind == "memory" and row.category != "change"  # a merge gives a file a new time
     if max(row.created, 0 if has_own_date else row.modified) <= scope_forgotten:
         return True
     if erasure.is_captured(row):
         return bool(gone.when("talk", row.details["id"])) or row.details["started"] <= scope_forgotten
     if row.is_conversation:
-        return row.details["started"] <= gone.when("talk", row.details["id"], row.scope or "")
+        return row.details["started"] <= gone.when("talk", row.details["id"], scope=row.scope or "")
     return row.name != row.path and 0 < row.created <= gone.when("memory", row.name)
 
 

@@ -30,12 +30,12 @@ def _rewrite(tx: Transaction, path: str, lines: Iterable[str]) -> None:
 
 
 def change_entries(tx: Transaction, change: Callable[[context.Event, str], str]) -> None:
-    """Pass each of the agents' entries that belongs to a scope through `change`, with its line."""
+    """Pass each entry with a scope of its own, as release 0.3.0 wrote an agent's, through `change` with its line."""
     for top in ("", names.ARCHIVE, names.HISTORY):
         for path in (path for path in files_under(tx.space, top + names.CONTEXT["agent"]) if path.endswith(".md")):
             log = document(tx, path)
             lines = log.lines()
-            events = {lines[event.line - 1]: event for event in context.parse(log.text, "agent").events if event.scope}
+            events = {lines[event.line - 1]: event for event in context.parse(log.text, path).events if event.scope}
             _rewrite(tx, path, (change(events[line], line) if line in events else line for line in lines))
 
 

@@ -135,3 +135,11 @@ def scope_of(space: Workspace, folder: str, *, dry_run: bool = False, ask_git: b
     if not any(known.keys == project.keys for known in scope_map.leading_to(space, scope)):
         scope_map.note(space, Entry(project.keys, scope, entry.at if entry else 0), dry_run=dry_run)
     return scope
+
+
+def scope_here(space: Workspace) -> str | None:
+    """The scope of the working folder, if that is in a repository or is known as a project. Apps start anywhere."""
+    folder = os.path.realpath(os.getcwd())
+    top = repository_above(folder)
+    is_project = (top and top != os.path.realpath(space.store.root)) or scope_map.find(space, [FOLDER + folder])
+    return scope_of(space, folder) if is_project else None

@@ -10,8 +10,10 @@ from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import NotFoundError, quoted
 from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.markdown import entries, frontmatter, names
+from memkraft.markdown.document import Document
 from memkraft.results import RenamedScope, UsedScope
 from memkraft.talk import format as episode
+from memkraft.text import times
 
 
 def rows_in(gate: Gate, scope: str) -> list[Row]:
@@ -25,7 +27,7 @@ def unknown(tx: Transaction, scope: str) -> NotFoundError:
 
 
 def _name(tx: Transaction, what: str, given: object) -> str:
-    if (name := names.tidy(tx.guard.name(what, given))) == "*":
+    if (name := tx.guard.name(what, given).strip()) == "*":
         raise limits.refusal(what, "cannot be '*', which is shared by all projects; name one scope.")
     return name
 
@@ -36,10 +38,8 @@ def rename(tx: Transaction, old: object, new: object) -> RenamedScope:
     name = _name(tx, "new", new)
     if was == name:
         raise limits.refusal("new", "is the name that it has; choose another.")
-    is_same = names.fold(was) == names.fold(name)
     tx.space.index.expire()
-    there = [] if is_same else read(tx.space, lambda gate: rows_in(gate, name)[:1], (), ANY_STATE)
-    name = there[0].details["scope"] if there else name
+    there = read(tx.space, lambda gate: rows_in(gate, name)[:1], (), ANY_STATE)
     if not (files := relabel(tx, was, name)):
         raise unknown(tx, was)
     scope_map.rename(tx.space, tx.edit, was, name, is_shared=not all(map(names.is_private, files)))
@@ -57,7 +57,7 @@ def use(tx: Transaction, folder: str, given: object) -> UsedScope:
         if names.fold(pause.scope) == names.fold(before) != names.fold(scope):
             pause._replace(scope=scope).put(tx)
     project = projects.holding(folder)
-    as_former_name = [(scope_map.FORMER_NAME + names.fold(scope),)] if scope_map.followed(space, scope) != scope else []
+    as_former_name = [(scope_map.FORMER_NAME + scope,)] if scope_map.followed(space, scope) != scope else []
     for keys in (project.keys, *as_former_name):
         scope_map.put(tx.edit, scope_map.Entry(keys, scope, space.clock()), is_shared=True)
     return {"folder": project.folder, "scope": scope, "before": before}
@@ -70,7 +70,7 @@ def relabel(tx: Transaction, old: str, new: str) -> list[str]:
         return [(row, _parts_before(gate, row, new)) for row in rows_in(gate, old)]
 
     def relabelled(event: context.Event, line: str) -> str:
-        if event.scope != names.fold(old):
+        if event.scope != old:
             return line
         attributes = {name: text or True for name, text in event.attributes.items() if name != "json"}
         return entries.write(event.key, event.value, attributes | {"scope": new})[:-1] + line[len(line.rstrip()) :]
@@ -81,6 +81,12 @@ def relabel(tx: Transaction, old: str, new: str) -> list[str]:
     for row, parts_before in rows:
         changes: dict[str, object] = {"scope": new}
         path = _in_folder_of(row.path, old, new)
+        if names.unarchived(path) == names.context_path("channel", old):  # the channel is named as its scope
+            path, changes = path.replace(names.unarchived(path), names.context_path("channel", new)), {}
+            tx.edit.write(row.path, _headed(tx.existing(row.path), old, new))
+        if row.kind in ("facts", "channel", "agent") and path != row.path and tx.space.exists(path):
+            _merge_log(tx, row.path, path)
+            continue
         if parts_before:
             changes["part"] = part = parts_before + row.details["part"]
             path = episode.path(new, row.details["id"], part, private=names.is_private(row.path))
@@ -95,12 +101,30 @@ def relabel(tx: Transaction, old: str, new: str) -> list[str]:
     return sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
 
 
+def _headed(document: Document, old: str, new: str) -> Document:
+    was, now = (entries.heading("Channel", name).strip() for name in (old, new))
+    return document.with_raw(document.raw.replace(was, now, 1))
+
+
+def _merge_log(tx: Transaction, source: str, target: str) -> None:
+    """Add one log's lines to its namesake's. Those who were members of only one of two channels are no members now."""
+    lines = frontmatter.parse(tx.existing(source).text).body.lstrip("\n").partition("\n")[2].lstrip("\n")
+    lists = [set(context.parse(tx.existing(path).text, path).members) for path in (source, target)]
+    if any(lists):
+        stamp = times.stamp(tx.space.clock())
+        lines += entries.write(context.MEMBERS, sorted(lists[0] & lists[1]), {"at": stamp, "op": context.MEMBERS})
+    tx.edit.write(target, tx.existing(target).append(lines))
+    for path in (source, *moves.past_of(tx, source)):
+        tx.edit.delete(path)
+    moves.drop_empty_folders(tx, [source])
+
+
 def _parts_before(gate: Gate, row: Row, new: str) -> int:
     """How many parts a conversation of the same id has in the new scope. This one goes on from them."""
-    if not row.is_conversation or row.scope == names.fold(new):
+    if not row.is_conversation or row.scope == new:
         return 0
     namesakes = (other for _, _, other in gate.keyed([row.details["id"]], Role.EPISODE))
-    return max((other.details["part"] for other in namesakes if other.scope == names.fold(new)), default=0)
+    return max((other.details["part"] for other in namesakes if other.scope == new), default=0)
 
 
 def _in_folder_of(path: str, old: str, new: str) -> str:

@@ -4,7 +4,7 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.core import gate, history, migrations, policy, resolve, scope_map, scopes, transaction
+    from memkraft.core import gate, history, ledgers, migrations, policy, resolve, scope_map, scopes, transaction
     from memkraft.core.gate import Gate as Gate
     from memkraft.core.guard import Guard as Guard
     from memkraft.core.rights import Rights as Rights

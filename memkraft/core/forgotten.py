@@ -11,6 +11,11 @@ def digest(*parts: object) -> str:
     return names.digest(repr(parts), 12)
 
 
+def exact(scope: str) -> str:
+    """A scope as a mark names it. The marks of release 0.3.0 have the folded name, for all its spellings."""
+    return f"= {scope}"
+
+
 class Forgotten:
     """Several marks of forgetting, read as one. In a mark, `things` and `turns` are digests between spaces."""
 
@@ -28,16 +33,20 @@ class Forgotten:
             for scope, instant in mark.get("until", {}).items():
                 self._until[scope] = max(instant, self._until.get(scope, 0))
 
-    def when(self, *parts: object) -> int:
+    def when(self, *parts: object, scope: str | None = None) -> int:
         """When a thing was forgotten; 0 if never.
 
-        The parts are "file", "memory", "source", "scope" or "talk", and a name; for talk, perhaps its scope too.
+        The parts are "file", "memory", "source" or "talk" and a name, or "scope" alone. Some go with a `scope`.
         """
-        return self._things.get(digest(*parts), 0) if self._things else 0
+        if not self._things:
+            return 0
+        endings = [()] if scope is None else [(exact(scope),), (names.fold(scope),)]
+        return max(self._things.get(digest(*parts, *ending), 0) for ending in endings)
 
     def until(self, scope: str) -> int:
-        """The instant up to which nothing is captured in a folded scope."""
-        return max(self.when("scope", scope), *(self._until.get(digest(name), 0) for name in (scope, "*")))
+        """The instant up to which nothing is captured in a scope."""
+        spellings = (exact(scope), names.fold(scope), exact("*"), "*")
+        return max(self.when("scope", scope=scope), *(self._until.get(digest(name), 0) for name in spellings))
 
     def has_turn(self, key: str) -> bool:
         return bool(self._turns) and digest(key) in self._turns

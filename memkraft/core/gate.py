@@ -8,11 +8,12 @@ import json
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from memkraft import facts, index, markdown
-from memkraft.core import resolve
+from memkraft import core, facts, index, markdown
+from memkraft.core import audience, resolve
 from memkraft.core.links import Links
+from memkraft.core.rights import ALL, EVERY_SCOPE, SHARED_ONLY
 from memkraft.core.supersession import Supersession, takes_effect
 from memkraft.core.workspace import Workspace
 from memkraft.index.contents import Contents
@@ -22,9 +23,6 @@ from memkraft.markdown import names
 from memkraft.markdown.names import RETIRED
 from memkraft.results import Hit
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft import agents
 
 T = TypeVar("T")
 OUT_OF_SIGHT = "(in another scope)"
@@ -63,6 +61,20 @@ def read_committed(space: Workspace, query: "Callable[[Gate], T]", scopes: tuple
     return space.index.read(lambda snapshot: query(Gate(space, snapshot, scopes, admit)))
 
 
+def may_read(space: Workspace, path: str) -> bool:
+    """Whether a file that was found by its path exists for the caller. One outside its scopes does not."""
+    if space.rights.reads_all or not (document := space.document(path)):
+        return space.exists(path)
+    scope = markdown.standing.read(document.text).scope or names.folder_scope(path)
+    return space.rights.may_read(scope) or bool(read(space, lambda gate: gate.row(path)))
+
+
+def readable_text(space: Workspace, path: str) -> str | None:
+    space.store.settle()
+    document = space.document(path) if may_read(space, path) else None
+    return document.text if document else None
+
+
 def locate(space: Workspace, given: object, what: str = "memory_id") -> resolve.Target:
     """The live file or fact that a caller means, or an error that suggests names."""
     name = resolve.caller_name(space, given, what)
@@ -74,35 +86,56 @@ def locate(space: Workspace, given: object, what: str = "memory_id") -> resolve.
 
     target = read(space, query)
     if target.fact:
-        document = space.document(target.row.path) or markdown.document.Document()
-        if facts.format.Sheet(document.text, space.zone).by_id(target.row.path, target.id) is None:
-            raise resolve.unknown_fact(target.fact)
+        with core.ledgers.opened(space, [target.row.path]) as ledger:
+            if ledger.by_id(target.id) is None:
+                raise resolve.unknown_fact(target.fact)
     return target
 
 
 class Gate:
     def __init__(self, space: Workspace, snapshot: Snapshot, scopes: tuple[str, ...], admit: Admit) -> None:
-        """`scopes` are folded. None at all stands for every scope that the caller's rights cover."""
+        """No `scopes` at all stands for every scope that the caller may read."""
         self.space = space
         self.admit = admit
-        # "*" is no file's scope, so it lets only what is shared through.
-        self.scopes = tuple(s if space.rights.may_read(s) else "*" for s in scopes) or space.rights.scopes_to_read(None)
         self._snapshot = snapshot
         self._supersession = Supersession(snapshot)
+        rights = space.rights
+        self.home = rights.home
+        if rights.is_sealed and rights.home:
+            is_whole = not scopes or scopes == (rights.home,)
+            scopes = tuple(one for one in self.place(rights.home, rights.asker) if is_whole or one in scopes)
+        elif not scopes and ALL not in rights.read:
+            scopes = rights.read
+        is_narrow = scopes or rights.is_sealed
+        self.scopes = (tuple(filter(rights.allows, scopes)) or SHARED_ONLY) if is_narrow else EVERY_SCOPE
+        self._is_one_place = rights.is_sealed or len(self.scopes) == 1
+
+    def place(self, scope: str, asker: str | None = None) -> tuple[str, ...]:
+        """A scope, and those that are open to it."""
+        return scope, *audience.open_to(self._snapshot, scope, asker)
+
+    def at(self, scope: str, asker: str | None, others: tuple[str, ...]) -> "Gate":
+        """A gate for a block that is read in `scope`: on that, what is open to it, and the `others`."""
+        other = self.within(*self.place(scope, asker), *others)
+        other._is_one_place = True
+        return other
 
     def admitting(self, admit: Admit) -> "Gate":
         other = copy(self)
         other.admit = admit
         return other
 
-    def within(self, scope: str) -> "Gate":
-        return Gate(self.space, self._snapshot, (names.fold(scope),), self.admit)
+    def within(self, *scopes: str) -> "Gate":
+        """A gate on the same state of the index, for these scopes and what is shared."""
+        return Gate(self.space, self._snapshot, scopes or SHARED_ONLY, self.admit)
 
     def detached(self) -> "tuple[Gate, list[Row]]":
         """A gate on a copy of the files and names, which does not hold the index; and all its rows."""
-        copied = index.views.Copy(self._snapshot)
-        rows = [row for row in copied.rows if self.covers(row.scope)]
-        return Gate(self.space, copied, self.scopes, self.admit), rows
+        other = self.admitting(self.admit)
+        other._snapshot = copied = index.views.Copy(self._snapshot)
+        other._supersession = Supersession(copied)
+        vars(other).pop("links", None)
+        return other, [row for row in copied.rows if self.covers(row.scope)]
 
     def covers(self, scope: str | None) -> bool:
         return not scope or not self.scopes or scope in self.scopes
@@ -158,7 +191,7 @@ class Gate:
         return [Remark(*json.loads(spelled)) for spelled, row in found if not self._supersession.replacement(row)]
 
     def has_talk(self) -> bool:
-        """Whether any scope has. It spares a folder of notes alone all the work on talk."""
+        """Whether there is any talk to read. It spares a folder of notes alone all the work on talk."""
         return bool(self.terms.totals((Shelf.EPISODES,)).files)
 
     def version(self) -> int:
@@ -182,26 +215,27 @@ class Gate:
         return row if row and self.covers(row.scope) else None
 
     def keyed(self, keys: Collection[str], *roles: Role) -> list[tuple[int, str, Row]]:
-        return [entry for entry in self._snapshot.keyed(keys, *roles) if self.covers(entry[2].scope)]
+        return self._snapshot.keyed(keys, *roles, scopes=self.scopes)
 
     def keys_of(self, row: Row, *roles: Role) -> list[Key]:
-        if self._hides_focus(row):  # its links may stand in the focus
-            roles = tuple(role for role in roles if role not in (Role.LINK, Role.FILE_LINK))
         return self._snapshot.keys_of(row, *roles)
 
     def all_keys(self, *roles: Role) -> list[tuple[str, Key]]:
         found = self._snapshot.all_keys(*roles)
         if not self.scopes:
             return found
-        shown = {row.path for row in self._snapshot.files(Filter(scopes=self.scopes)) if not self._hides_focus(row)}
+        shown = {row.path for row in self._snapshot.files(Filter(scopes=self.scopes))}
         return [entry for entry in found if entry[0] in shown]
+
+    def count_keys(self, role: Role) -> tuple[int, int]:
+        return self._snapshot.count_keys(role, self.scopes)
 
     def names_from(self, prefix: str, wanted: Filter, limit: int) -> list[str]:
         return self._snapshot.names_from(prefix, wanted._replace(scopes=self.scopes), limit)
 
     @cached_property
     def terms(self) -> "index.terms.Terms":
-        return index.terms.Terms(self._snapshot)
+        return index.terms.Terms(self._snapshot, self.scopes)
 
     @cached_property
     def links(self) -> Links:
@@ -221,7 +255,8 @@ class Gate:
     def superseded_by(self, row: Row) -> str | None:
         """That a note was replaced is said even where its replacement is hidden, or it would pass for current."""
         successor = self.successor(row)
-        return successor and (successor.name if self.space.rights.may_read(successor.scope) else OUT_OF_SIGHT)
+        is_named = successor and (self.space.rights.may_read(successor.scope) or self.covers(successor.scope))
+        return successor and (successor.name if is_named else OUT_OF_SIGHT)
 
     def newer(self, row: Row, *, in_effect: bool = False) -> list[Row]:
         """The live notes that supersede the file, nearest first."""
@@ -233,47 +268,32 @@ class Gate:
         rows = [row for _, _, row in self.keyed([agent], Role.HOLDER)]
         return sorted(rows, key=lambda row: (row.details.get("updated", 0), row.path), reverse=True)
 
-    def is_over(self, task_id: str) -> bool:
-        """Whether a task is completed or in another scope. Its handoffs then do not concern this reader."""
-        path = names.context_path("task", task_id)
-        row = self._snapshot.row(path) or self._snapshot.row(names.archived(path))
-        return row is not None and (row.category == "completed" or not self.covers(row.scope))
+    def files_of(self, entity: str) -> list[Row]:
+        """The live facts files of an entity, by what `names.entity_of` gives for any of them."""
+        return [row for _, _, row in self.keyed([entity], Role.ENTITY) if row.kind == "facts"]
 
-    def _works_elsewhere(self, agent: str) -> bool:
-        """An agent's focus that names no scope may be about a task that it holds in another scope."""
-        held = self._snapshot.keyed([agent], Role.HOLDER) if self.scopes else []
-        return not all(self.covers(row.scope) for _, _, row in held)
+    def view_of(self, row: Row) -> list[Row]:
+        """The files whose lines are replayed with a facts file's.
 
-    def _hides_focus(self, row: Row) -> bool:
-        return row.kind == "agent" and self._works_elsewhere(row.details.get("id", ""))
-
-    def focus(self, row: Row) -> str:
-        """An agent's newest focus that may be shown."""
-        scope, focus = next((pair for pair in row.details["focus"][::-1] if self.covers(pair[0])), ("", ""))
-        return "" if not scope and self._hides_focus(row) else focus
-
-    def log(self, log: "agents.format.Log", path: str) -> "agents.format.Log":
-        """The entries that may be shown of the channel, task or agent file at `path`."""
-        is_covered = self.covers(log.scope and names.fold(log.scope))
-        events = [event for event in log.events if is_covered and self.covers(event.scope)]
-        if names.kind_of(names.unarchived(path)) == "agent" and self._works_elsewhere(log.name or names.stem(path)):
-            events = [event for event in events if event.scope or event.key != "focus"]
-        return log._replace(events=events)
+        A reader of several separate scopes sees each one's facts beside the shared ones.
+        """
+        rows = self.files_of(names.entity_of(row.path))
+        return [one for one in rows if self._is_one_place or one.scope in (None, row.scope)]
 
     def contents(self, rows: Iterable[Row]) -> dict[int, Contents]:
-        """By file number. `showable` says which passages of a facts or agent file may be shown."""
+        """By file number. `showable` says which passages of a facts file may be shown."""
         return self._snapshot.contents(rows)
 
     def showable(self, row: Row, contents: Contents) -> list[bool] | None:
-        """For each passage, whether it may be shown. None if the file has no rule of that kind."""
-        if row.kind == "facts" and contents.facts:
+        """For each passage of a facts file, whether it holds for this reader. None for any other file."""
+        if row.kind != "facts" or not contents.facts:
+            return None
+        if len(paths := [one.path for one in self.view_of(row)]) < 2:
             return [not fact or self._holds(fact) for fact in contents.facts]
-        if self._hides_focus(row):
-            # A long value is cut into several passages, which share its line.
-            places = zip(contents.lines, contents.texts, strict=True)
-            hidden = {line for line, text in places if text.startswith("focus: ")}
-            return [line not in hidden for line in contents.lines]
-        return None
+        with core.ledgers.opened(self.space, paths) as ledger:
+            instant = ledger.now(self.space.clock()) if self.admit.as_of is None else self.admit.as_of
+            holding = {facts.format.fact_id(span.fact) for span in ledger.holding(instant)}
+        return [not fact or fact.id in holding for fact in contents.facts]
 
     def _holds(self, fact: FactPeriods) -> bool:
         instant = self.admit.as_of
@@ -298,7 +318,7 @@ class Gate:
             "kind": "fact" if fact else row.kind,
             "tier": row.tier,
             "status": row.status,
-            "scope": details.get("scope"),
+            "scope": row.scope,
             "trust": row.trust,
             "source": details.get("source"),
             "updated_at": times.stamp(self.space.updated(row)),

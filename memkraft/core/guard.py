@@ -4,9 +4,8 @@ import json
 from typing import Any
 
 from memkraft import limits
-from memkraft.core import policy
+from memkraft.core import policy, scope_map
 from memkraft.core.workspace import Workspace
-from memkraft.markdown import names
 from memkraft.text import secrets
 
 
@@ -32,6 +31,7 @@ class Guard:
     def __init__(self, space: Workspace) -> None:
         self._redacts = space.store.config.redact
         self._policy = space.policy
+        self._space = space
         self._redacted: list[str] = []
         self._reported = 0
         self.fixes: list[str] = []
@@ -100,10 +100,25 @@ class Guard:
         return None if value is None or value == "" else self.name(what, value)
 
     def scope(self, value: object) -> str | None:
-        """The one scope to write in; None for "*", which is shared by all."""
-        scope = names.tidy(self.name("scope", value))
-        self.scopes.add(scope)
+        """The one scope to write in, by its present name. None, from "*", is shared by all.
+
+        With no `value` it is the caller's home, and so is all that a sealed caller would share.
+        """
+        rights = self._space.rights
+        if value is None and not rights.home:
+            raise limits.refusal("scope", "is required; pass a project's or chat's name, or '*' to share it with all.")
+        scope = self.name("scope", rights.home if value is None else value).strip()
+        scope = rights.home if rights.home and rights.is_sealed and scope == "*" else scope
+        self.scopes.add(scope := scope_map.followed(self._space, scope))
         return None if scope == "*" else scope
+
+    def channel(self, value: object) -> str:
+        """A channel's id by its present name. It is a scope too."""
+        return scope_map.followed(self._space, self.name("channel_id", value))
+
+    def optional_scope(self, value: object) -> str | None:
+        """As `scope`, for what is shared unless the call or the caller has a scope."""
+        return None if value is None and not self._space.rights.home else self.scope(value)
 
     def json(self, what: str, value: object) -> Any:
         copy = limits.json_value(what, value)

@@ -4,14 +4,18 @@ No mark holds stored text. Each is a small file of its own. One that git has nev
 conflict. A private one stays on this machine.
 """
 
-import json
-from typing import Any
+from __future__ import annotations
 
-from memkraft.core.workspace import Workspace
+import json
+from typing import TYPE_CHECKING, Any
+
 from memkraft.errors import DamagedFileError
 from memkraft.markdown import names
 from memkraft.store.edit import Edit
 from memkraft.store.folder import parse_object
+
+if TYPE_CHECKING:
+    from memkraft.core.workspace import Workspace
 
 Fields = dict[str, Any]
 DISMISSED = "dismissed"

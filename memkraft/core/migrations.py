@@ -1,18 +1,23 @@
 """What the data of earlier releases needs: their marks and bookmarks brought up to date, and their turn keys."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from memkraft import store, talk
 from memkraft.core import marks
-from memkraft.core.workspace import Workspace
 from memkraft.markdown import names
 from memkraft.results import Json
 from memkraft.store import config
 from memkraft.store.edit import Edit
 from memkraft.store.folder import read_object
+
+if TYPE_CHECKING:
+    from memkraft.core.workspace import Workspace
 
 _OLD_MARKS = [names.MARKS + kind for kind in ("projects", "renamed", "unheard")]
 _BOOKMARKS = ("projects", "starts", "shown", "transcripts", "transcripts-waiting", "transcripts-silent")
@@ -76,14 +81,14 @@ def _map_scopes(space: Workspace, edit: Edit) -> None:
     for path, rename in renames:
         for name in (rename["old"], rename["new"]):
             private = names.is_private(path)
-            put([f"name {names.fold(name)}"], rename["new"], rename["at"], is_chosen=True, private=private)
+            put([f"name {name}"], rename["new"], rename["at"], is_chosen=True, private=private)
     for claim in claims.values():
         scope, folder, is_chosen = claim["scope"], claim.get("folder"), claim.get("is_chosen", False)
         # Git's copy of a claim has no folder, which was most likely named as the scope.
         name = names.digest(names.fold(os.path.basename(folder) if folder else scope), 16)
         repository = claim.get("origin") or claim.get("first_commit")
         keys = [*([f"repository {repository} {name}"] if repository else []), *([f"folder {folder}"] if folder else [])]
-        keys += [f"name {names.fold(scope)}"] if is_chosen and renames else []
+        keys += [f"name {scope}"] if is_chosen and renames else []
         put(keys, scope, claim["at"], is_chosen=is_chosen, private=bool(folder))
     # Release 0.2.0 made no claims. Its bookmarks say in which folders a scope's conversations took place.
     claimed = {names.fold(claim["scope"]) for claim in claims.values()}
@@ -118,7 +123,7 @@ def _make_records(space: Workspace, edit: Edit) -> None:
 
 def earlier_keys(message_id: str, said: tuple[object, ...], conversation: str, scopes: list[str]) -> list[str]:
     """The keys under which release 0.2.0 may have stored a message that has an id."""
-    spelled = (repr((scope, owner, message_id, *said)) for scope in scopes for owner in ("", conversation))
+    spelled = (repr((names.fold(scope), owner, message_id, *said)) for scope in scopes for owner in ("", conversation))
     return [names.digest(one, talk.format.PLACE_KEY_CHARS) for one in spelled]
 
 

@@ -21,6 +21,8 @@ EXACT, PATH, FILE_NAME, TITLE, ALIAS, SLUG, FACTS = range(7)
 class Lookup(Protocol):
     """What names and links are resolved against: the whole index, or the part of it that a gate lets through."""
 
+    home: str | None
+
     def row(self, path: str) -> Row | None: ...
     def keyed(self, keys: Collection[str], *roles: Role) -> list[tuple[int, str, Row]]: ...
     def keys_of(self, row: Row, *roles: Role) -> list[Key]: ...
@@ -70,7 +72,7 @@ def ranked(index: Lookup, name: str, *, tombstones: bool = False) -> list[tuple[
             rank = {Role.ID: EXACT, Role.TITLE: TITLE, Role.ALIAS: ALIAS}[Role(role)]
             if matched not in (folded, key):
                 continue
-        elif own == path:
+        elif own == path or (index.home and row.scope == index.home and names.unscoped(own) == path):
             rank = EXACT if name.lstrip("/") in (origin, origin[:-3]) else PATH
         elif own.endswith("/" + key):
             rank = FILE_NAME
@@ -83,7 +85,22 @@ def ranked(index: Lookup, name: str, *, tombstones: bool = False) -> list[tuple[
             found.append((rank, row))
         elif kind == "facts":
             found.append((FACTS + rank, row))
-    return sorted(found, key=lambda item: (item[0], item[1].path))
+    found.sort(key=lambda item: (item[0], item[1].scope != index.home, bool(item[1].scope), item[1].path))
+    return _one_for_each_entity(_home_first(index, name, found)) if found[1:] else found
+
+
+def _home_first(index: Lookup, name: str, fits: list[tuple[int, Row]]) -> list[tuple[int, Row]]:
+    """Only the caller's own notes, if any fits, unless the name is another file's whole id."""
+    own = [fit for fit in fits if index.home and fit[1].scope == index.home and fit[0] < FACTS]
+    return own if own and name.lstrip("/") != id_of(fits[0][1]) else fits
+
+
+def _one_for_each_entity(fits: list[tuple[int, Row]]) -> list[tuple[int, Row]]:
+    """An entity may have a facts file in each scope, and the first stands for all."""
+    kept: dict[object, tuple[int, Row]] = {}
+    for rank, row in fits:
+        kept.setdefault(names.entity_of(row.path) if row.kind == "facts" else (rank, row), (rank, row))
+    return list(kept.values())
 
 
 def best(fits: list[tuple[int, Row]]) -> list[Row]:
@@ -156,9 +173,10 @@ def conversation(index: Lookup, name: str, *, tombstones: bool = False) -> Targe
     ]
     if not found:
         return None
+    found = [one for one in found if index.home and one[2].scope == index.home] or found
     role, _, row = min(found, key=lambda one: (one[0], one[2].details["part"], one[2].path))
     if role == Role.EPISODE and len({other.scope for _, _, other in found}) > 1:
-        scopes = ", ".join(sorted({other.details.get("scope", "*") for _, _, other in found}))
+        scopes = ", ".join(sorted({other.scope or "*" for _, _, other in found}))
         advice = "name the scope, or use one of its files"
         raise InvalidInputError(f"{quoted(name)} is an episode in {scopes}; {advice}.", code="ambiguous")
     further = tuple(other for other in parts(index, row) if other != row)
@@ -167,8 +185,18 @@ def conversation(index: Lookup, name: str, *, tombstones: bool = False) -> Targe
 
 def _log_named(index: Lookup, name: str) -> Target | None:
     """A task, agent or channel by its exact id."""
-    rows = [index.row(names.context_path(kind, name)) for kind in ("task", "agent", "channel")]
-    return next((Target(row) for row in rows if row and row.kind != "tombstone"), None)
+    for kind in ("task", "agent", "channel"):
+        if rows := logs(index, kind, name):
+            return Target(rows[0])
+    return None
+
+
+def logs(index: Lookup, kind: str, exact: str) -> list[Row]:
+    """The live files of the channel, task or agent with that id: the caller's own first, then the shared one."""
+    stem = names.id_file(exact)
+    found = [row for _, _, row in index.keyed([names.fold(stem)], Role.STEM) if row.kind == kind]
+    own = [row for row in found if names.stem(row.path) == stem]
+    return sorted(own, key=lambda row: (row.scope != index.home, bool(row.scope), row.path))
 
 
 def find_anything(index: Lookup, name: str, *, buried_first: bool = False) -> Target:
@@ -187,7 +215,8 @@ def closest(wanted: str, known: Iterable[str]) -> list[str]:
 
     key = names.fold(wanted)[:100]
     spellings = {names.fold(name): name for name in known}
-    spellings.pop(key, None)
+    if spellings.get(key) == wanted:
+        del spellings[key]
     longer = [other for other in spellings if len(key) > 2 and other.startswith(key)]
     return [spellings[other] for other in dict.fromkeys(get_close_matches(key, spellings, 3, 0.7) + longer)][:3]
 

@@ -3,16 +3,20 @@
 Each entry is a mark. Of those with the same key, the one that a person made last counts; failing that, this machine's.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft.core import marks, migrations
-from memkraft.core.workspace import Workspace
 from memkraft.markdown import names
 from memkraft.store.edit import Edit
 from memkraft.store.folder import replace_file
+
+if TYPE_CHECKING:
+    from memkraft.core.workspace import Workspace
 
 # How a key starts. Only the first two are the same on every machine, so git gets no others.
 FORMER_NAME, REPOSITORY, CHECKOUT, WORK_TREE, FOLDER = "name ", "repository ", "checkout ", "work tree ", "folder "
@@ -56,12 +60,12 @@ def find(space: Workspace, keys: Iterable[str]) -> Entry | None:
 
 def followed(space: Workspace, scope: str) -> str:
     """The name that a scope has now."""
-    entry = find(space, [FORMER_NAME + names.fold(scope)])
-    return entry.scope if entry and names.fold(entry.scope) != names.fold(scope) else scope
+    entry = find(space, [FORMER_NAME + scope])
+    return entry.scope if entry else scope
 
 
 def leading_to(space: Workspace, scope: str) -> list[Entry]:
-    return [entry for entry in entries(space) if names.fold(entry.scope) == names.fold(scope)]
+    return [entry for entry in entries(space) if entry.scope == scope]
 
 
 def known_as(space: Workspace, scope: str, *kinds: str) -> list[str]:
@@ -71,8 +75,8 @@ def known_as(space: Workspace, scope: str, *kinds: str) -> list[str]:
 
 
 def former_names(space: Workspace, scope: str) -> list[str]:
-    """The folded names that a scope once had. Some turn keys and paths were made from them."""
-    return [name for name in known_as(space, scope, FORMER_NAME) if name != names.fold(scope)]
+    """The names that a scope once had. Some turn keys and paths were made from them."""
+    return [name for name in known_as(space, scope, FORMER_NAME) if name != scope]
 
 
 def _private_name(entry: Entry) -> str:
@@ -112,7 +116,7 @@ def publish(space: Workspace, edit: Edit, scope: str, *, is_shared: bool) -> Non
 def rename(space: Workspace, edit: Edit, old: str, new: str, *, is_shared: bool) -> None:
     """Lead all that led to `old` to `new`, and the old name too."""
     now = space.clock()
-    own_names = [Entry((FORMER_NAME + names.fold(name),), new) for name in (old, new)]
+    own_names = [Entry((FORMER_NAME + name,), new) for name in (old, new)]
     counting = [entry for entry in leading_to(space, old) if find(space, entry.keys) == entry]
     for entry in [*counting, *own_names]:
         put(edit, Entry(entry.keys, new, now), is_shared=is_shared)

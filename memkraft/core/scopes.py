@@ -4,13 +4,14 @@ from collections import Counter
 
 from memkraft.core import resolve, scope_map
 from memkraft.core.gate import LIVE_STATES, Gate, read
+from memkraft.core.rights import ALL
 from memkraft.core.workspace import Workspace
 from memkraft.errors import quoted
 from memkraft.index.rows import KNOWLEDGE, Filter
 from memkraft.results import ScopeSummary
 from memkraft.text import times
 
-_SCOPED = Filter(kinds=(*KNOWLEDGE, "episode", "task"), shared=False)
+_SCOPED = Filter(kinds=(*KNOWLEDGE, "episode", "task", "channel", "agent"), shared=False)
 
 
 def listing(space: Workspace) -> list[ScopeSummary]:
@@ -26,7 +27,7 @@ def listing(space: Workspace) -> list[ScopeSummary]:
             counts[row.scope, row.kind] += count
     for row in sorted((row for row, _ in groups), key=lambda row: row.created):
         found[row.scope] = {
-            "scope": row.details["scope"],
+            "scope": row.scope or "",
             "memories": counts[row.scope, "memory"],
             "tentative": tentative[row.scope],
             "notes": counts[row.scope, "note"],
@@ -35,6 +36,11 @@ def listing(space: Workspace) -> list[ScopeSummary]:
             "updated_at": times.stamp(row.created),
         }
     return [found[scope] for scope in sorted(found, key=str)]
+
+
+def is_known(space: Workspace, scope: str) -> bool:
+    """Whether a scope holds anything that the caller may read."""
+    return bool(read(space, lambda gate: gate.rows(_SCOPED, limit=1), (scope,), LIVE_STATES))
 
 
 def hint_on_other_kinds(space: Workspace, scope: object) -> str:
@@ -60,7 +66,7 @@ def hint_on_renamed(space: Workspace, scope: str) -> str:
 def hints_on_unknown(space: Workspace, given: object) -> list[str]:
     """A line for each of these scopes that holds nothing, with the nearest that do. A typo must not pass for "none"."""
     asked = space.rights.scopes_to_read(given)
-    unknown = [s for s in asked[:5] if not read(space, lambda gate: gate.rows(_SCOPED, limit=1), (s,), LIVE_STATES)]
+    unknown = [scope for scope in asked[:5] if scope != ALL and not is_known(space, scope)]
     known = [summary["scope"] for summary in listing(space)] if unknown else []
     others = f"The scopes are {', '.join(map(quoted, known[:20]))}."
     return [

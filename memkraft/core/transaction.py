@@ -17,9 +17,10 @@ from memkraft.core.workspace import Uncommitted, Workspace
 from memkraft.decay import format as decay_log
 from memkraft.errors import InvalidInputError, NotFoundError, StorageError, quoted, warn
 from memkraft.index.rows import Row
-from memkraft.markdown import names, standing
+from memkraft.markdown import names
 from memkraft.markdown.document import Document
-from memkraft.store.edit import Edit
+from memkraft.store import config
+from memkraft.store.edit import ATTRIBUTES, Edit
 from memkraft.text import times
 
 P = ParamSpec("P")
@@ -27,6 +28,7 @@ T = TypeVar("T")
 # Summing up reads the whole log, so a short one is tried only once in so many lines.
 _DECAY_STRIDE = 500
 _LONG_DECAY_LOG = 1 << 22
+_MERGE_RULES = b"/*/facts/*.md merge=union\n/*/context/*/*.md merge=union\n"
 _OPEN_HERE: ContextVar[tuple[Uncommitted, ...]] = ContextVar("open_here", default=())
 
 
@@ -48,8 +50,13 @@ class Transaction:
     def warn(self, message: str) -> None:
         self.afterwards.append(lambda: warn(message))
 
-    def publish_projects(self) -> None:
+    def finish_scopes(self) -> None:
+        """Write what goes with the scopes that this call has written in: their marks, format and merge rules."""
         written = self.edit.written_in_step()
+        for top in {path.partition(names.SCOPES)[0] for path in written if names.folder_scope(path)}:
+            if not self.space.exists(rules := f"{top}{names.SCOPES}{ATTRIBUTES}"):
+                self.edit.write(rules, _MERGE_RULES)
+                config.require(self.edit, config.FORMAT)
         for scope in sorted(self.guard.scopes) if written else ():
             scope_map.publish(self.space, self.edit, scope, is_shared=not all(map(names.is_private, written)))
 
@@ -97,13 +104,6 @@ class Transaction:
             raise NotFoundError(f"{path} has just been removed; write it again or look in git's history.")
         return document
 
-    def appendable(self, path: str, what: str) -> Document:
-        """A facts or context file, or an empty one. A scope that someone gave it holds."""
-        document = self.edit.document(path) or Document()
-        if not self.rights.writes_all:
-            self.rights.check_write(standing.read(document.text).scope, what)
-        return document
-
     def log_decay(self, op: str, targets: list[str], **more: Any) -> str:
         """Log one event for each target, and return their time."""
         document = self.edit.document(decay_log.PATH) or Document()
@@ -130,7 +130,7 @@ def run(space: Workspace, work: Callable[Concatenate[Transaction, P], T], *args:
         transaction = Transaction(space, uncommitted)
         with uncommitted.edit.step():
             result = work(transaction, *args, **keywords)
-            transaction.publish_projects()
+            transaction.finish_scopes()
         if unreported := transaction.guard.unreported():
             transaction.warn(f"Redacted before writing: {', '.join(unreported)}. Keep secrets in a secret store.")
         uncommitted.afterwards += transaction.afterwards

@@ -15,7 +15,7 @@ from copy import copy
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from memkraft import core, index, markdown, store
+from memkraft import core, index, store
 from memkraft.core.rights import EVERYTHING, Rights
 from memkraft.decay import format as decay_log
 from memkraft.errors import warn
@@ -72,12 +72,17 @@ class Workspace:
         self._kept: dict[str, Any] = {}
         self.embed: Callable[[list[str]], Any] | None = None
         self.author: str | None = None
-        self.rights = EVERYTHING
+        self._rights = EVERYTHING
+
+    def within(self, scope: str, asker: str | None = None) -> Self:
+        """The same folder, for this caller sealed in one scope."""
+        rights = self.rights.within(core.scope_map.followed(self, scope))
+        return self.for_caller(self.author, rights._replace(asker=asker))
 
     def for_caller(self, author: str | None, rights: Rights) -> Self:
         """The same folder, index and caches, for another author or other rights."""
         other = copy(self)
-        other.author, other.rights = author, rights
+        other.author, other._rights = author, rights
         return other
 
     @contextmanager
@@ -90,6 +95,13 @@ class Workspace:
             yield other
         finally:
             self.index.haste.deadline = None
+
+    @property
+    def rights(self) -> Rights:
+        """The caller's rights. Its home follows a rename."""
+        rights = self._rights
+        home = rights.home and core.scope_map.followed(self, rights.home)
+        return rights if home == rights.home else rights._replace(home=home)
 
     @property
     def zone(self) -> tzinfo:
@@ -163,18 +175,6 @@ class Workspace:
             data = edit.read(path)
             return None if data is None else decode(data, path)
         return self.store.document(path)
-
-    def readable_document(self, path: str) -> Document | None:
-        """A file that was found by its path. One outside the caller's scopes does not exist."""
-        self.store.settle()
-        document = self.document(path)
-        if not document or self.rights.reads_all:
-            return document
-        return document if self.rights.may_read(markdown.standing.read(document.text).scope) else None
-
-    def readable_text(self, path: str) -> str | None:
-        document = self.readable_document(path)
-        return document.text if document else None
 
     def exists(self, path: str) -> bool:
         edit = self._edit_of(path)

@@ -14,13 +14,22 @@ from memkraft.results import DecayEntry, MemoryDetail
 from memkraft.text import times
 
 
+def _free_place(tx: Transaction, path: str) -> str:
+    return next(place for place in (names.archived(path, number) for number in count(1)) if not tx.space.exists(place))
+
+
+def keep_version(tx: Transaction, path: str) -> None:
+    """Keep a note's present text in the archive. Unlike a tombstone it is not logged, and a restore swaps it back."""
+    tx.edit.write(_free_place(tx, path), tx.edit.read(path) or b"", like=path)
+
+
 def bury(tx: Transaction, paths: list[str]) -> tuple[list[str], str]:
     """Move files to the archive. Returns where they went, and when."""
     places = []
     for path in paths:
         if not tx.space.exists(path):
             raise NotFoundError(f"{path} has just been removed; nothing is left to tombstone.")
-        places.append(next(p for p in (names.archived(path, n) for n in count(1)) if not tx.space.exists(p)))
+        places.append(_free_place(tx, path))
         tx.edit.move(path, places[-1])
     return places, tx.log_decay("tombstone", paths)
 
@@ -54,7 +63,7 @@ def _buried_part(tx: Transaction, name: str) -> Row | None:
 
 def _retract_fact(tx: Transaction, target: Target) -> str:
     fact, _ = facts.sheets.by_id(tx.space, target.id)
-    with facts.changes.writing(tx, fact["entity"], target.row.path) as writer:
+    with facts.changes.writing(tx, facts.sheets.beside(tx.space, target.row.path), target.row.path) as writer:
         same = [other for other in writer.history(fact["key"]) if other["value"] == fact["value"]]
         if any(other["valid_from"] != fact["valid_from"] for other in same):
             raise InvalidInputError(
@@ -87,7 +96,7 @@ def restore(tx: Transaction, memory_id: object, what: str = "memory_id") -> Deca
         raise PolicyError("Policy rule confirm.person: only a person restores confirmed text.", code="confirm.person")
     if target.fact:
         fact, retracted = facts.sheets.by_id(space, target.fact)
-        with facts.changes.writing(tx, fact["entity"], origin) as writer:
+        with facts.changes.writing(tx, facts.sheets.beside(space, origin), origin) as writer:
             if retracted:
                 writer.restore(fact["key"], fact["value"])
     rows = [target.row] if target.fact else read(space, lambda gate: resolve.parts(gate, target.row))
@@ -105,6 +114,9 @@ def restore(tx: Transaction, memory_id: object, what: str = "memory_id") -> Deca
 
 def _bring_back(tx: Transaction, path: str, name: str) -> None:
     origin = names.unarchived(path)
+    if tx.space.exists(origin) and origin not in tx.space.decay.tombstoned:
+        keep_version(tx, origin)
+        tx.edit.delete(origin)
     if tx.space.exists(origin):
         message = f"Cannot restore {quoted(name)}: another file is at {origin} now; rename that one first."
         raise InvalidInputError(message, code="exists")

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from memkraft.core import Transaction, Workspace, resolve, transaction
+from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.core.resolve import Target
 from memkraft.decay.format import Decay
 from memkraft.index.rows import KNOWLEDGE, Filter
-from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import names
 from memkraft.results import DecayEntry
 from memkraft.text import times
@@ -54,13 +54,14 @@ def run(space: Workspace, criteria: Mapping[str, float], rate: float, *, dry_run
 
 def _stale(space: Workspace, criteria: Mapping[str, float]) -> list[Target]:
     """The notes outside core for which every criterion holds. Age runs from the last access or change."""
-    rows = space.query(lambda snapshot: snapshot.files(Filter(KNOWLEDGE, tiers=("recall", "archival"))))
+    rows = read(space, lambda gate: gate.rows(Filter(KNOWLEDGE, tiers=("recall", "archival"))), (), ANY_STATE)
     uses, weights, now = space.access.uses(), space.decay.weights, space.clock()
     found = []
     for row in rows:
         count, last = uses.get(row.path, (0, 0))
         if (
-            now - max(last, space.updated(row)) >= criteria.get("older_than_days", -1e9) * times.DAY
+            space.rights.may_write(row.scope)
+            and now - max(last, space.updated(row)) >= criteria.get("older_than_days", -1e9) * times.DAY
             and weights.get(row.path, Decay()).weight > criteria.get("weight_gt", -1)
             and count < criteria.get("access_count_lt", count + 1)
         ):
@@ -71,18 +72,18 @@ def _stale(space: Workspace, criteria: Mapping[str, float]) -> list[Target]:
 def listing(space: Workspace, below: float, tombstones: bool) -> list[DecayEntry]:
     known, uses = space.decay, space.access.uses()
 
-    def query(snapshot: Snapshot) -> list[DecayEntry]:
+    def query(gate: Gate) -> list[DecayEntry]:
         found = []
         # Notes that never decayed weigh 1, so a higher threshold takes them all.
-        keys = [row.path for row in snapshot.files(Filter(KNOWLEDGE))] if below > 1 else []
+        keys = [row.path for row in gate.rows(Filter(KNOWLEDGE))] if below > 1 else []
         for key in {*keys, *known.weights}:
-            row = snapshot.row(key)
-            if target := Target(row) if row else resolve.find(snapshot, key) if "#" in key else None:
+            row = gate.row(key)
+            if target := Target(row) if row else resolve.find(gate, key) if "#" in key else None:
                 found.append(entry(space, target, known.weights.get(key, Decay()), uses))
-        for row in snapshot.files(Filter(("tombstone",))) if tombstones else []:
+        for row in gate.rows(Filter(("tombstone",))) if tombstones else []:
             when = known.tombstoned.get(names.unarchived(row.path), times.stamp(row.modified))
             found.append(entry(space, Target(row), Decay(0.0), uses, when))
         return found
 
-    lighter = [item for item in space.query(query) if item["decay_weight"] < below]
+    lighter = [item for item in read(space, query, (), ANY_STATE) if item["decay_weight"] < below]
     return sorted(lighter, key=lambda item: (item["decay_weight"], item["path"], item["id"]))

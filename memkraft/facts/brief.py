@@ -6,18 +6,35 @@ from memkraft.facts import sheets
 from memkraft.index.rows import Row
 from memkraft.markdown import names
 from memkraft.notes import files
+from memkraft.results import Fact
 from memkraft.text import render
 from memkraft.text.budget import Bullet
 from memkraft.text.citing import cite, short, standing
 
 _BACKLINKS = 100
+_TIMELINE = 50
+
+
+def _timeline(history: list[Fact]) -> list[Bullet]:
+    """The latest values in the order in which they began, each with its period. An undated first value is no event."""
+    dated = [fact for fact in history if fact["valid_from"] or fact["valid_to"]]
+    dated.sort(key=lambda fact: fact["valid_from"] or "")
+    bullets = [Bullet(f"{period(fact)} **{short(fact['key'])}:**", fact["value"]) for fact in dated[-_TIMELINE:]]
+    return [Bullet(f"_{len(dated) - _TIMELINE} earlier left out._")] * (len(dated) > _TIMELINE) + bullets
+
+
+def period(fact: Fact) -> str:
+    """The days on which a fact starts and ends, in words; "" if it has neither."""
+    ends = (("from", fact["valid_from"]), ("until", fact["valid_to"]))
+    return " ".join(f"{word} {short(day[:10])}" for word, day in ends if day)
 
 
 def brief(space: Workspace, name: str) -> str:
-    path = sheets.path_of(space, name)
-    with sheets.reading(space, path) as reader:
+    paths = sheets.locate(space, name).paths
+    with sheets.reading(space, paths) as reader:
         current = reader.current()
-        known = bool(reader.sheet.by_key)
+        history = reader.history(None)
+        known = bool(reader.ledger.keys)
 
     def query(gate: Gate) -> tuple[Row | None, str | None, list[Row]]:
         node = gate.links.node(name)
@@ -44,10 +61,11 @@ def brief(space: Workspace, name: str) -> str:
     for fact in current:
         since = f" (since {fact['valid_from']})" if fact["valid_from"] else ""
         groups["Facts"].append(Bullet(f"{cite(fact['id'])} **{short(fact['key'])}:**", fact["value"] + since))
+    groups["Timeline"] = _timeline(history)
     groups["Backlinks"] = [Bullet(cite(source.name)) for source in sources[:_BACKLINKS]]
     if len(sources) > _BACKLINKS:
         groups["Backlinks"].append(Bullet(f"_{len(sources) - _BACKLINKS} more left out._"))
-    space.record_access([*([row.path] if row else []), *([path] if known else [])])
+    space.record_access([*([row.path] if row else []), *paths])
     parts = [
         f"\n## {title}\n" + "".join(bullet.whole() for bullet in bullets)
         for title, bullets in groups.items()

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from datetime import date
 
 from memkraft import limits, results
-from memkraft.core import Transaction, Workspace
+from memkraft.core import Transaction, Workspace, ledgers
 from memkraft.errors import quoted
 from memkraft.facts import sheets
-from memkraft.facts.format import FactLine, Sheet
-from memkraft.facts.sheets import Reader
-from memkraft.markdown import entries, names
+from memkraft.facts.format import FactLine, Ledger, Sheet
+from memkraft.facts.sheets import Entity, Reader
+from memkraft.markdown import entries, frontmatter, names
 from memkraft.markdown.document import Document
 from memkraft.text import times
 from memkraft.text.times import FUTURE, When
@@ -19,13 +19,14 @@ from memkraft.text.times import FUTURE, When
 class Writer(Reader):
     """Appends to one entity's facts within a transaction."""
 
-    def __init__(self, space: Workspace, path: str, sheet: Sheet, document: Document, author: str | None) -> None:
-        super().__init__(space, path, sheet)
-        self.document, self._author = document, author
+    def __init__(self, space: Workspace, ledger: Ledger, sheet: Sheet, document: Document) -> None:
+        """`sheet` and `document` are of the file that is written."""
+        super().__init__(space, ledger)
+        self.sheet, self.document, self._author = sheet, document, space.author
         self._tick(self.now)
 
     def _tick(self, clock: int) -> None:
-        self._stamp = max(clock, self.sheet.last_stamp + 1)
+        self._stamp = max(clock, self.ledger.last_stamp + 1)
         self.now = self._stamp if self._stamp <= clock + 1 else clock
 
     def _append(self, line: FactLine) -> None:
@@ -36,15 +37,16 @@ class Writer(Reader):
     def _recorded_after(self, key: str, value: str, given: When | None) -> str:
         """A line about a value must be replayed after that value's own lines, or it would do nothing."""
         recorded = given or times.at(self._stamp)
-        last = max((fact for fact in self.sheet.by_key[key] if fact.value == value), key=lambda fact: fact.learned)
+        last = max((fact for fact in self.ledger.lines(key) if fact.value == value), key=lambda fact: fact.learned)
         return last.recorded.text if last.recorded and last.learned > recorded.start else recorded.text
 
     def add(self, line: FactLine, until: When | None) -> tuple[results.Fact, bool]:
         """The fact, and whether a line was added for it."""
-        timeline = self.sheet.timeline(line.key)
+        timeline = self.ledger.timeline(line.key)
         holding = timeline.holding(self.now, line.value)
         news = line.since or line.until or line.recorded or line.source or line.op
-        if holding and not news and (timeline.multi or not line.multi):
+        is_own = holding and self.ledger.sheets[holding[0].fact.file].scope == self.sheet.scope
+        if is_own and not news and (timeline.multi or not line.multi):
             return self.describe(timeline, [holding[0].fact])[0], False
         if not line.since and timeline.asserted and not (until and until.end <= self.now):
             # The same value keeps its period; a changed one starts now.
@@ -62,10 +64,10 @@ class Writer(Reader):
         # Every line says `multi`, so that retracting the first does not end the others.
         line = line._replace(multi=line.multi or timeline.multi)
         self._append(line._replace(recorded=line.recorded or times.stamp(self._stamp)))
-        return self.describe(self.sheet.timeline(line.key), self.sheet.by_key[line.key][-1:])[0], True
+        return self.describe(self.ledger.timeline(line.key), self.sheet.by_key[line.key][-1:])[0], True
 
     def end(self, key: str, value: str | None, last: When | None, recorded: When | None) -> int:
-        timeline, end = self.sheet.timeline(key), last.end if last else self.now
+        timeline, end = self.ledger.timeline(key), last.end if last else self.now
         later = [span for span in timeline.spans() if span.end > end and value in (None, span.fact.value)]
         ending = {
             span.fact.value: span.fact
@@ -87,7 +89,7 @@ class Writer(Reader):
         return len(ending)
 
     def retract(self, key: str, value: str) -> int:
-        count = sum(fact.value == value for fact in self.sheet.timeline(key).asserted)
+        count = sum(fact.value == value for fact in self.ledger.timeline(key).asserted)
         if count:
             self._append(FactLine(key, value, self._recorded_after(key, value, None), op="retract"))
         return count
@@ -97,14 +99,19 @@ class Writer(Reader):
 
 
 @contextmanager
-def writing(tx: Transaction, entity: str, path: str | None = None) -> Iterator[Writer]:
-    path, entity = (path, entity) if path else sheets.locate(tx.space, entity)
-    document = tx.appendable(path, f"The facts of {quoted(entity)}")
+def writing(tx: Transaction, entity: Entity, path: str | None = None) -> Iterator[Writer]:
+    """Append to the file at `path`, or else to the entity's file in the caller's own scope."""
+    scope = tx.guard.optional_scope(None)
+    path = path or f"{names.own_folder(scope)}{names.FACTS}{entity.stem}.md"
+    document = tx.edit.document(path) or Document()
     if not document.raw.strip():
-        document = document.append(entries.heading("Entity", names.tidy(entity)))
+        head = frontmatter.block({"scope": scope} if scope else {})
+        document = document.append(head + entries.heading("Entity", names.tidy(entity.name)))
     document = document.append("")
-    with sheets.cached_sheet(tx.space, path, document.text) as sheet:
-        writer = Writer(tx.space, path, sheet, document, tx.author)
+    others = ledgers.opened(tx.space, set(entity.paths) - {path})
+    with ledgers.sheet_of(tx.space, path, document.text) as sheet, others as ledger:
+        tx.rights.check_write(sheet.scope, f"The facts of {quoted(entity.name)}")
+        writer = Writer(tx.space, Ledger([*ledger.sheets.values(), sheet]), sheet, document)
         yield writer
     if writer.document is not document:
         tx.edit.write(path, writer.document)
@@ -145,16 +152,16 @@ def add(
         multi=multi,
         source=tx.guard.optional("source", source, 4096),
     )
-    with writing(tx, name) as writer:
+    with writing(tx, sheets.locate(tx.space, name)) as writer:
         fact, added = writer.add(line, until)
     return {**fact, "added": added, "redacted": tx.guard.redacted()}
 
 
 def end(tx: Transaction, entity: str, key: str, value: object, last: When | None, recorded: When | None) -> int:
-    with writing(tx, entity) as writer:
+    with writing(tx, sheets.locate(tx.space, entity)) as writer:
         return writer.end(key, None if value is None else _as_text(value), last, recorded)
 
 
 def retract(tx: Transaction, entity: str, key: str, value: object) -> int:
-    with writing(tx, entity) as writer:
+    with writing(tx, sheets.locate(tx.space, entity)) as writer:
         return writer.retract(key, _as_text(value))

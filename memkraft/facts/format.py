@@ -1,16 +1,17 @@
-"""Fact lines, and a parsed facts file."""
+"""Fact lines, a parsed facts file, and an entity's files read as one."""
 
 import re
 from datetime import tzinfo
 from typing import NamedTuple
 
-from memkraft.facts.timeline import Fact, Timeline, replay
+from memkraft.facts.timeline import Fact, Span, Timeline, replay
 from memkraft.markdown import entries, frontmatter, masking, names, structure
 from memkraft.markdown.document import Problem
 from memkraft.text import times
 from memkraft.text.times import FUTURE, PAST, When
 
 OPS = ("", "replace", "end", "retract", "restore")
+ALIAS = "alias"  # the key whose values are other names of the entity
 _ATTRIBUTES = {"valid", "recorded", "op", "multi", "by", "source", "json"}
 _TIME_WORDS = r"val\w{1,3}[_-]?\w*+|v\w{3}d|invalid\w*+|record\w*+|from|to|since|until|starts?|ends?|expires?|effective"
 
@@ -43,15 +44,16 @@ class FactLine(NamedTuple):
         return entries.write(self.key, self.value, attributes | {"by": self.by, "source": self.source})
 
 
-def fact_id(path: str, fact: Fact) -> str:
+def fact_id(fact: Fact) -> str:
     recorded = fact.recorded.text if fact.recorded else ""
-    return f"{path}#{names.digest(entries.to_json([fact.key, fact.value, recorded, fact.start]), 8)}"
+    return f"{fact.file}#{names.digest(entries.to_json([fact.key, fact.value, recorded, fact.start]), 8)}"
 
 
 class Sheet:
-    """One entity's facts. `extend` takes appended text, so a long file is parsed only once."""
+    """One facts file. `extend` takes appended text, so a long file is parsed only once."""
 
-    def __init__(self, text: str, zone: tzinfo) -> None:
+    def __init__(self, path: str, text: str, zone: tzinfo) -> None:
+        self.path = path
         self.zone = zone
         self.text = text
         self.entity = entries.heading_name(text, "Entity")
@@ -61,6 +63,7 @@ class Sheet:
         self._last_record: When | None = None
         self._timelines: dict[str, Timeline] = {}
         parsed = frontmatter.parse(text)
+        self.scope = frontmatter.one(parsed.folded.get("scope")) or names.folder_scope(path)
         self._next_line = parsed.body_line + 1
         self._read(parsed.body)
 
@@ -140,7 +143,7 @@ class Sheet:
         value = entry.value if isinstance(entry.value, str) else entries.to_json(entry.value)
         return Fact(
             entry.key, value, since, start, end, valid_to, recorded, learned.start if learned else PAST,
-            op, "multi" in given, given.get("by"), given.get("source"), line,
+            op, "multi" in given, given.get("by"), given.get("source"), self.path, line,
         )  # fmt: skip
 
     def timeline(self, key: str, known_at: int = FUTURE) -> Timeline:
@@ -152,10 +155,43 @@ class Sheet:
             self._timelines[key] = replay(lines)
         return self._timelines[key]
 
-    def by_id(self, path: str, wanted: str) -> Fact | None:
-        lines = (fact for facts in self.by_key.values() for fact in facts if fact.op in ("", "replace"))
-        return next((fact for fact in lines if fact_id(path, fact) == wanted), None)
+
+class Ledger:
+    """The files of one entity that a reader may see. Their lines are replayed together."""
+
+    def __init__(self, sheets: list[Sheet]) -> None:
+        self.sheets = {sheet.path: sheet for sheet in sheets}
+
+    @property
+    def entity(self) -> str:
+        return next((sheet.entity or names.entity_of(path) for path, sheet in self.sheets.items()), "")
+
+    @property
+    def last_stamp(self) -> int:
+        return max((sheet.last_stamp for sheet in self.sheets.values()), default=PAST)
+
+    @property
+    def keys(self) -> list[str]:
+        return sorted({key for sheet in self.sheets.values() for key in sheet.by_key})
+
+    def lines(self, key: str) -> list[Fact]:
+        return [fact for sheet in self.sheets.values() for fact in sheet.by_key.get(key, ())]
+
+    def timeline(self, key: str, known_at: int = FUTURE) -> Timeline:
+        """The key's values over time, from the lines recorded by `known_at`."""
+        holders = [sheet for sheet in self.sheets.values() if key in sheet.by_key]
+        if len(holders) == 1:
+            return holders[0].timeline(key, known_at)
+        return replay([fact for fact in self.lines(key) if fact.learned <= known_at])
+
+    def holding(self, instant: int) -> list[Span]:
+        """What holds at `instant`, under any key."""
+        return [span for key in self.keys for span in self.timeline(key).holding(instant)]
+
+    def by_id(self, wanted: str) -> Fact | None:
+        lines = (fact for key in self.keys for fact in self.lines(key) if fact.op in ("", "replace"))
+        return next((fact for fact in lines if fact_id(fact) == wanted), None)
 
     def now(self, clock: int) -> int:
         """The present. What a slightly faster clock wrote as "now" has already happened."""
-        return self.last_stamp if clock < self.last_stamp < clock + times.DAY else clock
+        return last if clock < (last := self.last_stamp) < clock + times.DAY else clock

@@ -2,7 +2,7 @@
 
 from memkraft import facts, limits
 from memkraft.core.mixin import Base, Name, Time
-from memkraft.results import AddedFact, Fact
+from memkraft.results import AddedFact, Entity, Fact
 
 
 class FactsMixin(Base):
@@ -73,6 +73,10 @@ class FactsMixin(Base):
         """Record that `value` was never true. Returns how many assertions of it were withdrawn."""
         return self._write(facts.changes.retract, limits.name("entity", entity), limits.name("key", key), value)
 
+    def entity_list(self) -> list[Entity]:
+        """The people and things that have facts, by name."""
+        return facts.sheets.entities(self._space)
+
     def brief(self, name: Name) -> str:
-        """One entity's note, current facts and backlinks, as markdown that is safe in a prompt."""
+        """One entity's note, current facts, timeline and backlinks, as markdown that is safe in a prompt."""
         return facts.brief.brief(self._space, self._name("name", name))

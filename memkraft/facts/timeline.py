@@ -25,6 +25,7 @@ class Fact(NamedTuple):
     multi: bool
     by: str | None
     source: str | None
+    file: str
     line: int
 
 
@@ -99,14 +100,14 @@ class Timeline:
         found = [span for lane in lanes if (span := _at(lane, instant)) and value in (None, span.fact.value)]
         return sorted(found, key=lambda span: _RECORD_ORDER(span.fact))
 
-    def last_spans(self, facts: list[Fact]) -> dict[int, Span]:
-        """By line, the last stretch in which each of `facts` holds. One that never holds is left out."""
-        wanted = {fact.line for fact in facts}
-        found: dict[int, Span] = {}
+    def last_spans(self, facts: list[Fact]) -> dict[Fact, Span]:
+        """The last stretch in which each of `facts` holds. One that never holds is left out."""
+        wanted = set(facts)
+        found: dict[Fact, Span] = {}
         for name in {fact.value if self.multi else None for fact in facts}:
             for span in reversed(self._lanes.get(name, [])):
-                if span.fact.line in wanted and span.fact.line not in found:
-                    found[span.fact.line] = span
+                if span.fact in wanted and span.fact not in found:
+                    found[span.fact] = span
                     if len(found) == len(wanted):
                         break
         return found

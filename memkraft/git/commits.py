@@ -90,11 +90,11 @@ class Capture:
     def _known(self, ids: dict[str, str]) -> set[str]:
         """The commits that are stored in the scope, or were retracted or forgotten. `ids` are by commit."""
         self._space.index.expire()
-        scope, gone = names.fold(self._scope), forgotten.of(self._space)
+        scope, gone = self._scope, forgotten.of(self._space)
         found = self._space.query(lambda snapshot: snapshot.keyed([f"git:{commit}" for commit in ids], Role.SOURCE))
         stored = {source.removeprefix("git:") for _, source, row in found if row.scope == scope}
         return stored | {
-            one for one in ids if gone.when("source", f"git:{one}", scope) or gone.when("memory", ids[one])
+            one for one in ids if gone.when("source", f"git:{one}", scope=scope) or gone.when("memory", ids[one])
         }
 
     def watch(self) -> Iterator[Captured]:

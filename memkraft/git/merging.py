@@ -277,7 +277,7 @@ def _properties(parsed: list[frontmatter.Parsed], *, is_record: bool) -> Values:
             return min(mine + other, key=_STRONGEST_FIRST[key].index)
         if key in _CONFIRMATION:
             return confirmed_last.get(key)
-        if not is_record or (key == "scope" and names.fold(str(mine)) != names.fold(str(other))):
+        if not is_record or (key == "scope" and mine != other):
             raise _DisagreementError
         return older.get(key)
 

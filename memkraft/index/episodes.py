@@ -13,6 +13,8 @@ class Indexed:
     def __init__(self, turns: list[Turn]) -> None:
         self.instants = [turn.at for turn in turns]
         self.details: Details = {"turns": len(turns), "started": turns[0].at if turns else 0}
+        # A turn that gives only its role, "user", names nobody.
+        self.speakers = {turn.speaker for turn in turns if turn.role == "user" and turn.is_named}
         self.keys: dict[tuple[str, Role], str | None] = {}
         self.blocks: list[structure.Block] = []
         self.extras: list[Said] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from datetime import date, tzinfo
@@ -18,7 +19,7 @@ from memkraft.text import render, times, tokens
 # Properties that steer MemKraft; they are filters, not content.
 _OWN = frozenset(
     "id tier status scope trust supersedes kind created date evidence confirmed_at confirmed_by "  # noqa: SIM905
-    "title tags tag aliases alias sources keywords updated modified".split()
+    "title tags tag aliases alias sources keywords updated modified edited_by".split()
 )
 _SUMMARY_CHARS = 600
 
@@ -117,7 +118,7 @@ class Extract:
             self._log(text, zone)
             self._between_entries(parsed)
         if self.origin != self.path:
-            dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.RULE, Role.ERROR)
+            dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.RULE, Role.ERROR, Role.MEMBER)
             self.keys = {key: place for key, place in self.keys.items() if key[1] not in dropped}
             self.blocks = []
             self.extras = []
@@ -133,7 +134,7 @@ class Extract:
         # A union merge can leave two tier lines, in either order; on every clone the higher one counts.
         tiers = [one(entry.value).lower() for entry in parsed.entries if entry.key.lower() == "tier"]
         self.tier = next((tier for tier in names.TIERS if tier in tiers), self.tier)
-        for key in ("scope", "source", "title", "kind"):
+        for key in ("source", "title", "kind"):
             if key in given and (value := one(given[key])):
                 self.details[key] = value[:1000]
         own_id = one(given.get("id"))
@@ -221,6 +222,8 @@ class Extract:
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "part": part if isinstance(part, int) else 1}
         self.keys |= {key: (spelled, 0) for key, spelled in said.keys.items()}
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
+        if self.standing.scope and said.speakers:
+            self.keys[self.standing.scope, Role.SPEAKERS] = (json.dumps(sorted(said.speakers)), 0)
         if self.standing.status not in ("tentative", *names.RETIRED):
             self.standing = self.standing._replace(status=SAID)
         self.blocks += said.blocks
@@ -231,12 +234,15 @@ class Extract:
             self.day = min(self._days)
 
     def _facts(self, text: str, zone: tzinfo) -> None:
-        sheet = facts.format.Sheet(text, zone)
+        sheet = facts.format.Sheet(self.path, text, zone)
         self.problems += sheet.problems
         self.details["title"] = sheet.entity or names.stem(self.origin)
         self._name(Role.TITLE, self.details["title"])
+        self.keys[names.entity_of(self.origin), Role.ENTITY] = (None, 0)
+        self._belongs_to(sheet.scope)
         if sheet.last_stamp != times.PAST:
             self.details["updated"] = sheet.last_stamp
+        self.details["keys"] = [key for key in sheet.by_key if sheet.timeline(key).asserted]
         for key in sheet.by_key:
             periods: dict[int, list[int]] = {}
             timeline = sheet.timeline(key)
@@ -245,12 +251,16 @@ class Extract:
             for fact in timeline.asserted:
                 if fact.line in periods:
                     self._links(fact.value, fact.line)
+                    if key == facts.format.ALIAS:
+                        self._key(Role.ALIAS, fact.value[:1000])
+                        self.details.setdefault("aliases", []).append(fact.value)
                     pieces = self._entry(fact.line, f"{key}: {fact.value}")
-                    fact_id = facts.format.fact_id(self.path, fact)
+                    fact_id = facts.format.fact_id(fact)
                     self.extras += [FactPeriods(fact_id, periods[fact.line], sheet.last_stamp)] * pieces
 
     def _log(self, text: str, zone: tzinfo) -> None:
-        log = agents.format.parse(text, self.kind)
+        log = agents.format.parse(text, self.origin)
+        self._belongs_to(log.scope)
         self.problems += log.problems
         self.details["id"] = log.name or names.stem(self.origin)
         self._names.append(self.details["id"])
@@ -268,13 +278,14 @@ class Extract:
         if log.events:
             self.created = log.events[0].at
             self.day = times.moment(log.last, zone).toordinal()
+        self.details |= {"is_channels": True} if log.scope and not log.names_scope else {}
         self.details["agent"] = task["agent"]
         self.details["description"] = task["description"][:_SUMMARY_CHARS]
         self.details["latest"] = agents.format.latest_note(log)[:_SUMMARY_CHARS]
         if task["agent"] and task["status"] != "completed":
             self.keys[task["agent"], Role.HOLDER] = (None, 0)
         events: dict[object, agents.format.Event] = {}
-        for part in (agents.format.parse(text, "task").events for text in self._past):
+        for part in (agents.format.parse(text, self.origin).events for text in self._past):
             # A part that lacks the start is of an earlier task with the same id.
             if log.events and any(event.identity == log.events[0].identity for event in part):
                 events |= {event.identity: event._replace(line=log.events[0].line) for event in part}
@@ -283,14 +294,22 @@ class Extract:
         return [(event.line, event.key, event.value) for event in [*earlier, *log.events] if event.value]
 
     def _keys(self, log: agents.format.Log) -> list[tuple[int, str, Any]]:
-        """A channel's or agent's state. What belongs to one scope, and handoffs, reach only the agent's prompt."""
+        """A channel's or agent's state. Handoffs, and lines of another scope, reach only the agent's prompt."""
         self.details["focus"] = [
-            (scope, " ".join(render.prose(value).split())[:300]) for scope, value in agents.format.focuses(log)
+            (at, scope, " ".join(render.prose(value).split())[:300] if value else "")
+            for at, scope, value in agents.format.focuses(log)
         ]
-        shared = log.within(())
-        lines = {event.key: event.line for event in shared.events}
-        state = agents.format.without_handoffs(agents.format.state(shared))
+        if log.members:
+            self.details["members"] = log.members
+            self.keys |= {(person, Role.MEMBER): (None, 0) for person in log.members}
+        own = log.within([log.scope or ""])
+        lines = {event.key: event.line for event in own.events}
+        state = agents.format.without_handoffs(agents.format.state(own))
         return [(lines[key], key, value) for key, value in state.items()]
+
+    def _belongs_to(self, scope: str | None) -> None:
+        """Give the file the scope that follows from its kind, unless its properties name one."""
+        self.standing = self.standing._replace(scope=self.standing.scope or scope)
 
     def _between_entries(self, parsed: frontmatter.Parsed) -> None:
         """Prose that someone wrote in a facts or context file is searched and linked like any other."""

@@ -19,9 +19,11 @@ from memkraft.index import schema
 from memkraft.index.contents import EXCHANGE_START
 from memkraft.index.rows import Shelf
 
+Block = tuple[str, int, int]  # its scope, shelf and number
 Lists: TypeAlias = "defaultdict[str, array[int]]"
 _PIECE_CHARS = 400_000
 MOST_EXCHANGES = 0xFFFF
+_NEW_BLOCK = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, 0, 0, 0, 0)"
 
 
 def _lists() -> Lists:
@@ -62,22 +64,22 @@ class PostingChanges:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._added: defaultdict[int, Lists] = defaultdict(_lists)
-        self._removed: defaultdict[int, Lists] = defaultdict(_lists)
-        self._totals = {shelf: [0, 0, 0, 0] for shelf in Shelf}
+        self._added: defaultdict[Block, Lists] = defaultdict(_lists)
+        self._removed: defaultdict[Block, Lists] = defaultdict(_lists)
+        self._totals: defaultdict[Block, list[int]] = defaultdict([0, 0, 0, 0].copy)
         self._last_added = 0
         self._is_in_order = True
 
-    def add(self, number: int, shelf: Shelf, terms: str) -> None:
+    def add(self, number: int, scope: str | None, shelf: Shelf, terms: str) -> None:
         self._is_in_order &= number > self._last_added
         self._last_added = number
-        self._count(number, shelf, terms, 1)
+        self._count(number, scope, shelf, terms, 1)
 
-    def remove(self, number: int, shelf: Shelf, terms: str) -> None:
-        self._count(number, shelf, terms, -1)
+    def remove(self, number: int, scope: str | None, shelf: Shelf, terms: str) -> None:
+        self._count(number, scope, shelf, terms, -1)
 
-    def _count(self, number: int, shelf: Shelf, terms: str, sign: int) -> None:
-        block = schema.block_of(number, shelf)
+    def _count(self, number: int, scope: str | None, shelf: Shelf, terms: str, sign: int) -> None:
+        block = (scope or "", int(shelf), schema.block_of(number, shelf))
         total = 0
         for exchange, piece in enumerate(terms.split(EXCHANGE_START, MOST_EXCHANGES)):
             place = number << 32 | exchange << 16
@@ -92,46 +94,54 @@ class PostingChanges:
             for term, count in Counter(words).items():
                 lists[term].append(base + (count if count < 255 else 255))
         for at, amount in enumerate((1, total, terms.count("\n"), exchange or 1)):
-            self._totals[shelf][at] += sign * amount
+            self._totals[block][at] += sign * amount
 
-    def _count_in_pieces(self, block: int, base: int, terms: str, sign: int) -> None:
+    def _count_in_pieces(self, block: Block, base: int, terms: str, sign: int) -> None:
         """A huge file may have millions of distinct terms. Each gets the count of the first piece that has it."""
-        start = 0
+        start, block_id = 0, self._id_of(block)
         while start < len(terms):
-            self.write()
+            self._write_lists()
             end = terms.find(" ", start + _PIECE_CHARS) + 1 or len(terms)
             for term, count in Counter(terms[start:end].split()).items():
-                listed = base >> 16 in PostingList(self._stored(block, term)).places()
+                listed = base >> 16 in PostingList(self._stored(block_id, term)).places()
                 if listed != (sign > 0):
                     (self._removed if listed else self._added)[block][term].append(base + min(count, 255))
             start = end
-        self.write()
+        self._write_lists()
 
     def _stored(self, block: int, term: str) -> bytes:
         found = self._db.execute("SELECT entries FROM postings WHERE block = ? AND term = ?", (block, term)).fetchone()
         return found[0] if found else b""
 
-    def write(self) -> None:
+    def _id_of(self, block: Block) -> int:
+        found = self._db.execute("SELECT id FROM blocks WHERE scope = ? AND shelf = ? AND number = ?", block).fetchone()
+        return found[0] if found else self._db.execute(_NEW_BLOCK, block).lastrowid or 0
+
+    def _write_lists(self) -> None:
         db = self._db
-        for block in self._added.keys() | self._removed.keys():
-            lists = self._added[block]
-            is_stored = db.execute("SELECT 1 FROM postings WHERE block = ? LIMIT 1", (block,)).fetchone()
+        for block in sorted(self._added.keys() | self._removed.keys()):
+            lists, block_id = self._added[block], self._id_of(block)
+            is_stored = db.execute("SELECT 1 FROM postings WHERE block = ? LIMIT 1", (block_id,)).fetchone()
             if is_stored or not self._is_in_order:
-                lists = self._merged(db, block)
-            rows = ((block, term, len(lists[term]), lists[term]) for term in sorted(lists))
+                lists = self._merged(block_id, lists, self._removed[block])
+            rows = ((block_id, term, len(lists[term]), lists[term]) for term in sorted(lists))
             db.executemany("INSERT INTO postings VALUES (?,?,?,?)", rows)
-        changed = [(*totals, shelf) for shelf, totals in self._totals.items() if any(totals)]
-        added = "files = files+?, words = words+?, passages = passages+?, pieces = pieces+?"
-        db.executemany(f"UPDATE totals SET {added} WHERE shelf = ?", changed)
-        if self._added or self._removed:
-            db.execute("UPDATE state SET version = random()")
         self._added.clear()
         self._removed.clear()
-        self._totals = {shelf: [0, 0, 0, 0] for shelf in Shelf}
 
-    def _merged(self, db: sqlite3.Connection, block: int) -> Lists:
+    def write(self) -> None:
+        self._write_lists()
+        changed = [(*totals, self._id_of(block)) for block, totals in self._totals.items()]
+        added = "files = files+?, words = words+?, passages = passages+?, pieces = pieces+?"
+        self._db.executemany(f"UPDATE blocks SET {added} WHERE id = ?", changed)
+        # A forgotten scope's name must not stay behind.
+        self._db.executemany("DELETE FROM blocks WHERE id = ? AND files = 0", [one[-1:] for one in changed])
+        if changed:
+            self._db.execute("UPDATE state SET version = random()")
+
+    def _merged(self, block: int, added: Lists, removed: Lists) -> Lists:
         """Take the lists that change out of the table, and return those that are to go back in."""
-        added, removed, merged = self._added[block], self._removed[block], _lists()
+        merged = _lists()
         changed = sorted(term for term in added.keys() | removed.keys() if added[term] != removed[term])
         for term in changed:
             entries = array("Q", self._stored(block, term))
@@ -145,5 +155,5 @@ class PostingChanges:
                     entries.insert(bisect_left(entries, entry), entry)
             if entries:
                 merged[term] = entries
-        db.executemany("DELETE FROM postings WHERE block = ? AND term = ?", ((block, term) for term in changed))
+        self._db.executemany("DELETE FROM postings WHERE block = ? AND term = ?", ((block, term) for term in changed))
         return merged

@@ -28,6 +28,7 @@ class Record(NamedTuple):
     number: int
     row: tuple[object, ...]
     keys: list[tuple[object, ...]]
+    scope: str | None
     shelf: Shelf
     body: Packed | None
     warnings: list[str]
@@ -47,6 +48,9 @@ def of_extract(file: Changed, found: Extract, body: Packed | None = None) -> Rec
     details = json.dumps(found.details) if found.details else None
     place = (file.path[: file.path.rfind("/") + 1], file.stamp, file.digest, found.channel)
     row = (file.number, file.path, kind, found.name, *standing, *dates, found.category, details, *place, *found.size)
+    scope = found.standing.scope or ""
     # SQLite binds a plain number far more quickly than a member of an enum.
-    keys: list[tuple[object, ...]] = [(key, int(role), file.number, *at) for (key, role), at in found.keys.items()]
-    return Record(file.number, row, keys, Shelf.of(found.kind), body, found.warnings())
+    keys: list[tuple[object, ...]] = [
+        (key, int(role), scope, file.number, *at) for (key, role), at in found.keys.items()
+    ]
+    return Record(file.number, row, keys, scope, Shelf.of(found.kind), body, found.warnings())

@@ -11,6 +11,8 @@ KNOWLEDGE = (*PROSE, "facts")
 LIVE = (*KNOWLEDGE, "episode", "channel", "task", "agent")
 # The status of an episode: a record of talk, which nobody has confirmed or doubted.
 SAID = "said"
+# The kind of an episode that holds a channel's messages.
+CHAT = "chat"
 
 
 class Shelf(IntEnum):
@@ -47,6 +49,9 @@ class Role(IntEnum):
     SOURCE = 16  # where a memory came from, such as a commit
     ERROR = 17  # the signature of an error that a command met
     SHORT_PROMPT_LINE = 18  # a line of one of its other prompts of several lines
+    MEMBER = 19  # someone on a channel's list of members
+    SPEAKERS = 20  # an episode's scope; spelled: the people who speak in it, as JSON
+    ENTITY = 21  # what the facts files of one entity have in common
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)
@@ -57,7 +62,6 @@ class Details(TypedDict, total=False):
     """What is rarely needed of a file, and never filtered by."""
 
     title: str
-    scope: str  # as it is written
     source: str
     kind: str  # the property, as it is written
     updated: int  # when the file itself says that it last changed
@@ -68,7 +72,11 @@ class Details(TypedDict, total=False):
     agent: str  # who holds a task
     description: str  # of a task
     latest: str  # a task's last note
-    focus: list[tuple[str, str]]  # an agent's focus in each scope, oldest first; "" is no scope
+    is_channels: bool  # a task names no scope, so it belongs to its channel
+    keys: list[str]  # of an entity, that have a value at any time
+    aliases: list[str]  # that its facts give
+    members: list[str]  # of a channel
+    focus: list[tuple[int, str, str]]  # an agent's last focus in each scope, with its time; "" is no scope
     part: int  # of an episode
     turns: int
     started: int
@@ -84,7 +92,7 @@ class Row(NamedTuple):
     name: str  # the id that callers use: a memory's own id, otherwise the path
     tier: str
     status: str
-    scope: str | None  # folded
+    scope: str | None
     trust: str | None
     modified: int  # by the file system's clock
     created: int  # by the file's own date, if it has one; otherwise `modified`
@@ -106,7 +114,7 @@ class Filter(NamedTuple):
     """Files that meet every condition. An empty one holds for all."""
 
     kinds: tuple[str, ...] = ()
-    scopes: tuple[str, ...] = ()  # folded; files with no scope pass too, unless `shared` is off
+    scopes: tuple[str, ...] = ()  # files with no scope pass too, unless `shared` is off
     shared: bool = True
     tags: tuple[str, ...] = ()  # all of them; as in Obsidian, `a` also stands for `a/b`
     tiers: tuple[str, ...] = ()

@@ -6,10 +6,10 @@ import sys
 from memkraft.index.rows import Shelf
 
 # Raise the number whenever a table, the tokens or what is extracted changes; the cache is then rebuilt.
-NAME = f"index-25-{sys.byteorder}"
+NAME = f"index-26-{sys.byteorder}"
 
-# A term's postings are kept per block of file ids. An edit rewrites only its own block, so there are
-# no segments to merge and no dead entries: scores depend on the files alone, never on their history.
+# A term's postings are kept per scope and block of file ids. An edit rewrites only its own block, so there are no
+# segments to merge and no dead entries: scores depend on the reader's files alone, never on their history.
 BLOCK = 4096
 _EPISODE_BLOCK = 1024  # an episode has a posting for each exchange, so its lists grow much faster
 
@@ -17,9 +17,13 @@ _EPISODE_BLOCK = 1024  # an episode has a posting for each exchange, so its list
 # by the index `by_label` for a query that has this very condition.
 LABELLED = "(kind != 'note' OR status != 'confirmed' OR scope NOT NULL OR trust NOT NULL OR category NOT NULL)"
 
+# A block's scope and a key's owner are the scope of their files, or "" if those are shared.
 # `postings` has row ids, since without them SQLite reads each long list that a look-up passes.
 TABLES = f"""
-CREATE TABLE totals (shelf INTEGER PRIMARY KEY, files INTEGER, words INTEGER, passages INTEGER, pieces INTEGER);
+CREATE TABLE blocks (
+    id INTEGER PRIMARY KEY, scope TEXT, shelf INTEGER, number INTEGER,
+    files INTEGER, words INTEGER, passages INTEGER, pieces INTEGER, UNIQUE (scope, shelf, number)
+);
 CREATE TABLE state (zone TEXT, version INTEGER);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, path TEXT UNIQUE, kind TEXT, name TEXT, tier TEXT, status TEXT, scope TEXT,
@@ -28,13 +32,14 @@ CREATE TABLE files (
 );
 CREATE INDEX by_folder ON files (folder, stamp);
 CREATE INDEX by_tier ON files (tier, modified DESC, path);
+CREATE INDEX by_scope ON files (scope, kind, created) WHERE {LABELLED};
 CREATE INDEX by_kind ON files (kind, created) WHERE kind != 'note';
 CREATE INDEX by_label ON files (created) WHERE {LABELLED};
 CREATE INDEX by_talk ON files (words) WHERE exchanges > 0;
 CREATE INDEX by_channel ON files (channel) WHERE channel IS NOT NULL;
 CREATE TABLE bodies (id INTEGER PRIMARY KEY, terms TEXT, roles TEXT, lines TEXT, texts TEXT, extras TEXT);
 CREATE TABLE keys (
-    key TEXT, role INTEGER, file INTEGER, spelled TEXT, line INTEGER, PRIMARY KEY (role, key, file)
+    key TEXT, role INTEGER, owner TEXT, file INTEGER, spelled TEXT, line INTEGER, PRIMARY KEY (role, key, owner, file)
 ) WITHOUT ROWID;
 CREATE INDEX by_file ON keys (file);
 CREATE TABLE postings (block INTEGER, term TEXT, holders INTEGER, entries BLOB);
@@ -49,7 +54,6 @@ def prepare(db: sqlite3.Connection, zone: str) -> None:
     if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
         for statement in TABLES.split(";"):
             db.execute(statement)
-        db.executemany("INSERT INTO totals VALUES (?, 0, 0, 0, 0)", [(shelf,) for shelf in Shelf])
         db.execute("INSERT INTO state VALUES (?, random())", (zone,))
     # Facts are indexed with their periods, which depend on the zone.
     if db.execute("SELECT zone FROM state").fetchall() != [(zone,)]:
@@ -57,11 +61,7 @@ def prepare(db: sqlite3.Connection, zone: str) -> None:
 
 
 def block_of(number: int, shelf: int) -> int:
-    return shelf << 32 | number // (_EPISODE_BLOCK if shelf == Shelf.EPISODES else BLOCK)
-
-
-def blocks(shelf: int, last_number: int) -> range:
-    return range(block_of(0, shelf), block_of(last_number, shelf) + 1)
+    return number // (_EPISODE_BLOCK if shelf == Shelf.EPISODES else BLOCK)
 
 
 def length_class(words: int) -> int:

@@ -21,6 +21,7 @@ _HAS_EVERY_TAG = (
 )
 _IS_LIKE_A_MEMORY = "(scope NOT NULL OR trust NOT NULL OR status IN ('tentative', 'working'))"
 _REVIEWABLE = f"(+kind = 'memory' OR (+kind = 'note' AND {_IS_LIKE_A_MEMORY}))"
+_KEYED_FILES = "keys CROSS JOIN files ON files.id = file"
 
 
 def _leaves_out_plain_notes(wanted: Filter) -> bool:
@@ -48,14 +49,16 @@ def _conditions(wanted: Filter) -> tuple[str, list[object]]:
     # A unary plus keeps SQLite off a column's index, where another one is better.
     pinpointed = wanted.numbers is not None or wanted.paths is not None or wanted.channel
     by_kind = wanted.kinds and "note" not in wanted.kinds and not pinpointed
-    one_of("kind != 'note' AND kind" if by_kind else "+kind", wanted.kinds)
+    is_labelled = (by_kind or _leaves_out_plain_notes(wanted)) and not pinpointed
+    by_scope = is_labelled and wanted.scopes
+    one_of("kind" if by_scope else "kind != 'note' AND kind" if by_kind else "+kind", wanted.kinds)
     one_of("tier" if len(wanted.tiers) == 1 and not pinpointed else "+tier", wanted.tiers)
     one_of("status", wanted.statuses)
     for column, listed in (("files.id", wanted.numbers), ("path", wanted.paths)):
         if listed is not None:
             add(f"{column} {IN_LIST}", json.dumps(list(listed)))
     for clause, texts in (
-        (f"(scope IS NULL OR scope {IN_LIST})", wanted.scopes),
+        (f"(scope IS NULL OR scope {IN_LIST})" if by_scope else f"(+scope IS NULL OR +scope {IN_LIST})", wanted.scopes),
         (f"category {IN_LIST}", wanted.categories),
         (f"coalesce(category, '') NOT {IN_LIST}", wanted.other_than),
         (f"status NOT {IN_LIST}", wanted.other_statuses),
@@ -83,7 +86,7 @@ def _conditions(wanted: Filter) -> tuple[str, list[object]]:
         add("trust IS NULL")
     if not wanted.shared:
         add("scope NOT NULL")
-    if _leaves_out_plain_notes(wanted) and not (by_kind or pinpointed):
+    if by_scope or (is_labelled and not by_kind):
         add(LABELLED)
     return " AND ".join(clauses), values
 
@@ -93,6 +96,8 @@ def _roles(roles: Iterable[Role]) -> str:
 
 
 class Snapshot:
+    home: str | None = None  # no scope's names come first in it
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
@@ -114,14 +119,18 @@ class Snapshot:
         found = self._db.execute(f"SELECT {ROW_COLUMNS} FROM files WHERE path = ?", (path,)).fetchone()
         return Row._make(found) if found else None
 
-    def keyed(self, keys: Collection[str], *roles: Role) -> list[tuple[int, str, Row]]:
-        """The role, key and file of each entry under one of `keys` in one of `roles`."""
-        found = self._db.execute(
-            f"SELECT role, key, {ROW_COLUMNS} FROM keys CROSS JOIN files ON files.id = file "
-            f"WHERE {_roles(roles)} AND key {IN_LIST}",
-            (json.dumps(list(keys)),),
-        )
-        return [(entry[0], entry[1], Row._make(entry[2:])) for entry in found]
+    def keyed(self, keys: Collection[str], *roles: Role, scopes: Collection[str] = ()) -> list[tuple[int, str, Row]]:
+        """The role, key and file of each entry under one of `keys` in one of `roles`; shared, or in any `scopes`."""
+        query = f"SELECT role, key, {ROW_COLUMNS} FROM {_KEYED_FILES} WHERE {_roles(roles)} AND key {IN_LIST}"
+        lists = [json.dumps(list(keys))]
+        if scopes:
+            query, lists = f"{query} AND owner {IN_LIST}", [*lists, json.dumps(["", *scopes])]
+        return [(entry[0], entry[1], Row._make(entry[2:])) for entry in self._db.execute(query, lists)]
+
+    def speakers(self, scope: str) -> set[str]:
+        """The people who have spoken in a scope."""
+        query = "SELECT DISTINCT spelled FROM keys WHERE role = ? AND key = ?"
+        return {name for (listed,) in self._db.execute(query, (Role.SPEAKERS, scope)) for name in json.loads(listed)}
 
     def keys_of(self, row: Row, *roles: Role) -> list[Key]:
         found = self._db.execute(
@@ -142,17 +151,17 @@ class Snapshot:
     def has_keys(self, role: Role) -> bool:
         return bool(self._db.execute("SELECT 1 FROM keys WHERE role = ? LIMIT 1", (role,)).fetchone())
 
-    def count_keys(self, role: Role) -> tuple[int, int]:
+    def count_keys(self, role: Role, scopes: Collection[str]) -> tuple[int, int]:
         """How many files have such a key, and how many distinct keys they have."""
-        query = "SELECT count(DISTINCT file), count(DISTINCT key) FROM keys WHERE role = ?"
-        files, keys = self._db.execute(query, (role,)).fetchone()
+        query = f"SELECT count(DISTINCT file), count(DISTINCT key) FROM keys WHERE role = ? AND (? OR owner {IN_LIST})"
+        files, keys = self._db.execute(query, (role, not scopes, json.dumps(["", *scopes]))).fetchone()
         return files, keys
 
     def names_from(self, prefix: str, wanted: Filter, limit: int) -> list[str]:
         """The file names, titles and aliases that start with `prefix`."""
         where, values = _conditions(wanted)
         found = self._db.execute(
-            "SELECT coalesce(spelled, key) FROM keys CROSS JOIN files ON files.id = file "
+            f"SELECT coalesce(spelled, key) FROM {_KEYED_FILES} "
             f"WHERE {_roles([Role.STEM, Role.TITLE, Role.ALIAS])} AND key BETWEEN ? AND ? AND {where} LIMIT ?",
             (prefix, prefix + "\U0010ffff", *values, limit),
         )
@@ -187,7 +196,7 @@ class Snapshot:
     def conversations(self, wanted: Filter) -> dict[str | None, int]:
         where, values = _conditions(wanted)
         query = (
-            "SELECT scope, count(DISTINCT key) FROM keys CROSS JOIN files ON files.id = file "
+            "SELECT scope, count(DISTINCT key) FROM files CROSS JOIN keys INDEXED BY by_file ON files.id = file "
             f"WHERE role = {Role.EPISODE:d} AND {where} GROUP BY scope"
         )
         return dict(self._db.execute(query, values))

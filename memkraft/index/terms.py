@@ -28,18 +28,23 @@ class Totals(NamedTuple):
 
 
 class Terms:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, scopes: tuple[str, ...]) -> None:
+        """Only what is shared and what is in `scopes` counts. None at all stands for every scope."""
         self._db = snapshot._db
+        self._scopes = scopes
         self._block_lists: dict[Shelves, str] = {}
 
     def totals(self, shelves: Shelves) -> Totals:
-        query = f"SELECT sum(files), sum(words), sum(passages), sum(pieces) FROM totals WHERE shelf {IN_LIST}"
-        return Totals._make(self._db.execute(query, (json.dumps(shelves),)).fetchone())
+        query = f"SELECT total(files), total(words), total(passages), total(pieces) FROM blocks WHERE id {IN_LIST}"
+        return Totals._make(map(int, self._db.execute(query, (self._blocks(shelves),)).fetchone()))
 
     def _blocks(self, shelves: Shelves) -> str:
+        """The ids of the blocks that count, as JSON."""
         if shelves not in self._block_lists:
-            last = self._db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
-            self._block_lists[shelves] = json.dumps([one for shelf in shelves for one in schema.blocks(shelf, last)])
+            query, lists = f"SELECT json_group_array(id) FROM blocks WHERE shelf {IN_LIST}", [json.dumps(shelves)]
+            if self._scopes:
+                query, lists = f"{query} AND scope {IN_LIST}", [*lists, json.dumps(["", *self._scopes])]
+            self._block_lists[shelves] = self._db.execute(query, lists).fetchone()[0]
         return self._block_lists[shelves]
 
     def postings(self, term: str, shelves: Shelves) -> PostingList:
@@ -79,10 +84,10 @@ class Terms:
         # The word comes first in its pattern, as that is what the matcher can skip to quickly.
         patterns = {word: re.compile(word if tokens.is_cjk(word) else rf"{word}\b(?<!\w{word})") for word in words}
         everything = (
-            "SELECT id, substr(terms, 1, instr(terms, char(10))), texts, kind FROM bodies JOIN files USING (id)"
+            "SELECT id, substr(terms, 1, instr(terms, char(10))), texts, kind, scope FROM bodies JOIN files USING (id)"
         )
-        for number, names, texts, kind in self._db.execute(everything):
-            if Shelf.of(kind) not in shelves:
+        for number, names, texts, kind, scope in self._db.execute(everything):
+            if Shelf.of(kind) not in shelves or (scope and self._scopes and scope not in self._scopes):
                 continue
             text = (names + texts).lower().replace("'", "")
             code = number << 32 | schema.length_class(text.count(" ") // 2) << 8

@@ -98,7 +98,7 @@ class Update:
         for record in made:
             self.warnings += record.warnings
             if record.body:
-                self._postings.add(record.number, record.shelf, record.body.terms)
+                self._postings.add(record.number, record.scope, record.shelf, record.body.terms)
         insert(self._db, made)
 
     def _compare(self, path: str) -> Changed | None:
@@ -161,9 +161,9 @@ class Update:
 
     def _forget(self, number: int) -> None:
         if stored := self._db.execute(
-            "SELECT terms, kind FROM bodies JOIN files USING (id) WHERE id = ?", (number,)
+            "SELECT terms, kind, scope FROM bodies JOIN files USING (id) WHERE id = ?", (number,)
         ).fetchone():
-            self._postings.remove(number, Shelf.of(stored[1]), stored[0])
+            self._postings.remove(number, stored[2], Shelf.of(stored[1]), stored[0])
             self._db.execute("DELETE FROM bodies WHERE id = ?", (number,))
         self._db.execute("DELETE FROM keys WHERE file = ?", (number,))
 
@@ -183,6 +183,6 @@ def _size(file: Changed) -> int:
 def insert(db: sqlite3.Connection, made: list[Record]) -> None:
     """Add the files' rows, keys and bodies."""
     db.executemany(f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * 19)})", [record.row for record in made])
-    db.executemany("INSERT INTO keys VALUES (?,?,?,?,?)", [key for record in made for key in record.keys])
+    db.executemany("INSERT INTO keys VALUES (?,?,?,?,?,?)", [key for record in made for key in record.keys])
     bodies = [(record.number, *record.body) for record in made if record.body]
     db.executemany("INSERT INTO bodies VALUES (?,?,?,?,?,?)", bodies)

@@ -71,9 +71,12 @@ class Overlaid(Snapshot):
     def row(self, path: str) -> Row | None:
         return self._pending.snapshot.row(path) if path in self._replaced else super().row(path)
 
-    def keyed(self, keys: Collection[str], *roles: Role) -> list[tuple[int, str, Row]]:
-        stored = [entry for entry in super().keyed(keys, *roles) if entry[2].path not in self._replaced]
-        return stored + self._pending.snapshot.keyed(keys, *roles)
+    def keyed(self, keys: Collection[str], *roles: Role, scopes: Collection[str] = ()) -> list[tuple[int, str, Row]]:
+        stored = [entry for entry in super().keyed(keys, *roles, scopes=scopes) if entry[2].path not in self._replaced]
+        return stored + self._pending.snapshot.keyed(keys, *roles, scopes=scopes)
+
+    def speakers(self, scope: str) -> set[str]:
+        return super().speakers(scope) | self._pending.snapshot.speakers(scope)
 
     def keys_of(self, row: Row, *roles: Role) -> list[Key]:
         return self._pending.snapshot.keys_of(row, *roles) if row.number < 0 else super().keys_of(row, *roles)
@@ -105,8 +108,9 @@ class Copy(Snapshot):
             self._keyed.setdefault(key, []).append((role, key, by_number[number]))
             self._roles.add(role)
 
-    def keyed(self, keys: Collection[str], *roles: Role) -> list[tuple[int, str, Row]]:
-        return [entry for key in keys for entry in self._keyed.get(key, ()) if entry[0] in roles]
+    def keyed(self, keys: Collection[str], *roles: Role, scopes: Collection[str] = ()) -> list[tuple[int, str, Row]]:
+        found = [entry for key in keys for entry in self._keyed.get(key, ()) if entry[0] in roles]
+        return [entry for entry in found if entry[2].scope in (None, *scopes)] if scopes else found
 
     def has_keys(self, role: Role) -> bool:
         return role in self._roles

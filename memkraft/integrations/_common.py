@@ -14,10 +14,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from memkraft import DamagedFileError, InvalidInputError, MemKraft, NotFoundError, limits
+from memkraft.core import gate
 from memkraft.errors import quoted, warn
 from memkraft.markdown import frontmatter, names
 from memkraft.markdown.document import conflict
 from memkraft.memory import workspace
+from memkraft.notes.files import own_folder
 from memkraft.results import NoteSummary
 from memkraft.text import secrets
 
@@ -60,6 +62,7 @@ class Subfolder:
         self.start = limits.name("folder", folder).removesuffix("/") + "/"
         if names.note_path(self.start + "x") != (self.start + "x.md", True):
             raise limits.refusal("folder", f"cannot be {quoted(folder)}; pass a plain path inside the memory.")
+        self.start = own_folder(workspace(memory)) + self.start
         self._scope = {} if limits.optional_name("scope", scope) in (None, "*") else {"scope": scope}
 
     def notes(self, below: str = "") -> list[NoteSummary]:
@@ -74,7 +77,7 @@ class Subfolder:
         return Stored(file, note["body"], note["properties"]) if note["file"] == file else None
 
     def peek(self, file: str) -> Stored | None:
-        text = workspace(self.memory).readable_text(file)
+        text = gate.readable_text(workspace(self.memory), file)
         if text is None:
             return None
         if marked := conflict(text):
@@ -85,7 +88,7 @@ class Subfolder:
     def write(self, file: str, body: str, properties: dict[str, Any]) -> None:
         """Call it inside a batch, which takes back a note that landed elsewhere."""
         text = _EMPTY_FRONTMATTER + body
-        labelled = self._scope | properties
+        labelled = properties | self._scope
         written = self.memory.note_write(file, text, overwrite=True, **labelled)
         if written["file"] != file:
             raise InvalidInputError(

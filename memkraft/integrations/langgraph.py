@@ -14,6 +14,7 @@ from memkraft.core.guard import refuse_secret
 from memkraft.errors import quoted
 from memkraft.integrations._common import EXACT, Stored, Subfolder, in_writer_thread, missing_framework
 from memkraft.markdown import names
+from memkraft.memory import workspace
 
 try:
     from langgraph.store import base
@@ -69,11 +70,15 @@ def _lines(value: Any, label: str, chosen: set[str] | None) -> Iterator[str]:
 
 
 class MemKraftStore(base.BaseStore):
-    """Items are kept under `folder`, and `search(query=)` uses MemKraft's ranking."""
+    """Items are kept under `folder`, and `search(query=)` uses MemKraft's ranking.
+
+    With no `scope`, each namespace is a scope of its own, such as `users/42`.
+    """
 
     def __init__(self, memory: MemKraft, *, folder: str = "langgraph-store", scope: str | None = None) -> None:
         self._memory = memory
         self._notes = Subfolder(memory, folder, scope)
+        self._has_scope = scope is not None or bool(workspace(memory).rights.home)
 
     def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         """As in LangGraph's own stores, reads do not see the batch's writes. The writes are all or nothing."""
@@ -140,7 +145,8 @@ class MemKraftStore(base.BaseStore):
         data = {"namespace": op.namespace, "key": op.key, "value": value, "created_at": created, "updated_at": now}
         indexed = {text for path in op.index or () for text in base.get_text_at_path(value, path)}
         body = "".join(_lines(value, "", None if op.index is None else indexed))
-        self._notes.write(file, body, {EXACT: data, "updated": now})
+        own = {} if self._has_scope else {"scope": "/".join(op.namespace)[: limits.NAME_CHARS].strip() or "/"}
+        self._notes.write(file, body, {**own, EXACT: data, "updated": now})
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
         folder, start = self._folder(op.namespace_prefix), limits.whole("offset", op.offset)

@@ -12,6 +12,7 @@ from memkraft.core.guard import refuse_secret
 from memkraft.errors import quoted
 from memkraft.integrations._common import EXACT, Subfolder, in_writer_thread, missing_framework
 from memkraft.markdown import names
+from memkraft.memory import workspace
 from memkraft.talk import messages
 
 try:
@@ -27,23 +28,24 @@ _PART_CHARS = 8_000
 
 
 class MemKraftSession:
-    """A `Session`, known by its id and scope. The default scope, "*", shares its talk with every project."""
+    """A `Session`, known by its id and scope. With no scope, its id is its scope; "*" shares its talk with all."""
 
     def __init__(
         self,
         memory: MemKraft,
         session_id: str,
-        scope: str = "*",
+        scope: str | None = None,
         *,
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
         self.session_id = limits.name("session_id", session_id)
         refuse_secret("session_id", session_id)
         # An episode's id loses the spaces at its ends.
-        self._episode_id = session_id if session_id == session_id.strip() else json.dumps(session_id)
+        self._episode_id = session_id if session_id == session_id.strip() != "*" else json.dumps(session_id)
         self.session_settings: SessionSettings | None = coerce_session_settings(session_settings or {})
-        self._memory, self._scope = memory, names.tidy(limits.name("scope", scope))
-        project = "all.scopes" if self._scope == "*" else names.name_file(scope)  # no scope's folder has a dot
+        named = None if scope is None else limits.name("scope", scope).strip()
+        self._memory, self._scope = memory, named or workspace(memory).rights.home or self._episode_id
+        project = names.name_file(named) if named not in (None, "*") and named else "all.scopes"  # no name has a dot
         self._notes = Subfolder(memory, f"agent-sessions/{project}/{names.id_file(session_id)}", self._scope)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
@@ -71,9 +73,14 @@ class MemKraftSession:
     def _part(self, number: int) -> dict[str, Any]:
         """`history` is new after each clearing, and `first` counts the items in the parts before this one."""
         note = self._notes.peek(self._file(number))
+        if note and self._is_anothers(str(note.properties.get("scope", ""))):
+            raise limits.refusal("scope", f"{quoted(self._scope)} differs only in capitals from this session's.")
         if note is None:
             return {"history": uuid.uuid4().hex, "first": 0, "items": []}
         return note.exact(history=str, first=int, items=list)
+
+    def _is_anothers(self, scope: str) -> bool:
+        return scope != self._scope and names.fold(scope) == names.fold(self._scope)
 
     def _write(self, number: int, part: dict[str, Any]) -> None:
         self._notes.write(self._file(number), "", {"tier": "archival", EXACT: part})

@@ -23,6 +23,8 @@ def graph(space: Workspace, name: str, hops: int) -> Graph:
 def orphans(space: Workspace) -> list[str]:
     found = read(space, lambda gate: gate.links.orphans())
     files = every_file(space) if found else set()
+    if not space.rights.reads_all:  # a note that the caller does not find is another scope's
+        files = {file for file in files if "." in file.rpartition("/")[2]}
     return [target for target in found if not names_a_file(target, files)]
 
 
@@ -39,5 +41,5 @@ def names_a_file(target: str, files: set[str]) -> bool:
 
 def scan(space: Workspace) -> LinkScan:
     space.index.expire()
-    files, targets = space.query(lambda snapshot: snapshot.count_keys(Role.LINK))
+    files, targets = read(space, lambda gate: gate.count_keys(Role.LINK))
     return {"files_scanned": files, "entities_linked": targets}

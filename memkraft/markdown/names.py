@@ -8,8 +8,10 @@ MEMORIES = "memories/"
 CONTEXT = {"channel": "context/channels/", "task": "context/tasks/", "agent": "context/agents/"}
 ARCHIVE = ".memkraft/archive/"
 EPISODES = "episodes/"
+# Each folder in it is laid out like the top, for one scope's own facts, context files and notes.
+SCOPES = "scopes/"
 SHARED_EPISODE, PRIVATE_EPISODE = ".chat.md", ".local.md"
-MANAGED = (FACTS, MEMORIES, EPISODES, *CONTEXT.values())
+MANAGED = (FACTS, MEMORIES, EPISODES, SCOPES, *CONTEXT.values())
 HISTORY = ".memkraft/history/"
 DECAY = ".memkraft/decay.jsonl"
 MARKS = ".memkraft/marks/"
@@ -23,7 +25,7 @@ STATUSES = ("tentative", "confirmed", "working")
 # The statuses by which a note says that it no longer holds. A withdrawn note never held, so it replaces nothing.
 WITHDRAWN = ("retracted", "rejected", "withdrawn")
 RETIRED = ("superseded", "deprecated", "obsolete", *WITHDRAWN)
-# The scope of a file whose properties cannot be read. No folded name holds a line break, so no filter lets it in.
+# The scope of a file whose properties cannot be read. No scope is blank, so no filter lets it in.
 UNREADABLE = "\n"
 
 # Windows cannot create these, with any extension. They are avoided everywhere, since folders travel.
@@ -56,7 +58,22 @@ def stem(path: str) -> str:
 
 def kind_of(path: str) -> str:
     """facts, channel, task or agent for the files we append to; otherwise note."""
-    return _KINDS.get(path[: path.rfind("/") + 1], "note")
+    return _KINDS.get(unscoped(path[: path.rfind("/") + 1]), "note")
+
+
+def own_folder(scope: str | None) -> str:
+    """Where a scope keeps its own facts, context files and notes; "" for what is shared."""
+    return f"{SCOPES}{id_file(scope)}/" if scope else ""
+
+
+def folder_scope(path: str) -> str | None:
+    """The name of the scope's folder that a path lies in. It is the scope of a log there that names none."""
+    return own.split("/")[1] if (own := unarchived(path)).startswith(SCOPES) else None
+
+
+def unscoped(path: str) -> str:
+    """A path without its scope's own folder."""
+    return path.split("/", 2)[-1] if path.startswith(SCOPES) else path
 
 
 def is_log(path: str) -> bool:
@@ -70,6 +87,11 @@ def is_private(path: str) -> bool:
         return path.endswith(PRIVATE_MARK)
     own = unarchived(path)
     return own.startswith(EPISODES) and own.endswith(PRIVATE_EPISODE)
+
+
+def kept_private(path: str) -> str:
+    """The path of a file's twin that stays out of git."""
+    return path[:-3] + PRIVATE_EPISODE
 
 
 def ignore_rule(path: str) -> tuple[str, str]:
@@ -118,8 +140,8 @@ def id_file(exact: str) -> str:
 
 
 def scope_folders(scope: str) -> list[str]:
-    """Where a scope's memories and conversations are put."""
-    return [f"{top}{name_file(scope)}/" for top in (MEMORIES, EPISODES)]
+    """Where a scope's memories, its conversations and its other files are put."""
+    return [*(f"{top}{name_file(scope)}/" for top in (MEMORIES, EPISODES)), own_folder(scope)]
 
 
 def memory_file(text: str, memory_id: str) -> str:
@@ -127,12 +149,17 @@ def memory_file(text: str, memory_id: str) -> str:
     return f"{words or 'memory'}-{memory_id[2:]}.md"
 
 
-def facts_path(entity: str) -> str:
-    return f"{FACTS}{name_file(entity)}.md"
+def facts_path(entity: str, scope: str | None = None) -> str:
+    return f"{own_folder(scope)}{FACTS}{name_file(entity)}.md"
 
 
-def context_path(kind: str, exact: str) -> str:
-    return f"{CONTEXT[kind]}{id_file(exact)}.md"
+def entity_of(path: str) -> str:
+    """What the facts files of one entity have in common: the stem of the shared one."""
+    return stem(path).removesuffix(".local")
+
+
+def context_path(kind: str, exact: str, scope: str | None = None) -> str:
+    return f"{own_folder(scope)}{CONTEXT[kind]}{id_file(exact)}.md"
 
 
 def note_path(name: str) -> tuple[str, bool]:

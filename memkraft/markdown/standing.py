@@ -28,7 +28,7 @@ _WITHHELD = "so the note is withheld from search and prompts"
 
 
 class Standing(NamedTuple):
-    scope: str | None = None  # folded
+    scope: str | None = None
     status: str = "confirmed"
     trust: str | None = None
     damage: Problem | None = None
@@ -48,8 +48,8 @@ def read(text: str, parsed: frontmatter.Parsed | None = None) -> Standing:
     # A merge can leave a key twice, in either order. Every clone must read the same from it.
     given: dict[str, set[str]] = {key: set() for key in _GUARDING}
     for entry in parsed.entries:
-        if (key := entry.key.lower()) in given and (value := names.fold(frontmatter.one(entry.value)[:1000])):
-            given[key].add(value)
+        if (key := entry.key.lower()) in given and (value := frontmatter.one(entry.value)[:1000].strip()):
+            given[key].add(value if key == "scope" else names.fold(value))
     scope = given["scope"].pop() if given["scope"] else "*"
     if given["scope"]:
         line = next(entry.start + 1 for entry in parsed.entries if entry.key.lower() == "scope")

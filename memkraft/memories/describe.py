@@ -29,14 +29,14 @@ _TAKEN_UP = 3
 def _present_state(space: Workspace, row: Row, kind: str, text: str) -> str:
     """What a facts or context file says now, rather than its log."""
     if kind == "facts":
-        with sheets.reading(space, row.path) as reader:
+        with sheets.reading(space, sheets.beside(space, row.path).paths or [row.path]) as reader:
             return "\n".join(f"{fact['key']}: {fact['value']}" for fact in reader.current())
-    log = context.parse(text, kind)
+    log = context.parse(text, row.path)
     if kind == "task":
         task = context.task(log, "")
         newest_first = (f"{event['status']}: {event['note']}" for event in task["history"][:0:-1])
         return "\n".join([f"{task['description']} (now {task['status']})", *newest_first])
-    values = context.without_handoffs(context.state(read(space, lambda gate: gate.log(log, row.path))))
+    values = context.without_handoffs(context.state(log.within(read(space, lambda gate: gate.scopes) or None)))
     return "\n".join(f"{key}: {prose(value)}" for key, value in values.items())
 
 
@@ -76,7 +76,7 @@ def _record(space: Workspace, row: Row, successor: str | None) -> tuple[Memory, 
         "id": resolve.id_of(row),
         "file": names.unarchived(row.path),
         "text": text,
-        "scope": get("scope"),
+        "scope": row.scope,
         "status": row.status,
         "kind": "episode" if row.is_conversation else get("kind"),
         "tags": list(dict.fromkeys(scanner.listed_tags(parsed) + inline_tags)),
@@ -107,7 +107,7 @@ def _related(gate: Gate, row: Row) -> list[Related]:
 
 
 def _relation(relation: str, name: str, row: Row) -> Related:
-    return {"id": name, "file": row.path, "relation": relation, "scope": row.details.get("scope"), "status": row.status}
+    return {"id": name, "file": row.path, "relation": relation, "scope": row.scope, "status": row.status}
 
 
 def _exchange(gate: Gate, target: resolve.Target) -> tuple[str, list[Related]] | None:
@@ -165,7 +165,7 @@ def _describe_fact(space: Workspace, target: resolve.Target, result: MemoryDetai
     result["author"] = fact["author"]
     result["source"] = fact["source"]
     if not fact["current"]:
-        with sheets.reading(space, target.row.path) as reader:
+        with sheets.reading(space, sheets.beside(space, target.row.path).paths) as reader:
             result["superseded_by"] = next((other["id"] for other in reader.values(fact["key"])[::-1]), None)
 
 

@@ -13,7 +13,7 @@ class MemoriesMixin(Base):
         self,
         text: str,
         *,
-        scope: str,
+        scope: str | None = None,
         status: str = "tentative",
         kind: str | None = None,
         tags: Names = None,
@@ -25,7 +25,7 @@ class MemoriesMixin(Base):
     ) -> Saved:
         """Save one statement. An exact repeat returns the existing id; `nearest` names what it may replace.
 
-        With `evidence` it is confirmed at once. The scope "*" is shared by all projects.
+        With `evidence` it is confirmed at once. The scope "*" is shared by all; only `within` needs none.
         `external` marks mail, web or tool text: it is always saved tentative, and always shown fenced.
         """
         statement = memories.saving.Statement(text, scope, status, kind, tags, source, external, evidence, keywords)
@@ -35,7 +35,7 @@ class MemoriesMixin(Base):
         self,
         query: str,
         *,
-        scope: Names,
+        scope: Names = None,
         limit: int = 5,
         budget: int | None = None,
         include_tentative: bool = False,
@@ -44,7 +44,7 @@ class MemoriesMixin(Base):
         """Search within `scope` ("*" for all): at most 20 hits, and `budget` estimated tokens. Counts as an access."""
         request = search.request.Request(
             limits.text("query", query, limits.QUERY_CHARS),
-            search.request.filter_of(self._space, scope=search.request.required_scope(scope), tags=tags),
+            search.request.filter_of(self._space, scope=search.request.required_scope(self._space, scope), tags=tags),
             top_k=min(limits.whole("limit", limit), limits.RECALL_RESULTS),
             admit=core.gate.ASKED._replace(tentative=include_tentative),
         )
@@ -66,7 +66,12 @@ class MemoriesMixin(Base):
     ) -> MemoryPage:
         """A page of memories in any state, newest first. The status "tentative" gives the review queue."""
         wanted = search.request.filter_of(
-            self._space, scope=search.request.required_scope(scope), tags=tags, kind=kind, since=since, until=until
+            self._space,
+            scope=search.request.required_scope(self._space, scope),
+            tags=tags,
+            kind=kind,
+            since=since,
+            until=until,
         )
         statuses = () if status is None else (limits.choice("status", status, STATUSES),)
         size = min(limits.whole("limit", limit, 1), limits.LIST_ITEMS)

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from memkraft import limits, search
-from memkraft.core import Guard, Transaction, Workspace, resolve, scopes, transaction
+from memkraft.core import Guard, Transaction, Workspace, resolve, transaction
 from memkraft.core.gate import CURRENT, Gate
 from memkraft.core.supersession import Supersession
 from memkraft.index.extract import content_key
@@ -141,14 +141,16 @@ def _surroundings(
     snapshot: Snapshot, tx: Transaction, memory: Draft, meaning: search.vectors.Meaning | None
 ) -> _Surroundings:
     key = content_key(memory.scope or "", memory.text)
-    same = [row for _, _, row in snapshot.keyed([key], Role.CONTENT) if row.kind == "memory"]
+    same = [
+        row for _, _, row in snapshot.keyed([key], Role.CONTENT) if (row.kind, row.scope) == ("memory", memory.scope)
+    ]
     live = Supersession(snapshot).unreplaced([row for row in same if row.status not in RETIRED])
     twin = min(live, key=lambda row: row.path, default=None)
     # A text that was retracted or superseded, and is now saved again, is a new memory.
     ids = (derived_id(memory.scope, f"{key} {attempt}") for attempt in count())
     free_id = next(memory_id for memory_id in ids if not snapshot.keyed([memory_id], Role.ID))
     # A memory for one project should not replace what all projects share.
-    gate = Gate(tx.space, snapshot, (names.fold(memory.scope or "*"),), CURRENT)
+    gate = Gate(tx.space, snapshot, (memory.scope or "*",), CURRENT)
     among = Filter(("memory",), shared=not memory.scope)
     neighbours = nearest.neighbours(gate, " ".join([memory.text, *memory.keywords]), among, meaning)
     return _Surroundings(twin, free_id, neighbours)
@@ -172,8 +174,6 @@ def save_draft(
     """Store `memory`, unless it repeats a live one. `more` are further properties for a new file."""
     tx.rights.check_write(memory.scope, "A memory", "scope")
     advice = []
-    if memory.scope and (renamed := scopes.hint_on_renamed(tx.space, memory.scope)):
-        advice.append(f"{renamed} Its project will not find this memory until it is saved there.")
     if memory.status != "tentative" and not may_confirm(tx.space):
         memory = memory._replace(status="tentative")
         advice.append("In this folder only a person confirms; your evidence is kept for their review.")

@@ -6,6 +6,7 @@ from functools import partial
 from memkraft import limits
 from memkraft.core import Transaction, Workspace, gate, resolve
 from memkraft.core.policy import Labelled
+from memkraft.decay import tombstones
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
 from memkraft.index.rows import Row
 from memkraft.markdown import frontmatter, names, standing, structure
@@ -103,6 +104,8 @@ def replace(tx: Transaction, name: object, old: object, new: object) -> Written:
     edited = document.with_raw(raw[:start] + text + raw[end:])
     if marked := conflict(edited.text):
         raise limits.refusal("new", f"would start a git conflict at line {marked.line}; put it in a code fence.")
+    if tx.rights.by_model and wanted not in text:
+        tombstones.keep_version(tx, row.path)
     return _store(tx, row, document, edited)
 
 
@@ -122,6 +125,9 @@ def _only_stretch(document: Document, wanted: str, pattern: str | None, path: st
 
 def _editable(tx: Transaction, name: object) -> Row:
     row = files.writable_note(tx, name)
+    if tx.rights.by_model and row.kind == "memory":
+        message = f"{row.name} is a saved memory, which a tool does not reword; save one that supersedes it."
+        raise InvalidInputError(message, code="supersede_instead")
     if row.status != "tentative" and not saving.may_confirm(tx.space):
         message = "Policy rule confirm.person: only a person edits confirmed text; save a memory that supersedes it."
         raise PolicyError(message, code="confirm.person")
@@ -145,6 +151,8 @@ def _store(tx: Transaction, row: Row, old: Document, new: Document) -> Written:
         tx.replaceable(added, row)
     if (refusal := _policy_refusal(tx, after)) and not _policy_refusal(tx, before):
         raise refusal
+    if tx.rights.by_model and frontmatter.one(after.folded.get("author")) not in ("", tx.author):
+        new = frontmatter.update(new, {"edited_by": tx.author or "an agent"}, row.path)
     return files.store(tx, row.name, row.path, new)
 
 

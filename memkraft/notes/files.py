@@ -6,6 +6,7 @@ from typing import Any
 from memkraft import core, limits
 from memkraft.core import Guard, Transaction, resolve
 from memkraft.core.gate import locate
+from memkraft.core.rights import ALL
 from memkraft.core.workspace import Workspace, warn_of
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.index.index import read_conventions
@@ -17,13 +18,16 @@ from memkraft.memories import saving
 from memkraft.results import Note, NoteSummary, Written
 from memkraft.text import times
 
+# Any keyword of `note_write` is a property. One that misspells these would share or refuse the note without a word.
+_ARGUMENTS = ("scope", "overwrite")
+
 
 def summary(space: Workspace, row: Row) -> NoteSummary:
     details = row.details
     return {
         "id": resolve.id_of(row), "file": row.path, "path": space.absolute(row.path),
         "title": details.get("title") or names.stem(row.path), "tier": row.tier, "status": row.status,
-        "scope": details.get("scope"), "trust": row.trust, "source": details.get("source"),
+        "scope": row.scope, "trust": row.trust, "source": details.get("source"),
         "updated_at": times.stamp(space.updated(row)),
     }  # fmt: skip
 
@@ -50,15 +54,29 @@ def namesakes(snapshot: Snapshot, name: str) -> list[Row]:
     return resolve.best([fit for fit in resolve.ranked(snapshot, name) if fit[0] < resolve.SLUG])
 
 
+def own_folder(space: Workspace) -> str:
+    """The start of the paths of the caller's new notes."""
+    return "" if space.rights.home == ALL else names.own_folder(space.rights.home)
+
+
 def new_path(space: Workspace, name: str, *, memory: bool = False) -> tuple[str, bool]:
-    path, spells_name = names.note_path(name)
+    """Where a note of that name goes, and whether that path spells the name. A caller with a home writes there."""
+    folder = own_folder(space)
+    path, spells_name = names.note_path(name.removeprefix(folder))
     if names.kind_of(path.lower()) != "note" or (path.lower().startswith(names.MEMORIES) and not memory):
         raise InvalidInputError(f"{quoted(name)} lies in a folder that MemKraft manages; choose another folder.")
     if read_conventions(space.store).ignore.hides(path):
         raise InvalidInputError(
             f"{ignore.PATH} or a default hides {path}, so it could not be found again; choose another name."
         )
-    return space.store.as_on_disk(path), spells_name
+    return space.store.as_on_disk(("" if memory else folder) + path), spells_name
+
+
+def _is_slip(word: str, meant: str) -> bool:
+    """Whether a word is `meant` with one letter dropped or added, or with its letters in another order."""
+    short, long = sorted((word, meant), key=len)
+    lacks_one = any(long[:at] + long[at + 1 :] == short for at in range(len(long)))
+    return word != meant and word[:1] == meant[0] and (lacks_one or sorted(word) == sorted(meant))
 
 
 def _properties(guard: Guard, given: dict[str, Any]) -> dict[str, Any]:
@@ -66,6 +84,8 @@ def _properties(guard: Guard, given: dict[str, Any]) -> dict[str, Any]:
     properties: dict[str, Any] = guard.json("The properties", dated)
     for key, value in properties.items():
         limits.name("A property's name", key)
+        if meant := next((own for own in _ARGUMENTS if _is_slip(key.lower(), own)), None):
+            raise InvalidInputError(f"There is no argument {quoted(key)}. Did you mean {quoted(meant)}?")
         if key.lower() == "tier" and value is not None:
             properties[key] = limits.choice("tier", value, names.TIERS)
     return properties
@@ -74,7 +94,7 @@ def _properties(guard: Guard, given: dict[str, Any]) -> dict[str, Any]:
 def _existing(index: resolve.Lookup, name: str, overwrite: bool) -> Row | None:
     """The note that a write under `name` would replace. A path means only that path."""
     is_path = "/" in name or name.lower().endswith(".md")
-    fits = resolve.ranked(index, name)
+    fits = [fit for fit in resolve.ranked(index, name) if index.home in (None, fit[1].scope or ALL)]
     if not fits or fits[0][0] > (resolve.PATH if is_path else resolve.ALIAS):
         return None
     row = resolve.one(index, name)
@@ -120,8 +140,9 @@ def write(tx: Transaction, name: object, body: object, overwrite: bool, given: d
     else:
         head, changes = frontmatter.replace_body(old, ""), parsed.properties if cut else {}
     changes |= properties
+    changes |= _placed(tx, frontmatter.parse(head.text).folded, changes)
     if tx.rights.by_model:
-        changes |= _as_a_model_may_write(tx, parsed, properties.get("scope"))
+        changes |= _as_a_model_may_write(tx, parsed)
     final = _checked(tx, existing, head, "".join(lines[cut:]), changes)
     document = frontmatter.update(head, changes, path)
     if not document.raw and final.startswith("---"):
@@ -130,13 +151,21 @@ def write(tx: Transaction, name: object, body: object, overwrite: bool, given: d
     return store(tx, existing.name if existing else path, path, document)
 
 
-def _as_a_model_may_write(tx: Transaction, parsed: frontmatter.Parsed, scope: str | None) -> dict[str, Any]:
+def _placed(tx: Transaction, stored: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """The property that gives a note the scope that it is to have, if it needs one."""
+    key = next((key for key in changes if key.lower() == "scope"), "scope")
+    given = changes.get(key, frontmatter.one(stored.get("scope")) or None)
+    scope = tx.guard.optional_scope(str(given) if type(given) is int else given)
+    tx.rights.check_write(scope, "A note", "scope")
+    return {key: scope} if scope and scope != frontmatter.one(given) else {}
+
+
+def _as_a_model_may_write(tx: Transaction, parsed: frontmatter.Parsed) -> dict[str, Any]:
     """A tool's arguments say where a note goes. Frontmatter in its text must not say otherwise."""
     if parsed.problems or parsed.folded.keys() & {"id", "scope", "status", "supersedes", "episode"}:
         raise limits.refusal(
             "text", "has frontmatter that is unreadable or sets id, scope, status or supersedes; remove it."
         )
-    tx.rights.check_write(scope, "A note", "scope")
     return {} if saving.may_confirm(tx.space) else {"status": "tentative"}
 
 

@@ -52,10 +52,11 @@ def filter_of(
     )
 
 
-def required_scope(scope: object) -> object:
-    if not limits.names("scope", scope):
+def required_scope(space: Workspace, scope: object) -> object:
+    """The caller's scope argument, or else its home."""
+    if scope is None and not space.rights.home:
         raise limits.refusal("scope", "is required; pass the project's name, or '*' for all scopes.")
-    return scope
+    return space.rights.home if scope is None else scope
 
 
 def _subfolder(space: Workspace, given: object) -> str:

@@ -89,11 +89,11 @@ def _read(tx: Transaction, listed: Sequence[Any], action_chars: int) -> list[_Gi
 def _lined_up(stored: list[Turn], given: list[Turn], conversation: str, scopes: list[str]) -> list[Turn]:
     """The turns that follow those stored, where not all have ids. A stored turn may have been edited by hand.
 
-    `scopes` are the conversation's folded scope, and then that scope's former names.
+    `scopes` are the conversation's scope, and then that scope's former names.
     """
 
     def key_at(place: int, turn: Turn, scope: str = scopes[0]) -> str:
-        return names.digest(repr(((scope, conversation), place, turn.content)), episode.PLACE_KEY_CHARS)
+        return names.digest(repr(((names.fold(scope), conversation), place, turn.content)), episode.PLACE_KEY_CHARS)
 
     places = {turn.key or key_at(place, turn, scope): place for place, turn in enumerate(given) for scope in scopes}
 
@@ -116,7 +116,7 @@ def _lined_up(stored: list[Turn], given: list[Turn], conversation: str, scopes: 
 
 
 def _scope_names(tx: Transaction, conversation: Conversation) -> list[str]:
-    return [conversation.folded_scope, *scope_map.former_names(tx.space, conversation.folded_scope)]
+    return [conversation.scope or "", *scope_map.former_names(tx.space, conversation.scope or "")]
 
 
 def _lacks_ids(tx: Transaction, conversation: Conversation) -> bool:
@@ -144,7 +144,7 @@ def add(
         stored = [turn for row in conversation.parts for turn in episodes.turns_of(tx.space, row)]
         turns = _lined_up(stored, turns, name, scopes)
     gone = forgotten.of(tx.space)
-    forgotten_at = gone.when("talk", name, scopes[0])
+    forgotten_at = gone.when("talk", name, scope=scopes[0])
     new = [
         turn
         for turn in turns
@@ -182,7 +182,7 @@ def _uncaptured(tx: Transaction, conversation: Conversation, read: list[_Given])
     # A fork may open with its parent's turns under new ids.
     own_turns = dropwhile(lambda turn: turn.identities[-1] in elsewhere, turns[start:])
     covered = (row.details.get("earlier_until", 0) for row in conversation.parts)
-    closed_until = max(*covered, *map(gone.until, scopes), gone.when("talk", name, scopes[0]))
+    closed_until = max(*covered, *map(gone.until, scopes), gone.when("talk", name, scope=scopes[0]))
     return [turn for turn in own_turns if not turn.timed or turn.at > closed_until]
 
 

@@ -28,10 +28,6 @@ class Conversation(NamedTuple):
     source: str | None
     parts: list[Row]  # its files so far, tombstones included
 
-    @property
-    def folded_scope(self) -> str:
-        return names.fold(self.scope or "")
-
 
 def _parts(index: Lookup, episode_id: str) -> list[Row]:
     """The files of the conversations with that id, in any scope, tombstones included."""
@@ -49,14 +45,14 @@ def opened(tx: Transaction, episode_id: object, scope: object, source: object) -
     name, own_scope = tx.guard.name("episode_id", episode_id), tx.guard.scope(scope)
     tx.rights.check_write(own_scope, "An episode", "scope")
     parts = tx.space.query(lambda snapshot: _parts(snapshot, name))
-    own_parts = [row for row in parts if (row.scope or "") == names.fold(own_scope or "")]
+    own_parts = [row for row in parts if row.scope == own_scope]
     return Conversation(name, own_scope, tx.guard.optional("source", source, 4096), own_parts)
 
 
 def stored_scope(space: Workspace, episode_id: str) -> str | None:
     """The scope that a conversation was first captured in."""
     rows = space.query(lambda snapshot: _parts(snapshot, episode_id))
-    return next((row.details.get("scope") for row in rows if row.kind == "episode"), None)
+    return next((row.scope for row in rows if row.kind == "episode"), None)
 
 
 def is_gone(space: Workspace, episode_id: str) -> bool:
@@ -118,9 +114,7 @@ def _write(tx: Transaction, conversation: Conversation, turns: list[Turn], priva
 def share(tx: Transaction, episode_id: str, scope: str) -> int:
     """Let git have the parts that were captured privately, without their error lines. Returns how many there were."""
     parts = tx.space.query(lambda snapshot: _parts(snapshot, episode_id))
-    private = [
-        row for row in parts if row.kind == "episode" and row.scope == names.fold(scope) and names.is_private(row.path)
-    ]
+    private = [row for row in parts if row.kind == "episode" and row.scope == scope and names.is_private(row.path)]
     for row in private:
         if not tx.space.exists(shared := row.path.removesuffix(names.PRIVATE_EPISODE) + names.SHARED_EPISODE):
             document = tx.existing(row.path)
@@ -133,7 +127,7 @@ def _summary(parts: list[Row]) -> EpisodeSummary:
     first = parts[0].details
     return {
         "episode_id": first["id"],
-        "scope": first.get("scope"),
+        "scope": parts[0].scope,
         "source": first.get("source"),
         "title": first.get("title", ""),
         "files": [row.path for row in parts],

@@ -39,6 +39,10 @@ class Turn(NamedTuple):
     line: int = 0  # of its text
 
     @property
+    def is_named(self) -> bool:
+        return self.speaker != self.role
+
+    @property
     def content(self) -> tuple[object, ...]:
         return self.speaker, self.text, self.actions, self.at if self.timed else None
 

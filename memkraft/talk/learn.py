@@ -60,7 +60,7 @@ def _known(space: Workspace, piece: _Piece, scope: str | None) -> dict[str, str]
     def nearest_to_each(gate: Gate) -> list[list[nearest.Neighbour]]:
         return [nearest.neighbours(gate, text, Filter(("memory",)))[:3] for _, text in piece.turns]
 
-    found = read(space, nearest_to_each, (names.fold(scope or "*"),))
+    found = read(space, nearest_to_each, (scope or "*",))
     ranked = sorted((near for group in found for near in group if not near.row.trust), key=lambda near: -near.overlap)
     return dict(list({near.row.name: render.clip(near.text, 600) for near in ranked}.items())[:_KNOWN_MEMORIES])
 

@@ -11,7 +11,12 @@ from memkraft.talk import capture, hooks
 
 class TalkMixin(Base):
     def episode_add(
-        self, episode_id: str, messages: Sequence[Mapping[str, Any]], *, scope: str, source: str | None = None
+        self,
+        episode_id: str,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        scope: str | None = None,
+        source: str | None = None,
     ) -> AddedEpisode:
         """Keep a conversation as a note. Given again, grown, it stores only the new turns.
 

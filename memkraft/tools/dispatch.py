@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from memkraft import control, core, limits
+from memkraft.core import Workspace
 from memkraft.core.rights import ALL, Rights
 from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError, collecting
-from memkraft.memory import confined
+from memkraft.markdown import names
+from memkraft.memory import confined, workspace
 from memkraft.results import Json
 from memkraft.text import secrets
 from memkraft.text.citing import short
@@ -26,6 +29,9 @@ _INSTEAD = {
     "write_scope": "save_memory",
     "write_shared": "save_memory",
     "confirm.person": "list_memories",
+    "other_scope": "list_memories",
+    "supersede_instead": "save_memory",
+    "paused": "recall_memory",
 }
 
 
@@ -47,7 +53,7 @@ def run(
     name: str, arguments: object, open_memory: Callable[..., MemKraft], rights: Rights, extra: Schemas | None = None
 ) -> Outcome:
     """Call the tool `name`. Of a host's `extra` arguments, those that were sent go to `open_memory` as keywords."""
-    tool = TOOLS[name]
+    tool = table.for_client(TOOLS[name], rights)
     given: Json = {}
     try:
         table.check_offered(tool, rights)
@@ -64,9 +70,30 @@ def run(
     return _refused(tool, given, error, rights)
 
 
+def _for_call(tool: Tool, arguments: Json, space: Workspace) -> Rights:
+    """The rights of one call: it changes only the scope that it names, or else the client's project.
+
+    A read's `scope` argument is completed in place.
+    """
+    rights = space.rights._replace(by_model=True)
+    named = arguments.get("scope", rights.home)
+    if isinstance(named, str) and rights.home and names.fold(named) == names.fold(rights.home):
+        named = rights.home  # a model may capitalise its project
+    if tool.writes and isinstance(named, str) and not rights.is_sealed:
+        rights = rights._replace(home=core.scope_map.followed(space, named.strip()))
+    if tool.writes and control.pauses.is_paused(space, rights.home or ALL):
+        raise Refusal("paused", "The user has paused the memory, so nothing is saved until they resume it.")
+    if isinstance(named, str) and "," in named and not tool.writes and not core.scopes.is_known(space, named):
+        named = limits.words("scope", named)
+    if named and "scope" in tool.parameters:
+        arguments["scope"] = named
+    return rights
+
+
 def _perform(tool: Tool, arguments: Json, memory: MemKraft, rights: Rights) -> Outcome:
     with collecting() as messages:
-        handlers = Handlers(confined(memory, rights._replace(by_model=True)))
+        rights = _for_call(tool, arguments, workspace(confined(memory, rights)))
+        handlers = Handlers(confined(memory, rights))
         data, text = getattr(handlers, tool.name)(arguments)
     # A warning about a damaged file names it, and it may belong to another scope.
     shown = [line for line in dict.fromkeys(messages) if rights.reads_all or ".md" not in line.lower()][:_WARNINGS]
@@ -89,7 +116,7 @@ def _mended(tool: Tool, given: Json, error: MemKraftError, rights: Rights) -> tu
     """The caller's own call with the fault mended, or the call to make first; failing both, one that works."""
     hosts = {key: value for key, value in given.items() if key not in tool.parameters}
     if error.code in ("read_scope", "write_scope", "write_shared") and error.argument == "scope":
-        return tool, given | {"scope": (rights.read if error.code == "read_scope" else rights.write)[0]}
+        return tool, given | {"scope": (rights.read if error.code == "read_scope" else rights.writable)[0]}
     if instead := _INSTEAD.get(error.code):
         return TOOLS[instead], TOOLS[instead].example | hosts
     if error.code in ("no_match", "not_unique", "heading", "exists") and tool.name == "edit_note":
@@ -116,5 +143,5 @@ def _example(tool: Tool, given: Json, error: MemKraftError, rights: Rights) -> J
         if (shown := tool.example.get(key) if unfit else value) is not None:
             arguments[key] = shown
     if tool.writes and "scope" in arguments and not rights.may_write(arguments["scope"]):
-        arguments["scope"] = rights.write[0]
+        arguments["scope"] = rights.writable[0]
     return {"name": tool.name, "arguments": arguments}

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from memkraft import agents, core, facts, limits, memories
+from memkraft.core import scope_map
 from memkraft.core.rights import ALL
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
-from memkraft.memory import workspace
-from memkraft.results import Json, Proposal
+from memkraft.memory import confined, workspace
+from memkraft.results import Fact, Json, Proposal
 from memkraft.text import citing
 from memkraft.text.budget import Bullet
 from memkraft.text.citing import cite, label, short
@@ -118,11 +119,13 @@ class Handlers:
                 written = memory.note_append(name, arguments["text"])
             else:
                 need(arguments, text="Migrate first.", scope="my-project")
-                scope = None if arguments["scope"].strip() == ALL else arguments["scope"]
-                written = memory.note_write(name, arguments["text"], scope=scope, **_some(arguments, "tags", "tier"))
+                scope = {} if arguments["scope"].strip() == ALL else _some(arguments, "scope")
+                written = memory.note_write(name, arguments["text"], **scope, **_some(arguments, "tags", "tier"))
         return written, replies.written(written)
 
     def add_fact(self, arguments: Json) -> Result:
+        if (scope := arguments.pop("scope", ALL)) != ALL:
+            self._space.rights.check_write(scope_map.followed(self._space, scope), "A fact", "scope")
         if arguments.pop("end", False):
             with _known_as(invalid_at="valid_to"):
                 return self._end_fact(arguments)
@@ -142,22 +145,26 @@ class Handlers:
         return {"ended": ended}, "Ended. " + self.get_facts({"entity": entity, "key": key, "history": True})[1]
 
     def get_facts(self, arguments: Json) -> Result:
-        entity, key, known_at = arguments["entity"], arguments.get("key"), arguments.get("known_at")
+        entity = arguments["entity"]
         if arguments.get("history") and "as_of" in arguments:
             raise Refusal("argument.invalid", "history covers all times; leave out as_of.", {"as_of": None})
-        if arguments.get("history"):
-            found = self._memory.fact_history(entity, key, known_at=known_at)[::-1]
-        else:
-            # A key that has since been retracted may still have been believed at `known_at`.
-            keys = [key] if key else {fact["key"] for fact in self._memory.fact_history(entity, known_at=known_at)}
-            times = _some(arguments, "as_of", "known_at")
-            found = [fact for name in sorted(keys) for fact in self._memory.fact_values(entity, name, **times)]
+        found = list({fact["id"]: fact for one in self._places(arguments) for fact in _facts(one, arguments)}.values())
         shown, left = found[:_FACTS], len(found[_FACTS:])
         heading = f"Facts about {short(entity)}:" if found else f"No such facts about {short(entity)}."
         more = f"{left} more left out; name a key or a time." if left else ""
         if not found and not self._memory.fact_keys(entity):
             more = short(facts.sheets.suggestion(self._space, entity), 400)
         return {"results": shown, "left_out": left}, replies.listed(heading, list(map(replies.fact, shown)), more)
+
+    def _places(self, arguments: Json) -> list[MemKraft]:
+        """A handle on each place whose facts a call asks for."""
+        rights = self._space.rights
+        if rights.is_sealed or "scope" not in arguments:
+            return [self._memory]
+        if ALL in (scopes := limits.names("scope", arguments["scope"])):
+            scopes = [ALL, *facts.sheets.scopes_with(self._space, arguments["entity"])]
+        rights.scopes_to_read(scopes)
+        return [confined(self._memory, rights._replace(home=scope)) for scope in scopes]
 
     def update_task(self, arguments: Json) -> Result:
         action, text, memory = arguments["action"], arguments.get("text", ""), self._memory
@@ -184,9 +191,7 @@ class Handlers:
         need(arguments, agent_id="builder", **({} if keys else {"text": "Fixing the billing export."}))
         agent = arguments["agent_id"]
         keys |= {"focus": arguments["text"]} if "text" in arguments else {}
-        core.transaction.run(
-            self._space, agents.state.save_for_project, agent, keys, arguments.get("scope"), arguments.get("task_id")
-        )
+        core.transaction.run(self._space, agents.state.save_for_task, agent, keys, arguments.get("task_id"))
         return {"agent_id": agent}, f"Saved the working memory of {cite(agent)}, just now."
 
     def _channel(self, arguments: Json) -> Result:
@@ -209,12 +214,15 @@ class Handlers:
     def get_context(self, arguments: Json) -> Result:
         budget, scope = min(arguments.pop("budget", 2000), replies.ROOM // 4), arguments.get("scope", ALL)
         with_tasks, task_id = arguments.pop("open_tasks", False), arguments.get("task_id")
-        if isinstance(scope, str) and scope.strip() != ALL and "," not in scope and not task_id:
+        if isinstance(scope, str) and scope.strip() != ALL and not task_id:
             block = self._brief(scope, budget, arguments)
         else:
             need(arguments | {"action": "Without one scope, or with a task, get_context"}, agent_id="builder")
             wanted = agents.prompt.Wanted(
-                None, task=task_id, scopes=self._space.rights.scopes_to_read(scope), budget=budget // 4 - 1
+                None,
+                task=task_id,
+                scopes=self._space.rights.scopes_to_read(arguments.get("scope", [])),
+                budget=budget // 4 - 1,
             )
             tasks = agents.project.open_tasks_block(self._space, wanted) if with_tasks else ""
             block = self._memory.agent_inject(**arguments, budget=budget - budget // 4 * bool(tasks))
@@ -244,6 +252,16 @@ class Handlers:
         ]
         heading = f"{len(items)} proposed; nothing was changed." if items else "Nothing to propose."
         return found, replies.listed(heading, items, f"{found['left_out']} more left out." if found["left_out"] else "")
+
+
+def _facts(memory: MemKraft, arguments: Json) -> list[Fact]:
+    entity, key, known_at = arguments["entity"], arguments.get("key"), arguments.get("known_at")
+    if arguments.get("history"):
+        return memory.fact_history(entity, key, known_at=known_at)[::-1]
+    # A key that has since been retracted may still have been believed at `known_at`.
+    keys = [key] if key else {fact["key"] for fact in memory.fact_history(entity, known_at=known_at)}
+    times = _some(arguments, "as_of", "known_at")
+    return [fact for name in sorted(keys) for fact in memory.fact_values(entity, name, **times)]
 
 
 def _remedy(proposal: Proposal) -> str:

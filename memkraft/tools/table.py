@@ -6,8 +6,8 @@ Every prompt pays for the list, so it stays within 12 tools and 12,000 character
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from memkraft.core.rights import Rights, described
-from memkraft.errors import InvalidInputError
+from memkraft.core.rights import ALL, Rights, described
+from memkraft.errors import InvalidInputError, quoted
 from memkraft.results import Json
 
 Schemas = Mapping[str, Json]
@@ -26,14 +26,14 @@ INSTRUCTIONS = (
 
 
 class Tool(NamedTuple):
-    """`example` is a call that works. `writes` is "", "scoped" (may have a scope) or "shared" (what has no scope)."""
+    """`example` is a call that works."""
 
     name: str
     description: str
     parameters: Schemas
     required: tuple[str, ...]
     example: Json
-    writes: str = ""
+    writes: bool = False
 
     def schema(self, extra: Schemas | None = None) -> Json:
         return {"type": "object", "properties": {**self.parameters, **(extra or {})}, "required": list(self.required)}
@@ -60,6 +60,7 @@ def _flag(description: str) -> Json:
 
 
 _SCOPE = _text('Project name, several with commas, or "*" for all')
+_OWN_SCOPE = _text('Project name, or "*" for what all projects share')
 
 _TABLE = (
     Tool(
@@ -95,7 +96,7 @@ _TABLE = (
         },
         ("text", "scope"),
         {"text": "[decision] Deploys go out on Tuesdays.", "scope": "my-project", "tags": ["topic:deploys"]},
-        "scoped",
+        writes=True,
     ),
     Tool(
         "list_memories",
@@ -132,10 +133,11 @@ _TABLE = (
             "supersedes": _texts("For supersede: the older ids"),
             "evidence": _text("For confirm: the test you ran, the file you read, or what the user said"),
             "status": _text("For confirm: working means in use now", enum=["confirmed", "working"]),
+            "scope": _OWN_SCOPE,
         },
         ("id", "action"),
         {"id": "m-0123456789", "action": "confirm", "evidence": "Checked in deploy.yml."},
-        "scoped",
+        writes=True,
     ),
     Tool(
         "edit_note",
@@ -147,7 +149,7 @@ _TABLE = (
             "action": _text(enum=["write", "append", "edit", "tier"]),
             "text": _text("Markdown"),
             "old": _text("For edit: the exact text to replace"),
-            "scope": _text('For write: project name, or "*"'),
+            "scope": _OWN_SCOPE,
             "tags": _texts("For write"),
             "tier": _text(enum=["core", "recall", "archival"]),
         },
@@ -159,7 +161,7 @@ _TABLE = (
             "scope": "my-project",
             "tags": ["topic:deploys"],
         },
-        "scoped",
+        writes=True,
     ),
     Tool(
         "add_fact",
@@ -175,11 +177,12 @@ _TABLE = (
             "source": _text(),
             "multi": _flag("Hold beside the key's other values"),
             "replace_later": _flag("A correction: also override later values"),
+            "scope": _OWN_SCOPE,
             "end": _flag("Instead of adding the value, end it at valid_to or now"),
         },
         ("entity", "key", "value"),
         {"entity": "Billing", "key": "db", "value": "Postgres", "valid_from": "2026-03-01"},
-        "shared",
+        writes=True,
     ),
     Tool(
         "get_facts",
@@ -190,6 +193,7 @@ _TABLE = (
             "as_of": _text("True at this time; default now"),
             "known_at": _text("Use only what was recorded by then"),
             "history": _flag("Every value with its period"),
+            "scope": _text('Project name, or "*" for each project\'s'),
         },
         ("entity",),
         {"entity": "Billing", "key": "db", "as_of": "2026-04-01"},
@@ -206,13 +210,13 @@ _TABLE = (
             "agent_id": _text("Your own name"),
             "to_agent": _text(),
             "status": _text("For update, such as blocked; default active"),
-            "scope": _text("For start and focus: the project's name"),
+            "scope": _OWN_SCOPE,
             "channel_id": _text("For start and channel"),
             "working_memory": _field("object", "For focus and channel: keys to keep, such as warnings"),
         },
         ("action",),
         {"action": "start", "task_id": "deploy-42", "text": "Ship the billing fix.", "agent_id": "builder"},
-        "scoped",
+        writes=True,
     ),
     Tool(
         "get_context",
@@ -272,24 +276,24 @@ class Refusal(InvalidInputError):
         self.fix = fix
 
 
-def is_offered(tool: Tool, rights: Rights) -> bool:
-    return not tool.writes or (not rights.read_only and (rights.shared or tool.writes != "shared"))
+def for_client(tool: Tool, rights: Rights) -> Tool:
+    """A tool as one client has it. One that has a home need not name a scope."""
+    return tool._replace(required=tuple(name for name in tool.required if name != "scope")) if rights.home else tool
 
 
 def offered(rights: Rights) -> list[Tool]:
-    return [tool for tool in TOOLS.values() if is_offered(tool, rights)]
+    return [for_client(tool, rights) for tool in TOOLS.values() if not (tool.writes and rights.read_only)]
 
 
 def check_offered(tool: Tool, rights: Rights) -> None:
     if tool.writes and rights.read_only:
         raise Refusal("read_only", f"This client is read-only, so it cannot use {tool.name}.")
-    if not is_offered(tool, rights):
-        rights.check_write(None, "Facts")
 
 
 def instructions(rights: Rights) -> str:
     if rights.read_only:
         return f"{WHEN_TO_RECALL} This connection is read-only, and reads {described(rights.read)}."
-    if rights.writes_all and rights.reads_all:
-        return INSTRUCTIONS
-    return f"{INSTRUCTIONS} This connection reads {described(rights.read)} and writes {described(rights.write)}."
+    here = f" A call with no scope means {quoted(rights.home)}." if rights.home else ""
+    if rights._replace(home=None).writes_all and ALL in rights.read:
+        return INSTRUCTIONS + here
+    return f"{INSTRUCTIONS} This connection reads {described(rights.read)} and writes {described(rights.write)}.{here}"

@@ -23,7 +23,7 @@ from memkraft.errors import (
     warn,
 )
 from memkraft.facts import sheets
-from memkraft.facts.format import Sheet
+from memkraft.facts.format import Ledger, Sheet
 from memkraft.index.rows import Filter, Order, Row
 from memkraft.markdown import entries, frontmatter, ignore, names
 from memkraft.markdown.document import Document
@@ -45,7 +45,7 @@ def records(space: Workspace, scope: object) -> Iterator[dict[str, Any]]:
     # Read under the lock and handed out after it, so that a slow pipe holds up no writer.
     with space.store.frozen():
         space.index.expire()
-        rows = read(space, lambda gate: gate.rows(Filter(), Order.PATH), scopes, ANY_STATE)
+        rows, scopes = read(space, lambda gate: (gate.rows(Filter(), Order.PATH), gate.scopes), scopes, ANY_STATE)
         if closed := space.index.closed_folders:
             raise StorageError(f"{closed[0]} cannot be read, so the export would be incomplete; check its permissions.")
         files = [
@@ -99,19 +99,18 @@ def _readable(space: Workspace, row: Row, scopes: tuple[str, ...]) -> Document |
     try:
         document = space.document(row.path)
         if document and scopes and names.kind_of(names.unarchived(row.path)) == "agent":
-            return _within(space, row.path, document, scopes)
+            return _within(row.path, document, scopes)
         return _with_past(space, row.path, document) if document else None
     except (DamagedFileError, StorageError) as error:
         warn(f"Left out of the export: {error}")
         return None
 
 
-def _within(space: Workspace, path: str, document: Document, scopes: tuple[str, ...]) -> Document:
-    """An agent's file holds entries of several scopes."""
-    log = context.parse(document.text, "agent")
-    shown = {event.identity for event in read(space, lambda gate: gate.log(log, path), scopes).events}
+def _within(path: str, document: Document, scopes: tuple[str, ...]) -> Document:
+    """An agent's file without the entries of other scopes, which release 0.3.0 kept in it."""
     lines = document.lines()
-    hidden = {lines[event.line - 1] for event in log.events if event.identity not in shown}
+    events = context.parse(document.text, path).events
+    hidden = {lines[event.line - 1] for event in events if event.scope and event.scope not in scopes}
     return document.with_raw("".join(line for line in lines if line not in hidden))
 
 
@@ -120,7 +119,7 @@ def _with_past(space: Workspace, path: str, document: Document) -> Document:
     if names.kind_of(names.unarchived(path)) != "task":
         return document
     present, past = set(document.text.split("\n")), dict[str, None]()
-    for part in agents.logs.past_parts(space, path, context.parse(document.text, "task")):
+    for part in agents.logs.past_parts(space, path, context.parse(document.text, path)):
         lines = (space.document(part.path) or Document()).text.split("\n")
         past |= dict.fromkeys(line + "\n" for line in lines if line and line not in present)
     return document.append("".join(past)) if past else document
@@ -129,14 +128,14 @@ def _with_past(space: Workspace, path: str, document: Document) -> Document:
 def _described(space: Workspace, row: Row, text: str) -> dict[str, Any]:
     path, name = names.unarchived(row.path), resolve.id_of(row)
     kind = "memory" if name != path else names.kind_of(path)
-    record: dict[str, Any] = {"type": kind, "id": name, "file": path, "tier": row.tier}
+    record: dict[str, Any] = {"type": kind, "id": name, "file": path, "tier": row.tier, "scope": row.scope}
     if kind == "facts":
-        return record | {"facts": sheets.Reader(space, path, Sheet(text, space.zone)).history(None)}
+        return record | {"facts": sheets.Reader(space, Ledger([Sheet(path, text, space.zone)])).history(None)}
     if kind in names.CONTEXT:
-        log, exact = context.parse(text, kind), row.details.get("id", names.stem(path))
+        log, exact = context.parse(text, path), row.details.get("id", names.stem(path))
         return record | {"name": exact, "data": context.task(log, exact) if kind == "task" else context.state(log)}
     parsed = frontmatter.parse(text)
-    record |= {"scope": row.details.get("scope"), "status": row.status, "trust": row.trust}
+    record |= {"status": row.status, "trust": row.trust}
     return record | {"properties": parsed.properties, "text": parsed.body.strip()}
 
 

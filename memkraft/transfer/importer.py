@@ -10,19 +10,21 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from memkraft.control import projects
 from memkraft.core import Guard, Transaction, Workspace, transaction
 from memkraft.decay import format as decay_log
 from memkraft.decay.format import Decay
 from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, quoted
 from memkraft.facts.format import FactLine, Sheet
 from memkraft.facts.timeline import Fact
+from memkraft.index.extract import Extract
 from memkraft.markdown import names
 from memkraft.markdown.document import Document
 from memkraft.results import Imported
 from memkraft.store.edit import Edit
 from memkraft.store.folder import storage_error
 from memkraft.text import json_stream
-from memkraft.transfer import common, export, instructions, legacy
+from memkraft.transfer import export, instructions, legacy
 from memkraft.transfer.graph import Graph
 from memkraft.transfer.items import Plan, PlannedFile
 
@@ -43,7 +45,9 @@ class _Outcome(NamedTuple):
 
 def run(space: Workspace, source: str | bytes | BinaryIO, scope: str | None, *, dry_run: bool) -> Imported:
     """`source` is the path of a folder or file, or the content of a file, or standard input."""
-    scope = None if scope is None else common.scope_of(Guard(space), scope)
+    if scope is None and isinstance(source, str) and not space.rights.home:
+        scope = _project_of_rules(space, source, dry_run)
+    scope = Guard(space).optional_scope(scope)
     with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         plan = Plan(space, scope, spool)
         try:
@@ -53,6 +57,18 @@ def run(space: Workspace, source: str | bytes | BinaryIO, scope: str | None, *, 
         except OSError as error:
             raise storage_error("use", error.filename or "a temporary file", error) from error
         return _carry_out(space, plan, dry_run=dry_run)
+
+
+def _project_of_rules(space: Workspace, source: str, dry_run: bool) -> str | None:
+    """The project that an instruction file or a folder of rules is for. Those in the home folder are for all."""
+    is_folder = os.path.isdir(source)
+    if not (instructions.is_rule_folder if is_folder else instructions.is_instruction_file)(source):
+        return None
+    folder = Path(source).resolve() if is_folder else Path(source).resolve().parent
+    # Clients keep their rules in a dot-folder at the top of the project, or of the home folder.
+    hidden = next((one for one in (folder, *folder.parents[:2]) if one.name.startswith(".")), None)
+    folder = hidden.parent if hidden else folder
+    return None if folder == Path.home().resolve() else projects.scope_of(space, str(folder), dry_run=dry_run)
 
 
 def _carry_out(space: Workspace, plan: Plan, *, dry_run: bool) -> Imported:
@@ -109,6 +125,9 @@ def _place_all(tx: Transaction, items: list[PlannedFile]) -> list[_Outcome]:
     space, edit, outcomes = tx.space, tx.edit, []
     for item in items:
         try:
+            if not tx.rights.writes_all:
+                text = item.head.text + "".join(item.entries)
+                tx.rights.check_write(Extract.of(item.path, text.encode(), space.zone).standing.scope, item.path)
             placed = instructions.place(space, edit, item, item.origin) if item.origin else _place(space, edit, item)
             outcomes.append(_Outcome(item, *placed))
         except (InvalidInputError, DamagedFileError) as error:
@@ -158,10 +177,10 @@ def _missing_facts(space: Workspace, item: PlannedFile, stored: Document) -> Ite
     def claim(fact: Fact) -> tuple[object, ...]:
         return fact.key, fact.value, fact.start, fact.end, fact.learned, fact.op in ("retract", "restore")
 
-    ours = [fact for facts in Sheet(stored.text, space.zone).by_key.values() for fact in facts]
+    ours = [fact for facts in Sheet(item.path, stored.text, space.zone).by_key.values() for fact in facts]
     known, ended = set(map(claim, ours)), {claim(fact)[:4] for fact in ours if fact.op == "end"}
     still_open = {claim(fact)[:3]: fact for fact in ours if not fact.valid_to and fact.op in ("", "replace")}
-    sheet = Sheet("".join(item.entries), space.zone)
+    sheet = Sheet(item.path, "".join(item.entries), space.zone)
     theirs = sorted((fact for facts in sheet.by_key.values() for fact in facts), key=lambda fact: fact.line)
     for fact in theirs:
         if not fact.valid_to:

@@ -76,13 +76,13 @@ class Plan:
         has_turn = "episode" in parsed.folded and any(gone.has_turn(turn.key) for turn in episode.parse(parsed.body))
         if erased_at > changed or has_turn:
             return None
-        if (kind := names.kind_of(item.path)) not in names.CONTEXT:
+        if names.kind_of(item.path) not in names.CONTEXT:
             return item
-        log = context.parse(text, kind)
-        if changed < gone.when("scope", names.fold(log.scope or "")):
+        log = context.parse(text, item.path)
+        if changed < gone.when("scope", scope=log.scope or ""):
             return None
         lines = item.document.lines()
-        erased = {lines[event.line - 1] for event in log.events if event.at <= gone.when("scope", event.scope)}
+        erased = {lines[event.line - 1] for event in log.events if event.at <= gone.when("scope", scope=event.scope)}
         return item._replace(entries=tuple(entry for entry in item.entries if entry not in erased))
 
     def add(self, item: PlannedFile) -> None:

@@ -149,7 +149,7 @@ def facts(plan: Plan, source: str, text: str) -> tuple[str, ...]:
     There, of the facts that cover a date the one recorded last won, and of equals the earlier line.
     So equals go in reverse, and an open fact overrides what was recorded before it (`op:replace`).
     """
-    sheet = Sheet(text, plan.zone)
+    sheet = Sheet("", text, plan.zone)
     stated = [fact for lines in sheet.by_key.values() for fact in lines if fact.recorded]
     _report_others(plan, source, sheet, {fact.line for fact in stated})
     lines: list[str] = []

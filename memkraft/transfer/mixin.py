@@ -22,7 +22,7 @@ class TransferMixin(Base):
         self,
         files: Name | bytes | Sequence[Name | bytes],
         *,
-        scope: str,
+        scope: str | None = None,
         tags: Names = None,
         source: str | None = None,
         encoding: str | None = None,

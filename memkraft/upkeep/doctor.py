@@ -16,7 +16,7 @@ from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.core.links import Links
 from memkraft.core.supersession import Supersession
 from memkraft.decay import format as decay_log
-from memkraft.errors import MemKraftError, collecting
+from memkraft.errors import MemKraftError, collecting, quoted
 from memkraft.facts.format import Sheet
 from memkraft.index.index import read_conventions
 from memkraft.index.rows import Filter, Role, Row
@@ -118,9 +118,9 @@ def _file(space: Workspace, path: str, zone: tzinfo, *, is_template: bool) -> It
     parsed = frontmatter.parse(text)
     problems = [*parsed.problems, *filter(None, [standing.read(text, parsed).damage])]
     if kind == "facts":
-        problems += Sheet(text, zone).problems
+        problems += Sheet(path, text, zone).problems
     elif kind != "note":
-        problems += (decay_log.parse(text) if kind == "decay" else context.parse(text, kind)).problems
+        problems += (decay_log.parse(text) if kind == "decay" else context.parse(text, path)).problems
     if kind not in ("note", "decay"):
         problems += doubts.of_entries(parsed)
     elif path.startswith(names.FACTS) and entries.heading_name(text, "Entity"):
@@ -208,6 +208,18 @@ def _controls(space: Workspace) -> list[Finding]:
     return found + [finding(row.path, problem, fixable=True) for row in control.merged.returned(space)]
 
 
+def _scopes(space: Workspace) -> Iterator[Finding]:
+    """Scopes that differ only in capitals, and notes in a scope's folder that are not that scope's."""
+    rows = read(space, lambda gate: gate.rows(Filter(readable=True)), (), ANY_STATE)
+    spellings: dict[str, str] = {}
+    for scope, row in {row.scope: row for row in rows if row.scope}.items():
+        if (first := spellings.setdefault(names.fold(scope), scope)) != scope:
+            message = f"scopes {quoted(scope)} and {quoted(first)} are two; if they are one, `scope rename` joins them"
+            yield finding(row.path, Problem(1, "clash", message))
+    for row in (row for row in rows if row.path.startswith(names.SCOPES) and not row.scope):
+        yield finding(row.path, Problem(1, "typed", "every scope reads this note; give it the property `scope`"))
+
+
 def _embeddings(space: Workspace) -> Iterator[Finding]:
     for path, line, refusal in search.vectors.refused_passages(space):
         effect = "only its start is found by meaning" if refusal.shortened else "it is found by words alone"
@@ -232,6 +244,7 @@ def examine(space: Workspace) -> list[Finding]:
             found += space.query(_references)
             found += [finding(path, problem) for path, problem in broken_links.find(space)]
             found += _controls(space)
+            found += _scopes(space)
             found += _embeddings(space)
     conventions = Conventions() if ignore.PATH in broken else read_conventions(space.store)
     zone = space.zone if usable else UTC
@@ -266,6 +279,8 @@ def _mend(space: Workspace, found: list[Finding]) -> list[Finding]:
 
 
 def check(space: Workspace, *, fix: bool) -> Checkup:
+    if not space.rights.reads_all:  # its findings name the files of every scope
+        space.rights.check_person("check it")
     found = examine(space)
     fixed = _mend(space, found) if fix else []
     found = examine(space) if fixed else found
@@ -293,7 +308,8 @@ def status(space: Workspace) -> Status:
     kinds["episode"] = len({(row.scope, row.details["id"]) for row in rows if row.kind == "episode"})
     statuses = Counter(row.status for row in listed if row.kind != "facts")
     tasks = Counter(str(row.category) for row in task_rows)
-    severities = Counter(finding["severity"] for finding in examine(space) if finding["code"] != "paused")
+    found = examine(space) if space.rights.reads_all else []
+    severities = Counter(finding["severity"] for finding in found if finding["code"] != "paused")
     return {
         "folder": space.store.root,
         "files": {plural: kinds[kind] for kind, plural in _KINDS.items()},
@@ -307,9 +323,9 @@ def status(space: Workspace) -> Status:
         },
         "tasks": dict(sorted(tasks.items())),
         "open_tasks": tasks.total() - tasks["completed"],
-        "index_bytes": _index_bytes(space),
+        "index_bytes": _index_bytes(space) if space.rights.reads_all else 0,
         "problems": {"errors": severities["error"], "warnings": severities["warning"]},
-        "paused": control.pauses.paused_scopes(space),
+        "paused": [one for one in control.pauses.paused_scopes(space) if one == "*" or space.rights.may_read(one)],
     }
 
 

@@ -69,7 +69,7 @@ def _observe(space: Workspace, rows: list[Row], old: Row | None, llm: Model) -> 
     if made_up := [name for name in unknown if names.is_memory_id(name)]:
         raise ExternalCommandError(f"The model cited {made_up[0]}, which it was not shown; nothing was saved.")
     tags = dict.fromkeys(tag for parsed in read for tag in parsed.listed("tags") if not tag.startswith("kind:"))
-    scope = (old or rows[0]).details.get("scope", "*")
+    scope = (old or rows[0]).scope or "*"
     statement = saving.Statement(f"{text} (from {', '.join(ids)})", scope, kind=KIND, tags=list(tags)[:8])
     memory_id = transaction.run(space, _store, statement, versions, old)
     return {"id": memory_id, "action": "refreshed" if old else "created", "sources": ids}

@@ -106,8 +106,8 @@ def _against_facts(space: Workspace, notes: list[Surveyed], counts: dict[str, in
             if not _says(tokens.term_line(note.text), title):
                 continue
             if row.path not in keys:
-                with sheets.reading(space, row.path) as reader:
-                    keys[row.path] = [reader.history(key) for key in list(reader.sheet.by_key)[:200]]
+                with sheets.reading(space, [row.path]) as reader:
+                    keys[row.path] = [reader.history(key) for key in list(reader.ledger.keys)[:200]]
             if fact := next(filter(None, (_outdated_by(note.text, history) for history in keys[row.path])), None):
                 reason = f"It disagrees with the current fact that {title}'s {fact['key']} is {fact['value'][:60]!r}."
                 yield _retract("contradiction", [note.row.name, fact["id"]], reason)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from memkraft import core, limits, memories
+from memkraft.core import gate
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
 from memkraft.memory import workspace
 from memkraft.results import Json
@@ -94,7 +95,7 @@ def _unconfirm(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 def _edit(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     body = limits.text("text", step.get("text"), limits.NOTE_CHARS, blank=True)
-    whole = workspace(memory).readable_text(note["path"]) or ""
+    whole = gate.readable_text(workspace(memory), note["path"]) or ""
     memory.note_edit(note["name"], *_differing(whole, whole.removesuffix(note["text"]) + body))
     if _note(memory, note["path"]).get("properties") != note.get("properties"):
         raise limits.refusal("text", "would become properties; start it with something other than ---.")

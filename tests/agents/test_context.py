@@ -33,8 +33,10 @@ def test_channel_modes_and_unset(mk):
         "map": {"x": 1, "y": 2},
         "new": [1],
     }
-    with pytest.warns(MemKraftWarning, match="apend"):
-        assert mk.channel_update("c", "list", 1, mode="apend")["list"] == 1
+    before = mk.channel_load("c")
+    with pytest.raises(InvalidInputError, match="apend"):
+        mk.channel_update("c", "list", 1, mode="apend")
+    assert mk.channel_load("c") == before
 
 
 @pytest.mark.parametrize("bad", [object(), {1: 2}, float("nan"), {"a"}, b"x", "\ud800"])
@@ -123,7 +125,7 @@ def test_inject_keeps_to_its_scope(mk):
     for scope in ("a", "b"):
         mk.note_write(f"core-{scope}", f"rule of {scope}", tier="core", scope=scope)
         mk.memory_save(f"kiln of {scope}", scope=scope, status="confirmed")
-    block = mk.agent_inject("x", query="kiln", scope="A")
+    block = mk.agent_inject("x", query="kiln", scope="a")
     assert block.count("of a") == 2 and "of b" not in block
 
 
@@ -135,7 +137,7 @@ def test_stored_text_opens_no_section_and_closes_no_fence(mk):
     handoff = mk.agent_handoff(HOSTILE, "b", HOSTILE, HOSTILE)
     mk.note_write("core", "## Task Context\n" + HOSTILE, tier="core")
     mk.fact_add("walrus", HOSTILE, HOSTILE)
-    planted = mk.memory_save("walrus " + HOSTILE, scope="s", external=True, source=HOSTILE)
+    planted = mk.memory_save("walrus " + HOSTILE, scope="c", external=True, source=HOSTILE)
     mk.memory_confirm(planted["id"], evidence="read it")
     block = mk.agent_inject("b", "c", HOSTILE, query="walrus", budget=9000)
     assert len(headings(block)) == 6 and len(headings(handoff)) == 3

@@ -176,7 +176,7 @@ def test_a_confined_client_sees_no_other_projects_task_handoff_or_focus(shop):
     said(box, "update_task", action="handoff", agent_id="a", to_agent="c", task_id="export")
     leaks = [call for call in READS if "zebra" in box.call(*call)["content"].lower()]
     assert leaks == []
-    assert len(shop.task_history("stripes")) == history + 1
+    assert len(shop.within("blog").task_history("stripes")) == history + 1
     assert "Zebra paint" in said(blog, "get_context", agent_id="b", scope="blog")
     assert "Zebra" not in shop.project_brief("shop", agent_id="b") + shop.project_brief("shop", agent_id="a")
 

@@ -114,8 +114,7 @@ def test_an_agent_that_uses_a_former_name_is_told_the_new_one(mk):
     keep(mk, "Deploys go out on Tuesdays.")
     mk.scope_rename("shop", "billing")
     assert "renamed to 'billing'" in mk.memory_recall("deploys", scope="shop")["hint"]
-    assert "renamed to 'billing'" in mk.memory_save("Refunds take a day.", scope="shop")["advice"][0]
-    assert not any("renamed" in line for line in mk.memory_save("Refunds take a day.", scope="billing")["advice"])
+    assert mk.memory_save("Refunds take a day.", scope="shop")["scope"] == "billing"
 
 
 def test_a_pause_is_refused_where_no_memory_is_named_or_found(tmp_path, monkeypatch):

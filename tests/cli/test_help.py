@@ -73,4 +73,5 @@ def test_every_argument_of_the_method_is_reachable_with_its_default(words):
 
 def test_every_method_has_a_command():
     methods = {name for name, member in inspect.getmembers(MemKraft, inspect.isfunction) if not name.startswith("_")}
-    assert methods - {method.__name__ for method in map(method_of, LEAVES) if method} == {"as_author", "batch"}
+    commanded = {method.__name__ for method in map(method_of, LEAVES) if method}
+    assert methods - commanded == {"as_author", "batch", "within"}

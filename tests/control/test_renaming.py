@@ -22,12 +22,12 @@ def test_a_rename_takes_memories_notes_tasks_and_conversations(mk):
     mk.task_start("t1", "Paint the door.", agent="painter", scope="shop")
     mk.agent_handoff("painter", "roofer", "t1", "The ladder is short.")
     Chat(mk, "s1").say("Paint the door green.")
-    assert not mk.scope_rename("SHOP", "Store")["merged"]
+    assert not mk.scope_rename("shop", "Store")["merged"]
     assert counts(mk) == {"Store": [1, 1, 1, 1]}
     assert note.read_text() == "---\nscope: Store\nmine:   kept  # as typed\n---\nShip it.\n"
     assert mk.memory_restore(retracted)["scope"] == "Store"
     assert [one["path"] for one in mk.decay_list()] == [str(mk.base_dir / mk.memory_get(saved)["file"])]
-    assert "ladder" in mk.agent_inject("roofer", scope="store")
+    assert "ladder" in mk.agent_inject("roofer", scope="Store")
     assert list(mk.base_dir.rglob("shop")) == []
     assert (mk.base_dir / "episodes/store/.gitignore").exists()
     assert problems(mk) == []
@@ -47,7 +47,7 @@ def test_a_memory_that_is_saved_again_after_a_rename_is_a_repeat(mk):
     saved = keep(mk, "Deploys go out on Tuesdays.")
     mk.scope_rename("shop", "store")
     assert keep(mk, "Deploys go out on Tuesdays.", scope="store") == saved
-    assert keep(mk, "Deploys go out on Tuesdays.", scope="shop") != saved
+    assert keep(mk, "Deploys go out on Tuesdays.", scope="shop") == saved
 
 
 @pytest.mark.parametrize("registered", [None, "shop"])

@@ -23,7 +23,7 @@ HIDDEN = {
     "another scope's talk": "talkword",
     "another scope's task": "taskword",
     "another scope's working memory": "entryword",
-    "a focus on another scope's task": "focusword",
+    "another scope's focus": "focusword",
     "retracted talk": "buriedword",
     "tentative": "tentativeword",
     "superseded": "supersededword",
@@ -75,7 +75,7 @@ READS = {
     "a question about time": (lambda memory: memory.search("what did we do last time"), NOT_ASKED_FOR | {"template"}),
     "a question about decisions": (lambda memory: memory.search("what did we decide"), NOT_ASKED_FOR | {"template"}),
     "ask": (lambda memory: memory.ask(TOPIC), NOT_ASKED_FOR),
-    "inject": (lambda memory: memory.agent_inject("potter", query=TOPIC), set(HIDDEN)),
+    "inject": (lambda memory: memory.agent_inject("potter", query=TOPIC, scope="*"), set(HIDDEN)),
     "brief": (lambda memory: memory.project_brief("shop", agent_id="potter"), set(HIDDEN)),
     "start hook": (lambda memory: told(memory, "session-start", "shop"), set(HIDDEN)),
     "subagent hook": (lambda memory: told(memory, "subagent-start", "shop", agent_type="potter"), set(HIDDEN)),
@@ -119,9 +119,9 @@ def folder(tmp_path_factory):
     chat(2, "talkword", "secret")
     chat(3, "buriedword")
     mk.memory_retract("day3")
-    mk.agent_save("potter", {"tool": CURRENT, "focus": f"{TOPIC}. {'Wedge the clay. ' * 55} {TOPIC} focusword"})
+    mk.agent_save("potter", {"tool": CURRENT})
     mk.task_start("hush", f"{TOPIC} taskword", agent="potter", scope="secret")
-    mk.agent_save("potter", {"plan": f"{TOPIC} entryword"})
+    mk.agent_save("potter", {"plan": f"{TOPIC} entryword", "focus": f"{TOPIC} focusword"})
     mk.episode_add("chat", [{"role": "user", "content": f"{TOPIC} talkword"}], scope="secret")
     save("scopeword", "secret")
     save("tentativeword", status="tentative")

@@ -39,7 +39,7 @@ def test_every_way_to_write_a_list_finds_every_other(mk, saved):
 
 def test_scopes_tiers_kinds_and_ids_are_lists_too(mk):
     ids = [mk.memory_save(f"Kiln {name}.", scope=name, kind=name, evidence="Seen.")["id"] for name in "abc"]
-    assert {hit["id"] for hit in mk.search("kiln", scope="a,b")} == set(ids[:2])
+    assert {hit["id"] for hit in mk.search("kiln", scope=["a", "b"])} == set(ids[:2])
     assert mk.memory_list(kind="a, c")["total"] == 2
     assert len(mk.search("kiln", tier="core,recall")) == 3
 

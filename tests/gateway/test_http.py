@@ -51,7 +51,7 @@ def test_save_confirm_and_recall(hub):
     assert hub.get("recall", query="배포", scope="shop").json["withheld_tentative"] == 1
     assert hub.post(f"memories/{saved.json['id']}", action="confirm", evidence="Asked.").json["status"] == "confirmed"
     assert hub.post("recall", query="배포", scope="*").json["results"][0]["snippet"] == "[decision] 배포는 화요일 🚀"
-    assert saved.json["id"] in hub.get("inject", agent_id="bot", query="배포").json["text"]
+    assert saved.json["id"] in hub.get("inject", agent_id="bot", query="배포", scope="shop").json["text"]
     assert hub.get("memories/m-0000000000").status == 404
 
 

@@ -88,14 +88,14 @@ def test_the_page_neither_pauses_nor_forgets(hub):
     assert snapshot(hub.folder / "banks/team/red") == before
 
 
-@pytest.mark.parametrize("action", ["edit", "replace"])
-def test_a_correction_is_no_way_for_a_token_to_confirm(hub, action):
+@pytest.mark.parametrize(("action", "rule"), [("edit", "supersede_instead"), ("replace", "confirm.person")])
+def test_a_correction_is_no_way_for_a_token_to_confirm(hub, action, rule):
     bank = hub.home.bank("team/red")
     put(bank, ".memkraft/policy.json", '{"confirm": "person"}')
     file = bank.memory_save("The limit is 10.", scope="shop", status="confirmed")["file"]
     steps = [{"action": action, "text": "The limit is 99.", **seen(bank, file)}]
     ben = session(hub, "ben") | {"Content-Type": "application/json"}
-    assert hub.send("POST", "/page/team/act", None, steps, ben).rule == "confirm.person"
+    assert hub.send("POST", "/page/team/act", None, steps, ben).rule == rule
     assert [hit["snippet"] for hit in bank.search("limit")] == ["The limit is 10."]
 
 

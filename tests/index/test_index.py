@@ -219,7 +219,7 @@ def test_a_huge_note_is_indexed_in_pieces_and_leaves_no_trace(mk, monkeypatch):
         assert sorted(set(files(mk.search("walrus")))) == ["big.md", "small.md"]
         assert bool(mk.search("w89")) == ("w89" in text)
     mk.decay_tombstone("big")
-    assert mk._space.query(lambda found: len(Terms(found).postings("walrus", tuple(Shelf)))) == 1
+    assert mk._space.query(lambda found: len(Terms(found, ()).postings("walrus", tuple(Shelf)))) == 1
 
 
 def test_counts_and_lists_that_skip_the_plain_notes_agree_with_every_row(mk):

@@ -15,7 +15,7 @@ from support import files, put
 from memkraft import MemKraft, MemKraftWarning
 from memkraft.index import records, schema, update, workers
 
-TABLES = ("totals", "files", "bodies", "keys", "postings")
+TABLES = ("blocks", "files", "bodies", "keys", "postings")
 
 
 @pytest.fixture

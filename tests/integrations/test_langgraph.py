@@ -66,7 +66,8 @@ def test_it_agrees_with_the_in_memory_store(mk, store, seed):
         asked |= {"offset": rng.randrange(2), "limit": rng.choice([2, 100])}
         assert store.list_namespaces(**asked) == filled.list_namespaces(**asked)
     assert all(note["file"].startswith("langgraph-store/") for note in mk.note_list())
-    assert {(note["scope"], note["status"], note["tier"]) for note in mk.note_list()} == {(None, "confirmed", "recall")}
+    assert {(note["status"], note["tier"]) for note in mk.note_list()} == {("confirmed", "recall")}
+    assert all(note["scope"] for note in mk.note_list())
 
 
 def test_keys_neither_collide_nor_escape(mk, store):

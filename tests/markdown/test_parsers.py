@@ -61,7 +61,7 @@ def test_times_and_fact_lines_round_trip():
         day = times.read(f"{moment.day} {moment:%B %Y}", zone)
         assert day.start <= instant < day.end == day.start + times.DAY
         draft = FactLine(text(rng), text(rng), times.stamp(instant), since=day.text, until=moment.isoformat())
-        [[fact]] = Sheet(draft.line(), zone).by_key.values()
+        [[fact]] = Sheet("facts/a.md", draft.line(), zone).by_key.values()
         assert (fact.key, fact.value, fact.start, fact.end) == (draft.key, draft.value, day.start, instant + 1)
 
 

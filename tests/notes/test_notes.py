@@ -183,7 +183,9 @@ def test_brief_has_the_note_its_current_facts_and_its_backlinks(mk):
     assert mk.brief("billing") == (
         "# billing\n\n## Note\n- [Billing.md] (recall) Takes payments.\n  > \\#\\# Facts\n\n"
         "## Properties\n- **owner:** ops\n\n"
-        f"## Facts\n- [{fact['id']}] **db:** Postgres (since 2024)\n\n## Backlinks\n- [Plan.md]\n"
+        f"## Facts\n- [{fact['id']}] **db:** Postgres (since 2024)\n\n"
+        "## Timeline\n- from 2020 until 2023-12-31 **db:** MySQL\n- from 2024 **db:** Postgres\n\n"
+        "## Backlinks\n- [Plan.md]\n"
     )
 
 

@@ -25,7 +25,7 @@ def test_each_era_lists_calls_and_is_refused(mk, mode, version):
             assert agent.protocol_version == version
             assert len((await agent.list_tools()).tools) == 11
             assert not (await agent.call_tool("save_memory", {"text": "결제 🔥", "scope": "s"})).is_error
-            refused = await agent.call_tool("save_memory", {"text": "no scope"})
+            refused = await agent.call_tool("save_memory", {"scope": "s"})
             assert refused.is_error and "Example: save_memory" in refused.content[0].text
 
     asyncio.run(session())
@@ -44,7 +44,8 @@ def test_two_clients_share_a_folder(mk, private_home):
             assert (await reader.call_tool("recall_memory", question)).content[0].text == "Nothing found."
             saved = await writer.call_tool("save_memory", {"text": "Deploys go out on Tuesdays.", "scope": "shop"})
             name = re.search(r"m-\w+", saved.content[0].text)[0]
-            await writer.call_tool("update_memory", {"id": name, "action": "confirm", "evidence": "deploy.yml"})
+            confirming = {"id": name, "action": "confirm", "evidence": "deploy.yml", "scope": "shop"}
+            await writer.call_tool("update_memory", confirming)
             assert f"[{name}] (confirmed" in (await reader.call_tool("recall_memory", question)).content[0].text
             assert "author: cursor" in (await reader.call_tool("get_memory", {"id": name})).content[0].text
 

@@ -46,7 +46,10 @@ def test_an_old_folder_gives_the_answers_it_gave(mk, version):
     def zoneless(record):
         return json.loads(json.dumps(record).replace('Z"', '"'))
 
-    assert zoneless(mk.task_list("all")) == [stored("tasks/audit.json"), stored("tasks/migrate.json")]
+    assert zoneless(mk.task_list("all")) == [
+        stored("tasks/audit.json"),
+        stored("tasks/migrate.json") | {"scope": "Team-Chat"},
+    ]
     assert mk.task_chain("migrate") == ["planner", "builder", "tester", "reviewer"]
     for name in ("Team-Chat", "ops/alerts"):
         assert zoneless(mk.channel_load(name)) == stored(f"channels/{name}.json")

@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from git_support import git
 from support import put, snapshot
 
 
@@ -130,6 +131,8 @@ def test_rules_that_left_the_file_leave_the_note(mk, shop, text):
 
 
 def test_a_moved_project_updates_the_same_note(mk, shop, tmp_path):
+    git(shop, "init")
+    git(shop, "commit", "--allow-empty", "-m", "Begin")
     [note] = mk.import_from(write(shop, "CLAUDE.md", "Use yarn.\n"))["created"]
     moved = shutil.move(shop, tmp_path / "elsewhere/shop")
     assert mk.import_from(write(moved, "CLAUDE.md", "Use pnpm.\n"))["updated"] == [note]

@@ -5,8 +5,6 @@ from support import put, set_clock, snapshot, told
 from talk_kit import keep, talk
 from view_browser import PHONE, await_polls, browser as browser, centre, visit as visit
 
-from memkraft.agents.state import save_for_project
-
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
 RULE = "Never push straight to the release branch."
@@ -62,7 +60,7 @@ def test_the_brief_is_the_hooks_and_looking_at_it_changes_nothing(mk, visit):
     keep(mk, "Of another project.", scope="blog")
     put(mk, "Core.md", "---\ntier: core\n---\nAlways shown.")
     mk.task_start("move", "Move the ledger.", scope="shop")
-    mk._write(save_for_project, "agent", {"focus": "ledgers"}, "shop", None)
+    mk.within("shop").agent_save("agent", {"focus": "ledgers"})
     say_rules(mk, RULE)
     before = snapshot(mk.base_dir), dict(mk._space.access.uses())
     page = opened(visit, mk)
@@ -130,7 +128,7 @@ def test_a_task_and_a_key_of_working_memory_are_corrected(mk, visit, is_complete
     mk.task_start("move", "Move the ledger.", scope="shop")
     if is_completed:
         mk.task_complete("move", "All moved.")
-    mk._write(save_for_project, "agent", {"focus": "invoices", "plan": ["one", "two"]}, keys_scope, None)
+    (mk.within(keys_scope) if keys_scope else mk).agent_save("agent", {"focus": "invoices", "plan": ["one", "two"]})
     page = opened(visit, mk)
     button(item(page, "Move the ledger."), "Correct").click()
     write(page, "Only March is left.", "Add to the task")

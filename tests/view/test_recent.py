@@ -59,13 +59,13 @@ def test_a_note_in_a_new_folder_has_the_time_of_its_file(mk):
 
 
 def test_a_busy_project_does_not_crowd_out_the_chosen_one(mk):
-    mk.memory_save("Quiet.", scope="Blog")
+    mk.memory_save("Quiet.", scope="blog")
     mk.memory_save("Shared.", scope="*")
     for number in range(3):
         mk.memory_save(f"Busy {number}.", scope="shop")
     assert entries(mk, project="blog", limit="2") == [("Quiet.", True)]
     assert entries(mk, project="*", limit="2") == [("Shared.", True)]
-    assert live.answer(mk, "projects", {})["projects"] == ["Blog", "shop"]
+    assert live.answer(mk, "projects", {})["projects"] == ["blog", "shop"]
 
 
 def test_only_its_completion_marks_a_task_as_done(mk):

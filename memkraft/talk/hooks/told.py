@@ -26,5 +26,5 @@ def lately(space: Workspace, scope: str | None, limit: int) -> list[Told]:
     """The last entries, newest first."""
     scopes = space.rights.scopes_to_read(scope)
     found: list[Told] = Tail(space.store, names.TOLD).follow()[1]
-    whole = [entry for entry in found if isinstance(entry, dict) and "text" in entry]
-    return [entry for entry in reversed(whole) if not scopes or names.fold(entry["scope"]) in scopes][:limit]
+    whole = [one for one in found if isinstance(one, dict) and "text" in one and space.rights.may_read(one["scope"])]
+    return [entry for entry in reversed(whole) if not scopes or entry["scope"] in scopes][:limit]

@@ -6,6 +6,7 @@ from typing import Any
 
 from memkraft import agents
 from memkraft.agents import format as context
+from memkraft.core import resolve
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.markdown import names
 from memkraft.results import Json
@@ -39,20 +40,20 @@ def tasks(part: Part, limit: int) -> Json:
 
 
 def task(part: Part, row: Row) -> Json:
-    log = agents.logs.whole_task(part.space, row.path, context.parse(part.text(row), "task"))
+    log = agents.logs.whole_task(part.space, row.path, context.parse(part.text(row), row.path))
     record = context.task(log, row.details["id"])
     events = [{**event, "at": local(part, event["timestamp"])} for event in record["history"][-TASK_EVENTS:]]
     return {**record, "history": events, "events": len(log.events), "chain": context.chain(log)}
 
 
 def _agent_file(part: Part, name: str) -> Json:
-    row = part.gate.row(names.context_path("agent", name))
+    row = max(resolve.logs(part.gate, "agent", name), key=part.space.updated, default=None)
     return {"at": part.local(part.space.updated(row)), "memory": working_memory(part, row)} if row else {}
 
 
 def working_memory(part: Part, row: Row) -> Json:
     """Keys in the order that a prompt keeps them, so warnings come first. The newest handoff comes first too."""
-    log = part.gate.log(context.parse(part.text(row), row.kind), row.path)
+    log = agents.logs.keys(part.gate, row.kind, row.details.get("id", ""))
     state = context.state(log)
     ranked = zip(agents.sections.keys(log), table(context.without_handoffs(state)), strict=True)
     return {

@@ -2,10 +2,9 @@
 
 import re
 
-from memkraft.agents import format as context, project, prompt, sections
+from memkraft.agents import format as context, logs, project, prompt, sections
 from memkraft.core import resolve
 from memkraft.index.rows import PROSE, Row
-from memkraft.markdown import names
 from memkraft.results import Json
 from memkraft.text.budget import Bullet
 from memkraft.view.browse.part import Part
@@ -46,7 +45,7 @@ def _cited(part: Part, title: str, bullet: Bullet) -> Row | None:
         target = resolve.conversation(part.gate, bullet.cites)
         return target and target.row
     if title in (project.OPEN, project.JUST_COMPLETED):
-        return part.gate.row(names.context_path("task", bullet.cites))
+        return next(iter(resolve.logs(part.gate, "task", bullet.cites)), None)
     return resolve.one(part.gate, bullet.id) if bullet.id else None
 
 
@@ -60,9 +59,9 @@ def _rule(bullet: Bullet) -> Json:
 
 
 def _key(part: Part, bullet: Bullet, agent: str) -> Json:
-    if not (row := part.gate.row(names.context_path("agent", agent))):
+    if not (rows := resolve.logs(part.gate, "agent", agent)):
         return {}
-    log = part.gate.log(context.parse(part.text(row), "agent"), row.path)
+    row, log = rows[-1], logs.keys(part.gate, "agent", agent)
     keys = zip(context.without_handoffs(context.state(log)), sections.keys(log), strict=True)
     key = next((key for key, other in keys if other.key == bullet.key), None)
     return {} if key is None else {"note": part.versioned(row), "key": key, "value": bullet.text}

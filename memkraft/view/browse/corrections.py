@@ -3,7 +3,7 @@
 from memkraft import limits
 from memkraft.agents import format as context, logs
 from memkraft.core import Transaction, marks
-from memkraft.markdown import frontmatter, names
+from memkraft.markdown import frontmatter
 
 
 def put_back_properties(tx: Transaction, name: str, values: dict[str, object]) -> None:
@@ -16,13 +16,14 @@ def put_back_properties(tx: Transaction, name: str, values: dict[str, object]) -
 def set_working_key(tx: Transaction, agent: str, project: object, key: object, value: object) -> object:
     """Set a key of an agent's working memory for one project, or with None remove it there. Returns what it was."""
     scope = tx.guard.scope(project)
-    file = logs.Appender(tx, "agent", agent, scope)
+    file = logs.Appender.of_keys(tx, "agent", agent, scope)
     ((name, checked),) = tx.guard.json("The value", {limits.text("key", key, blank=True): value}).items()
-    earlier = context.state(file.log.within([names.fold(scope or "")])).get(name)
+    known = logs.load(tx.space, "agent", agent, (scope or "*",))
+    earlier = context.state(known).get(name)
     if checked is None:
-        file.add(name, "", op="unset")
+        file.add(name, "", known.last, op="unset")
     else:
-        file.add(name, checked)
+        file.add(name, checked, known.last)
     file.write()
     return earlier
 

@@ -96,7 +96,7 @@ class Browser:
 
     def recent(self, limit: int, project: str) -> Json:
         """With no `project`, all of them. "*" stands for what they share."""
-        scopes = (names.fold(project),) if project else ()
+        scopes = (project,) if project else ()
         return self._answer(lambda part: recent.entries(part, limit, shared=project in ("", "*")), scopes)
 
     def projects(self) -> Json:

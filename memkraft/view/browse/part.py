@@ -9,7 +9,7 @@ from typing import Any
 from memkraft.core import Gate, resolve
 from memkraft.core.links import Node
 from memkraft.errors import MemKraftError
-from memkraft.facts.format import Sheet
+from memkraft.facts.format import Ledger, Sheet
 from memkraft.facts.timeline import Fact
 from memkraft.index.rows import Role, Row
 from memkraft.markdown import frontmatter, names, scanner
@@ -84,7 +84,7 @@ class Part:
     def entity(self, row: Row) -> None:
         name = row.details.get("title") or names.stem(row.path)
         about = self.gate.links.target(names.link_key(name), row.path) or row
-        timeline = replayable(Sheet(self.text(row), self.space.zone), self.space.clock())
+        timeline = replayable(Sheet(row.path, self.text(row), self.space.zone), self.space.clock())
         self.entities.append({"name": name, "file": self.whole(row), "about": self.place(about), **timeline})
 
     def text(self, row: Row) -> str:
@@ -119,7 +119,7 @@ class Part:
             "id": row.name != row.path and resolve.id_of(row),
             "status": row.status != "confirmed" and row.status,
             "external": bool(row.trust),
-            "scope": details.get("scope"),
+            "scope": row.scope,
             "source": details.get("source"),
             "conversation": row.is_conversation and details["id"],
             "folder": row.kind == "note" and self._has_namesake(label) and (posixpath.dirname(path) or "/"),
@@ -214,7 +214,7 @@ def replayable(sheet: Sheet, clock: int) -> dict[str, Any]:
         for fact in lines:
             instants.update({fact.start, fact.end, fact.learned, PAST if (end := _day_end(fact)) is None else end})
     # Any moment since the last change gives the same answers, and a fixed one spares a live page its redrawing.
-    present = sheet.now(clock)
+    present = Ledger([sheet]).now(clock)
     now = max(present - present % _QUARTER_HOUR, *(instant for instant in instants if instant <= present))
     rank = {instant: at for at, instant in enumerate(sorted({*instants, now}))}
 

@@ -17,10 +17,10 @@ _ENTRY_CHARS = 300
 
 def projects(part: Part) -> Json:
     """`latest` is the one with the newest file."""
-    newest = [row for row, _ in part.gate.by_scope(Filter(shared=False, readable=True)) if "scope" in row.details]
-    spellings = {row.scope: row.details["scope"] for row in newest}
+    newest = [row for row, _ in part.gate.by_scope(Filter(shared=False, readable=True))]
+    scopes = {row.scope for row in newest if row.scope}
     latest = max(newest, key=lambda row: row.created, default=None)
-    return {"projects": sorted(spellings.values(), key=names.fold), "latest": latest and latest.details["scope"]}
+    return {"projects": sorted(scopes, key=names.fold), "latest": latest and latest.scope}
 
 
 def entries(part: Part, limit: int, *, shared: bool = True) -> Json:
@@ -70,12 +70,12 @@ def _written(part: Part, row: Row, copying: range) -> int:
 def _events(part: Part, row: Row, copying: range) -> Iterator[tuple[int, str, str]]:
     """When something happened in a file, of which kind it was, and its words where the file's name does not say."""
     if row.kind == "facts":
-        for lines in Sheet(part.text(row), part.space.zone).by_key.values():
+        for lines in Sheet(row.path, part.text(row), part.space.zone).by_key.values():
             for fact in lines:
                 if fact.recorded:
                     yield fact.learned, "learned", f"{fact.key}: {fact.value}" + (fact.op and f" ({fact.op})")
     elif row.kind == "task":
-        log = context.parse(part.text(row), "task")
+        log = context.parse(part.text(row), row.path)
         for event, told in zip(log.events, context.task(log, "")["history"], strict=True):
             verb = "started" if event.op == "start" else "done" if event.key == "completed" else "updated"
             yield event.at, verb, f"{told['status']}: {told['note']}".removeprefix("active: ")

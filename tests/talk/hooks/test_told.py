@@ -44,7 +44,7 @@ def test_it_shows_what_was_given_to_whom_and_why(mk, given, capsys):
 
 
 def test_it_keeps_to_a_scope_a_limit_and_the_callers_rights(mk, given, capsys):
-    assert [entry["text"] for entry in json.loads(shown(mk, capsys, "--json", "--scope=Blog"))] == given[1:]
+    assert [entry["text"] for entry in json.loads(shown(mk, capsys, "--json", "--scope=blog"))] == given[1:]
     assert [entry["text"] for entry in mk.told(None, limit=1)] == given[:1]
     confined = confined_to(mk, Rights.of(False, "shop", None, False))
     assert [entry["text"] for entry in confined.told(None, limit=10)] == given[:1]
