@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
 
@@ -27,7 +28,7 @@ class Config(NamedTuple):
 
 
 def initial() -> dict[str, Any]:
-    offset = system.standard_offset()
+    offset = -time.timezone  # outside summer time
     spelled = f"{'-' if offset < 0 else '+'}{abs(offset) // 3600:02}:{abs(offset) // 60 % 60:02}"
     name = system.zone_name() or ""
     zone = name if _named(name) else spelled

@@ -1,6 +1,7 @@
 """Starting git."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Mapping
 
@@ -18,6 +19,10 @@ def run(
     variables |= {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", **(env or {})}
     command = ["git", "-C", folder, *args]
     try:
+        # On a Mac without developer tools, the git beside xcode-select only opens an install dialog.
+        selector = shutil.which("xcode-select", path=os.path.dirname(shutil.which("git") or ""))
+        if selector and subprocess.run([selector, "-p"], capture_output=True).returncode:
+            raise FileNotFoundError
         return subprocess.run(command, input=os.fsencode(stdin), capture_output=True, env=variables, timeout=timeout)
     except FileNotFoundError:
         message = "git is not installed, or not on PATH; install it and try again."

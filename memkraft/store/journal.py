@@ -25,7 +25,7 @@ _EDITOR_SECONDS = 0.5
 
 
 class Change(NamedTuple):
-    """`old` is what the edit was based on. None means no file."""
+    """One file's new content, and the `old` one that the edit was based on. None means no file."""
 
     path: str
     old: bytes | None
@@ -70,7 +70,7 @@ class Replacement:
         self._made_folders: list[str] = []
 
     def run(self, latch: AbstractContextManager[None], announce: Callable[[], None]) -> None:
-        """`latch` is held while files change. `announce` runs just before the first one does."""
+        """Make the changes, while holding `latch`. `announce` runs just before the first one."""
         try:
             self._stage()
             with latch:
@@ -90,17 +90,15 @@ class Replacement:
 
     def _stage(self) -> None:
         make_folders(self._scratch)
-        single = len(self._changes) == 1
         modes: dict[str, int | None] = {}
         for change, target, name in self._each():
             mode = change.mode if change.old is None else _keep_old(target, change.old, name)
             if change.new is not None:
-                write_file(f"{name}.new", change.new, sync=single, mode=0o666 if mode is None else mode | 0o600)
+                write_file(f"{name}.new", change.new, sync=False, mode=0o666 if mode is None else mode | 0o600)
                 if change.old is not None:
                     system.hand_over(f"{name}.new", target)
                 modes[f"{name}.new"] = mode
-        if not single:
-            system.sync_files(list(modes))
+        system.sync_files(list(modes))
         for path, mode in modes.items():
             if mode is not None:
                 os.chmod(path, mode)
@@ -110,9 +108,10 @@ class Replacement:
         try:
             if several:
                 plan = f"{self._scratch}/{self._steps[0].name}.plan"
-                write_file(plan, json.dumps(self._steps).encode())
+                write_file(plan, json.dumps(self._steps).encode(), sync=False)
+                system.sync_files([plan])
                 system.replace(plan, journal)
-                system.sync_folder(self._scratch)
+                system.sync_folder(self._scratch, system.ORDERED)
             announce()
             for change, target, name in self._each():
                 if change.old is None:
@@ -124,8 +123,10 @@ class Replacement:
                     system.remove(target)
                 else:
                     system.replace(f"{name}.new", target)
-            for parent in dict.fromkeys(map(os.path.dirname, self._targets + self._made_folders)):
-                system.sync_folder(parent)
+            *parents, last = dict.fromkeys(map(os.path.dirname, self._targets + self._made_folders))
+            for parent in parents:
+                system.sync_folder(parent, system.CACHED)
+            system.sync_folder(last, system.ORDERED if several else system.DURABLE)
             if several:
                 os.unlink(journal)
                 system.sync_folder(self._scratch)
@@ -148,7 +149,7 @@ class Replacement:
             os.rmdir(path)
 
     def _keep_late_edits(self) -> None:
-        """An editor that opened a file just before the rename writes to the old one. Rescue what it wrote."""
+        """Rescue what an editor wrote to an old file, which it had opened just before the rename."""
         for change, target, name in self._each():
             if change.old is None:
                 continue

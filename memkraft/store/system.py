@@ -1,6 +1,6 @@
 """Everything that differs between Linux, macOS and Windows.
 
-Reserved names and case-insensitive or NFD file systems need no branch: `formats.names` picks file
+Reserved names and case-insensitive or NFD file systems need no branch: `markdown.names` picks file
 names that are safe on all of them, and names are folded before they are compared.
 """
 
@@ -9,10 +9,18 @@ import os
 import re
 import stat
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from operator import attrgetter
+from typing import TypeVar
+
+T = TypeVar("T")
+# How far a flush goes on macOS, where fsync stops at the drive's cache: the fcntl calls to try before it.
+# Both cover all that was flushed earlier. F_BARRIERFSYNC (85) only orders it; F_FULLFSYNC (51) waits for the disk.
+CACHED, ORDERED, DURABLE = (), (85, 51), (51,)
+_UNSUPPORTED = (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY)
 
 if sys.platform == "win32":
     import msvcrt
@@ -31,34 +39,11 @@ if sys.platform == "win32":
         msvcrt.locking(fd, msvcrt.LK_UNLCK, 1)
 
     def open_folder(path: str) -> int | None:
-        """Windows cannot lock a folder, and need not: it lets nobody remove a lock file that is open."""
+        """Windows can neither lock nor flush a folder. It keeps an open lock file, and NTFS journals a rename."""
         return None
 
-    def sync_file(fd: int) -> None:
-        os.fsync(fd)
-
-    def sync_folder(path: str) -> None:
-        """Windows cannot open a folder to flush it; NTFS journals the rename."""
-
-    def _retry(change: Callable[..., None], *paths: str) -> None:
-        """A reader, an editor or a virus scanner that holds a file open blocks a change to it for a moment."""
-        for pause in (0.001, 0.01, 0.05, 0.1, 0.3, 0.5, 1.0):
-            try:
-                return change(*paths)
-            except PermissionError:
-                time.sleep(pause)
-        return change(*paths)
-
-    def replace(source: str, target: str) -> None:
-        _retry(os.replace, source, target)
-
-    def remove(path: str) -> None:
-        _retry(os.unlink, path)
-
-    def scan(folder: str) -> Iterator[os.DirEntry[str]]:
-        with os.scandir(folder) as entries:
-            yield from entries
-
+    # A reader, an editor or a virus scanner that holds a file open blocks a change to it for a moment.
+    _PAUSES: tuple[float, ...] = (0.001, 0.01, 0.05, 0.1, 0.3, 0.5, 1.0)
     # A directory listing reports no inode here, and ctime is the creation time.
     _STAMP_FIELDS = ("st_mtime_ns", "st_size")
 
@@ -103,43 +88,7 @@ else:
     def open_folder(path: str) -> int | None:
         return os.open(path, os.O_RDONLY | os.O_DIRECTORY)
 
-    def sync_file(fd: int) -> None:
-        if sys.platform == "darwin":
-            # Plain fsync stops at the drive's cache there. Not every file system has the stronger call.
-            try:
-                fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
-            except OSError as error:
-                if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
-                    raise
-            else:
-                return
-        os.fsync(fd)
-
-    def sync_folder(path: str) -> None:
-        fd = os.open(path, os.O_RDONLY)
-        try:
-            sync_file(fd)
-        except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
-                raise
-        finally:
-            os.close(fd)
-
-    def replace(source: str, target: str) -> None:
-        os.replace(source, target)
-
-    def remove(path: str) -> None:
-        os.unlink(path)
-
-    def scan(folder: str) -> Iterator[os.DirEntry[str]]:
-        # Through a descriptor, each entry's stat skips the walk down the path.
-        fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            with os.scandir(fd) as entries:
-                yield from entries
-        finally:
-            os.close(fd)
-
+    _PAUSES: tuple[float, ...] = ()
     _STAMP_FIELDS = ("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
 
     class ProcessGroup:
@@ -157,8 +106,34 @@ else:
 stamp: Callable[[os.stat_result], tuple[int, ...]] = attrgetter(*_STAMP_FIELDS)
 
 
+def _retry(change: Callable[..., None], *paths: str) -> None:
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return change(*paths)
+        time.sleep(pause)
+    return change(*paths)
+
+
+def replace(source: str, target: str) -> None:
+    _retry(os.replace, source, target)
+
+
+def remove(path: str) -> None:
+    _retry(os.unlink, path)
+
+
+def scan(folder: str) -> Iterator[os.DirEntry[str]]:
+    fd = open_folder(folder)  # through a descriptor, each entry's stat skips the walk down the path
+    try:
+        with os.scandir(folder if fd is None else fd) as entries:
+            yield from entries
+    finally:
+        if fd is not None:
+            os.close(fd)
+
+
 def user_id() -> int:
-    """0 on Windows, where a folder's access list passes to the files in it."""
+    """This user's number. It is 0 on Windows, where a folder's access list passes to the files in it."""
     if sys.platform == "win32":
         return 0
     return os.geteuid()
@@ -185,8 +160,31 @@ def hand_over(made: int | str, like: str) -> None:
                 os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=isinstance(made, int))
 
 
+def sync_file(fd: int, reach: tuple[int, ...] = DURABLE) -> None:
+    if sys.platform == "darwin":
+        for call in reach:
+            try:
+                fcntl.fcntl(fd, call)
+                return
+            except OSError as error:
+                if error.errno not in _UNSUPPORTED:
+                    raise
+    os.fsync(fd)
+
+
+def sync_folder(path: str, reach: tuple[int, ...] = DURABLE) -> None:
+    if (fd := open_folder(path)) is not None:
+        try:
+            sync_file(fd, reach)
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:
+                raise
+        finally:
+            os.close(fd)
+
+
 def sync_files(paths: list[str]) -> None:
-    """Flush files of one file system. For a large batch, Linux can do that in one call."""
+    """Flush files of one file system before they are renamed. For a large batch, Linux needs only one call."""
     for path in paths:
         fd = os.open(path, os.O_RDWR | OPEN_FLAGS)
         try:
@@ -195,7 +193,7 @@ def sync_files(paths: list[str]) -> None:
 
                 if ctypes.CDLL(None).syncfs(fd) == 0:
                     return
-            sync_file(fd)
+            sync_file(fd, ORDERED if path == paths[-1] else CACHED)
         finally:
             os.close(fd)
 
@@ -220,14 +218,28 @@ def wait_for_writers(path: str, seconds: float) -> None:
             os.close(fd)
 
 
+def within(seconds: float, work: Callable[[], T], late: Exception) -> T:
+    """Run `work`, and raise `late` if it takes too long. It then goes on alone, until this process ends."""
+    outcome: list[T | Exception] = []
+
+    def run() -> None:
+        try:
+            outcome.append(work())
+        except Exception as error:
+            outcome.append(error)
+
+    if seconds > 0:
+        worker = threading.Thread(target=run, daemon=True, name="memkraft-worker")
+        worker.start()
+        worker.join(seconds)
+    if isinstance(result := outcome[0] if outcome else late, Exception):
+        raise result
+    return result
+
+
 def zone_name() -> str | None:
     """This machine's IANA time zone, where it tells."""
     name = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
     # macOS may keep the zones in a folder named zoneinfo.default.
     name = re.sub(r".*zoneinfo[^/]*/", "", name)
     return None if os.path.isabs(name) else name
-
-
-def standard_offset() -> int:
-    """Seconds east of UTC, outside summer time."""
-    return -time.timezone

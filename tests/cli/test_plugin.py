@@ -37,14 +37,15 @@ def test_the_hooks_are_those_of_the_clients_record(client):
     for name, event in CLIENTS[client].events.items():
         jobs = ["welcome", event.hook] if name == "SessionStart" else [event.hook]
         commands = [f'sh "${{CLAUDE_PLUGIN_ROOT}}/{LAUNCHER}" {client} {job}' for job in jobs]
-        hooks = [{"type": "command", "command": command, "timeout": event.timeout} for command in commands]
+        hooks = [{"type": "command", "command": one, "timeout": event.timeout, **event.settings} for one in commands]
         wanted[name] = [{"hooks": hooks} | ({"matcher": event.matcher} if event.matcher else {})]
     assert read(read(f"{FOLDERS[client]}/plugin.json")["hooks"]) == {"hooks": wanted}
 
 
 def test_codex_passes_the_server_every_variable_that_opens_a_memory():
     passed = read(read(".codex-plugin/plugin.json")["mcpServers"])["mcpServers"]["memkraft"]["env_vars"]
-    wanted = ["DIR", "CACHE_DIR", "EMBED_URL", "EMBED_MODEL", "EMBED_KEY"]
+    wanted = ["DIR", "CACHE_DIR", "EMBED_URL", "EMBED_MODEL", "EMBED_KEY", "MODEL_RUN"]
+    wanted += ["EMBED_QUERY_PREFIX", "EMBED_PASSAGE_PREFIX"]
     assert {f"MEMKRAFT_{name}" for name in wanted} <= set(passed)
 
 
@@ -236,3 +237,16 @@ def test_a_newer_python_beside_an_old_one_is_used(plugin):
     plugin.replace_python(OLD_PYTHON)
     (plugin.programs / "python3.12").symlink_to(os.path.realpath(sys.executable))
     assert plugin.tools() == list(TOOLS)
+
+
+@posix
+def test_a_mac_without_developer_tools_gets_one_message_and_no_dialog(plugin):
+    dialog = plugin.project / "dialog"
+    plugin.replace_python(f": > '{dialog}'; exit 1")
+    write(plugin.programs / "xcode-select", f"#!{SHELL}\nexit 2\n").chmod(0o755)
+    assert "no python3" in plugin.hook("welcome")["systemMessage"]
+    assert plugin.hook("session-start") == plugin.hook("prompt") == plugin.hook("tool") == {}
+    (plugin.project / "python3.12").symlink_to(os.path.realpath(sys.executable))
+    plugin.env["PATH"] += f":{plugin.project}"
+    assert str(plugin.memory) in plugin.hook("welcome")["systemMessage"]
+    assert not dialog.exists()

@@ -184,7 +184,7 @@ def test_an_edit_between_our_read_and_our_rename_is_kept(mk, monkeypatch):
     file, sync = put(mk, "a.md", "one\n"), system.sync_file
     mk.init()
 
-    def edit_once(fd):
+    def edit_once(*_):
         monkeypatch.setattr(system, "sync_file", sync)
         file.write_text("ONE\n")
 

@@ -1,18 +1,21 @@
 """What differs on Windows and macOS. `.ci/wine` runs the Windows cases on Linux."""
 
+import errno
 import json
 import os
 import sys
 import time
 import zoneinfo
+from contextlib import nullcontext
 
 import pytest
 from support import put, snapshot
 
 from memkraft import ExternalCommandError, StorageError
-from memkraft.store import system
+from memkraft.store import git, system
 
 windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fcntl and a POSIX shell")
 
 
 @pytest.mark.parametrize(
@@ -117,3 +120,57 @@ def test_a_write_returns_the_spelling_on_disk(mk, write, wanted):
     assert write(mk)["file"] == wanted
     assert wanted in snapshot(mk.base_dir)
     assert mk.note_read(wanted)["file"] == wanted
+
+
+@pytest.fixture
+def mac_steps(mk, monkeypatch):
+    """The flushes, renames and removals of the journal that a Mac would see, in order."""
+    import fcntl
+
+    mk.note_write("First", "Clay.")
+    steps, replace, unlink = [], os.replace, os.unlink
+    monkeypatch.setattr(system, "sys", type("Mac", (), {"platform": "darwin"}))
+    monkeypatch.setattr(fcntl, "fcntl", lambda fd, call: steps.append({51: "full", 85: "barrier"}[call]))
+    monkeypatch.setattr(
+        os, "replace", lambda old, new: steps.extend(["rename"] * new.endswith(".md")) or replace(old, new)
+    )
+    monkeypatch.setattr(os, "unlink", lambda path: steps.extend(["commit"] * path.endswith("/journal")) or unlink(path))
+    return steps
+
+
+@posix
+@pytest.mark.parametrize("notes", [1, 70])
+def test_a_mac_orders_a_writes_steps_and_flushes_in_full_once(mk, mac_steps, notes):
+    with mk.batch():
+        for number in range(notes):
+            mk.note_write(f"{number}/Note {number}", "Clay.")
+    first = mac_steps.index("rename")
+    assert set(mac_steps[:first]) == {"barrier"}
+    assert first <= 3
+    assert mac_steps[first:] == ["rename"] * notes + ["barrier", "commit"] * (notes > 1) + ["full"]
+
+
+@posix
+@pytest.mark.parametrize(("code", "is_written"), [(errno.ENOTSUP, True), (errno.EIO, False)])
+def test_a_mac_passes_over_a_flush_that_the_disk_lacks_but_not_one_that_fails(
+    mk, mac_steps, monkeypatch, code, is_written
+):
+    def refuse(fd, call):
+        raise OSError(code, "no")
+
+    monkeypatch.setattr("fcntl.fcntl", refuse)
+    with nullcontext() if is_written else pytest.raises(StorageError):
+        mk.note_write("Kiln", "Gas.")
+    assert ("Kiln.md" in snapshot(mk.base_dir)) == is_written
+
+
+@posix
+@pytest.mark.parametrize("has_tools", [True, False])
+def test_a_macs_stand_in_for_git_is_not_started(tmp_path, monkeypatch, has_tools):
+    for name, script in {"git": ': > "$2/started"', "xcode-select": f"exit {0 if has_tools else 2}"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with nullcontext() if has_tools else pytest.raises(ExternalCommandError):
+        git.run(str(tmp_path), "status")
+    assert (tmp_path / "started").exists() == has_tools
