@@ -209,7 +209,7 @@ class Gateway(NamedTuple):
             "Content-Type": "application/json", "Accept": "application/json, text/event-stream",
         }  # fmt: skip
         try:
-            with store.web.post(url, _encoded(body), headers, timeout) as response:
+            with store.web.post(url, _encoded(body), headers, timeout, patience=timeout / 2) as response:
                 return response.status, response.read(MESSAGE_BYTES).replace(token.encode(), b"...")
         except (OSError, ValueError, http.client.HTTPException) as error:
             reason = getattr(error, "reason", None) or type(error).__name__

@@ -2,7 +2,6 @@
 
 import json
 import math
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -41,6 +40,8 @@ def _complaint(answer: bytes) -> str:
 
 
 class Server:
+    """An OpenAI-compatible server, as a function from texts to vectors."""
+
     def __init__(self, url: str, model: str, key: str, query_prefix: str = "", passage_prefix: str = "") -> None:
         self.url = url
         self.model = model
@@ -48,7 +49,7 @@ class Server:
         self.query_prefix = query_prefix
         self.passage_prefix = passage_prefix
 
-    def __call__(self, texts: list[str]) -> list[Any]:
+    def __call__(self, texts: list[str], patience: float = _SERVER_SECONDS) -> list[Any]:
         # Slow to import, and most programs use no server.
         import urllib.parse
 
@@ -60,7 +61,7 @@ class Server:
             raise ValueError("$MEMKRAFT_EMBED_KEY holds characters that no key has")
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
         body = json.dumps({"model": self.model, "input": texts}).encode()
-        with store.web.post(parts._replace(path=path).geturl(), body, headers, _SERVER_SECONDS) as reply:
+        with store.web.post(parts._replace(path=path).geturl(), body, headers, _SERVER_SECONDS, patience) as reply:
             answer = reply.read(_REPLY_BYTES)
         if reply.status != 200:
             said = _complaint(answer).replace(self.key, "...") if self.key else _complaint(answer)
@@ -74,7 +75,7 @@ class Server:
 
 
 def name_of(embed: Embed) -> str:
-    """What its vectors are kept under. Functions have no name, and only their answers tell them apart."""
+    """The name that a model's vectors are kept under. A function has none, and is known by its answers."""
     if not isinstance(embed, Server):
         return ""
     return f"{embed.url} {embed.model}" + (f" {embed.passage_prefix}" if embed.passage_prefix else "")
@@ -84,16 +85,6 @@ def prefix(embed: Embed, *, query: bool = False) -> str:
     if not isinstance(embed, Server):
         return ""
     return embed.query_prefix if query else embed.passage_prefix
-
-
-def _answer(embed: Embed, texts: list[str]) -> Any:
-    try:
-        return embed(texts)
-    except Exception as error:
-        if isinstance(embed, Server) or isinstance(error, ConnectionError | TimeoutError):
-            raise
-        # A function has no status to tell by.
-        raise Refused(_briefly(str(error) or repr(error))) from error
 
 
 def _checked(answer: Any, count: int) -> list[Vector]:
@@ -107,26 +98,21 @@ def _checked(answer: Any, count: int) -> list[Vector]:
 
 
 def call(embed: Embed, texts: list[str], seconds: float | None) -> list[Vector]:
-    """Raises ExternalCommandError whatever goes wrong. With `seconds`, a slower model is left to finish alone."""
-    outcome: list[list[Vector] | Exception] = []
+    """Embed the texts, or raise ExternalCommandError. With `seconds`, a slower model is left to finish alone."""
 
-    def run() -> None:
+    def run() -> list[Vector]:
+        may_be_refusal = not isinstance(embed, Server)  # a function has no status to tell by
         try:
-            outcome.append(_checked(_answer(embed, texts), len(texts)))
-        except Exception as error:  # it is the user's code
-            outcome.append(error)
+            answer = embed(texts, seconds or _SERVER_SECONDS) if isinstance(embed, Server) else embed(texts)
+            may_be_refusal = False
+            return _checked(answer, len(texts))
+        except Refused:
+            raise
+        except Exception as error:  # it may be the user's code
+            reason = _briefly(str(error) or repr(error))
+            if may_be_refusal and not isinstance(error, ConnectionError | TimeoutError):
+                raise Refused(reason) from error
+            raise ExternalCommandError(f"The embedding model failed: {reason}.") from error
 
-    if seconds is None:
-        run()
-    elif seconds > 0:
-        worker = threading.Thread(target=run, daemon=True, name="memkraft-embed")
-        worker.start()
-        worker.join(seconds)
-    if not outcome:
-        raise ExternalCommandError("The embedding model took over the time that it had.", code="timeout")
-    result = outcome[0]
-    if isinstance(result, Refused):
-        raise result
-    if isinstance(result, Exception):
-        raise ExternalCommandError(f"The embedding model failed: {_briefly(str(result) or repr(result))}.") from result
-    return result
+    late = ExternalCommandError("The embedding model took over the time that it had.", code="timeout")
+    return run() if seconds is None else store.system.within(seconds, run, late)

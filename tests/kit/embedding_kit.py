@@ -11,7 +11,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers["Authorization"], request["model"]))
         status, body = self.server.reply or self._refusal(request["input"]) or (200, self._vectors(request["input"]))
-        self.send_response(status)
+        wait = self.server.waits.pop(0) if self.server.waits else None
+        self.send_response(429 if wait else status)
+        self.send_header("Retry-After", wait or "")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Location", "/elsewhere")
         self.end_headers()
@@ -41,6 +43,7 @@ def serving(embed, monkeypatch):
     """The environment names the server meanwhile. Set its `reply` to (status, body) to have it misbehave."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.embed, server.requests, server.reply = embed, [], None
+        server.waits = []  # the next requests are refused, each with its Retry-After
         server.limit = 100_000  # characters in one text
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("MEMKRAFT_EMBED_URL", f"{server.url}/v1")

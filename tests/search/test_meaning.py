@@ -6,6 +6,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from embedding_kit import serving
@@ -15,6 +16,7 @@ from memkraft import MemKraft
 from memkraft.errors import ExternalCommandError, InvalidInputError, MemKraftWarning
 from memkraft.mcp import Toolbox
 from memkraft.search import vectors
+from memkraft.store import web
 
 pytestmark = pytest.mark.filterwarnings("error::memkraft.errors.MemKraftWarning")
 SYNONYMS = {"zorp": "kiln", "blix": "glaze"}
@@ -447,3 +449,40 @@ def test_without_a_model_embed_pending_says_how_to_give_one(tmp_path):
 def test_a_search_of_a_folder_that_is_not_there_creates_nothing(mk):
     assert mk.search("kiln") == []
     assert not mk.base_dir.exists()
+
+
+@pytest.fixture
+def slept(monkeypatch):
+    """The waits for a busy server, on a clock that only they move. It starts at 2027-01-15T08:00:00Z."""
+    waits = []
+    clock = SimpleNamespace(
+        time=lambda: 1_800_000_000 + sum(waits), sleep=lambda wait: waits.extend([wait] * bool(wait))
+    )
+    monkeypatch.setattr(web, "time", clock)
+    monkeypatch.setattr(web, "_free_at", {})
+    return waits
+
+
+def test_embed_waits_as_long_as_a_busy_server_asks(mk, server, slept):
+    mk.note_write("A", "The kiln is hot.")
+    server.waits = ["20", "Fri, 15 Jan 2027 08:00:50 GMT"]
+    assert MemKraft(mk.base_dir).embed_pending()["embedded"] == 1
+    assert slept == [20, 30]
+
+
+@pytest.mark.parametrize(("waits", "requests"), [(["3600"], 1), (["soon"], 1), (["1"] * 99, 5)])
+def test_embed_gives_up_on_a_server_that_stays_busy(mk, server, slept, waits, requests):
+    mk.note_write("A", "The kiln is hot.")
+    server.waits = waits
+    with pytest.raises(ExternalCommandError, match="429"):
+        MemKraft(mk.base_dir).embed_pending()
+    assert len(server.requests) == requests
+
+
+def test_a_search_neither_waits_long_nor_asks_again_too_soon(mk, server, slept):
+    mk.note_write("A", "The kiln is hot.")
+    server.waits = ["60"]
+    for _ in range(2):
+        with pytest.warns(MemKraftWarning, match="by words"):
+            assert ids(MemKraft(mk.base_dir), "kiln") == ["A.md"]
+    assert (slept, len(server.requests)) == ([], 1)
