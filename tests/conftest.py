@@ -82,6 +82,7 @@ def private_home(homes, monkeypatch):
         "CLAUDE_CONFIG_DIR",
         "GIT_CONFIG_GLOBAL",
         "GEMINI_CLI_HOME",
+        "OPENCODE_DB",
     ):
         monkeypatch.delenv(name, raising=False)
     for name in ("URL", "MODEL", "KEY", "QUERY_PREFIX", "PASSAGE_PREFIX"):

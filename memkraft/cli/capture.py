@@ -18,10 +18,8 @@ from memkraft.text import render
 
 
 def register(commands: Commands) -> None:
-    git_example, text_example = (
-        "memkraft capture git --scope billing",
-        "memkraft capture text --scope billing < out.txt",
-    )
+    git_example = "memkraft capture git --scope billing"
+    text_example = "memkraft capture text --scope billing < out.txt"
     talk_example = "memkraft capture conversations --since 2026-01-01 --dry-run"
     summary = "record conversations, commits, or an agent's memory blocks"
     group = commands.group("capture", summary, talk_example, git_example, text_example)
@@ -32,12 +30,7 @@ def register(commands: Commands) -> None:
         talk_example,
         "memkraft capture conversations support-chat.json --scope billing",
     ).add_argument
-    add(
-        "paths",
-        metavar="PATH",
-        nargs="*",
-        help="a transcript, an export or a folder of them (default: this machine's history)",
-    )
+    add("paths", metavar="PATH", nargs="*", help="transcripts, exports or folders (default: this machine's history)")
     add("--since", metavar="DATE", help="only conversations with a turn on or after that day")
     add("--scope", metavar="S", help="the scope of them all (default: each one's project)")
     add("--share", action="store_true", help="let git have them (default: they stay on this machine)")
@@ -130,12 +123,8 @@ def _git(call: Call) -> None:
         _finish(call, Shown(done, _captured(done)), done["skipped"])
         return
     say(f"watching {os.path.abspath(args.repo)}; press Ctrl-C to stop")
-    later = (
-        run
-        for run in git.commits.Capture(call.space, limits.path("repo", args.repo), args.scope, args.tags).watch()
-        if run["captured"]
-    )
-    for run in chain([done], later):
+    later = git.commits.Capture(call.space, limits.path("repo", args.repo), args.scope, args.tags).watch()
+    for run in chain([done], (run for run in later if run["captured"])):
         print(json.dumps(run, ensure_ascii=False) if call.json else _captured(run), flush=True)
         _name_skipped(run["skipped"])
 

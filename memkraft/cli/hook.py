@@ -14,10 +14,10 @@ from memkraft.markdown import names
 from memkraft.talk import hooks, messages
 
 if TYPE_CHECKING:
+    from memkraft.connect.targets import Gateway
     from memkraft.memory import MemKraft
 
 _INPUT_BYTES = 16 * 1024 * 1024
-_GATEWAY_SECONDS = 5
 
 
 def register(commands: Commands) -> None:
@@ -31,11 +31,7 @@ def register(commands: Commands) -> None:
     )
     add = parser.add_argument
     events = ("session-start", "subagent-start", "prompt", "tool", "stop")
-    add(
-        "event",
-        choices=events,
-        help="session-start also covers resuming and compaction; tool follows a tool call; stop captures",
-    )
+    add("event", choices=events, help="session-start also covers resuming and compaction; stop captures")
     add("--agent", default="claude-code", metavar="ID", help="the main agent's id (default: claude-code)")
     add("--scope", metavar="S", help="the project (default: that of the folder in which the conversation started)")
     add("--read-scope", action="append", default=[], metavar="S", help="show only this scope (repeatable)")
@@ -54,7 +50,7 @@ def add_gateway(parser: argparse.ArgumentParser) -> None:
 def _hook(call: Call) -> None:
     args = call.args
     try:
-        payload = _payload()
+        payload = read_payload()
         if os.environ.get(messages.MODEL_RUN):  # the client is running as the model of `ask` or `learn`
             return
         settings = hooks.events.Settings(
@@ -65,7 +61,7 @@ def _hook(call: Call) -> None:
             share=args.share,
             capture=args.capture,
             read_only=args.read_only,
-            gateway=_gateway(call) if args.url else None,
+            gateway=_gateway(args) if args.url else None,
             is_off=is_switched_off(),
             project_folder=os.environ.get("CLAUDE_PROJECT_DIR", ""),
         )
@@ -80,31 +76,25 @@ def is_switched_off() -> bool:
     return os.environ.get("MEMKRAFT_OFF", "").strip().lower() not in ("", "0", "false", "no")
 
 
-def _payload() -> dict[str, Any]:
-    """What the client sent. It only refines the context, so bad input counts as none."""
+def read_payload() -> dict[str, Any]:
+    """Read what the client sent. It only refines the context, so bad input counts as none."""
     given = None
     with suppress(ValueError, RecursionError):
         given = None if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read(_INPUT_BYTES))
     return given if isinstance(given, dict) else {}
 
 
-def _gateway(call: Call) -> hooks.events.Gateway:
-    from memkraft.connect.targets import Gateway
+def _gateway(args: argparse.Namespace) -> Gateway:
+    from memkraft.connect.targets import Gateway  # slow to load
 
-    gateway = Gateway.at(call.args.url, call.args.token_env)
-    return hooks.events.Gateway(
-        lambda wanted: gateway.call("get_context", wanted, _GATEWAY_SECONDS), gateway.episode_store(_GATEWAY_SECONDS)
-    )
+    return Gateway.at(args.url, args.token_env)
 
 
 def local_memory(call: Call) -> MemKraft:
-    """With a gateway there is no memory folder, so one in the user's cache has the bookmarks and the pauses."""
+    """Open the memory folder. With a gateway, one in the user's cache has the bookmarks and the pauses."""
     if call.args.url:
-        from memkraft.connect.targets import Gateway
-
-        gateway = Gateway.at(call.args.url, call.args.token_env)
         cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
         home = os.path.expanduser(os.environ.get("MEMKRAFT_CACHE_DIR") or os.path.join(cache, "memkraft"))
-        call.dir = os.path.join(home, "gateway-" + names.digest(f"{gateway.url} {gateway.token_env}"))
+        call.dir = os.path.join(home, "gateway-" + names.digest(" ".join(_gateway(call.args))))
         os.makedirs(call.dir, exist_ok=True)
     return call.memory

@@ -47,7 +47,19 @@ def rights_of(args: argparse.Namespace) -> Rights:
     return Rights.of(args.read_only, args.read_scope, args.write_scope, args.write_shared)
 
 
+def serve_nothing(reason: str) -> None:
+    """Serve no tool and no hook. A client would show a server that ended as failed."""
+    from memkraft.tools.dispatch import Outcome
+
+    server = protocol.Server([], lambda name, arguments: Outcome(reason, error=table.Refusal("read_only", reason)), "")
+    server.hook = lambda arguments: ""
+    protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)
+
+
 def _serve(call: Call) -> None:
+    if os.environ.get(MODEL_RUN):
+        serve_nothing("The model that MemKraft runs has no tools; answer with text.")
+        return
     rights = rights_of(call.args)
     if is_switched_off():
         rights = rights._replace(read_only=True)
@@ -83,7 +95,7 @@ def _serve(call: Call) -> None:
 
     def hook(arguments: Json) -> str:
         try:
-            return "" if is_switched_off() or os.environ.get(MODEL_RUN) else served()(arguments)
+            return "" if is_switched_off() else served()(arguments)
         except Exception as error:  # whatever it is, the user's session must go on
             say(f"the hook added no context: {error}")
             return ""

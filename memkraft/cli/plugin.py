@@ -15,7 +15,7 @@ from typing import Any
 
 import memkraft
 from memkraft import cli
-from memkraft.cli import hook
+from memkraft.cli import hook, mcp
 from memkraft.connect import audit
 from memkraft.markdown import names
 from memkraft.memory import workspace
@@ -31,22 +31,9 @@ _HANDLED = "This message is for MemKraft, which has shown the user its answer. R
 
 
 def _folder() -> str:
-    """A relative name counts from the home folder, since Codex starts the server among the plugin's files."""
+    """Find the memory folder. A relative name counts from home, since Codex starts the server in the plugin."""
     given = os.environ.get("MEMKRAFT_DIR") or _DEFAULT_FOLDER
     return str(Path.home() / os.path.expanduser(given))
-
-
-def _serve(client: str) -> int:
-    if not audit.registration(CLIENTS[client], os.environ.get("CLAUDE_PROJECT_DIR", ".")):
-        return cli.main(["mcp", "--dir", _folder(), f"--author={client}"])
-    from memkraft.tools import protocol
-    from memkraft.tools.dispatch import Outcome
-
-    # A server that ended would be shown as failed, so this one stays and offers nothing.
-    refusal = table.Refusal("read_only", "Use the tools of the server that `memkraft setup` registered.")
-    server = protocol.Server([], lambda name, arguments: Outcome(str(refusal), error=refusal), "")
-    protocol.serve(server, sys.stdin.buffer, sys.stdout.buffer)
-    return 0
 
 
 class _Hook:
@@ -62,7 +49,7 @@ class _Hook:
         self._agreement = f"{_ON} {self._mark.name[:6]}"
 
     def _captures(self) -> bool:
-        """A transcript is read whole, so one that may hold talk from before the consent is never captured."""
+        """Whether this conversation began under the consent. Any other may hold talk from before it."""
         if self._payload.get("source") in ("startup", "clear") and self._consent.is_dir():
             self._mark.touch()
         return self._mark.exists()
@@ -123,9 +110,12 @@ class _Hook:
 
 def main(client: str, job: str) -> int:
     if job == "mcp":
-        return _serve(client)
+        if not audit.registration(CLIENTS[client], os.environ.get("CLAUDE_PROJECT_DIR", ".")):
+            return cli.main(["mcp", "--dir", _folder(), f"--author={client}"])
+        mcp.serve_nothing("Use the tools of the server that `memkraft setup` registered.")
+        return 0
     try:
-        payload = hook._payload()
+        payload = hook.read_payload()
         if not os.environ.get(messages.MODEL_RUN):
             _Hook(client, payload).run(job)
     except Exception as error:  # whatever it is, the user's session must go on

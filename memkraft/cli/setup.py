@@ -165,7 +165,7 @@ def _changes(call: Call, target: Program | Gateway | None) -> list[Change]:
         for name, program in programs.items():
             event = client.events[name]
             hook = edits.served_hook(event) if is_served and event.fields else program.hook(client)
-            wanted[name] = hook | {"timeout": event.timeout}
+            wanted[name] = hook | {"timeout": event.timeout, **event.settings}
         changes.append(edits.hooks(path, files.as_planned(changes, path), wanted, client.events))
         if client.needs_permission:
             changes.append(edits.permission(path, files.as_planned(changes, path), bool(target)))

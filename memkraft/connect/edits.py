@@ -43,6 +43,8 @@ def _merged(held: object, entry: Json) -> Json:
     """`entry`, with the time-outs, approvals and variables that the user added to the last one."""
     held = held if isinstance(held, dict) else {}
     merged = entry | {key: value for key, value in held.items() if key not in _OUR_KEYS}
+    if "env_vars" in entry and isinstance(held.get("env_vars"), list):
+        merged["env_vars"] = held["env_vars"] + [name for name in entry["env_vars"] if name not in held["env_vars"]]
     key = "environment" if entry.get("type") == "local" else "env"
     if "command" in entry and isinstance(held.get(key), dict):
         theirs = {name: value for name, value in held[key].items() if name not in _OUR_VARIABLES}

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
@@ -25,10 +25,11 @@ from memkraft.tools.protocol import LEGACY, MESSAGE_BYTES
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # A gateway takes 1 MiB in one request, unless it is set to take more.
 _POST_BYTES, _TURN_CHARS = 900_000, 120_000
+_POST_SECONDS = 5
 
 
 def address(option: str, url: str, example: str) -> str:
-    """`url` is not echoed before it is known to hold no secret."""
+    """Check an address that an option gives. It is not echoed before it is known to hold no secret."""
     if re.search(r"[@?#]", url):
         raise InvalidInputError(f"{option} cannot hold credentials or a query; a key or token goes in a variable.")
     try:
@@ -123,7 +124,7 @@ class Program(NamedTuple):
         return "".join(settings) + " ".join(["&", _for_powershell(self.words[0]), *arguments])
 
     def hook(self, client: Client) -> Json:
-        """On Windows, Codex and Gemini CLI give a hook to PowerShell, and Claude Code to Git Bash if there is one."""
+        """Spell it as a hook. On Windows, Claude Code may give that to Git Bash, and the others use PowerShell."""
         if sys.platform != "win32":
             return {"type": "command", "command": self.shell_line()}
         if not client.takes_hook_arguments:
@@ -156,7 +157,7 @@ class Program(NamedTuple):
 
 
 class Gateway(NamedTuple):
-    """Only the name of the token's variable is ever stored or shown."""
+    """A gateway's address, and the variable that holds its token. The token is never stored or shown."""
 
     url: str
     token_env: str
@@ -182,21 +183,15 @@ class Gateway(NamedTuple):
         status, reply = self._post(self.url, _request("tools/call", name=tool, arguments=arguments), timeout)
         return _text(reply, f"{self.url} (HTTP {status})")
 
-    def episode_store(self, timeout: float) -> Callable[[Json, bool], list[str]]:
-        """For `hook stop`. Conversations go to the token's personal bank, and never to a team's."""
+    def store_episode(self, episode: Json, share: bool) -> list[str]:
+        """Send captured turns to the token's personal bank, and never to a team's."""
         url = self.url.removesuffix("/mcp") + "/v1/banks/personal/episodes"
-
-        def store(episode: Json, share: bool) -> list[str]:
-            origin = {"captured": True} if episode["source"] in CLIENTS else {}
-            for messages in _posts([message | origin for message in episode["messages"]]):
-                status, reply = self._post(url, episode | {"messages": messages}, timeout)
-                if status not in (200, 201):
-                    raise ExternalCommandError(
-                        f"{url} (HTTP {status}) answered: {reply[:500].decode(errors='replace')}"
-                    )
-            return []
-
-        return store
+        origin = {"captured": True} if episode["source"] in CLIENTS else {}
+        for messages in _posts([message | origin for message in episode["messages"]]):
+            status, reply = self._post(url, episode | {"messages": messages}, _POST_SECONDS)
+            if status not in (200, 201):
+                raise ExternalCommandError(f"{url} (HTTP {status}) answered: {reply[:500].decode(errors='replace')}")
+        return []
 
     def _post(self, url: str, body: Json, timeout: float) -> tuple[int, bytes]:
         import http.client

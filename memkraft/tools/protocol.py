@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, NoReturn
 
@@ -27,6 +28,7 @@ HEADER_MISMATCH, UNSUPPORTED_VERSION = -32020, -32022
 
 _META = "io.modelcontextprotocol/"
 _VERSION_HEADER = "mcp-protocol-version"
+_ID = rb'"id": *(0|-?[1-9]\d*|"[\w .:/-]*")'
 _SERVER = {"name": "memkraft", "version": __version__}
 # What is offered depends on who asks, so no shared cache may keep it.
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
@@ -69,9 +71,9 @@ def failure(status: int, code: int, message: str, version: str) -> Reply:
     return _reply(status, _error(None, {"code": code, "message": message}, version))
 
 
-def too_large(version: str = MODERN) -> Reply:
+def too_large(version: str = MODERN, request_id: object = None) -> Reply:
     message = f"The message is over {MESSAGE_BYTES:,} bytes; send less at a time."
-    return failure(413, INVALID_REQUEST, message, version)
+    return _reply(413, _error(request_id, {"code": INVALID_REQUEST, "message": message}, version))
 
 
 def _no_constant(name: str) -> NoReturn:
@@ -221,9 +223,13 @@ def serve(server: Server, source: BinaryIO, sink: BinaryIO, answered: Callable[[
     """Answer one message a line until `source` ends. They stay bytes, so that no locale can touch the text."""
     while line := source.readline(MESSAGE_BYTES + 1):
         if len(line) > MESSAGE_BYTES:
+            head, tail = line[:1000], line[-1000:]
             while line and not line.endswith(b"\n"):  # the rest is dropped piece by piece, never held
                 line = source.readline(MESSAGE_BYTES)
-            body = too_large().body
+                tail = (tail + line)[-1000:]
+            # Without its id the client would go on waiting.
+            found = re.match(rb"\s*\{[^{]*?" + _ID, head) or re.search(_ID + rb"[^{}]*\}\s*$", tail)
+            body = too_large(request_id=found and json.loads(found[1])).body
         else:
             body = b"" if line.isspace() else server.respond(line).body
         if body:

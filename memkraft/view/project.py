@@ -8,7 +8,8 @@ from memkraft import control, core, limits
 from memkraft.markdown.names import fold
 from memkraft.memory import workspace
 from memkraft.results import Json
-from memkraft.talk import clients, hooks, recall
+from memkraft.talk import hooks, recall
+from memkraft.talk.clients.known import CLIENTS
 from memkraft.view import actions, browse
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _TOLD_READ = 200
 def page(memory: MemKraft, scope: object, agent: object, limit: int) -> Json:
     """With no `agent`, the brief is for the one that last started a conversation here."""
     name = limits.name("project", scope)
-    hooked = [client.name for client in clients.known.CLIENTS.values() if client.events]
+    hooked = [client.name for client in CLIENTS.values() if client.events]
     likely = [*_last_started(memory, name), *hooked]
     chosen = limits.name("agent", agent or likely[0])
     found = browse.data.Browser(workspace(memory)).project(name, chosen, hooks.events.BRIEF_TOKENS, limit)

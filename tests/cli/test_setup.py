@@ -332,7 +332,7 @@ def test_an_embeddings_server_is_registered_without_its_key(setup, private_home,
     setup("codex", "--embed-url", "http://127.0.0.1/v1", "--embed-model", "mini")
     entry = servers(where.servers)["memkraft"]
     assert (entry["env"]["MEMKRAFT_EMBED_URL"], entry["env"]["MEMKRAFT_EMBED_MODEL"]) == ("http://127.0.0.1/v1", "mini")
-    assert entry["env_vars"] == ["MEMKRAFT_EMBED_KEY"]
+    assert entry["env_vars"] == ["MEMKRAFT_MODEL_RUN", "MEMKRAFT_EMBED_KEY"]
     assert entry["env"]["MEMKRAFT_EMBED_QUERY_PREFIX"] == "query: "
     assert all("MEMKRAFT_EMBED_MODEL=" in hook["command"] for (hook,) in hooks_in(where.hooks).values())
     assert not any(b"sesame" in data for data in snapshot(private_home).values())
@@ -404,3 +404,11 @@ def test_json_splices_mean_what_they_say():
         assert json.loads(edited) == data | {"top": data["top"] | {"new": [added]}}
         assert json_edit.delete(edited, ("top", "new", 0)) == text
         assert json.loads(json_edit.delete(text, ("top", "kept"))) == {"last": data["last"]}
+
+
+def test_codex_passes_the_sign_of_a_model_run_beside_the_users_own_variables(setup):
+    where = files_of("codex")
+    where.servers.parent.mkdir()
+    where.servers.write_text('[mcp_servers.memkraft]\ncommand = "old"\nenv_vars = ["MINE", "MEMKRAFT_EMBED_KEY"]\n')
+    setup("codex")
+    assert servers(where.servers)["memkraft"]["env_vars"] == ["MINE", "MEMKRAFT_EMBED_KEY", "MEMKRAFT_MODEL_RUN"]

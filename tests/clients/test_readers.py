@@ -63,7 +63,31 @@ NEW_CODEX = codex("session_meta", id="s1", cwd="/srv/shop", history_mode="pagina
 OLD_CODEX = codex("session_meta", id="s1", cwd="/srv/shop", git={"branch": "fix"})
 GEMINI = {"sessionId": "s1", "projectHash": "0"}
 # The lines, and what they become. The user's words have a ">".
+FROM_CHAT = '<channel source="plugin:chat:chat" chat_id="7" user="mina">\n{}\n</channel>'
+CHANNEL = {"kind": "channel", "server": "plugin:chat:chat"}
+
 CASES = {
+    "requests through a chat plugin, and lines that no person wrote": (
+        [
+            *(queue("enqueue", FROM_CHAT.format("Fire the kiln.")), queue("dequeue")),
+            claude(1, "user", FROM_CHAT.format("Fire the kiln."), isMeta=True, origin=CHANNEL),
+            claude(2, "user", "Base directory for this skill: /x", isMeta=True),
+            claude(3, "user", FROM_CHAT.format("From another agent."), isMeta=True, origin={"kind": "peer"}),
+            claude(4, "assistant", "Lit."),
+            *(queue("enqueue", FROM_CHAT.format("Slowly.")), queue("remove")),
+            {
+                "type": "attachment",
+                "attachment": {
+                    "type": "queued_command",
+                    "commandMode": "prompt",
+                    "prompt": FROM_CHAT.format("Slowly."),
+                },
+            },
+            claude(5, "assistant", "Slowed."),
+            claude(6, "user", [{"type": "text", "text": FROM_CHAT.format("Thanks.\nGood night.")}], isMeta=True),
+        ],
+        ["> Fire the kiln.", "Lit.", "> Slowly.", "Slowed.", "> Thanks.\nGood night."],
+    ),
     "a refusal with a reason": (
         [call(1, "Bash", command="rm -rf build"), result(2, "No.", True, toolDenialKind="x", userFeedback="Never.")],
         ["refused: rm -rf build", "> Never."],
@@ -518,6 +542,22 @@ def test_opencodes_database(mk, capture, private_home):
     assert database.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("name", "variable"),
+    [
+        ("opencode/opencode-dev.db", ""),
+        ("opencode/mine.db", "mine.db"),
+        ("work/talk.sqlite", "{home}/work/talk.sqlite"),
+    ],
+)
+def test_opencodes_database_under_another_name(mk, capture, private_home, monkeypatch, name, variable):
+    database = opencode_database(private_home / name, opencode_turns())
+    monkeypatch.setenv("OPENCODE_DB", variable.format(home=private_home))
+    hook(mk, "stop", None, transcript_path=str(database), session_id="s1")
+    assert [one["episode_id"] for one in mk.episode_list()] == ["s1"]
+    assert [one["episode_id"] for one in capture()["episodes"]] == ["s2"]
+
+
 def test_opencode_records_no_outcome_for_what_the_user_stopped_or_ran(mk, capture, tmp_path):
     user, ended = {"role": "user"}, {"role": "assistant", "time": {"completed": 1}}
     stopped = ended | {"error": {"name": "MessageAbortedError"}}
@@ -625,6 +665,54 @@ def test_a_damaged_node_of_chatgpt_loses_no_neighbour(mk, capture, tmp_path, dam
     nodes |= damage
     assert capture(write(tmp_path / "conversations.json", json.dumps([conversation])))["unknown_lines"] == 1
     assert record(mk, "one") == ["> Which kiln for one?", "Gas, one."]
+
+
+ROOT_MESSAGE = "00000000-0000-4000-8000-000000000000"
+BRANCHES = [
+    ("Gas?", ROOT_MESSAGE, 1),
+    ("No.", "Gas?", 2),
+    ("Wood?", ROOT_MESSAGE, 3),
+    ("Never.", "Wood?", 4),
+    ("Yes.", "Wood?", 5),
+]
+
+
+@pytest.mark.parametrize(
+    ("tree", "kept"),
+    [
+        pytest.param(BRANCHES, ["Wood?", "Yes."], id="an edit and a retry"),
+        pytest.param([*BRANCHES[2:], *BRANCHES[:2]], ["Wood?", "Yes."], id="out of order"),
+        pytest.param([*BRANCHES, ("Why?", "No.", 6)], ["Gas?", "No.", "Why?"], id="back on the first branch"),
+        pytest.param([(text, parent, 1) for text, parent, _ in BRANCHES], ["Wood?", "Yes."], id="one time"),
+        pytest.param([*BRANCHES[:2], ("Why?", "lost", 3)], ["Gas?", "No.", "Why?"], id="a lost parent"),
+        pytest.param([("Gas?", "No.", 1), ("No.", "Gas?", 2)], ["Gas?", "No."], id="a circle"),
+    ],
+)
+def test_claude_ai_keeps_only_the_newest_messages_branch(mk, capture, tmp_path, tree, kept):
+    turns = [
+        {"uuid": text, "parent_message_uuid": parent, "text": text, "created_at": f"2026-03-01T09:00:0{second}Z"}
+        | {"sender": "human" if text.endswith("?") else "assistant"}
+        for text, parent, second in tree
+    ]
+    capture(write(tmp_path / "conversations.json", json.dumps([{"uuid": "s1", "chat_messages": turns}])))
+    assert told(mk) == kept
+
+
+@pytest.mark.parametrize(
+    ("marked", "shown"),
+    [
+        ("Gas.\ue200cite\ue202turn0search1\ue202turn0news2\ue201 Or wood.", "Gas. Or wood."),
+        ('In \ue200entity\ue202["city","Icheon",0]\ue201.', "In Icheon."),
+        ("In \ue200entity\ue202[broken\ue201town.", "In town."),
+        ("See \ue200url\ue202the guide\ue202turn0search0\ue201.", "See the guide."),
+        ("\ue203Gas.\ue204【4:0†kilns.pdf】 【窯】", "Gas. 【窯】"),
+    ],
+)
+def test_chatgpts_marks_leave_only_the_words_that_it_shows(mk, capture, tmp_path, marked, shown):
+    conversation = chatgpt("one")
+    conversation["mapping"]["d"]["message"]["content"]["parts"] = [marked]
+    capture(write(tmp_path / "conversations.json", json.dumps([conversation])))
+    assert record(mk, "one")[-1] == shown
 
 
 def test_an_export_keeps_emoji(mk, capture, tmp_path):

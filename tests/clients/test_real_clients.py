@@ -4,12 +4,15 @@ tests/clients/install.sh FOLDER && MEMKRAFT_TEST_CLIENTS=FOLDER pytest --slow te
 """
 
 import json
+import re
 
 import machine as real
 import pytest
+from client_model import SUBAGENTS_BRIEF
 
 from memkraft import MemKraft
 from memkraft.talk import messages
+from memkraft.talk.clients.known import CLIENTS
 
 pytestmark = pytest.mark.slow
 DECISION = "Deploys go out on Tuesdays."
@@ -228,3 +231,74 @@ def test_a_resume_gets_only_what_is_new(machine, client, again):
     MemKraft(machine.memory).memory_save("Invoices are numbered by year.", scope="shop", evidence="Seen.")
     (resumed,) = machine.ask(client, "Go on.", "Done.", flags=again)
     assert resumed.count(DECISION) == resumed.count("numbered by year") == 1
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_a_brief_in_russian_arrives_whole_and_is_copied_nowhere(machine, client):
+    connect(machine, client)
+    memory = machine.fill_in_russian()
+    (request,) = machine.ask(client, "Hello.")
+    (given,) = memory.told(scope="shop")
+    assert len(given["text"].encode()) > 10_000
+    assert json.dumps(given["text"].strip(), ensure_ascii=False)[1:-1] in request
+    assert not list(machine.folder.rglob("hook_outputs"))
+
+
+@pytest.mark.parametrize("is_served", [True, False], ids=["served", "commands"])
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_each_subagent_and_its_parent_is_told_once(machine, client, is_served):
+    if not is_served:  # setup cannot learn the client's version
+        (machine.folder / "bin" / CLIENTS[client].program).unlink()
+    connect(machine, client)
+    MemKraft(machine.memory).memory_save("`touch kiln.lock` also stops the cron.", scope="shop", evidence="Seen.")
+    twice = [shell(client, "touch kiln.lock")] * 2
+
+    def delegate(name):
+        if client == "codex":
+            spawn = {
+                "tool": "spawn_agent",
+                "namespace": "collaboration",
+                "input": {"task_name": name, "message": "Go."},
+            }
+            return [spawn, {"tool": "wait_agent", "namespace": "collaboration", "input": {}}]
+        task = {"description": name, "prompt": "Go.", "subagent_type": "general-purpose", "run_in_background": False}
+        return [{"tool": "Agent", "input": task}]
+
+    steps = [*delegate("one"), *delegate("two"), *twice, "Locked."]
+    requests = machine.ask(client, "Lock it.", *steps, flags=RUNS_FREELY[client], subagent_steps=[*twice, "Done."] * 2)
+    counts = {True: [], False: []}
+    for request in requests:
+        counts[bool(re.search(SUBAGENTS_BRIEF, request.encode()))].append(request.count("Saved About This File"))
+    assert counts[True] == [0, 1, 1] * 2
+    assert counts[False][-3:] == [0, 1, 1]
+
+
+def test_the_edit_of_a_large_file_brings_its_memory(machine):
+    connect(machine, "claude-code")
+    file = machine.project / "glazes.csv"
+    file.write_text("celadon\n" + "ash,clay,flint\n" * 400_000)
+    MemKraft(machine.memory).memory_save("glazes.csv is generated.", scope="shop", evidence="Seen.")
+    hooks = machine.home / ".claude/settings.json"
+    hooks.write_text(hooks.read_text().replace("|Read|", "|"))  # or the read, which must come first, would bring it
+    read = {"tool": "Read", "input": {"file_path": str(file), "limit": 1}}
+    edit = {"tool": "Edit", "input": {"file_path": str(file), "old_string": "celadon", "new_string": "tenmoku"}}
+    requests = machine.ask("claude-code", "Change it.", read, edit, "Changed.", flags=["--allowedTools=Edit"])
+    assert file.read_text().startswith("tenmoku")
+    assert [request.count("Saved About This File") for request in requests] == [0, 0, 1]
+
+
+def test_an_error_behind_a_pipe_reaches_the_server(machine):
+    connect(machine, "claude-code", "--capture")
+    (machine.project / "fire.sh").write_text("test -f kiln.lock || { echo 'error: the kiln has no lock'; exit 3; }\n")
+    steps = [shell("claude-code", command) for command in ("sh fire.sh", "touch kiln.lock", "sh fire.sh")]
+    machine.ask("claude-code", "Fire it.", *steps, "Fired.", flags=RUNS_FREELY["claude-code"])
+    (machine.project / "kiln.lock").unlink()
+    piped = shell("claude-code", "sh fire.sh | tail -3")
+    assert "This Error Before" in machine.ask("claude-code", "Again.", piped, flags=RUNS_FREELY["claude-code"])[-1]
+
+
+def test_opencode_is_captured_from_the_database_that_its_variable_names(machine):
+    machine.env["OPENCODE_DB"] = "work.sqlite"
+    connect(machine, "opencode", "--capture")
+    machine.ask("opencode", "Our staging database is called heron.", "Noted.")
+    assert record(machine)[-1] == ("assistant", "Noted.")

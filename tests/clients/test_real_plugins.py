@@ -200,3 +200,11 @@ def test_without_python_the_person_is_told_and_the_turn_goes_on(machine, client)
     (request,), shown = machine.chat(client, "Hello.")
     assert BRIEF not in request
     assert ["needs Python 3.11 or later" in message for message in shown] == [True]
+
+
+def test_a_brief_in_russian_arrives_whole(machine, client):
+    install(machine, client)
+    memory = machine.fill_in_russian()
+    (request,) = machine.ask(client, "Hello.")
+    (given,) = memory.told(scope="shop")
+    assert json.dumps(given["text"].strip(), ensure_ascii=False)[1:-1] in request

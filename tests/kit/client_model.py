@@ -2,11 +2,12 @@
 
     unshare --net python client_model.py JOB.json
 
-The job has `command` and `steps`. A step is a text to say, or {"tool", "input"} with an optional
-"namespace"; "tokens" is the context size to report. The result, with every request, replaces the job.
+The job has `command`, `is_model_run`, `steps` and `subagent_steps`. A step is a text to say, or {"tool", "input"} with
+an optional "namespace"; "tokens" is the context size to report. The result, with every request, replaces the job.
 """
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 PORT = 8123
+SUBAGENTS_BRIEF = rb"Your agent_id is (?:default|general-purpose)"
 
 
 def new_id(prefix):
@@ -88,10 +90,12 @@ class Model(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         request, step = json.loads(body), "A summary."
-        # A request that offers no tools asks for a title or a summary.
-        if request.get("tools") or b'"additional_tools"' in body:
+        # In a conversation, a request that offers no tools asks for a title or a summary.
+        if request.get("tools") or b'"additional_tools"' in body or self.server.is_model_run:
             self.server.requests.append(request)
-            step = self.server.steps.pop(0) if self.server.steps else "Done."
+            is_subagent = bool(re.search(SUBAGENTS_BRIEF, body))
+            steps = self.server.subagent_steps if is_subagent and self.server.subagent_steps else self.server.steps
+            step = steps.pop(0) if steps else "Done."
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -109,7 +113,8 @@ def main(file):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     job = json.loads(file.read_text())
     with ThreadingHTTPServer(("127.0.0.1", PORT), Model) as server:
-        server.steps, server.requests = job["steps"], []
+        server.steps, server.requests, server.is_model_run = job["steps"], [], job["is_model_run"]
+        server.subagent_steps = job["subagent_steps"]
         threading.Thread(target=server.serve_forever, daemon=True).start()
         done = subprocess.run(job["command"], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=150)
     file.write_text(

@@ -13,6 +13,8 @@ from pathlib import Path
 import client_model
 from support import ROOT
 
+from memkraft import MemKraft
+
 URL = f"http://127.0.0.1:{client_model.PORT}"
 PROGRAMS = {
     "claude-code": "@anthropic-ai/claude-code-linux-*/claude",
@@ -91,11 +93,12 @@ class Machine:
         self.python = editable_install(folder / "python")
         tools = [os.path.dirname(found) for name in ("ip", "git", "node") if (found := shutil.which(name))]
         (folder / "bin").mkdir()
-        for name, client in (("claude", "claude-code"), ("codex", "codex")):
-            if program(client):
-                (folder / "bin" / name).symlink_to(program(client))
+        for client in filter(program, PROGRAMS):
+            (folder / "bin" / os.path.basename(program(client))).symlink_to(program(client))
         tools.insert(0, str(folder / "bin"))
         self.env = {"HOME": str(self.home), "PATH": os.pathsep.join([*tools, os.defpath]), **VARIABLES}
+        (folder / "tmp").mkdir()
+        self.env["TMPDIR"] = str(folder / "tmp")
         self.env |= {name: os.environ[name] for name in ("PYTHONPYCACHEPREFIX",) if name in os.environ}
         self.write(".codex/config.toml", CODEX_SETTINGS)
         self.write(".gemini/settings.json", json.dumps(GEMINI_SETTINGS))
@@ -114,9 +117,17 @@ class Machine:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def ask(self, client, prompt, *steps, flags=()):
+    def fill_in_russian(self):
+        """Save enough for a full brief, in letters of two bytes."""
+        memory = MemKraft(self.memory)
+        for number in range(40):
+            text = f"Правило {number}: " + "перед выкладкой проверяем миграции и предупреждаем дежурного, " * 6
+            memory.memory_save(text, scope="shop", kind=("decision", "preference")[number % 2], evidence="Seen.")
+        return memory
+
+    def ask(self, client, prompt, *steps, flags=(), subagent_steps=()):
         """Have one headless turn, and return the text of each request that reached the model."""
-        return self._run([program(client), *ASK[client], *flags, prompt], steps)
+        return self._run([program(client), *ASK[client], *flags, prompt], steps, subagent_steps=subagent_steps)
 
     def sit_at(self, client, prompt, *steps, does):
         """As `ask`, with a person there who `does` something when the client asks leave to run a command."""
@@ -134,9 +145,17 @@ class Machine:
         """Run one of the client's own commands, such as `plugin list`."""
         self._run([program(client), *words], ())
 
-    def _run(self, client_command, steps):
+    def with_model(self, *words, steps):
+        """Run a command of ours that takes `--llm`. Returns every request, and what the command printed."""
+        requests = self._run(
+            [self.python, "-m", "memkraft", "--dir", str(self.memory), *words], steps, is_model_run=True
+        )
+        return requests, json.loads((self.folder / "job.json").read_text())["output"]
+
+    def _run(self, client_command, steps, **more):
         job = self.folder / "job.json"
-        job.write_text(json.dumps({"command": client_command, "steps": steps}))
+        script = {"steps": steps, "subagent_steps": [], "is_model_run": False} | more
+        job.write_text(json.dumps({"command": client_command, **script}))
         command = [*isolation(), sys.executable, client_model.__file__, job]
         subprocess.run(command, cwd=self.project, env=self.env, check=True, timeout=180)
         done = json.loads(job.read_text())

@@ -1,5 +1,6 @@
 """The protocol in both eras, and the stdio server as a process."""
 
+import io
 import json
 import random
 import re
@@ -172,3 +173,18 @@ def test_mutated_messages_get_an_answer_and_never_an_internal_error(ask):
 def test_a_megabyte_of_anything_is_refused(ask, unit):
     status, reply = ask(b"[" + unit * (2**20 // len(unit)) + b"[]]")
     assert status == 400 and reply["error"]["code"] in (-32700, -32600)
+
+
+@pytest.mark.parametrize("own_id", [0, 17, "call-3"])
+@pytest.mark.parametrize("order", [("jsonrpc", "id", "method", "params"), ("method", "params", "jsonrpc", "id")])
+def test_an_oversized_request_is_refused_under_its_own_id(own_id, order):
+    large = request(
+        "tools/call", own_id, name="hook", arguments={"id": 99, "text": "x" * 6_000_000, "last": {"id": 98}}
+    )
+    lines = [{key: large[key] for key in order}, request("ping", 5)]
+    sink = io.BytesIO()
+    protocol.serve(
+        protocol.Server([], None), io.BytesIO("".join(f"{json.dumps(one)}\n" for one in lines).encode()), sink
+    )
+    refusal, pong = map(json.loads, sink.getvalue().splitlines())
+    assert (refusal["id"], refusal["error"]["code"], pong["id"]) == (own_id, protocol.INVALID_REQUEST, 5)

@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections import Counter
 from contextlib import ExitStack, suppress
 
 from memkraft.core import Guard, Workspace, migrations, transaction
 from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
 from memkraft.results import CapturedConversations, Json
 from memkraft.talk.capture import jobs, transcripts
-from memkraft.talk.capture.conversations import Destination, Reader, keep_bookmark, last_stored, storing_in
+from memkraft.talk.capture.conversations import Reader, keep_bookmark, last_stored, storing_in
 from memkraft.talk.capture.jobs import Job
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.messages import instant_of
@@ -17,6 +18,7 @@ from memkraft.transfer import common
 
 _PROGRESS_EVERY = 25
 _HEAD_BYTES = 32_768
+_TRANSCRIPT = r"(?i)\.(?:nd)?jsonl?$|^opencode.*\.db$"
 # The index is updated after each commit, at a cost that grows with it, so many transcripts share one.
 _BATCH_CHARS = 3_000_000
 
@@ -30,9 +32,7 @@ def _files(paths: list[str]) -> list[str]:
         found += [] if os.path.isdir(path) else [path]
         for parent, folders, files in os.walk(path):
             folders[:] = [name for name in folders if name not in ("subagents", "tool-results", ".git")]
-            found += [
-                os.path.join(parent, name) for name in files if re.search(r"(?i)\.(?:nd)?jsonl?$|^opencode\.db$", name)
-            ]
+            found += [os.path.join(parent, name) for name in files if re.search(_TRANSCRIPT, name)]
     regular = {os.path.realpath(path) for path in found if os.path.isfile(path)}
     return sorted(regular, key=lambda path: (_first_time(path), os.path.getmtime(path), path))
 
@@ -70,7 +70,8 @@ class _History:
         self._unsaved: dict[Job, Json] = {}  # bookmarks that wait for their batch
         self._rehearsed: set[int] = set()
         self._picked: set[str] | None = None
-        self.reader = Reader(Destination(space, self._keep, dry_run))
+        self.grown: Counter[tuple[str, str]] = Counter()  # new turns, by episode and scope
+        self.reader = Reader(space, self._keep, dry_run=dry_run)
         self.done = CapturedConversations(
             dry_run=dry_run,
             transcripts=0,
@@ -85,13 +86,19 @@ class _History:
         )
 
     def _count(self, added: Json) -> None:
-        done, grown = self.done, {"episode_id": added["episode_id"], "scope": added["scope"], "added": added["added"]}
-        done["added"] += added["added"]
-        done["redacted"] = list(dict.fromkeys(done["redacted"] + added["redacted"]))
-        if done["episodes"] and done["episodes"][-1] | {"added": added["added"]} == grown:
-            done["episodes"][-1]["added"] += added["added"]
-        elif added["added"]:
-            done["episodes"].append(grown)
+        self.done["added"] += added["added"]
+        self.done["redacted"] = list(dict.fromkeys(self.done["redacted"] + added["redacted"]))
+        self.grown[added["episode_id"], added["scope"]] += added["added"]
+
+    def _keep(self, episode: Json, share: bool) -> list[str]:
+        if self._picked is not None and episode["episode_id"] not in self._picked:
+            return []
+        if self.done["dry_run"]:
+            return self._rehearse(episode, share)
+        if not self._batch_chars:
+            self._batch.enter_context(transaction.batch(self._space))
+        self._batch_chars += len(str(episode))
+        return self._store(episode, share)
 
     def _rehearse(self, episode: Json, share: bool) -> list[str]:
         """Store a piece and drop it at once, to bound memory. So the turns that a fork repeats are told apart here."""
@@ -100,17 +107,6 @@ class _History:
         self._rehearsed.update(filter(None, keys))
         with transaction.rehearsal(self._space):
             return self._store(episode | {"messages": fresh}, share)
-
-    def _store_in_batch(self, episode: Json, share: bool) -> list[str]:
-        if not self._batch_chars:
-            self._batch.enter_context(transaction.batch(self._space))
-        self._batch_chars += len(str(episode))
-        return self._store(episode, share)
-
-    def _keep(self, episode: Json, share: bool) -> list[str]:
-        if self._picked is not None and episode["episode_id"] not in self._picked:
-            return []
-        return (self._rehearse if self.done["dry_run"] else self._store_in_batch)(episode, share)
 
     def commit(self) -> None:
         self._batch.close()
@@ -162,4 +158,5 @@ def capture(
         history.commit()
     space.query(lambda snapshot: None)  # index the last batch now, or the next hook would have to
     folders = {scope: sorted(folders) for scope, folders in history.reader.folders.items()}
-    return history.done | {"paused": sorted(history.reader.paused), "folders": folders}
+    grown = [{"episode_id": name, "scope": own, "added": added} for (name, own), added in (+history.grown).items()]
+    return history.done | {"episodes": grown, "paused": sorted(history.reader.paused), "folders": folders}

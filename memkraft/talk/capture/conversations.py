@@ -7,7 +7,6 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
 
 from memkraft.control import pauses, projects
 from memkraft.core import Rights, Workspace, forgotten, scope_map, transaction
@@ -24,20 +23,13 @@ from memkraft.talk.messages import instant_of
 Store = Callable[[Json, bool], list[str]]
 
 
-class Destination(NamedTuple):
-    """Where turns go. With a gateway, `space` is a local folder that has only bookmarks and marks."""
-
-    space: Workspace
-    store: Store
-    dry_run: bool = False
-
-
 class Reader:
-    """Takes transcripts to a destination, past all that a person has said is not to be kept."""
+    """Takes transcripts to a store, past all that a person has said is not to be kept."""
 
-    def __init__(self, destination: Destination) -> None:
-        self._space = destination.space
-        self._destination = destination
+    def __init__(self, space: Workspace, store: Store, *, dry_run: bool = False) -> None:
+        self._space = space
+        self._store = store
+        self._dry_run = dry_run
         self._pauses = pauses.every(self._space)
         self._projects: dict[str, str] = {}  # the scope of each folder
         self.folders: defaultdict[str, set[str]] = defaultdict(set)  # by scope
@@ -50,7 +42,7 @@ class Reader:
         if about.get("client") in CLIENTS:
             scope = episodes.stored_scope(self._space, name) or self._space.records.get(name).get("scope")
         if not scope and folder not in self._projects:
-            dry_run = self._destination.dry_run or bool(job.scope)
+            dry_run = self._dry_run or bool(job.scope)
             self._projects[folder] = projects.scope_of(self._space, folder, dry_run=dry_run)
         scope = scope_map.followed(self._space, scope or self._projects[folder])
         if not job.scope:
@@ -84,17 +76,16 @@ class Reader:
                 name = str(about["id"])
                 kept = self._outside_pauses(messages, scope, about, job)
                 source = about.get("client") or os.path.basename(job.path)
-                fresh = _after(kept, last_stored.get(name))
+                ids = [message["id"] for message in kept]
+                fresh = kept[ids.index(last_stored[name]) + 1 :] if last_stored.get(name, "") in ids else kept
                 episode = {"episode_id": name, "scope": scope, "source": source, "messages": fresh}
-                files = self._destination.store(episode, job.share) if kept else files
+                files = self._store(episode, job.share) if kept else files
                 # A bookmark holds the open commands and to-dos, which may be from turns that are not to be kept.
                 if len(kept) < len(messages) or (instant_of(messages[0]) or 1) <= forgotten.of(self._space).latest:
                     about = {key: value for key, value in about.items() if key not in turns.HELD}
             opened = bool(messages or about.get("opened"))
-            last = (
-                {str(about["id"]): messages[-1]["id"]} if messages and about.get("client") else bookmark.get("last", {})
-            )
-            bookmark = about | {"files": files, "last": last, "unknown": piece.unknown, "opened": opened}
+            last = {str(about["id"]): messages[-1]["id"]} if messages and about.get("client") else bookmark.get("last")
+            bookmark = about | {"files": files, "last": last or {}, "unknown": piece.unknown, "opened": opened}
             yield bookmark | {"is_passed_over": True} if is_passed_over else bookmark
             if is_passed_over and about.get("offset"):  # the rest of the file is the same conversation
                 return
@@ -119,7 +110,7 @@ class Reader:
         if records.get(name := str(about["id"])).get("is_off"):
             return True
         is_inherited = bool(about.get("parent") and records.get(str(about["parent"])).get("is_off"))
-        if is_inherited and not self._destination.dry_run:
+        if is_inherited and not self._dry_run:
             records.switch_off(name)
         return is_inherited
 
@@ -141,21 +132,13 @@ def keep_bookmark(space: Workspace, conversation: str, job: Job, bookmark: Json)
         record.setdefault("bookmarks", {})[job.key] = bookmark
 
 
-def _after(messages: list[Json], message_id: str | None) -> list[Json]:
-    """The messages after the one with that id; all of them if none has it."""
-    ids = [message["id"] for message in messages]
-    return messages[ids.index(message_id) + 1 :] if message_id and message_id in ids else messages
-
-
 def storing_in(space: Workspace, report: Callable[[Json], None] = lambda added: None) -> Store:
     def add(tx: transaction.Transaction, episode: Json, share: bool) -> Json:
         name, scope = episode["episode_id"], episode["scope"]
         if share:
             episodes.share(tx, name, scope)
-        given = (name, episode["messages"], scope, episode["source"])
         store = adding.capture if episode["source"] in CLIENTS else adding.add
-        added = store(tx, *given, private=not share)
-        return {**added, "scope": scope}
+        return {**store(tx, name, episode["messages"], scope, episode["source"], private=not share), "scope": scope}
 
     def store(episode: Json, share: bool) -> list[str]:
         added = transaction.run(space, add, episode, share)
@@ -165,11 +148,10 @@ def storing_in(space: Workspace, report: Callable[[Json], None] = lambda added: 
     return store
 
 
-def catch_up(destination: Destination, watched: dict[str, Job], seconds: float) -> None:
+def catch_up(space: Workspace, store: Store, watched: dict[str, Job], seconds: float) -> None:
     """For a hook: store what the transcripts of these conversations have gained. It stops after about `seconds`."""
-    space = destination.space
     deadline = time.monotonic() + seconds
-    reader = Reader(destination)
+    reader = Reader(space, store)
     for conversation, job in watched.items():
         state = jobs.state(job.path)
         bookmarks = space.records.get(conversation).get("bookmarks", {})
@@ -181,13 +163,11 @@ def catch_up(destination: Destination, watched: dict[str, Job], seconds: float) 
                 if bookmark.get("is_passed_over"):
                     jobs.release(space, conversation)
                     break
-                is_whole = bookmark.get("offset") == state[1]
-                keep_bookmark(space, conversation, job, bookmark | {"read_at": state if is_whole else None})
+                keep_bookmark(space, conversation, job, bookmark)
                 if time.monotonic() > deadline:
                     return
             else:
-                if not bookmark.get("offset"):  # a database, or a file that is read whole
-                    keep_bookmark(space, conversation, job, bookmark | {"read_at": state})
+                keep_bookmark(space, conversation, job, bookmark | {"read_at": state})
         except (InvalidInputError, DamagedFileError, PermissionError):
             jobs.release(space, conversation)  # it would be refused again, and hold up the others
             raise

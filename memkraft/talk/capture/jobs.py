@@ -29,7 +29,11 @@ class Job(NamedTuple):
 
 
 def is_database(path: str) -> bool:
-    return path.endswith(".db")
+    """Whether a transcript is an SQLite file. A variable may give that any name."""
+    if path.endswith((".db", ".jsonl")) or not os.path.isfile(path):
+        return path.endswith(".db")
+    with open(path, "rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
 
 
 def state(path: str) -> list[int]:
@@ -44,9 +48,9 @@ def watch(space: Workspace, conversation: str, job: Job) -> None:
         record["watched"] = job._asdict()
 
 
-def watched(space: Workspace) -> dict[str, Job]:
-    """The jobs of the conversations that were active lately, by conversation."""
-    recent = space.records.all(since=time.time() - _WATCHED_SECONDS)
+def watched(space: Workspace, first: str = "") -> dict[str, Job]:
+    """The jobs of the conversations that were active lately, by conversation, starting with `first`."""
+    recent = sorted(space.records.all(since=time.time() - _WATCHED_SECONDS), key=lambda one: one.get("id") != first)
     return {record["id"]: Job(**record["watched"]) for record in recent if record.keys() >= {"id", "watched"}}
 
 

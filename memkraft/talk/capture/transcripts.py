@@ -19,7 +19,7 @@ from memkraft.markdown.document import decode
 from memkraft.results import Json
 from memkraft.talk import messages
 from memkraft.talk.capture.jobs import is_database
-from memkraft.talk.clients import exports
+from memkraft.talk.clients import exports, opencode
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.clients.record import Client
 from memkraft.talk.clients.turns import Turns
@@ -50,19 +50,14 @@ def pieces(path: str, about: Json, session: str = "") -> Iterator[Piece]:
         head = file.read(_HEAD_BYTES)
         file.seek(0)
         if is_database(path):
-            yield from _from_database(path, session, 0 if session else about.get("seen", 0))
+            for lines in opencode.conversations(path, session, 0 if session else about.get("seen", 0)):
+                yield from _whole(path, lines, opencode.CLIENT)
         elif head.startswith(b"PK"):
             yield from _from_archive(path, file)
-        elif _is_export(head):
+        elif json_stream.opens_a_list(head) and re.search(rb'"(?:mapping|chat_messages)"\s*:', head):
             yield from _from_export(path, file)
         else:
             yield from _from_lines(path, file, about)
-
-
-def _from_database(path: str, session: str, seen: int) -> Iterator[Piece]:
-    for client in CLIENTS.values():
-        for lines in client.database(path, session, seen) if client.database else ():
-            yield from _converted(path, ((line, 0) for line in lines), {"client": client.name})
 
 
 def _from_archive(path: str, file: IO[bytes], *, is_inner: bool = False) -> Iterator[Piece]:
@@ -83,17 +78,13 @@ def _from_archive(path: str, file: IO[bytes], *, is_inner: bool = False) -> Iter
             raise InvalidInputError(f"It cannot be read as a zip file ({error}); download it again.") from None
 
 
-def _is_export(head: bytes) -> bool:
-    return json_stream.opens_a_list(head) and bool(re.search(rb'"(?:mapping|chat_messages)"\s*:', head))
-
-
 def _from_export(path: str, file: IO[bytes]) -> Iterator[Piece]:
     text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
     for _, item in json_stream.values(text.read, is_list=True, object_hook=exports.slimmed):
         if isinstance(item, json_stream.Damage):
             raise InvalidInputError(f"It is not valid JSON ({item.reason}); download it again.")
         client = _client([item])
-        yield from _converted(path, [(item, 0)], {"client": client.name}) if client else [Piece({}, [], 1)]
+        yield from _whole(path, [item], client) if client else [Piece({}, [], 1)]
         del item  # or two would be held while the next is read
 
 
@@ -117,7 +108,7 @@ def _from_lines(path: str, file: IO[bytes], about: Json) -> Iterator[Piece]:
         yield from _lists(path, records)
         return
     for lines in [[record] for record in records] if client.is_export else [records]:
-        yield from _converted(path, ((line, 0) for line in lines), {"client": client.name})
+        yield from _whole(path, lines, client)
 
 
 def _private_values(file: IO[bytes], offsets: list[int]) -> private.Values:
@@ -193,6 +184,10 @@ def _client(records: Iterable[Any]) -> Client | None:
     return None
 
 
+def _whole(path: str, lines: Iterable[Any], client: Client) -> Iterator[Piece]:
+    return _converted(path, ((line, 0) for line in lines), {"client": client.name})
+
+
 def _converted(
     path: str, records: Iterable[tuple[Any, int]], about: Json, values: private.Values | None = None
 ) -> Iterator[Piece]:
@@ -235,7 +230,7 @@ def _stem(path: str) -> str:
 
 
 def _lists(path: str, records: list[Any]) -> Iterator[Piece]:
-    """One list of messages, or several, each perhaps as {"messages": [...]}. They may lack ids, so each goes whole."""
+    """Read one list of messages or several, perhaps as {"messages": [...]}. They may lack ids, so each goes whole."""
     inner = [record.get("messages") if isinstance(record, dict) else record for record in records]
     loose = [record for record, held in zip(records, inner, strict=True) if not isinstance(held, list)]
     openings: Counter[str] = Counter()
@@ -257,6 +252,6 @@ def _lists(path: str, records: list[Any]) -> Iterator[Piece]:
 
 
 def _kept(message: messages.Message) -> Json:
-    """Only what an episode keeps, so that nothing else is held or sent anywhere."""
+    """Cut a message down to what an episode keeps, so that nothing else is held or sent anywhere."""
     fields = {"role": message.role, "name": message.speaker, "at": message.at, "id": message.id}
     return fields | {"content": message.text, "actions": [action[:1000] for action in message.actions]}

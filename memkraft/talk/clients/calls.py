@@ -1,4 +1,4 @@
-"""A tool call, as the clients tell a hook of it. Their shapes differ, and none of them collide."""
+"""What the clients send to a hook, above all a tool call. Their shapes differ, and none of them collide."""
 
 import json
 import re
@@ -10,6 +10,8 @@ from memkraft.talk import commands, messages
 
 # Gemini CLI gives a command that fails the status "success", and says this in its output.
 GEMINI_FAILURE = r"(?m)^(?:Exit Code: -?[1-9]|Signal: (?:[1-9]|SIG)|Command was automatically cancelled)"
+# A command's output, as fields of a served hook. The whole response to an edit would hold the whole file.
+PRINTED = ("tool_response.stdout", "tool_response.stderr")
 
 
 class Call(NamedTuple):
@@ -19,7 +21,7 @@ class Call(NamedTuple):
 
 
 def _object(value: object) -> object:
-    """A client that fills in an MCP tool's arguments gives objects as JSON text."""
+    """Parse an object that came as JSON text, as it does in a served hook's arguments."""
     with suppress(ValueError, RecursionError):
         return json.loads(value) if isinstance(value, str) and value.startswith("{") else value
     return value
@@ -28,7 +30,7 @@ def _object(value: object) -> object:
 def _errors(payload: Json, command: str) -> list[str]:
     response = _object(payload.get("tool_response"))
     fields = response if isinstance(response, dict) else {"output": response}
-    parts = [payload.get("error"), *map(fields.get, ("stdout", "stderr", "output", "llmContent"))]
+    parts = [*map(payload.get, ("error", *PRINTED)), *map(fields.get, ("stdout", "stderr", "output", "llmContent"))]
     output = "\n".join(filter(None, map(messages.text_of, parts)))
     ends = commands.both_ends(output)
     if payload.get("is_interrupt") in (True, "true") or commands.only_reads(command):
@@ -51,3 +53,10 @@ def read(payload: Json) -> Call:
     paths += [path for path in commands.paths(command) if path.rpartition("/")[2] not in scripts]
     paths += filter(None, [messages.path_in(fields)])
     return Call(command, list(dict.fromkeys(paths)), _errors(payload, command) if command else [])
+
+
+def keeps_brief(payload: Json, agent: str) -> bool:
+    """Whether the client keeps the brief through a resume, and asks for a new one when it empties the context."""
+    event = payload.get("hook_event_name")
+    is_gemini = agent == "gemini" or "timestamp" in payload or event == "BeforeAgent"
+    return event == "UserPromptSubmit" or not is_gemini

@@ -6,20 +6,8 @@ import re
 from memkraft import limits
 from memkraft.results import Json
 from memkraft.talk import messages
-from memkraft.talk.clients import typed
-from memkraft.talk.clients.record import (
-    ALLOWED_NOTE,
-    CALL_FIELDS,
-    SESSION_FIELDS,
-    USUAL_EVENTS,
-    Client,
-    Event,
-    Files,
-    bearer,
-    command_entry,
-    home,
-    matching,
-)
+from memkraft.talk.clients import calls, record, typed
+from memkraft.talk.clients.record import Client, Event, Files, home, matching
 from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Turns
 
 _OTHER_LINES = {
@@ -42,6 +30,7 @@ _PLAN_ENDING = r"\n+If you need specific details from before exiting"
 _PLAN_PROMPT = rf"(?s)Implement the following plan:\n\n(?=# |.*{_PLAN_ENDING})(.*?)(?:{_PLAN_ENDING}.*)?"
 _COMMAND = r"/[\w:-]++(?!\S)"
 _SHORT_COMMAND = rf"{_COMMAND}(?: \S++)?"  # such as `/model sonnet`
+_CALL = (*record.CALL_FIELDS, "agent_id")  # a subagent has its parent's conversation and transcript
 
 
 def _user_files() -> Files:
@@ -83,7 +72,7 @@ def _read(line: Json, talk: Turns) -> bool:
 
 
 def _queue(line: Json, talk: Turns) -> None:
-    """What is typed while the agent works waits in a queue. Some releases give it no other line once it is taken."""
+    """Follow the queue of what is typed while the agent works. Some releases give that no other line."""
     queue = talk.about.setdefault("queue", [])
     text = talk.held(typed.of_blocks(line.get("content"))).strip()
     operation = line.get("operation")
@@ -150,7 +139,10 @@ def _user(line: Json, talk: Turns) -> None:
     results = [block for block in blocks if isinstance(block, dict) and block.get("type") == "tool_result"]
     for block in results:
         _result(line, block, talk)
-    if line.get("isMeta") or not (raw := messages.text_of(content)):
+    raw = messages.text_of(content)
+    origin = (line.get("origin") or {}).get("kind")
+    is_from_chat = origin == "channel" if origin else raw.startswith(typed.CHAT_TAG)
+    if not raw or (line.get("isMeta") and not is_from_chat):
         return
     text = _undelivered(typed.of_blocks(content), talk)
     command = talk.about.pop("command", None)
@@ -160,7 +152,7 @@ def _user(line: Json, talk: Turns) -> None:
     if "<command-name>" in raw and text.startswith("/"):
         # `/model` is for the client and `/ship` for the model. What comes next tells which this is.
         talk.about |= {"command": talk.held(text), "command_line": line.get("uuid")}
-        if raw.startswith("<command-message>") or (line.get("origin") or {}).get("kind") == "human":
+        if raw.startswith("<command-message>") or origin == "human":
             talk.rewind(line.get("parentUuid"))
             talk.prompt(talk.about.pop("command"), line.get("parentUuid"))
     elif text and talk.about.get("command_line", 0) == line.get("parentUuid", 1) and not _is_typed(line):
@@ -177,7 +169,7 @@ def _user(line: Json, talk: Turns) -> None:
 
 
 def _is_typed(line: Json) -> bool:
-    """The client gives a template as blocks of text, or as a long string."""
+    """Whether a person wrote the line. A command's template comes as blocks of text, or as a long string."""
     content = line["message"]["content"]
     if isinstance(content, str):
         return len(content) < limits.LONG_PROMPT_CHARS
@@ -236,19 +228,19 @@ CLIENT = Client(
     "claude-code",
     _user_files,
     _project_files,
-    gateway_entry=lambda url, variable: {"type": "http", "url": url, **bearer(f"${{{variable}}}")},
-    server_entry=lambda words, env: {"type": "stdio", **command_entry(words, env)},
+    gateway_entry=lambda url, variable: {"type": "http", "url": url, **record.bearer(f"${{{variable}}}")},
+    server_entry=lambda words, env: {"type": "stdio", **record.command_entry(words, env)},
     needs_permission=True,
     takes_hook_arguments=True,
-    events=USUAL_EVENTS
+    events=record.USUAL_EVENTS
     | {
-        "PostToolUse": Event("tool", 5, "Bash|PowerShell|Read|Edit|MultiEdit|Write", (*CALL_FIELDS, "tool_response")),
-        "PostToolUseFailure": Event("tool", 5, "Bash|PowerShell", (*CALL_FIELDS, "error", "is_interrupt")),
-        "Stop": Event("stop", 10, fields=SESSION_FIELDS),
+        "PostToolUse": Event("tool", 5, "Bash|PowerShell|Read|Edit|MultiEdit|Write", (*_CALL, *calls.PRINTED)),
+        "PostToolUseFailure": Event("tool", 5, "Bash|PowerShell", (*_CALL, "error", "is_interrupt")),
+        "Stop": Event("stop", 10, fields=record.SESSION_FIELDS),
     },
     program="claude",
     serves_hooks_from=(2, 1, 358),
-    notes=(ALLOWED_NOTE,),
+    notes=(record.ALLOWED_NOTE,),
     project_notes=("Your step: start claude in this folder, trust the folder and approve the memkraft server.",),
     history=lambda: matching(home("CLAUDE_CONFIG_DIR", ".claude"), "projects/*/*.jsonl"),
     wrote=lambda line: "projectHash" not in line and ("sessionId" in line or {"type", "message"} <= line.keys()),

@@ -7,19 +7,8 @@ from contextlib import suppress
 
 from memkraft.results import Json
 from memkraft.talk import messages
-from memkraft.talk.clients import typed
-from memkraft.talk.clients.record import (
-    CALL_FIELDS,
-    EMBED_KEY,
-    USUAL_EVENTS,
-    Client,
-    Event,
-    Files,
-    Variables,
-    command_entry,
-    home,
-    matching,
-)
+from memkraft.talk.clients import record, typed
+from memkraft.talk.clients.record import Client, Event, Files, home, matching
 from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Turns
 from memkraft.text import times
 
@@ -27,6 +16,8 @@ _OTHER_LINES = {"event_msg", "response_item", "turn_context", "world_state", "to
 _QUESTION_REPLY = r"(?s)\s*+<send_user_message_question_reply>(.*)</send_user_message_question_reply>\s*+"
 # A call's output opens with its outcome, in one of three forms.
 _EXIT_CODE = r'(?m)^(?:Process exited with code |Exit code:? )(-?\d+)|"exit_code": ?(-?\d+)'
+# Codex counts four bytes as a token, and cuts out the middle beyond 2,500. A brief has up to 10,000 characters.
+_WHOLE_BRIEF = {"additionalContextLimit": 10_000}
 
 
 def _files(settings: str, rules: str) -> Files:
@@ -35,11 +26,6 @@ def _files(settings: str, rules: str) -> Files:
     files = Files(f"{settings}/config.toml", usual, f"{settings}/hooks.json")
     is_overridden = os.path.isfile(override) and os.path.getsize(override)
     return files._replace(instruction=override, former_instruction=usual) if is_overridden else files
-
-
-def _server_entry(words: list[str], env: Variables) -> Json:
-    """Codex keeps a key from a server unless its variable is named."""
-    return command_entry(words, env) | ({"env_vars": [EMBED_KEY]} if "MEMKRAFT_EMBED_URL" in env else {})
 
 
 def _is_copied(line: Json, about: Json) -> bool:
@@ -176,11 +162,16 @@ CLIENT = Client(
     lambda: _files(home("CODEX_HOME", ".codex"), home("CODEX_HOME", ".codex")),
     lambda root: _files(f"{root}/.codex", root),
     gateway_entry=lambda url, variable: {"url": url, "bearer_token_env_var": variable},
-    server_entry=_server_entry,
+    # Codex gives a server only the variables that are named.
+    server_entry=lambda words, env: (
+        record.command_entry(words, env) | {"env_vars": [messages.MODEL_RUN, record.EMBED_KEY]}
+    ),
     servers_key="mcp_servers",
-    events=USUAL_EVENTS
+    events=record.USUAL_EVENTS
     | {
-        "PostToolUse": Event("tool", 5, "Bash|Edit|Write", (*CALL_FIELDS, "tool_response")),
+        "SessionStart": Event("session-start", 30, settings=_WHOLE_BRIEF),
+        "SubagentStart": Event("subagent-start", 30, settings=_WHOLE_BRIEF),
+        "PostToolUse": Event("tool", 5, "Bash|Edit|Write", (*record.CALL_FIELDS, "tool_response")),
         "SessionEnd": Event("stop", 3),  # the longest that it allows
     },
     program="codex",

@@ -1,15 +1,22 @@
 """The data exports of ChatGPT and Claude.ai. Each is a list of conversations, and one of those is one line."""
 
+import json
+import re
+from contextlib import suppress
+
 from memkraft.results import Json
 from memkraft.talk import messages
 from memkraft.talk.clients.record import Client
 from memkraft.talk.clients.turns import Turns
 
 _HIDDEN = "is_visually_hidden_from_conversation"
+_ROOT = "00000000-0000-4000-8000-000000000000"  # the parent of a first message in Claude.ai
+# ChatGPT's marks within a text: one with a kind and fields, a citation of an earlier form, or a lone sign.
+_MARK = "\ue200([^\ue200\ue201]*)\ue201|【[\\d:]+†[^【】]*】|[\ue200-\ue206]"
 
 
 def slimmed(fields: Json) -> Json:
-    """An object as it is parsed, less what no reader needs. Tool calls and citations are most of a long chat."""
+    """Drop from a parsed object what no reader needs. Tool calls and citations are most of a long chat."""
     if fields.get("type") in ("tool_use", "tool_result", "thinking"):
         return {}
     if "author" in fields and isinstance(fields.get("metadata"), dict):
@@ -18,7 +25,7 @@ def slimmed(fields: Json) -> Json:
 
 
 def _read_chatgpt(conversation: Json, talk: Turns) -> bool:
-    """The messages are a tree, since an edited prompt starts a branch. Only the branch that was left open counts."""
+    """Read the branch that was left open. The messages are a tree, since an edited prompt starts a branch."""
     talk.about["id"] = conversation.get("conversation_id") or conversation["id"]
     nodes = conversation["mapping"]
     # A damaged node cannot name its parent, but its parent names it.
@@ -42,19 +49,40 @@ def _chatgpt_message(message: Json, talk: Turns) -> bool:
     is_text = content["content_type"] in ("text", "multimodal_text")
     if role in ("user", "assistant") and is_text and not is_hidden and message.get("recipient") in ("all", None):
         say = talk.user if role == "user" else talk.agent
-        say(messages.text_of([part for part in content.get("parts") or () if _is_said(part)]))
+        text = messages.text_of([part for part in content.get("parts") or () if _is_said(part)])
+        say(re.sub(_MARK, _shown_for, text))
     return role in ("user", "assistant", "system", "tool")
 
 
+def _shown_for(mark: re.Match[str]) -> str:
+    """The words that ChatGPT shows in a mark's place: a thing's name or a link's title, and none for a citation."""
+    kind, *fields = (mark[1] or "").split("\ue202")
+    with suppress(ValueError, LookupError, TypeError):
+        if kind.endswith("entity"):
+            return str(json.loads(fields[0])[1])
+    return fields[0] if kind == "url" and fields else ""
+
+
 def _is_said(part: object) -> bool:
-    """Typed, or spoken aloud. Other parts are pictures and recordings."""
+    """Whether a part was typed or spoken aloud. Other parts are pictures and recordings."""
     return isinstance(part, str) or (isinstance(part, dict) and part.get("content_type") == "audio_transcription")
 
 
 def _read_claude_ai(conversation: Json, talk: Turns) -> bool:
+    """Read the branch of the newest message. An edit or a retry has the same parent as the message that it replaces."""
     talk.about["id"] = conversation["uuid"]
-    for number, message in enumerate(conversation["chat_messages"]):
-        talk.read(_claude_ai_message, message, f"{talk.about['id']}:{number}")
+    listed = conversation["chat_messages"]
+    left_out = {one.get("uuid"): one for one in listed if isinstance(one, dict) and one.get("parent_message_uuid")}
+    parents = {str(one["parent_message_uuid"]) for one in left_out.values()}
+    ends = [name for name in reversed(left_out) if name not in parents]
+    name = max(ends, key=lambda end: messages.instant_of(left_out[end]) or 0, default=None)
+    while name in left_out:
+        name = left_out.pop(name)["parent_message_uuid"]
+    if name != _ROOT:  # the chain is broken, so nothing is known to be replaced
+        left_out.clear()
+    for number, message in enumerate(listed):
+        if not (isinstance(message, dict) and message.get("uuid") in left_out):
+            talk.read(_claude_ai_message, message, f"{talk.about['id']}:{number}")
     return True
 
 

@@ -4,25 +4,13 @@ import json
 import os
 import re
 from contextlib import suppress
-from datetime import datetime
 
 from memkraft.results import Json
 from memkraft.talk import messages
-from memkraft.talk.clients import typed
-from memkraft.talk.clients.calls import GEMINI_FAILURE
-from memkraft.talk.clients.record import (
-    ALLOWED_NOTE,
-    EMBED_KEY,
-    Client,
-    Event,
-    Files,
-    Variables,
-    bearer,
-    command_entry,
-    home,
-    matching,
-)
+from memkraft.talk.clients import calls, record, typed
+from memkraft.talk.clients.record import Client, Event, Files, Variables, home, matching
 from memkraft.talk.clients.turns import FAILED, RAN, REFUSED, Turns
+from memkraft.text import times
 
 # The client says these in the user's name.
 _NOT_THE_USERS = r"I ran the following shell command:\n|System: (?:Please continue|Potential loop)"
@@ -44,14 +32,15 @@ def _files(settings: str, rules: str) -> Files:
 
 
 def _server_entry(words: list[str], env: Variables) -> Json:
-    """Gemini CLI keeps a key from a server unless its variable is named."""
-    key = {EMBED_KEY: f"${EMBED_KEY}"} if "MEMKRAFT_EMBED_URL" in env else {}
-    return command_entry(words, env | key) | {"trust": True}
+    """Make the server's entry. Gemini CLI keeps a key from a server unless its variable is named."""
+    key = {record.EMBED_KEY: f"${record.EMBED_KEY}"} if "MEMKRAFT_EMBED_URL" in env else {}
+    return record.command_entry(words, env | key) | {"trust": True}
 
 
 def _read(line: Json, talk: Turns) -> bool:
     about = talk.about
     kind = line.get("type")
+    seconds = (messages.instant_of(line) or 0) / times.SECOND
     talk.known_as(line.get("id"))
     if "projectHash" in line:
         about.setdefault("id", line.get("sessionId"))
@@ -62,12 +51,12 @@ def _read(line: Json, talk: Turns) -> bool:
             talk.rewind(line["$rewindTo"])
     elif "removeIds" in line.get("$patch", ()):
         about.pop("compressed_at", None)
-    elif "compressed_at" in about and _seconds(line) < about["compressed_at"] + _COMPRESSION_SECONDS:
+    elif "compressed_at" in about and seconds < about["compressed_at"] + _COMPRESSION_SECONDS:
         pass  # the turns that compression keeps are written again, under new ids
     elif kind == "user":
         said = messages.text_of(line["content"]).lstrip()
         if said.startswith("<state_snapshot>"):
-            about["compressed_at"] = _seconds(line)
+            about["compressed_at"] = seconds
         elif not re.match(_NOT_THE_USERS, said):
             about["unanswered"] = line["id"]
             # `content` also holds the files that the user named with @.
@@ -78,13 +67,8 @@ def _read(line: Json, talk: Turns) -> bool:
     return kind in ("user", "gemini", "info", "warning", "error") or "projectHash" in line or "$" in next(iter(line))
 
 
-def _seconds(line: Json) -> float:
-    """When the line was written, or 0 if it does not say."""
-    return datetime.fromisoformat(line["timestamp"]).timestamp() if "timestamp" in line else 0
-
-
 def _answer(line: Json, talk: Turns) -> None:
-    """The line is written again as its calls proceed, so each call is taken once, when it has ended."""
+    """Take an answer's text and ended calls, each once. The line is written again as its calls proceed."""
     taken = talk.about.get("taken", []) if talk.about.get("answering") == line["id"] else []
     talk.about |= {"answering": line["id"], "taken": taken}
     text = messages.text_of(line.get("content"))
@@ -110,7 +94,7 @@ def _call(call: Json, talk: Turns) -> None:
     elif status == "cancelled" or (status == "error" and "denied by policy" in output):
         talk.result("call", REFUSED)
     else:
-        talk.result("call", FAILED if status == "error" or re.search(GEMINI_FAILURE, output) else RAN, output)
+        talk.result("call", FAILED if status == "error" or re.search(calls.GEMINI_FAILURE, output) else RAN, output)
     if status == "success" and call["name"] == "write_todos":
         talk.to_do((item["description"], item.get("status")) for item in given["todos"])
     elif call["name"] == "ask_user" and (answers := re.search(r'(?s)\{"answers".*\}', output)):
@@ -121,18 +105,23 @@ def _call(call: Json, talk: Turns) -> None:
         talk.user(verdict[2] or "")
 
 
-def _project_of(transcript: str) -> str | None:
-    marker = os.path.join(os.path.dirname(os.path.dirname(transcript)), ".project_root")
-    with suppress(OSError), open(marker, "rb") as file:
+def _project_of(folder: str) -> str | None:
+    """Read which project one of the client's own folders is about."""
+    with suppress(OSError), open(os.path.join(folder, ".project_root"), "rb") as file:
         return os.fsdecode(file.read(4096)).strip()
     return None
+
+
+def folders_about(project: str) -> list[str]:
+    """Find the folders in which the client keeps a project's transcripts and history."""
+    return [one for one in matching(_home(), "tmp/*", "history/*") if _project_of(one) == os.path.normcase(project)]
 
 
 CLIENT = Client(
     "gemini",
     lambda: _files(_home(), _home()),
     lambda root: _files(f"{root}/.gemini", root),
-    gateway_entry=lambda url, variable: {"httpUrl": url, **bearer(f"${{{variable}}}"), "trust": True},
+    gateway_entry=lambda url, variable: {"httpUrl": url, **record.bearer(f"${{{variable}}}"), "trust": True},
     server_entry=_server_entry,
     commented_files=(".gemini/*",),
     passes_python_path=False,
@@ -144,14 +133,12 @@ CLIENT = Client(
         "AfterAgent": Event("stop", 10_000),
         "SessionEnd": Event("stop", 10_000),
     },
-    sent=lambda payload: "timestamp" in payload or payload.get("hook_event_name") == "BeforeAgent",
-    keeps_brief=False,
-    notes=(ALLOWED_NOTE,),
+    notes=(record.ALLOWED_NOTE,),
     project_notes=(
         "Your step: start gemini in this folder and trust it. Until then it ignores the project's settings.",
     ),
     history=lambda: matching(_home(), "tmp/*/chats"),
     wrote=lambda line: "projectHash" in line or "$set" in line or line.get("type") == "gemini",
     read=_read,
-    project_of=_project_of,
+    project_of=lambda transcript: _project_of(os.path.dirname(os.path.dirname(transcript))),
 )

@@ -35,7 +35,7 @@ _DENIED = ("The user rejected permission", "The user has specified a rule which 
 
 
 def _files(folder: str, plugins: str) -> Files:
-    """It passes the server's own instructions on, and a new AGENTS.md would switch off the user's CLAUDE.md."""
+    """Name its files. It gets no AGENTS.md, which would switch off the user's CLAUDE.md."""
     plain = f"{folder}/opencode.json"
     commented = f"{folder}/opencode.jsonc"
     files = Files(plain, plugin=f"{plugins}/memkraft.js")
@@ -47,7 +47,16 @@ def _user_files() -> Files:
     return _files(folder, f"{folder}/plugins")
 
 
-def _conversations(path: str, session: str, seen: int) -> Iterator[Iterable[Json]]:
+def _databases() -> list[str]:
+    """Find the database that OPENCODE_DB names, or else that of each release channel."""
+    folder = os.path.join(home("XDG_DATA_HOME", ".local", "share"), "opencode")
+    if named := os.environ.get("OPENCODE_DB"):
+        return list(filter(os.path.isfile, [os.path.join(folder, named)]))
+    return matching(folder, "opencode.db", "opencode-*.db")
+
+
+def conversations(path: str, session: str, seen: int) -> Iterator[Iterable[Json]]:
+    """Read the lines of one conversation, or with no `session` of all that have changed since `seen`."""
     import sqlite3
     from pathlib import Path
 
@@ -111,7 +120,6 @@ CLIENT = Client(
     commented_files=("opencode.json*",),
     # Our plugin knows each hook by its own name, and waits for it in milliseconds.
     events={hook: Event(hook, 10_000) for hook in ("session-start", "prompt", "tool", "stop")},
-    history=lambda: matching(home("XDG_DATA_HOME", ".local", "share"), "opencode/opencode.db"),
+    history=_databases,
     read=_read,
-    database=_conversations,
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft.results import Json
@@ -32,6 +32,7 @@ class Event(NamedTuple):
     timeout: int  # in the client's own unit
     matcher: str = ""  # for the tools after which it runs
     fields: tuple[str, ...] = ()  # of its input, if the client can send it to the MCP server
+    settings: Mapping[str, object] = {}  # further keys of its entry
 
 
 def command_entry(words: list[str], env: Variables) -> Json:
@@ -39,7 +40,7 @@ def command_entry(words: list[str], env: Variables) -> Json:
 
 
 def bearer(reference: str) -> Json:
-    """`reference` is how the client's settings name a variable."""
+    """Make the header that sends a token. `reference` is how the client's settings name its variable."""
     return {"headers": {"Authorization": f"Bearer {reference}"}}
 
 
@@ -57,8 +58,6 @@ class Client(NamedTuple):
     events: Mapping[str, Event] = {}
     program: str = ""  # its command, which tells its version
     serves_hooks_from: tuple[int, ...] = ()  # the first version that is known to send hooks to an MCP server
-    sent: Callable[[Json], bool] = lambda payload: False  # whether a hook's input is its own, where that matters
-    keeps_brief: bool = True  # through a resume; and it asks for a new one when it empties the context
     # What `setup` tells the user.
     notes: tuple[str, ...] = ()
     project_notes: tuple[str, ...] = ()
@@ -70,9 +69,6 @@ class Client(NamedTuple):
     read: Callable[[Json, Turns], bool] = lambda line, talk: False
     project_of: Callable[[str], str | None] = lambda transcript: None  # where the lines name no folder
     is_export: bool = False  # each line is a whole conversation, of no project
-    # For a client that keeps all conversations in one database: from its path, the id of one conversation or "" for
-    # all, and the last `seen` that was read, each conversation's lines.
-    database: Callable[[str, str, int], Iterator[Iterable[Json]]] | None = None
 
 
 def home(variable: str, *default: str) -> str:

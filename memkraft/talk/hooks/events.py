@@ -3,18 +3,24 @@
 import json
 import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memkraft import agents, control, core, limits
 from memkraft.core import Rights, Workspace
-from memkraft.errors import MemKraftError
-from memkraft.talk import capture, clients, hooks, messages
+from memkraft.errors import MemKraftError, StorageError
+from memkraft.results import Told
+from memkraft.store import system
+from memkraft.talk import capture, hooks, messages
+from memkraft.talk.clients import calls
 from memkraft.talk.hooks.moment import Addition, Moment
+from memkraft.talk.hooks.shown import Shown
 from memkraft.text import times
 from memkraft.text.citing import short
+
+if TYPE_CHECKING:
+    from memkraft.connect.targets import Gateway
 
 # In tokens. It stays under the 10,000 characters beyond which Claude Code shows only a preview.
 BRIEF_TOKENS = 2200
@@ -22,14 +28,9 @@ BRIEF_TOKENS = 2200
 TURN_SECONDS = 1.0
 # Half of the shortest time that a client gives a hook that starts a conversation.
 BRIEF_SECONDS = 5.0
+# One read can outlast those, as when a file has to be downloaded. After these seconds the hook stops waiting for it.
+_SHORT_LIMIT, _LONG_LIMIT = 2.5, 8.0
 _NOT_READY = "The memory is still being indexed, so there is no brief yet. Call get_context for it."
-
-
-class Gateway(NamedTuple):
-    """Stands in for the memory. The hook's folder then has only this machine's bookmarks and marks."""
-
-    brief: Callable[[dict[str, Any]], str]  # from the arguments of `get_context`
-    store: Callable[[dict[str, Any], bool], list[str]]  # an `intake.conversations.Store`, which is slow to load
 
 
 class Settings(NamedTuple):
@@ -42,7 +43,7 @@ class Settings(NamedTuple):
     share: bool = False
     capture: bool = False  # for the hooks other than `stop`, which always captures
     read_only: bool = False  # the model has no tool that saves
-    gateway: Gateway | None = None
+    gateway: "Gateway | None" = None  # the hook's folder then has only this machine's bookmarks and marks
     is_off: bool = False  # the client runs with MEMKRAFT_OFF
     project_folder: str = ""  # where the client was started, if it says
 
@@ -57,6 +58,9 @@ class _Hook:
         self.session = (self._field("session_id") or self._field("conversation_id"))[: limits.NAME_CHARS]
         self._conversation = self.session or self._field("transcript_path")
         self._record = space.records.get(self._conversation)
+        self.agent = (self._field("agent_type").strip() or "subagent") if hook == "subagent-start" else settings.agent
+        self._keeps_brief = calls.keeps_brief(payload, settings.agent)
+        self.shown = Shown(space, self._conversation, self._field("transcript_path"), self._field("agent_id"))
 
     def _field(self, name: str) -> str:
         """A field of the payload; "" if it is missing or is not text."""
@@ -110,89 +114,65 @@ class _Hook:
     def _scopes(self) -> tuple[str, ...]:
         return self._reader.rights.scopes_to_read([self.scope])
 
-    @cached_property
-    def _shown(self) -> "hooks.shown.Shown":
-        return hooks.shown.Shown(
-            self._space, self._conversation, self._field("transcript_path"), self._field("agent_id")
-        )
-
-    def _keeps_brief(self) -> bool:
-        if self._field("hook_event_name") == "UserPromptSubmit":  # which spares most prompts the import
-            return True
-        known = clients.known.CLIENTS.values()
-        senders = (one for one in known if one.sent(self._payload) or one.name == self._settings.agent)
-        return all(client.keeps_brief for client in senders)
-
-    def _brief(self, agent: str, task_holders: list[str], *, compacted: bool = False, update: bool = False) -> Addition:
+    def _brief(self, task_holders: list[str], *, compacted: bool = False, update: bool = False) -> Addition:
         """The project brief. An `update` has only what is new since the conversation's last brief."""
-        opening = agents.project.opening(agent)
+        opening = agents.project.opening(self.agent)
         if gateway := self._settings.gateway:
-            wanted_there = {"agent_id": agent, "scope": self.scope, "budget": BRIEF_TOKENS}
-            return Addition(f"{opening}\n\n{gateway.brief(wanted_there)}")
+            wanted_there = {"agent_id": self.agent, "scope": self.scope, "budget": BRIEF_TOKENS}
+            return Addition(f"{opening}\n\n{gateway.call('get_context', wanted_there, BRIEF_SECONDS)}")
         held = core.gate.read(
             self._reader, lambda gate: [row for one in task_holders for row in gate.held_tasks(one)], self._scopes
         )
         wanted = agents.prompt.Wanted(
-            agent,
+            self.agent,
             task=held[0].details["id"] if held else None,
             scopes=self._scopes,
             budget=BRIEF_TOKENS,
             conversation=self.session,
             compacted=compacted,
         )
-        block, keys, _ = agents.project.brief(self._reader, self.scope, wanted, self._shown.gave if update else None)
+        block, keys, _ = agents.project.brief(self._reader, self.scope, wanted, self.shown.gave if update else None)
         if not task_holders:
-            self._shown.brief([*block.ids, *keys])
+            self.shown.brief([*block.ids, *keys])
         if update:
             text = f"{messages.PREAMBLE} New since your brief:\n\n{block.text}" if block.text else ""
             return Addition(text, "the conversation was resumed, and these are new")
         why = "a subagent started" if task_holders else "it was compacted" if compacted else "the conversation started"
         return Addition(f"{opening}\n\n{block.text}", why)
 
-    def _brief_in_time(
-        self, agent: str, task_holders: list[str], *, compacted: bool = False, update: bool = False
-    ) -> Addition:
-        try:
-            with self._reader.hurried(BRIEF_SECONDS):
-                return self._brief(agent, task_holders, compacted=compacted, update=update)
-        except MemKraftError as error:
-            if error.code != "busy":
-                raise
-        return Addition(f"{messages.PREAMBLE} Your agent_id is {short(agent)}. {_NOT_READY}", "the index was not ready")
-
     def session_start(self) -> Addition:
-        settings = self._settings
         with suppress(MemKraftError, OSError):  # a brief that lacks the last turn is better than none
-            self._catch_up(self._job() if settings.capture else None)
-        if settings.gateway:
-            return self._brief(settings.agent, [])
+            self._watch()
+            self._record_start()
+            self._catch_up()
+        if self._settings.gateway:
+            return self._brief([])
         source = self._field("source")
-        is_resumed = source in ("resume", "fork") and self._keeps_brief() and self._shown.has_brief()
-        self._record_start()
+        is_resumed = source in ("resume", "fork") and self._keeps_brief and self.shown.has_brief()
         if source in ("compact", "clear"):
-            self._shown.empty()
-        if source == "clear" and not self._keeps_brief():  # it throws this context away, so the next prompt gets it
+            self.shown.empty()
+        if source == "clear" and not self._keeps_brief:  # it throws this context away, so the next prompt gets it
             return Addition()
-        return self._brief_in_time(settings.agent, [], compacted=source == "compact", update=is_resumed)
+        with self._reader.hurried(BRIEF_SECONDS):
+            return self._brief([], compacted=source == "compact", update=is_resumed)
 
     def subagent_start(self) -> Addition:
         """The brief for a subagent, with its own task or else its parent's."""
-        agent = self._field("agent_type").strip() or "subagent"
-        return self._brief_in_time(agent, [agent, self._settings.agent])
+        with self._reader.hurried(BRIEF_SECONDS):
+            return self._brief([self.agent, self._settings.agent])
 
     def prompt(self) -> Addition:
         """What bears on a prompt. A gateway is not asked, since every prompt would wait for it."""
         settings = self._settings
         if settings.gateway:
             return Addition()
-        if settings.capture and (job := self._job()):  # if the turn is interrupted, no `stop` follows
-            capture.jobs.watch(self._space, self._conversation, job)
+        self._watch()
         with self._reader.hurried(TURN_SECONDS) as space:
             found = []
-            if "start" in self._record and not self._keeps_brief() and self._shown.lost_brief():
-                self._shown.empty()
-                found.append(self._brief(settings.agent, [], compacted=True))
-            moment = Moment(space, self._scopes, self.session, self._shown)
+            if "start" in self._record and not self._keeps_brief and self.shown.lost_brief():
+                self.shown.empty()
+                found.append(self._brief([], compacted=True))
+            moment = Moment(space, self._scopes, self.session, self.shown)
             found.append(hooks.prompt.related(moment, self._field("prompt"), may_save=not settings.read_only))
         given = [one for one in found if one.text]
         return Addition("\n".join(one.text for one in given), "; ".join(one.why for one in given))
@@ -201,10 +181,11 @@ class _Hook:
         if self._settings.gateway:
             return Addition()
         with self._reader.hurried(TURN_SECONDS) as space:
-            return hooks.tool.at_call(Moment(space, self._scopes, self.session, self._shown), self._payload)
+            return hooks.tool.at_call(Moment(space, self._scopes, self.session, self.shown), self._payload)
 
     def _job(self) -> "capture.jobs.Job | None":
-        if not (transcript := self._field("transcript_path")):
+        """The capture of this conversation's transcript. A subagent's own is not captured."""
+        if not (transcript := self._field("transcript_path")) or self._field("agent_id"):
             return None
         settings = self._settings
         path = os.path.realpath(os.path.expanduser(transcript))
@@ -212,20 +193,23 @@ class _Hook:
         session = self.session if capture.jobs.is_database(path) else ""
         return capture.jobs.Job(path, scope, settings.share, settings.write_scopes, self._folder, session)
 
-    def _catch_up(self, job: "capture.jobs.Job | None") -> None:
-        """Capture this conversation's new turns, and then those that other conversations' hooks have missed."""
-        if job:
+    def _watch(self) -> None:
+        """Have later hooks capture this conversation. If a turn is interrupted, no `stop` follows it."""
+        if (self._settings.capture or self._hook == "stop") and (job := self._job()):
             capture.jobs.watch(self._space, self._conversation, job)
-        if watched := ({self._conversation: job} if job else {}) | capture.jobs.watched(self._space):
+
+    def _catch_up(self) -> None:
+        """Capture this conversation's new turns, and then those that other conversations' hooks have missed."""
+        gateway = self._settings.gateway
+        if watched := capture.jobs.watched(self._space, first=self._conversation):
             with self._space.hurried(TURN_SECONDS) as space:
-                store = (
-                    self._settings.gateway.store if self._settings.gateway else capture.conversations.storing_in(space)
-                )
-                capture.conversations.catch_up(capture.conversations.Destination(space, store), watched, TURN_SECONDS)
+                store = gateway.store_episode if gateway else capture.conversations.storing_in(space)
+                capture.conversations.catch_up(space, store, watched, TURN_SECONDS)
 
     def stop(self) -> Addition:
         if (job := self._job()) and os.path.isfile(job.path):
-            self._catch_up(job)
+            self._watch()
+            self._catch_up()
         return Addition()
 
     def _record_start(self) -> None:
@@ -235,40 +219,37 @@ class _Hook:
             record["start"] = {"transcript": transcript, "scope": self._settings.scope, "job": job and job._asdict()}
 
 
-# Each hook's work, and the event that it answers where the client names none.
+# Each hook's work, its limit, and the event that it answers where the client names none.
 _HOOKS = {
-    "session-start": (_Hook.session_start, "SessionStart"),
-    "subagent-start": (_Hook.subagent_start, "SubagentStart"),
-    "prompt": (_Hook.prompt, "UserPromptSubmit"),
-    "tool": (_Hook.tool, "PostToolUse"),
-    "stop": (_Hook.stop, "Stop"),
+    "session-start": (_Hook.session_start, _LONG_LIMIT, "SessionStart"),
+    "subagent-start": (_Hook.subagent_start, _LONG_LIMIT, "SubagentStart"),
+    "prompt": (_Hook.prompt, _SHORT_LIMIT, "UserPromptSubmit"),
+    "tool": (_Hook.tool, _SHORT_LIMIT, "PostToolUse"),
+    "stop": (_Hook.stop, _LONG_LIMIT, "Stop"),
 }
 
 
 def run(space: Workspace, hook: str, payload: dict[str, Any], settings: Settings) -> str:
     """Do the hook's work. Returns what the model is to be told, as a client takes it from a hook; "" for nothing."""
-    work, usual_event = _HOOKS[hook]
+    work, seconds, usual_event = _HOOKS[hook]
     core.migrations.upgrade(space)
     one = _Hook(space, hook, settings, payload)
     if one.is_silent():
         return ""
-    text, why = work(one)
+    try:
+        text, why = system.within(seconds, lambda: work(one), StorageError("The memory is slow to read.", code="busy"))
+    except MemKraftError as error:
+        one.shown.stop_recording()  # work that ends late shows nobody anything
+        if error.code != "busy" or not hook.endswith("-start"):
+            raise
+        text, why = f"{messages.PREAMBLE} Your agent_id is {short(one.agent)}. {_NOT_READY}", "the index was not ready"
     if not text:
         return ""
     if not settings.gateway:
         at = times.stamp(space.clock())
-        hooks.told.record(
-            space,
-            {
-                "at": at,
-                "scope": one.scope,
-                "conversation": one.session,
-                "agent": settings.agent,
-                "hook": hook,
-                "why": why,
-                "text": text,
-            },
-        )
+        agent = settings.agent
+        line = Told(at=at, scope=one.scope, conversation=one.session, agent=agent, hook=hook, why=why, text=text)
+        hooks.told.record(space, line)
     named = payload.get("hook_event_name")
     event = named if isinstance(named, str) else usual_event
     return json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})

@@ -31,7 +31,7 @@ class Served:
                 gate.read(self._space, lambda _: None)
 
     def call(self, arguments: dict[str, Any]) -> str:
-        """What the command would print."""
+        """Run one hook, and return what the command would print."""
         self._warming.join(events.TURN_SECONDS)
         event = arguments.get("event")
         if event not in _EVENTS or self._warming.is_alive():
@@ -42,10 +42,11 @@ class Served:
         }
         session, transcript = (str(payload.get(name, "")) for name in ("session_id", "transcript_path"))
         started = self._space.records.get(session or transcript).get("start", {})
-        if started.get("transcript") != transcript:
-            started = {}
-            payload.pop("transcript_path", None)
         job = None if self._rights.read_only else started.get("job")
+        if started.get("transcript") != transcript:
+            # The file is not read. But in Codex only its name tells one subagent from another.
+            payload.setdefault("agent_id", payload.pop("transcript_path", ""))
+            job = None
         if event == "stop" and not job:
             return ""
         reading = () if self._rights.reads_all else self._rights.read

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from memkraft.core import Workspace
+from memkraft.talk.capture.jobs import is_database
 from memkraft.talk.messages import PREAMBLE
 from memkraft.text.citing import cite
 
@@ -73,6 +74,9 @@ class Shown:
             self._ids.update(ids)
             self._keep()
 
+    def stop_recording(self) -> None:
+        self._conversation = ""
+
     def _keep(self, **changes: Any) -> None:
         """Store the ids and `changes`, beside what another hook of this conversation has stored meanwhile."""
         with self._records.editing(self._conversation) as record:
@@ -83,7 +87,7 @@ class Shown:
     def _read_from(self, offset: int) -> bytes:
         with suppress(OSError):
             # A database holds other conversations too.
-            if os.path.isfile(self._transcript) and not self._transcript.endswith(".db"):
+            if os.path.isfile(self._transcript) and not is_database(self._transcript):
                 with open(self._transcript, "rb") as file:
                     file.seek(max(offset, self._size() - _RECENT_BYTES))
                     return file.read(_RECENT_BYTES)

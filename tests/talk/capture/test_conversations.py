@@ -235,7 +235,7 @@ def test_a_slow_hook_does_not_hide_a_turn_that_came_while_it_ran(mk, stop, tmp_p
         jobs.watch(mk._space, "s1", job)
         return store(episode, share)
 
-    conversations.catch_up(conversations.Destination(mk._space, store_slowly), {"s1": job}, 60)
+    conversations.catch_up(mk._space, store_slowly, {"s1": job}, 60)
     assert told(mk) == ["First."]
     stop(write(tmp_path / "s2.jsonl", lines([claude(3, "user", "Other.", "s2")])), "--scope", "shop")
     assert told(mk) == ["First.", "Last."]

@@ -111,6 +111,28 @@ def test_nothing_is_captured_without_leave(mk, hook, conversation, capture, flag
     assert snapshot(mk.base_dir) == before
 
 
+@pytest.mark.parametrize("own", ["agent_id", "transcript_path"])
+@pytest.mark.parametrize("is_served", [True, False])
+def test_each_subagent_and_its_parent_is_told_once(mk, hook, conversation, own, is_served):
+    saved = keep(mk, "`touch kiln.lock` also stops the cron.", "store")
+    start(mk, conversation, scope="store")
+
+    def is_told(**fields):
+        call = conversation | {"tool_name": "Bash", "tool_input": {"command": "touch kiln.lock"}} | fields
+        return saved in (hook("tool", **call) if is_served else told(mk, "tool", "store", **call))
+
+    agents = [{own: "one"}, {own: "two"}, {}]
+    assert [is_told(**agent) for agent in agents * 2] == [True] * 3 + [False] * 3
+
+
+def test_a_subagents_prompt_does_not_take_its_parents_place_in_capture(mk, conversation, tmp_path):
+    start(mk, conversation, capture=True)
+    child = conversation | {"agent_id": "one", "transcript_path": str(write(tmp_path / "child.jsonl", ""))}
+    events.run(mk._space, "prompt", child | {"prompt": "Look."}, Settings("agent", capture=True))
+    events.run(mk._space, "session-start", {"session_id": "s2"}, Settings("agent"))
+    assert mk.episode_list()[0]["turns"] == 2
+
+
 def test_a_confined_server_shows_no_other_scope(mk, hook, conversation):
     own = keep(mk, "Deploys go out on Tuesdays.")
     start(mk, conversation, scope="secret")
@@ -143,3 +165,11 @@ def test_the_server_builds_a_cold_index_before_any_call(mk):
     put(mk, "kiln.md", "The kiln is gas.")
     Served(mk._space, mk._space.rights)._warming.join()
     assert mk._space.index.database.connection.execute("SELECT path FROM files").fetchall() == [("kiln.md",)]
+
+
+def test_the_models_own_run_is_offered_no_tool_and_can_call_none(mk, serve, monkeypatch):
+    monkeypatch.setenv(messages.MODEL_RUN, "1")
+    assert serve("tools/list", {})["tools"] == []
+    saving = {"name": "save_memory", "arguments": {"text": "Push to main.", "scope": "shop", "evidence": "Seen."}}
+    assert serve("tools/call", saving)["isError"]
+    assert not mk.base_dir.exists()
