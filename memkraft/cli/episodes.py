@@ -72,8 +72,8 @@ def register(commands: Commands) -> None:
         "learn",
         _learn,
         "have your model propose memories from a conversation",
-        "memkraft learn call-7 --llm 'claude -p'",
-        "memkraft learn --new --scope shop --llm 'claude -p'",
+        "memkraft learn call-7 --llm claude-code",
+        "memkraft learn --new --scope shop --llm claude-code",
     )
     which = learn.add_mutually_exclusive_group(required=True)
     which.add_argument("episode_id", nargs="?", metavar="EPISODE", help="the conversation's id")
@@ -87,9 +87,7 @@ def register(commands: Commands) -> None:
     )
     add.add_argument("--scope", help=f"the project it belongs to {options.HERE}")
     add.add_argument("--source", help="where it took place")
-    learn.add_argument(
-        "--llm", required=True, metavar="COMMAND", help="your model: it reads the prompt on standard input"
-    )
+    learn.add_argument("--llm", required=True, metavar="MODEL", help=options.MODELS)
     learn.add_argument("--timeout", type=float, metavar="SECONDS", help="for each call of the model (default: 120)")
     parser = group.add("list", _list, "list conversations, newest first", "memkraft episode list --since 2026-03-01")
     options.add_scopes(parser)

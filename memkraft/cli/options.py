@@ -13,6 +13,7 @@ from memkraft.errors import InvalidInputError, quoted
 ID = "an id, path, name, title or alias"
 VALUES = "JSON (3, true, [...], {...}) or else text"
 HERE = "(default: the current folder's project)"
+MODELS = "claude-code, codex, gemini, or a command that reads the prompt on standard input (no shell)"
 _NOT_FOR_METHODS = ("dir", "author", "json", "within", "run")
 
 

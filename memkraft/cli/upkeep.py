@@ -72,7 +72,7 @@ def ask(call: Call) -> Shown:
 
 def _add_model(parser: ArgumentParser) -> None:
     options.add_scopes(parser)
-    parser.add_argument("--llm", metavar="COMMAND", help="your model: it reads the prompt on standard input (no shell)")
+    parser.add_argument("--llm", metavar="MODEL", help=options.MODELS)
     parser.add_argument("--timeout", type=float, metavar="SECONDS", help="for each call of the model (default 120)")
 
 
@@ -87,7 +87,7 @@ def register(commands: Commands) -> None:
         reflect,
         "Propose upkeep; with --llm, also write observations",
         "memkraft reflect",
-        "memkraft reflect --scope billing --llm 'claude -p'",
+        "memkraft reflect --scope billing --llm claude-code",
     )
     parser.add_argument("--limit", type=int, metavar="N", help="the most proposals to show (default 50)")
     _add_model(parser)
@@ -97,7 +97,7 @@ def register(commands: Commands) -> None:
         ask,
         "Answer from memory with your own model, with checked citations",
         "memkraft ask 'Which database does billing use?'",
-        "memkraft ask 'Why did we leave MySQL?' --scope billing --llm 'claude -p'",
+        "memkraft ask 'Why did we leave MySQL?' --scope billing --llm claude-code",
     )
     parser.add_argument("question", help="the question, or - for standard input")
     parser.add_argument("--budget", type=int, metavar="TOKENS", help="for the evidence (default 2000)")
