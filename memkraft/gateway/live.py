@@ -1,4 +1,4 @@
-"""The live page over HTTP, as the gateway serves it, and as `view --serve` does for one folder."""
+"""The live page over HTTP, as the gateway serves it, and as `memkraft view` does for one folder."""
 
 import hashlib
 import secrets
@@ -32,6 +32,10 @@ def html(status: int, markup: str, policy: str, headers: Headers = ()) -> Respon
     return Response(status, markup.encode(errors="replace"), "text/html; charset=utf-8", [*guards, *headers])
 
 
+def frame(options: dict[str, object]) -> Response:
+    return html(200, page.render_live(options), page.content_security_policy(live=True))
+
+
 def check_origin(request: HttpRequest, public_names: Collection[str] = ()) -> None:
     """Refuse what another site sends through the person's browser. Another port of this host is another site."""
     origin = request.header("Origin")
@@ -56,7 +60,7 @@ def act(memory: MemKraft, steps: object, *, is_local: bool = False) -> Response:
 
 
 def answer(memory: MemKraft, request: HttpRequest, question: str, *, is_local: bool = False) -> Response:
-    """The page asks again and again for what it shows, and mostly hears only that it is unchanged."""
+    """Answer a question, or say only that the answer is unchanged: the page asks again and again."""
     request.allowed("GET")
     given = {name: values[0] for name, values in request.query().items()}
     with collecting():  # the page lists damaged files itself
@@ -69,12 +73,19 @@ def answer(memory: MemKraft, request: HttpRequest, question: str, *, is_local: b
 
 
 class LocalPage:
-    """A WSGI application. Every path starts with the secret, so no cookie is set that another port could read."""
+    """Serves one folder by WSGI. Every path starts with the secret, since another port could read a cookie."""
 
     def __init__(self, memory: MemKraft) -> None:
         self._memory = memory
         self._secret = secrets.token_urlsafe(24)
         self.path = f"/{self._secret}/"
+        self._tickets: dict[str, str] = {}
+
+    def ticket(self) -> str:
+        """Make a path that leads to the page once. It is for a browser's command line, which other users can see."""
+        path = f"/{secrets.token_urlsafe(24)}"
+        self._tickets[path] = self.path
+        return path
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = HttpRequest(environ)
@@ -90,13 +101,14 @@ class LocalPage:
         if settings.host_name(request.header("Host") or "") not in LOOPBACK:
             raise HttpRefusal(403, "host.foreign", "This page answers only to this machine's own name.")
         check_origin(request)
+        if request.method == "GET" and (target := self._tickets.pop(request.path, None)):
+            return Response(303, headers=[("Location", target)])
         secret, _, route = request.path[1:].partition("/")
         if not secrets.compare_digest(secret.encode(), self._secret.encode()):
-            raise HttpRefusal(403, "secret", "Open the address that `memkraft view --serve` printed when it started.")
+            raise HttpRefusal(403, "secret", "Open the address that `memkraft view` printed when it started.")
         if route == ACT:
             return act(self._memory, steps_in(request), is_local=True)
         if route:
             return answer(self._memory, request, route, is_local=True)
         request.allowed("GET")
-        markup = page.render_live({"api": self.path, "writes": True, "isLocal": True, **page.shell_of(self._memory)})
-        return html(200, markup, page.content_security_policy(live=True))
+        return frame({"api": self.path, "writes": True, "isLocal": True, **page.shell_of(self._memory)})

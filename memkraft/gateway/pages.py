@@ -11,6 +11,7 @@ from memkraft.errors import collecting
 from memkraft.gateway import live, sessions
 from memkraft.gateway.caller import Caller
 from memkraft.gateway.web import Headers, HttpRefusal, HttpRequest, Response
+from memkraft.view import page
 
 PATH = "/"
 PREFIX = "/page/"
@@ -30,10 +31,8 @@ def sign_in(
 
 
 def snapshot(caller: Caller) -> Response:
-    from memkraft.view import page
-
     with collecting(), caller.opened() as memory:  # the page lists damaged files itself
-        response = live.html(200, page.render(memory), page.content_security_policy())
+        response = live.html(200, page.render(memory, private=True), page.content_security_policy())
     caller.record()
     return response
 
@@ -46,9 +45,7 @@ def begin_session(caller: Caller, request: HttpRequest, bank: str) -> Response:
 
 
 def frame(caller: Caller, request: HttpRequest, bank: str) -> Response:
-    """The live page. It holds nothing of the bank until it asks."""
-    from memkraft.view import page
-
+    """Serve the live page. It holds nothing of the bank until it asks."""
     token, _ = caller.check_bank()
     owners = {"personal": token.identity, "team": token.team}
     account = {
@@ -58,14 +55,11 @@ def frame(caller: Caller, request: HttpRequest, bank: str) -> Response:
         "banks": {kind: owners[kind] for kind in token.banks},
         "signOut": request.mount + SIGN_OUT,
     }
-    markup = page.render_live(
-        {"api": f"{request.mount}{PREFIX}{bank}/", "writes": not token.read_only, "account": account}
-    )
-    return live.html(200, markup, page.content_security_policy(live=True))
+    return live.frame({"api": f"{request.mount}{PREFIX}{bank}/", "writes": not token.read_only, "account": account})
 
 
 def respond(caller: Caller, request: HttpRequest, route: str) -> Response:
-    """A question or an action of the live page. An answer of "unchanged" shows nothing, and is not logged."""
+    """Answer a question or take an action of the live page. "Unchanged" shows nothing, and is not logged."""
     caller.operation = "review" if route == live.ACT else "view"
     # A browser's tabs share one cookie, so a sign-in in another tab must not pass for this page's own.
     if caller.token and request.header(_SHOWN_FOR) not in (None, caller.token.id):

@@ -129,6 +129,7 @@ class Filter(NamedTuple):
     until: int | None = None  # exclusive
     reviewable: bool = False  # saved memories, and notes that have a scope, a status or a trust as those do
     readable: bool | None = None  # whether the file's text and properties could be read
+    damaged: bool = False  # only files with a line that cannot be understood
     numbers: Collection[int] | None = None
     paths: Collection[str] | None = None
     after_path: str = ""

@@ -80,6 +80,8 @@ def _conditions(wanted: Filter) -> tuple[str, list[object]]:
         add("(created, path) < (?, ?)", *wanted.older_than)
     if wanted.readable is not None:
         add("scope IS NOT ?" if wanted.readable else "scope = ?", UNREADABLE)
+    if wanted.damaged:
+        add("json_extract(details, '$.problems') NOT NULL")
     if wanted.reviewable:
         add(_REVIEWABLE)
     if wanted.trusted:

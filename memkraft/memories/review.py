@@ -60,17 +60,10 @@ def supersede(tx: Transaction, memory_id: object, replaces: list[str]) -> Memory
     return _change(tx, row, {"supersedes": list(dict.fromkeys(ids))})
 
 
-def unsupersede(tx: Transaction, memory_id: object, replaced: list[str]) -> MemoryDetail:
-    """Undo `supersede`. `replaced` are ids as the memory lists them."""
-    row = _located(tx, memory_id)
-    kept = [name for name in frontmatter.parse(tx.existing(row.path).text).listed("supersedes") if name not in replaced]
-    return _change(tx, row, {"supersedes": kept or None})
-
-
-def remove_properties(tx: Transaction, name: str, *keys: str) -> None:
-    """Take back a confirmation or a first tier, leaving the file as it was before."""
+def set_properties(tx: Transaction, name: str, values: dict[str, Any]) -> None:
+    """Set properties of a note. None removes one, and with the last one goes the empty block."""
     path = tx.locate(name).row.path
-    document = frontmatter.update(tx.existing(path), dict.fromkeys(keys), path)
+    document = frontmatter.update(tx.existing(path), values, path)
     if frontmatter.parse(document.text).body_line == _EMPTY_BLOCK_LINES:
         document = document.with_raw("".join(document.lines()[_EMPTY_BLOCK_LINES:]))
     tx.edit.write(path, document)

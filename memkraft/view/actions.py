@@ -1,24 +1,22 @@
 """What a person can do to one note. Each action returns the steps that undo it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft import core, limits, memories
-from memkraft.core import gate
-from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
-from memkraft.memory import workspace
+from memkraft.agents import format as context, logs
+from memkraft.errors import InvalidInputError, PolicyError, quoted
+from memkraft.markdown import frontmatter
+from memkraft.memory import MemKraft, workspace
 from memkraft.results import Json
-from memkraft.view import browse
-
-if TYPE_CHECKING:
-    from memkraft.memory import MemKraft
+from memkraft.view.browse import data
 
 _CONFIRMATION = ("evidence", "confirmed_at", "confirmed_by")
+# The properties that say which memory this is and where its words came from. A replacement inherits all others.
+_OWN = "id title aliases scope status trust supersedes author created updated date source sources quote exact"
 
 
 def take(memory: MemKraft, steps: list[Json]) -> list[Json]:
-    """Every note is checked before any is changed."""
+    """Take the steps, and return those that undo them. Every note is checked before any is changed."""
     for step in steps:
         as_seen(memory, step)
     undo: list[Json] = []
@@ -30,7 +28,7 @@ def take(memory: MemKraft, steps: list[Json]) -> list[Json]:
 
 
 def bound(memory: MemKraft, step: Json) -> Json:
-    """The step, held to its note as that is now."""
+    """Bind a step to the present version of its note."""
     return {**step, "version": _note(memory, step["path"])["version"]}
 
 
@@ -39,7 +37,7 @@ def changed(what: str) -> InvalidInputError:
 
 
 def save_new(memory: MemKraft, text: object, **labels: Any) -> str:
-    """Returns the memory's path. A repeat would change the earlier one, which retracting could not undo."""
+    """Save a memory and return its path. A repeat is refused: it would change the earlier one, with no undo."""
     saved = memory.memory_save(limits.text("text", text, limits.VALUE_CHARS), **labels)
     if not saved["created"]:
         raise InvalidInputError(f"{saved['id']} says exactly that already; search for that id.", code="exists")
@@ -50,14 +48,11 @@ def save_new(memory: MemKraft, text: object, **labels: Any) -> str:
 
 
 def _note(memory: MemKraft, path: str) -> Json:
-    if not (note := browse.data.Browser(workspace(memory)).standing(path)):
-        raise NotFoundError(f"There is no note at {quoted(path)} any more.")
-    # With its leading slash, the name fits this file and no namesake.
-    return {**note, "name": f"/{note['path']}"}
+    return data.ask(workspace(memory), lambda part: data.standing(part, path))
 
 
 def as_seen(memory: MemKraft, seen: object) -> Json:
-    """The page may be behind. Neither an action nor its undo may overwrite what someone else has done meanwhile."""
+    """Return the note that a step names, unless it has changed since the page showed it."""
     given = seen if isinstance(seen, dict) else {}
     note = _note(memory, limits.text("path", given.get("path"), 4096))
     if note["version"] != limits.text("version", given.get("version"), 100):
@@ -70,32 +65,29 @@ def _expect(holds: bool, note: Json, state: str) -> None:
         raise InvalidInputError(f"{quoted(note['label'])} is not {state}.")
 
 
-def _property(note: Json, name: str) -> list[str]:
-    return next((items for key, items in note.get("properties", []) if key.lower() == name), [])
-
-
 def _confirm(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     _expect(note.get("status") == "tentative", note, "tentative")
     memory.memory_confirm(note["name"], evidence=step.get("evidence", ""))
-    return [{"action": "unconfirm", **{key: ", ".join(_property(note, key)) for key in _CONFIRMATION}}]
+    return [{"action": "unconfirm", **{key: frontmatter.one(note["parsed"].folded.get(key)) for key in _CONFIRMATION}}]
 
 
 def _unconfirm(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     _expect("status" not in note, note, "confirmed")
     memory.memory_demote(note["name"])
+
+    def put_back(tx: core.Transaction) -> None:
+        earlier = {key: tx.guard.optional(key, step.get(key), limits.QUERY_CHARS) for key in _CONFIRMATION}
+        memories.review.set_properties(tx, note["name"], earlier)
+
     # A memory that was once confirmed and then demoted gets that record back.
-    core.transaction.run(
-        workspace(memory),
-        browse.corrections.put_back_properties,
-        note["name"],
-        {key: step.get(key) for key in _CONFIRMATION},
-    )
+    core.transaction.run(workspace(memory), put_back)
     return []
 
 
 def _edit(memory: MemKraft, note: Json, step: Json) -> list[Json]:
+    _expect("superseded" not in note, note, "current; correct its replacement")
     body = limits.text("text", step.get("text"), limits.NOTE_CHARS, blank=True)
-    whole = gate.readable_text(workspace(memory), note["path"]) or ""
+    whole = core.gate.readable_text(workspace(memory), note["path"]) or ""
     memory.note_edit(note["name"], *_differing(whole, whole.removesuffix(note["text"]) + body))
     if _note(memory, note["path"]).get("properties") != note.get("properties"):
         raise limits.refusal("text", "would become properties; start it with something other than ---.")
@@ -108,7 +100,7 @@ def _shared_start(one: list[str], other: list[str]) -> int:
 
 
 def _differing(old: str, new: str) -> tuple[str, str]:
-    """The lines that differ, with enough of their neighbours to stand only once. All other bytes then stay."""
+    """Return the lines that differ, with enough neighbours to stand only once. All other bytes then stay."""
     before = old.splitlines(keepends=True)
     after = new.splitlines(keepends=True)
     start = _shared_start(before, after)
@@ -122,39 +114,51 @@ def _differing(old: str, new: str) -> tuple[str, str]:
 
 
 def _replace(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    """The new memory takes the old one's place in the brief: its project, kind, tags and tier."""
+    """Save a memory that takes the old one's place, with its project, keywords, tier and other properties."""
     _expect(note["kind"] == "memory", note, "a memory")
+    _expect("superseded" not in note, note, "current; correct its replacement")
     path = save_new(
         memory,
         step.get("text"),
         scope=note.get("scope", "*"),
         status="working" if note.get("status") == "working" else "confirmed",
-        kind=note["details"].get("kind"),
-        tags=_property(note, "tags"),
+        kind=note["row"].details.get("kind"),
+        tags=note["parsed"].listed("tags"),
         evidence=f"A person wrote it to correct {note['id']}.",
         supersedes=note["name"],
     )
-    if _property(note, "tier"):
-        memory.tier_set(f"/{path}", tier=note["tier"])
+    not_inherited = {*_OWN.split(), *_CONFIRMATION, "kind", "tags"}
+    inherited = {key: value for key, value in note["parsed"].properties.items() if key.lower() not in not_inherited}
+    core.transaction.run(workspace(memory), memories.review.set_properties, f"/{path}", inherited)
     return [{"action": "retract", "path": path}]
 
 
 def _report(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    """A task's history only grows, so this has no undo."""
+    """Add a note to a task. Its history only grows, so this has no undo."""
     _expect(note["kind"] == "task", note, "a task")
-    memory.task_update(
-        note["details"]["id"], note["category"], limits.text("text", step.get("text"), limits.VALUE_CHARS)
-    )
+    task, text = note["row"], limits.text("text", step.get("text"), limits.VALUE_CHARS)
+    memory.task_update(task.details["id"], task.category, text)
     return []
 
 
 def _set_key(memory: MemKraft, note: Json, step: Json) -> list[Json]:
+    """Set a key of an agent's working memory for one project, or with no value remove it there."""
     _expect(note["kind"] == "agent", note, "an agent's working memory")
-    where = {"project": step.get("project"), "key": step.get("key")}
-    earlier = core.transaction.run(
-        workspace(memory), browse.corrections.set_working_key, note["details"]["id"], **where, value=step.get("value")
-    )
-    return [{"action": "key", **where, "value": earlier}]
+    agent = note["row"].details["id"]
+
+    def work(tx: core.Transaction) -> object:
+        scope, key = tx.guard.scope(step.get("project")), limits.text("key", step.get("key"), blank=True)
+        file = logs.Appender.of_keys(tx, "agent", agent, scope)
+        ((name, value),) = tx.guard.json("The value", {key: step.get("value")}).items()
+        known = logs.load(tx.space, "agent", agent, (scope or "*",))
+        if value is None:
+            file.add(name, "", known.last, op="unset")
+        else:
+            file.add(name, value, known.last)
+        file.write()
+        return context.state(known).get(name)
+
+    return [{**step, "value": core.transaction.run(workspace(memory), work)}]
 
 
 def _decayed_again(note: Json) -> list[Json]:
@@ -186,7 +190,8 @@ def _undecay(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 def _supersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     older = as_seen(memory, step.get("older"))
-    before = _property(note, "supersedes")
+    _expect("superseded" not in older, older, "current; supersede its replacement")
+    before = note["parsed"].listed("supersedes")
     added = [name for name in memory.memory_supersede(note["name"], older["name"])["supersedes"] if name not in before]
     if not added:
         raise InvalidInputError(f"{quoted(note['label'])} supersedes that one already.", code="exists")
@@ -194,22 +199,18 @@ def _supersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
 
 
 def _unsupersede(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    core.transaction.run(
-        workspace(memory), memories.review.unsupersede, note["name"], limits.names("ids", step.get("ids"))
-    )
-    core.transaction.run(
-        workspace(memory), memories.review.remove_properties, note["name"]
-    )  # the block may be empty now
+    kept = [name for name in note["parsed"].listed("supersedes") if name not in limits.names("ids", step.get("ids"))]
+    core.transaction.run(workspace(memory), memories.review.set_properties, note["name"], {"supersedes": kept or None})
     return []
 
 
 def _tier(memory: MemKraft, note: Json, step: Json) -> list[Json]:
     memory.tier_set(note["name"], tier=step.get("tier", ""))
-    return [{"action": "tier", "tier": note["tier"]} if _property(note, "tier") else {"action": "untier"}]
+    return [{"action": "tier", "tier": note["tier"]} if note["parsed"].listed("tier") else {"action": "untier"}]
 
 
 def _untier(memory: MemKraft, note: Json, step: Json) -> list[Json]:
-    core.transaction.run(workspace(memory), memories.review.remove_properties, note["name"], "tier")
+    core.transaction.run(workspace(memory), memories.review.set_properties, note["name"], {"tier": None})
     return []
 
 

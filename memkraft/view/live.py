@@ -1,44 +1,41 @@
 """What a live page may ask and do. It knows nothing of HTTP, and its callers decide who may do it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 from memkraft import limits
 from memkraft.errors import InvalidInputError
-from memkraft.memory import workspace
+from memkraft.memory import MemKraft, workspace
 from memkraft.results import Json
-from memkraft.view import actions, browse, control, project
-
-if TYPE_CHECKING:
-    from memkraft.memory import MemKraft
+from memkraft.view import actions, control, project
+from memkraft.view.browse import boards, data, recent, results
 
 _HITS = 200
 _MOST_SHOWN = 10_000
 
 
 def answer(memory: MemKraft, question: str, given: Mapping[str, str], *, is_local: bool = False) -> Json:
-    """`is_local` is for the folder's owner on their own machine, who alone may pause and forget."""
-    browser = browse.data.Browser(workspace(memory))
+    """Answer one of the page's questions. `is_local` is for the folder's owner, who alone may pause and forget."""
+    ask = partial(data.ask, workspace(memory))
     path = given.get("path", "")
     query = given.get("q", "")
     scope = given.get("project", "")
+    scopes = (scope,) if scope else ()  # "*" stands for what all projects share
     if question == "forgetting":
         _check_local(is_local)
     limit = _number(given, "limit", 50, _MOST_SHOWN)
     questions: dict[str, Callable[[], Json]] = {
-        "summary": browser.summary,
-        "overview": browser.overview,
-        "around": lambda: browser.around(path, _number(given, "hops", 1, limits.HOPS)),
-        "note": lambda: browser.note(path, limit),
+        "summary": lambda: ask(data.summary),
+        "overview": lambda: ask(data.overview),
+        "around": lambda: ask(lambda part: data.around(part, path, _number(given, "hops", 1, limits.HOPS))),
+        "note": lambda: ask(lambda part: data.reading(part, path, limit)),
+        "renamed": lambda: ask(lambda part: data.renamed(part, given.get("trace", ""))),
         "search": lambda: _search(memory, query, scope),
-        "entities": lambda: browser.entities(query, limit),
-        "tasks": lambda: browser.tasks(limit),
-        "review": lambda: browser.review(limit),
-        "recent": lambda: browser.recent(limit, scope),
-        "projects": browser.projects,
+        "entities": lambda: ask(lambda part: data.entities(part, query, limit)),
+        "tasks": lambda: ask(lambda part: boards.tasks(part, limit)),
+        "review": lambda: ask(lambda part: boards.review(part, limit, part.whole)),
+        "recent": lambda: ask(lambda part: recent.entries(part, limit, shared=scope in ("", "*")), scopes),
+        "projects": lambda: ask(recent.projects),
         "project": lambda: project.page(memory, scope, given.get("agent"), limit),
         "told": lambda: project.told(memory, scope, limit),
         "forgetting": lambda: control.preview(memory, given),
@@ -52,12 +49,14 @@ def _number(given: Mapping[str, str], name: str, default: int, most: int) -> int
 
 
 def _search(memory: MemKraft, query: str, scope: str) -> Json:
-    """What `memkraft search` finds, and then what it withholds. Other projects cannot crowd out `scope`."""
+    """List what `memkraft search` finds, and then what it withholds. Other projects cannot crowd out `scope`."""
     search = partial(memory.search, query, top_k=_HITS)
     withheld_too = search(include_tentative=True, include_superseded=True)
     own = search(scope=[scope], include_tentative=True, include_superseded=True) if scope else []
     hits = own + search(fuzzy=not withheld_too) + withheld_too
-    return browse.data.Browser(workspace(memory)).found(query, hits, is_cut=len(withheld_too) == _HITS)
+    return data.ask(
+        workspace(memory), lambda part: results.listed(part, query, hits, is_cut=len(withheld_too) == _HITS)
+    )
 
 
 def act(memory: MemKraft, steps: object, *, is_local: bool = False) -> list[Json]:

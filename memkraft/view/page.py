@@ -1,7 +1,5 @@
 """Put the markup, the styles, the scripts and the memory's data together as one page."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json
@@ -9,13 +7,10 @@ import os
 from functools import cache
 from importlib import resources
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from memkraft.memory import workspace
-from memkraft.view import browse
-
-if TYPE_CHECKING:
-    from memkraft.memory import MemKraft
+from memkraft.memory import MemKraft, workspace
+from memkraft.view.browse import data
 
 _STYLES = "base prose graph facts boards"
 # They become one module, so each may use what those before it declare.
@@ -39,7 +34,7 @@ def _hash(text: str) -> str:
 
 
 def content_security_policy(*, live: bool = False) -> str:
-    """Allows the page's own script and style, and a live page its own server. It is the same for every memory."""
+    """Allow only the page's own script and style, and a live page its own server. It is the same for every memory."""
     return (
         f"default-src 'none'; script-src {_hash(_inlined(_SCRIPTS, '.js'))}; "
         f"style-src {_hash(_inlined(_STYLES, '.css'))}; img-src data:; base-uri 'none'; form-action 'none'"
@@ -47,18 +42,18 @@ def content_security_policy(*, live: bool = False) -> str:
 
 
 def shell_of(memory: MemKraft) -> dict[str, Any]:
-    """What the page needs to write commands for this machine's user. Any other page keeps the path private."""
+    """Return what the page needs to write commands for this machine's user. Other pages keep the path private."""
     return {"folder": str(memory.base_dir), "powershell": os.name == "nt"}
 
 
-def render(memory: MemKraft, *, local: bool = False) -> str:
-    """A snapshot of the folder as it is now. Building it is no access and changes no note."""
-    content = browse.data.Browser(workspace(memory)).snapshot() | (shell_of(memory) if local else {})
+def render(memory: MemKraft, *, local: bool = False, private: bool = False) -> str:
+    """Build a snapshot of the folder as it is now. Building it is no access and changes no note."""
+    content = data.snapshot(workspace(memory), private=private) | (shell_of(memory) if local else {})
     return _page(content, content_security_policy())
 
 
 def render_live(settings: dict[str, Any]) -> str:
-    """The page that asks under `settings["api"]` for what it shows."""
+    """Build the page that asks under `settings["api"]` for what it shows."""
     return _page(settings, content_security_policy(live=True))
 
 

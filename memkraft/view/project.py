@@ -1,51 +1,52 @@
 """A project's page: its brief, what the hooks gave, and the verdicts on a quoted rule."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from memkraft import control, core, limits
+from memkraft import agents, control, core, limits
+from memkraft.core import marks
 from memkraft.markdown.names import fold
-from memkraft.memory import workspace
+from memkraft.memory import MemKraft, workspace
 from memkraft.results import Json
 from memkraft.talk import hooks, recall
 from memkraft.talk.clients.known import CLIENTS
-from memkraft.view import actions, browse
-
-if TYPE_CHECKING:
-    from memkraft.memory import MemKraft
+from memkraft.view import actions
+from memkraft.view.browse import brief, data
 
 _TOLD_READ = 200
 
 
 def page(memory: MemKraft, scope: object, agent: object, limit: int) -> Json:
-    """With no `agent`, the brief is for the one that last started a conversation here."""
-    name = limits.name("project", scope)
-    hooked = [client.name for client in CLIENTS.values() if client.events]
-    likely = [*_last_started(memory, name), *hooked]
+    """Gather a project's page. With no `agent`, the brief is for the one that last started a conversation here."""
+    space, name = workspace(memory), limits.name("project", scope)
+    likely = [entry["agent"] for entry in memory.told(name, limit=_TOLD_READ) if entry["hook"] == "session-start"]
+    likely += [client.name for client in CLIENTS.values() if client.events]
     chosen = limits.name("agent", agent or likely[0])
-    found = browse.data.Browser(workspace(memory)).project(name, chosen, hooks.events.BRIEF_TOKENS, limit)
-    agents = list(dict.fromkeys([*likely, *found["agents"], chosen]))
-    return {**found, "project": name, "agent": chosen, "agents": agents, "paused": pauses(memory, name)}
+    scopes = space.rights.scopes_to_read([name])
+    wanted = agents.prompt.Wanted(chosen, scopes=scopes, budget=hooks.events.BRIEF_TOKENS)
 
+    def gather() -> Json:
+        given = agents.project.brief(space, name, wanted)
+        return data.ask(space, lambda part: brief.shown(part, given, chosen, limit), scopes)
 
-def _last_started(memory: MemKraft, scope: str) -> list[str]:
-    return [entry["agent"] for entry in memory.told(scope, limit=_TOLD_READ) if entry["hook"] == "session-start"]
+    # Or an item could show the words of one version, and its buttons act on the next.
+    found = space.consistently(gather)
+    offered = list(dict.fromkeys([*likely, *found["agents"], chosen]))
+    return {**found, "project": name, "agent": chosen, "agents": offered, "paused": pauses(memory, name)}
 
 
 def pauses(memory: MemKraft, scope: str) -> str:
-    """Which pause holds for the project: "all", "project" or none."""
+    """Say which pause holds for the project: "all", "project" or none."""
     paused = control.pauses.paused_scopes(workspace(memory))
     return "all" if "*" in paused else "project" if fold(scope) in map(fold, paused) else ""
 
 
 def told(memory: MemKraft, scope: str, limit: int) -> Json:
-    entries = memory.told(limits.name("project", scope), limit=limit + 1)
-    return {**browse.data.Browser(workspace(memory)).told(scope, entries[:limit]), "more": len(entries) > limit}
+    space, entries = workspace(memory), memory.told(limits.name("project", scope), limit=limit + 1)
+    scopes = space.rights.scopes_to_read([scope])
+    found = data.ask(space, lambda part: {"entries": [brief.told(part, entry) for entry in entries[:limit]]}, scopes)
+    return {**found, "more": len(entries) > limit}
 
 
 def _rules_as_seen(memory: MemKraft, step: Json) -> list[Json]:
-    """The rule that the step names, and then the brief's others from the same exchange."""
+    """Return the rule that the step names, and then the brief's others from the same exchange."""
     rules = [
         item["rule"] for item in page(memory, step.get("project"), step.get("agent"), 1)["items"] if "rule" in item
     ]
@@ -56,14 +57,15 @@ def _rules_as_seen(memory: MemKraft, step: Json) -> list[Json]:
 
 
 def _keep(memory: MemKraft, step: Json) -> list[Json]:
+    """Save a quoted rule. The memory cites its conversation, for `forget` to name it, and copies nothing from it."""
     rule = _rules_as_seen(memory, step)[0]
-    labels = {"scope": step["project"], "status": "confirmed", "kind": "preference", "evidence": rule["evidence"]}
-    path = actions.save_new(memory, step.get("text", rule["words"]), **labels)
+    origin = {"source": rule["source"], "evidence": f"A person kept it from [{rule['exchange']}]."}
+    path = actions.save_new(memory, step.get("text", rule["words"]), scope=step["project"], kind="preference", **origin)
     return [actions.bound(memory, {"action": "retract", "path": path})]
 
 
 def _dismiss(memory: MemKraft, step: Json) -> list[Json]:
-    """A whole exchange is dismissed, so the person must have been shown the other rules that go `along`."""
+    """Dismiss a rule's whole exchange, if the person was shown the other rules that go `along`."""
     rule, *others = _rules_as_seen(memory, step)
     if [other["version"] for other in others] != step.get("along", []):
         raise actions.changed("What was said in that exchange")
@@ -72,7 +74,11 @@ def _dismiss(memory: MemKraft, step: Json) -> list[Json]:
 
 
 def _undismiss(memory: MemKraft, step: Json) -> list[Json]:
-    core.transaction.run(workspace(memory), browse.corrections.undismiss, step.get("exchange"))
+    def work(tx: core.Transaction) -> None:
+        if name := tx.locate(step.get("exchange"), "id").exchange:
+            tx.edit.delete(marks.path_of(marks.DISMISSED, name, private=False))
+
+    core.transaction.run(workspace(memory), work)
     return []
 
 

@@ -66,12 +66,12 @@ def snapshot(count):
 
 @contextmanager
 def served(wanted):
-    """Yields the address of `memkraft view --serve` on a folder, or on a new one of so many notes."""
+    """Yields the address of `memkraft view` on a folder, or on a new one of so many notes."""
     with tempfile.TemporaryDirectory() as scratch:
         if wanted.isdigit():
             corpus.make(scratch, int(wanted))
         folder = scratch if wanted.isdigit() else Path(wanted).absolute()
-        command = [sys.executable, "-m", "memkraft", "--dir", folder, "view", "--serve", "--no-open"]
+        command = [sys.executable, "-m", "memkraft", "--dir", folder, "view", "--no-open"]
         start = time.perf_counter()
         with subprocess.Popen(command, cwd=corpus.ROOT, stdout=subprocess.PIPE, text=True) as server:
             try:

@@ -27,7 +27,7 @@ def test_no_byte_of_a_conversation_is_left(mk):
     assert "kumquat" in Chat(mk, "s2").say("Paint the roof red.").hook("session-start")
     mk.memory_get(name)
     mk.decay_apply(mk.episode_read(name)["files"][0])
-    command(mk, "view", "--no-open")
+    command(mk, "view", "--private", "--out", mk.base_dir / ".memkraft/local/view.html")
     done = mk.forget(name)
     assert (done["conversations"], len(done["files"])) == (1, 2)
     assert traces(mk, "kumquat", "walrus", name) == []

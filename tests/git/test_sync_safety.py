@@ -266,7 +266,7 @@ def test_an_export_or_a_page_in_the_folder_is_ignored_by_git_itself(with_private
     export = mk.base_dir / "all [1].jsonl"
     page = mk.base_dir / "pages/view.html"
     mk.export(export)
-    command(mk, "view", "--out", page)
+    command(mk, "view", "--private", "--out", page)
     assert b"ZEBRA" in export.read_bytes() and b"ZEBRA" in page.read_bytes()
     commit(mk.base_dir.parent, "Everything")
     assert "ZEBRA" not in git(mk.base_dir, "show", "HEAD")

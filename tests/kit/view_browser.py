@@ -81,7 +81,7 @@ def visit(browser, tmp_path):
     def open_page(mk, address="", *, live=False, **options):
         file = tmp_path / f"page-{len(pages)}.html"
         if not live:
-            file.write_bytes(render(mk, local=True).encode())
+            file.write_bytes(render(mk, local=True, private=True).encode())
         home = servers.enter_context(serving(mk)) if live else file.as_uri()
         page = browser.new_page(**{"viewport": {"width": 1360, "height": 820}, **options})
         page.set_default_timeout(15_000)

@@ -77,12 +77,11 @@ def test_a_text_that_changes_behind_a_dialog_is_not_confirmed(mk, visit):
 def test_a_key_brings_back_a_card_that_is_out_of_sight_and_asks_before_retracting(mk, visit):
     *_, first = save(mk, *(f"Number {number}." for number in range(20)))
     page = visit(mk, "#review", live=True)
-    outlined = expect(page.locator("article[aria-current]"))
     page.mouse.move(800, 400)
     page.mouse.wheel(0, 1500)
-    outlined.not_to_be_in_viewport()
+    outlined(page).not_to_be_in_viewport()
     page.keyboard.press("x")
-    outlined.to_be_in_viewport()
+    outlined(page).to_be_in_viewport()
     expect(page.get_by_role("dialog")).to_have_count(0)
     page.keyboard.type("index")
     expect(page.get_by_role("dialog")).to_contain_text("Number 19.")
@@ -159,3 +158,79 @@ def test_supersede_lists_this_project_first_and_warns_before_crossing(mk, visit)
     warning.get_by_role("button", name="Supersede anyway").click()
     message(page).to_contain_text("Set to supersede")
     assert mk.memory_get(newer)["supersedes"] == [foreign]
+
+
+def outlined(page):
+    return expect(page.locator("article[aria-current]"))
+
+
+@pytest.mark.parametrize("meanwhile", ["a save", "an external save", "a verdict above", "a verdict on the next"])
+def test_after_a_verdict_the_keys_reach_the_next_card_that_was_on_screen(mk, visit, meanwhile):
+    fourth, third, _, first = save(mk, "Fourth.", "Third.", "Second.", "First.")
+    page = visit(mk, "#review", live=True)
+    page.keyboard.press("j")
+    page.keyboard.press("c")
+    {
+        "a save": lambda: save(mk, "Arrives.", "Arrives too."),
+        "an external save": lambda: save(mk, "Arrives.", external=True),
+        "a verdict above": lambda: mk.memory_confirm(first, evidence="Seen."),
+        "a verdict on the next": lambda: mk.memory_confirm(third, evidence="Seen."),
+    }[meanwhile]()
+    page.keyboard.type("Counted.\n")
+    message(page).to_contain_text("Confirmed: Second.")
+    page.keyboard.type("xx")
+    message(page).to_contain_text("Retracted")
+    hit = [one for one in (first, third, fourth) if mk.memory_get(one)["tombstoned"]]
+    assert hit == [fourth if meanwhile == "a verdict on the next" else third]
+
+
+def test_a_card_that_was_never_on_screen_does_not_get_the_outline(mk, visit):
+    save(mk, "Only.")
+    page = visit(mk, "#review", live=True)
+    page.keyboard.press("c")
+    save(mk, "Arrives.")
+    page.keyboard.type("Counted.\n")
+    message(page).to_contain_text("Confirmed: Only.")
+    await_polls(page)
+    outlined(page).to_have_count(0)
+    page.keyboard.press("j")
+    outlined(page).to_contain_text("Arrives.")
+
+
+def test_tombstones_are_restored_one_after_another(mk, visit):
+    for one in save(mk, "Third.", "Second.", "First."):
+        mk.memory_retract(one)
+    page = visit(mk, "#review", live=True)
+    for text in ("First.", "Second."):
+        outlined(page).to_contain_text(text)
+        save(mk, f"Arrives before {text.lower()}")
+        page.keyboard.press("r")
+        message(page).to_contain_text(f"Restored: {text}")
+    outlined(page).to_contain_text("Third.")
+
+
+def test_a_reload_gives_the_outline_to_no_other_card(mk, visit):
+    _, first = save(mk, "Second.", "First.")
+    page = visit(mk, "#review", live=True)
+    page.wait_for_url("**/*first*")
+    page.keyboard.press("c")
+    mk.memory_confirm(first, evidence="Seen.")
+    page.reload()
+    expect(page.locator("article")).to_have_count(1)
+    outlined(page).to_have_count(0)
+
+
+@pytest.mark.parametrize("choice", ["Save the edit", "Save as its replacement"])
+def test_a_second_tab_cannot_correct_what_the_first_replaced(mk, visit, choice):
+    (old,) = save(mk, "The limit is 10.", status="confirmed")
+    first, second = (visit(mk, f"#graph/{old}", live=True) for _ in range(2))
+    for page, text in ((first, "The limit is 20."), (second, "The limit is 30.")):
+        page.get_by_role("button", name="Correct").click()
+        page.get_by_role("textbox").fill(text)
+    first.get_by_role("button", name="Save as its replacement").click()
+    message(first).to_contain_text("Replaced")
+    second.get_by_role("button", name=choice).click()
+    expect(second.get_by_role("alert")).to_contain_text("has changed")
+    expect(second.get_by_role("textbox")).to_have_value("The limit is 30.")
+    expect(second.locator(".panel .actions")).not_to_contain_text("Correct")
+    assert [hit["snippet"] for hit in mk.search("limit")] == ["The limit is 20."]

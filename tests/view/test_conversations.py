@@ -4,7 +4,7 @@ import pytest
 from talk_kit import filler, talk
 from view_browser import both, browser as browser, seen, visit as visit
 
-from memkraft.view.browse import conversations
+from memkraft.view.browse import data
 from memkraft.view.live import act, answer
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -65,8 +65,15 @@ def test_an_exchanges_id_opens_at_it_and_new_turns_move_nothing(mk, ids, visit):
     assert page.locator(".said").nth(-2).bounding_box() == place
 
 
+def test_a_snapshot_finds_an_exchanges_id_too(mk, ids, visit):
+    page = visit(mk, viewport={"width": 1360, "height": 400})
+    page.get_by_role("searchbox").fill(ids[-1])
+    page.keyboard.press("Enter")
+    expect(page.locator(".said").last).to_be_in_viewport()
+
+
 def test_a_very_long_one_is_read_in_stretches(mk, ids, visit, monkeypatch):
-    monkeypatch.setattr(conversations, "FILES_BESIDE", 1)
+    monkeypatch.setattr(data, "FILES_BESIDE", 1)
     page = visit(mk, "#graph/long", live=True)
     expect(page.locator(".said").last).to_have_text(PURPOSE)
     page.get_by_role("button", name="Later exchanges").click()

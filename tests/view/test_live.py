@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import subprocess
 import sys
 from urllib.parse import urlencode, urlsplit
@@ -9,10 +10,12 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 import view_sample
 from support import child_env, put, set_clock, snapshot
+from talk_kit import talk
 from view_browser import seen, serving
 
-from memkraft.errors import MemKraftError
+from memkraft.errors import InvalidInputError, MemKraftError
 from memkraft.view import live
+from memkraft.view.browse import data
 
 JSON = {"Content-Type": "application/json"}
 
@@ -34,7 +37,7 @@ def send(url, method="GET", body=None, headers=None):
 
 
 def notes(mk):
-    return {path: data for path, data in snapshot(mk.base_dir).items() if "decay.jsonl" not in str(path)}
+    return {path: content for path, content in snapshot(mk.base_dir).items() if "decay.jsonl" not in str(path)}
 
 
 def standing(mk):
@@ -42,8 +45,9 @@ def standing(mk):
 
 
 @pytest.mark.slow
-def test_the_command_prints_its_address_first_and_serves_on_loopback(mk, ids):
-    command = [sys.executable, "-m", "memkraft", "--dir", str(mk.base_dir), "view", "--serve", "--no-open"]
+@pytest.mark.parametrize("flags", [[], ["--serve"]])
+def test_the_command_prints_its_address_first_and_serves_on_loopback(mk, ids, flags):
+    command = [sys.executable, "-m", "memkraft", "--dir", str(mk.base_dir), "view", "--no-open", *flags]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=child_env()
     ) as server:
@@ -56,6 +60,20 @@ def test_the_command_prints_its_address_first_and_serves_on_loopback(mk, ids):
     assert status == 200
     assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
     assert "Turns usage" not in page, "it loads only what it shows"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for a browser is a POSIX command")
+def test_plain_view_opens_the_live_page_by_an_address_that_works_once(mk, ids):
+    command = [sys.executable, "-m", "memkraft", "--dir", str(mk.base_dir), "view"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=child_env(BROWSER="echo %s")) as server:
+        try:
+            address, opened = (server.stdout.readline().strip() for _ in range(2))
+            (status, headers, _), again = send(opened), send(opened)
+        finally:
+            server.terminate()
+    assert urlsplit(address).path.strip("/") not in opened
+    assert (status, headers["Location"], again[0]) == (303, urlsplit(address).path, 403)
 
 
 def test_nothing_is_reached_without_the_secret_or_from_another_site(mk, ids):
@@ -84,7 +102,9 @@ def test_nothing_is_reached_without_the_secret_or_from_another_site(mk, ids):
 @pytest.mark.slow
 def test_asking_is_no_access_and_an_unchanged_answer_is_not_sent_again(mk, ids):
     before = snapshot(mk.base_dir), dict(mk._space.access.uses())
-    questions = "summary overview around note search entities tasks review recent projects project told forgetting"
+    questions = (
+        "summary overview around note renamed search entities tasks review recent projects project told forgetting"
+    )
     with serving(mk) as address:
         for question in questions.split():
             url = f"{address}{question}?{urlencode({**seen(mk, 'Billing.md'), 'q': 'bill', 'project': 'shop'})}"
@@ -189,6 +209,87 @@ def test_an_undo_does_not_wipe_a_later_change(mk, step, meanwhile):
     with pytest.raises(MemKraftError) as refusal:
         live.act(mk, undo)
     assert (refusal.value.code, standing(mk)) == ("changed", before)
+
+
+def correction(mk, kind, old, text):
+    """The step that corrects `old`, as a tab that is opened now would send it."""
+    if kind in ("edit", "replace"):
+        return {"action": kind, "text": text, **seen(mk, old)}
+    if kind == "supersede":
+        newer = mk.memory_save(text, scope="ops", status="confirmed")["file"]
+        return {"action": kind, "older": seen(mk, old), **seen(mk, newer)}
+    rival = mk.memory_save(text, scope="ops", supersedes=old)["file"]
+    return {"action": kind, "evidence": "Counted.", **seen(mk, rival)}
+
+
+@pytest.mark.parametrize("second", ["edit", "replace", "supersede", "confirm"])
+@pytest.mark.parametrize("first", ["replace", "supersede", "confirm"])
+def test_of_two_tabs_that_correct_one_memory_the_second_is_refused(mk, first, second):
+    old = mk.memory_save("The limit is 10.", scope="ops", status="confirmed")["file"]
+    early, late = correction(mk, first, old, "The limit is 20."), correction(mk, second, old, "The limit is 30.")
+    undo = live.act(mk, [early])
+    before = standing(mk)
+    with pytest.raises(MemKraftError) as refusal:
+        live.act(mk, [late])
+    assert (refusal.value.code, standing(mk)) == ("changed", before)
+    live.act(mk, undo)
+    assert live.act(mk, [late]), "once the first is undone, the second holds"
+
+
+@pytest.mark.parametrize("kind", ["edit", "replace", "supersede"])
+def test_what_has_been_replaced_cannot_be_corrected_after_a_reload_either(mk, kind):
+    old = mk.memory_save("The limit is 10.", scope="ops", status="confirmed")["file"]
+    live.act(mk, [correction(mk, "replace", old, "The limit is 20.")])
+    late = correction(mk, kind, old, "The limit is 30.")
+    before = standing(mk)
+    with pytest.raises(InvalidInputError):
+        live.act(mk, [late])
+    assert standing(mk) == before
+
+
+def test_a_replacement_inherits_all_but_the_old_ones_origin(mk):
+    labels = {"kind": "decision", "tags": ["ops"], "keywords": ["quota", "cap"], "source": "a ticket"}
+    old = mk.as_author("scout").memory_save("The limit is 10.", scope="ops", status="working", **labels)["file"]
+    mk.tier_set(old, tier="core")
+    mk.note_edit(old, "scope: ops", "scope: ops\nowner: Ana\nquote: ten at most")
+    (undo,) = live.act(mk, [correction(mk, "replace", old, "The limit is 20.")])
+    before, after = (mk.note_read(path)["properties"] for path in (old, undo["path"]))
+    inherited = {key for key, value in before.items() if after.get(key) == value}
+    assert inherited == {"scope", "status", "kind", "tags", "keywords", "tier", "owner"}
+    assert [hit["file"] for hit in mk.search("quota")] == [undo["path"]]
+
+
+def test_a_rule_kept_in_other_words_holds_no_quotation_and_is_named_by_forget(mk):
+    set_clock(mk, "2026-03-20T12:00+00:00")
+    talk(mk, "c1", 2, "U: Move the invoices.", "Moved.", "U: Never push straight to the walrus branch.", "Understood.")
+    (rule,) = (item["rule"] for item in live.answer(mk, "project", {"project": "shop"})["items"] if "rule" in item)
+    (undo,) = live.act(mk, [{"action": "keep", "project": "shop", "version": rule["version"], "text": "Use reviews."}])
+    kept = mk.memory_get(undo["path"])
+    assert (kept["status"], mk.forget("c1")["quoted_by"]) == ("confirmed", [kept["id"]])
+    assert not [file for file in mk.base_dir.rglob("*.md") if "walrus" in file.read_text()]
+
+
+def test_review_lists_a_file_with_one_bad_line(mk):
+    put(mk, "good.md", "Fine.")
+    put(mk, "bad.md", "---\ntier: core\n[broken\n---\nText.")
+    found = live.answer(mk, "review", {})
+    (damaged,) = (group["notes"] for group in found["groups"] if group["name"] == "damaged")
+    assert [found["notes"][place]["path"] for place in damaged] == ["bad.md"]
+
+
+@pytest.mark.parametrize("how", ["with its links", "with its folder"])
+def test_a_renamed_note_is_found_among_many_that_changed_with_it(mk, monkeypatch, how):
+    monkeypatch.setattr(data, "_RENAMES_TRIED", 2)
+    os.utime(put(mk, "old/Kiln.md", "The kiln; see [[Kiln#Heat]]."), (1000, 1000))
+    for number in range(5):
+        put(mk, f"old/{number}.md", f"Page {number} of [[Kiln]].")
+    trace = live.answer(mk, "note", {"path": "old/Kiln.md"})["trace"]
+    if how == "with its links":
+        path = mk.note_rename("Kiln", "Oven")["file"]
+    else:
+        path = "new/Kiln.md"
+        (mk.base_dir / "old").rename(mk.base_dir / "new")
+    assert live.answer(mk, "renamed", {"trace": trace})["paths"] == [path]
 
 
 def test_undoing_a_confirmation_brings_back_the_one_before_it(mk):

@@ -3,15 +3,14 @@
 import base64
 import hashlib
 import json
-import os
 import re
 import sys
 import webbrowser
-from pathlib import Path
 
 import pytest
 import view_sample
 from support import put, run_cli, snapshot
+from talk_kit import talk
 
 from memkraft.cli import main
 from memkraft.errors import MemKraftWarning
@@ -125,7 +124,7 @@ def test_out_only_writes(mk, tmp_path, monkeypatch, capsys):
     put(mk, "한글.md", "내용")
     out = tmp_path / "site" / "memory.html"
     assert main(["--dir", str(mk.base_dir), "view", "--out", str(out), "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == {"path": str(out), "bytes": out.stat().st_size, "opened": False}
+    assert json.loads(capsys.readouterr().out) == {"path": str(out), "bytes": out.stat().st_size}
     piped = run_cli("--dir", mk.base_dir, "view", "--out", "-", PYTHONIOENCODING="cp1252").stdout
     assert embedded(piped)["notes"] == embedded(out.read_text("utf-8"))["notes"]
 
@@ -146,21 +145,49 @@ def test_a_missing_folder_is_refused(mk, flags):
     assert not mk.base_dir.exists()
 
 
-def test_view_opens_a_private_file(mk, tmp_path, monkeypatch, capsys):
-    opened = []
-    monkeypatch.setattr(webbrowser, "open", lambda address: opened.append(address) or True)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+@pytest.mark.skipif(sys.platform == "win32", reason="has no such permissions")
+def test_the_file_is_closed_to_others_even_if_an_open_one_stood_there(mk, tmp_path):
     put(mk, "a.md", "Hello.")
-    before = snapshot(mk.base_dir)
-    assert main(["--dir", str(mk.base_dir), "view"]) == 0
-    path = Path(capsys.readouterr().out.removeprefix("Opened ").strip())
-    assert opened == [path.as_uri()] and path.read_text("utf-8").startswith("<!doctype html>")
-    assert sys.platform == "win32" or os.stat(path).st_mode & 0o077 == 0
-    assert snapshot(mk.base_dir) == before
+    out = tmp_path / "memory.html"
+    out.touch()
+    out.chmod(0o666)
+    assert main(["--dir", str(mk.base_dir), "view", "--out", str(out)]) == 0
+    assert out.stat().st_mode & 0o077 == 0
 
 
-def test_without_a_browser_view_says_where_the_page_is(mk, monkeypatch, capsys):
-    monkeypatch.setattr(webbrowser, "open", lambda address: False)
+@pytest.mark.parametrize("state", ["live", "decayed", "tombstoned", "damaged"])
+def test_private_talk_is_left_out_unless_asked_for(mk, capsys, monkeypatch, state):
+    monkeypatch.setattr(data, "RECENT_IN_A_SNAPSHOT", 1)
+    mk.episode_add("open", [{"role": "user", "content": "The open plan.", "at": "2026-03-01T09:00Z"}], scope="shop")
+    talk(mk, "walrus", 2, "U: The ZEBRA deal is off.", "See [[Okapi]].")
+    (file,) = mk.episode_read("walrus")["files"]
+    if state == "decayed":
+        mk.decay_apply(file)
+    elif state == "tombstoned":
+        mk.decay_tombstone(file)
+    elif state == "damaged":
+        put(mk, file, (mk.base_dir / file).read_text().replace("---\n", "---\n[broken\n", 1))
+
+    def written(*flags):
+        assert main(["--dir", str(mk.base_dir), "view", "--out", "-", *flags]) == 0
+        return embedded(capsys.readouterr().out)
+
+    shared = written()
+    assert not re.search("ZEBRA|walrus|Okapi", json.dumps(shared))
+    assert [entry["text"] for entry in shared["recent"]["entries"]] == ["user: The open plan."]
+    assert "ZEBRA" in json.dumps(written("--private"))
+
+
+def test_a_link_to_private_talk_shows_nothing_of_it(mk):
+    talk(mk, "c1", 2, "U: The ZEBRA deal is off.", "Noted.")
+    (file,) = mk.episode_read("c1")["files"]
+    put(mk, "a.md", f"---\nstatus: tentative\nsupersedes: [{file}]\n---\n[[{file}]] and [this]({file})")
+    assert "ZEBRA" not in render(mk)
+
+
+@pytest.mark.parametrize("flags", [["--private"], ["--out", "a.html", "--port", "0"], ["--out", "a.html", "--serve"]])
+def test_flags_of_the_other_kind_of_page_are_refused(mk, tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
     put(mk, "a.md", "Hello.")
-    assert main(["--dir", str(mk.base_dir), "view"]) == 0
-    assert "view.html\nNo browser was found" in capsys.readouterr().out
+    assert main(["--dir", str(mk.base_dir), "view", *flags]) == 2
+    assert not (tmp_path / "a.html").exists()

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 from support import put, set_clock
+from talk_kit import talk
 from view_browser import both, browser as browser, visit as visit
 
 from memkraft import MemKraft
 from memkraft.view import live
-from memkraft.view.browse import recent
 
 
 def entries(mk, **given):
@@ -31,11 +31,8 @@ def copy(source, target):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_large", [False, True], ids=["small", "large"])
 @pytest.mark.parametrize("duplicate", [clone, copy])
-def test_the_order_outlasts_new_file_times(mk, tmp_path, monkeypatch, duplicate, is_large):
-    if is_large:
-        monkeypatch.setattr(recent, "SCANNED_FILES", 0)
+def test_the_order_outlasts_new_file_times(mk, tmp_path, duplicate):
     # Names run against the dates both ways, so that no order of writing can pass for theirs.
     for day, name in enumerate("azbycxdwevm", 10):
         set_clock(mk, f"2025-03-{day}T01:00+00:00")
@@ -94,3 +91,29 @@ def test_the_chosen_project_is_in_the_address(mk, visit, live):
     page.go_back()
     listed.to_have_text(["Of blog."])
     expect(chooser).to_have_value("blog")
+
+
+@pytest.mark.slow
+@both
+@pytest.mark.parametrize("day", [2, 3, 4])
+def test_a_conversations_entry_opens_at_its_day(mk, visit, live, day):
+    expect = pytest.importorskip("playwright.sync_api").expect
+    for each in (2, 3, 4):
+        # The fourth begins in the middle of an answer.
+        turns = [turn for step in range(12) for turn in (f"U: Day {each}, step {step}.", f"Done {each}/{step}.")]
+        talk(mk, "long", each, f"Woke on {each}." if each == 4 else f"U: Woke on {each}.", *turns)
+    page = visit(mk, "#recent", live=live)
+    page.get_by_label(f"2026-03-0{day}").locator(".entry .link").click()
+    expect(page.locator(".panel .turn", has_text=f"Woke on {day}.")).to_be_in_viewport()
+    expect(page.locator(".panel .turn", has_text=f"Day {day}, step 1.")).to_be_in_viewport()
+
+
+@pytest.mark.slow
+def test_a_facts_entry_opens_at_its_day(mk, visit):
+    expect = pytest.importorskip("playwright.sync_api").expect
+    for day, value in (("2026-03-02", "MySQL"), ("2026-03-09", "Postgres")):
+        set_clock(mk, f"{day}T12:00+00:00")
+        mk.fact_add("Billing", "database", value, valid_from=day)
+    page = visit(mk, "#recent", live=True)
+    page.get_by_label("2026-03-02").locator(".entry .link").click()
+    expect(page.locator(".value")).to_have_text(["MySQL"])

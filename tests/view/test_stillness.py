@@ -1,9 +1,11 @@
 """The page holds still while the folder changes, and finds the person's place again."""
 
+import textwrap
+
 import pytest
 import view_sample
 from support import put
-from view_browser import PHONE, both, browser as browser, centre, visit as visit
+from view_browser import PHONE, await_polls, both, browser as browser, centre, visit as visit
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.slow
@@ -20,6 +22,13 @@ def scroll_to(page, target):
     """Returns where the target then stands."""
     target.evaluate("node => node.scrollIntoView({block: 'center'})")
     return pytest.approx(centre(target), abs=2)
+
+
+def graph(page):
+    """Where each note is drawn."""
+    page.evaluate("new Promise(requestAnimationFrame)")
+    places = "nodes => Object.fromEntries(nodes.map((node) => [node.dataset.key, node.getAttribute('transform')]))"
+    return page.locator(".node").evaluate_all(places)
 
 
 def card(page, text):
@@ -84,11 +93,10 @@ def test_a_save_in_an_editor_moves_and_folds_nothing(mk, visit, screen):
 def test_the_graph_is_not_laid_out_again(mk, visit):
     view_sample.fill(mk)
     page = visit(mk, live=True)
-    places = "nodes => Object.fromEntries(nodes.map((node) => [node.dataset.key, node.getAttribute('transform')]))"
-    before = page.locator(".node").evaluate_all(places)
+    before = graph(page)
     put(mk, "Backups.md", "See [[Billing]], [[Staging]] and [[Tapes]].")
     expect(page.locator("[data-key=Tapes].node .shape")).to_be_in_viewport(timeout=15_000)
-    assert page.locator(".node").evaluate_all(places).items() > before.items()
+    assert graph(page).items() > before.items()
 
 
 @both
@@ -163,3 +171,114 @@ def test_a_new_fact_leaves_the_controls_and_lists_as_they_are(mk, visit):
     expect(page.locator(".value")).to_have_text(["blue", "30"], timeout=15_000)
     expect(page.locator(".record")).to_have_count(41)
     expect(page.get_by_label("True on")).to_be_focused()
+
+
+def begin_reading(mk, visit, address="#graph/Long.md"):
+    """Open a long note with a fold open and the graph moved. Returns the page, and where passage 90 stands."""
+    put(mk, "Long.md", CALLOUT + LONG)
+    put(mk, "Other.md", "See [[Long]] and [[Third]].")
+    put(mk, "Third.md", "Short.")
+    page = visit(mk, address, live=True)
+    page.get_by_text("Folded").click()
+    page.get_by_role("button", name="Zoom out").click()
+    return page, scroll_to(page, passage(page, 90))
+
+
+focuses = pytest.mark.parametrize("focus", ["", "?focus=Long.md&hops=2"], ids=["whole", "focused"])
+
+
+@focuses
+@pytest.mark.parametrize("absence", ["one poll", "longer"])
+def test_a_note_that_comes_back_has_its_place_folds_and_graph(mk, visit, focus, absence):
+    page, reading = begin_reading(mk, visit, f"#graph/Long.md{focus}")
+    before = graph(page), page.url
+    await_polls(page)
+    (mk.base_dir / "Long.md").unlink()
+    if absence == "longer":
+        expect(passage(page, 90)).to_have_count(0, timeout=15_000)
+    else:
+        page.wait_for_event("response", lambda response: "/renamed" in response.url)
+        expect(passage(page, 90)).to_be_in_viewport()
+    put(mk, "Long.md", "A new opening.\n\n" * 9 + CALLOUT + LONG)
+    expect(page.get_by_text("A new opening.")).to_have_count(9, timeout=15_000)
+    await_polls(page)
+    assert centre(passage(page, 90)) == reading
+    expect(page.get_by_text("More inside.")).to_be_visible()
+    assert (graph(page), page.url) == before
+
+
+@focuses
+@pytest.mark.parametrize("by", ["the library", "a file manager"])
+def test_a_renamed_note_is_followed(mk, visit, focus, by):
+    page, reading = begin_reading(mk, visit, f"#graph/Long.md{focus}")
+    before = graph(page)
+    if by == "the library":
+        mk.note_rename("Long", "Longer")
+    else:
+        (mk.base_dir / "Long.md").rename(mk.base_dir / "Longer.md")
+    expect(page.locator(".panel h2")).to_have_text("Longer", timeout=15_000)
+    await_polls(page)
+    assert centre(passage(page, 90)) == reading
+    expect(page.get_by_text("More inside.")).to_be_visible()
+    assert (graph(page)["Longer.md"], graph(page)["Other.md"]) == (before["Long.md"], before["Other.md"])
+    assert page.url.endswith(f"#graph/Long.md{focus}".replace("Long", "Longer"))
+
+
+def test_a_deleted_note_is_not_taken_for_its_twin(mk, visit):
+    note = put(mk, "Monday.md", "Nothing yet.")
+    put(mk, "Tuesday.md", "Nothing yet.")
+    page = visit(mk, "#graph/Monday.md", live=True)
+    note.unlink()
+    expect(page.locator(".panel h2")).to_have_text("No note at this address", timeout=15_000)
+
+
+def test_facts_that_come_back_have_their_place(mk, visit):
+    with mk.batch():
+        for number in range(60):
+            mk.fact_add("Kiln", "heat", f"cone {number}", valid_from=f"{1960 + number}-01-01")
+    page = visit(mk, "#facts", live=True)
+    page.get_by_role("button", name="Show more").click()
+    record = page.locator(".record", has_text="cone 20")
+    reading = scroll_to(page, record)
+    file = mk.base_dir / "facts/kiln.md"
+    text = file.read_text()
+    file.unlink()
+    expect(record).to_have_count(0, timeout=15_000)
+    file.write_text(text)
+    assert centre(record) == reading
+
+
+@pytest.mark.parametrize("reloads", [False, True], ids=["in place", "by a reload"])
+@pytest.mark.parametrize("change", ["split", "joined", "indented", "a fold above", "a part moved"])
+def test_a_list_that_is_rearranged_keeps_its_place_and_folds(mk, visit, change, reloads):
+    items = [f"- Passage {number} leads on.\n  > [!note]- Aside\n  > Inside {number}.\n" for number in range(80)]
+    whole, split = items, [*items[:20], "\n## A heading\n\n", *items[20:]]
+    before, after = {
+        "split": (whole, split),
+        "joined": (split, whole),
+        "indented": (whole, ["- All of it\n", *(textwrap.indent(item, "  ") for item in items)]),
+        "a fold above": (whole, ["> [!note]- Aside\n> New.\n\n", *items]),
+        "a part moved": (whole, [*items[:10], *items[30:], *items[10:30]]),
+    }[change]
+    put(mk, "Long.md", "".join(before))
+    page = visit(mk, "#graph/Long.md", live=True)
+    page.locator("summary").nth(50).click()
+    page.mouse.move(0, 0)
+    scroll_to(page, passage(page, 50))
+    _, height = centre(passage(page, 50))
+    put(mk, "Long.md", "".join(after) + "\nEnd.")
+    if reloads:
+        page.reload()
+    expect(page.locator(".panel .prose")).to_contain_text("End.", timeout=15_000)
+    assert centre(passage(page, 50))[1] == pytest.approx(height, abs=2)
+    expect(page.locator("details[open] p")).to_have_text(["Inside 50."])
+
+
+def test_the_screen_does_not_follow_a_card_to_another_group(mk, visit):
+    ids = [mk.memory_save(f"Number {number}.", scope="s")["id"] for number in range(25)]
+    page = visit(mk, "#review", live=True)
+    card(page, "Number 15.").evaluate("node => (node.scrollIntoView(), node.closest('.sheet').scrollBy(0, 80))")
+    reading = pytest.approx(centre(card(page, "Number 13.")), abs=2)
+    mk.memory_retract(ids[15])
+    expect(page.get_by_role("region", name="Tombstoned")).to_have_count(1, timeout=15_000)
+    assert centre(card(page, "Number 13.")) == reading

@@ -5,16 +5,16 @@ let isActing = false;
 
 /** The line at the foot of the page. */
 function tell(text, { failed = false, canUndo = false } = {}) {
-  const node = setAttributes(document.getElementById("message"), { class: failed && "failed" });
+  const node = setAttributes(byId("message"), { class: failed && "failed" });
   const close = button("×", () => tell(""), { "aria-label": "Dismiss" });
   fill(node, text && [el("span", {}, text), canUndo && keyButton("Undo", "u", undo), close]);
 }
 
 const keyButton = (label, key, onclick, attributes = {}) =>
-  button([label, el("kbd", { "aria-hidden": true }, key)], onclick, { "aria-keyshortcuts": key, ...attributes });
+  button([label, key && el("kbd", { "aria-hidden": true }, key)], onclick, { "aria-keyshortcuts": key, ...attributes });
 
 /** What stands in the way of showing the folder as it is. It has its own line, so that it wipes out no message. */
-const tellTrouble = (text) => patch(document.getElementById("trouble"), text);
+const tellTrouble = (text) => patch(byId("trouble"), text);
 
 /** One change at a time, so that a key that is held down cannot act on a card that has not been seen yet. */
 async function change(steps, onDone, onFailure) {
@@ -92,7 +92,7 @@ function buttonsFor(note) {
 }
 
 /** Buttons belong to one state of one note, so a press that began on another's cannot end on them. */
-const stateOf = (note) => `${note.path} ${note.version} ${note.superseded}`;
+const stateOf = (note) => `${note.path} ${note.version}`;
 const actionsOn = (note, ...buttons) => el("div", { class: "actions", "data-key": stateOf(note) }, buttons);
 
 /** Buttons on a live page that may write, commands in a snapshot, and nothing for a reader. */

@@ -1,6 +1,6 @@
 // The tabs, the shortcuts, and the loop that keeps the screen true to the address and to the folder.
 // A view has a `node`, `load(address)`, which asks for what it shows, and `draw`, which gets what that returned.
-// One with buttons also has `offered`, which gets the same and lists what those would be bound to.
+// `load` also lists what its buttons are bound to (`offered`), and says if the address's file is missing (`isGone`).
 
 const VIEWS = new Map([
   ["graph", { title: "Graph", Kind: GraphView }],
@@ -11,10 +11,12 @@ const VIEWS = new Map([
 ]);
 if (source.isLive) VIEWS.set("project", { title: "Projects", Kind: ProjectView });
 const POLL_PAUSE = 1500;
-const isNewSummary = watcher();
 let current = null;
 let latest = null;
 let drawnEntry = null; // the step of the history that is on screen
+let isAway = false; // whether its file has gone, and the place in it is kept for its return
+
+const isArriving = () => drawnEntry !== historyEntry;
 
 function switchTo(view) {
   const leaving = current?.panel.contains(document.activeElement) || current?.tab === document.activeElement;
@@ -44,7 +46,7 @@ function render() {
 async function loadAndDraw(isLatest) {
   if (!VIEWS.has(address.view)) address = { view: "graph" };
   const view = VIEWS.get(address.view);
-  if (drawnEntry !== historyEntry) {
+  if (isArriving()) {
     savePlace();
     drawnEntry = null;
   }
@@ -57,16 +59,32 @@ async function loadAndDraw(isLatest) {
   }
   if (!isLatest()) return;
   remember(loaded.settled, { hurried: false });
-  if (isNewSummary(summary)) drawSummary(summary);
-  const isHeld = drawnEntry === historyEntry && pullsButtonsAway(view.built.offered?.(loaded) ?? []);
+  drawSummary(summary);
+  const isHeld = !isArriving() && pullsButtonsAway(loaded.offered ?? []);
   tellTrouble(isHeld && "What is under the pointer has changed. Move off its buttons to see how.");
   if (isHeld) return;
+  const hasLeft = loaded.isGone && !isAway && !isArriving();
+  const isBack = isAway && !loaded.isGone;
+  if (hasLeft) savePlace();
+  isAway = Boolean(loaded.isGone);
+  // An editor or git takes a file away for a moment, so it has until the next poll to return.
+  if (hasLeft && !isActing) return;
   view.built.draw(loaded);
-  if (drawnEntry !== historyEntry) restorePlaces(historyEntry, view.panel);
+  if (isArriving() || isBack) restorePlace();
   drawnEntry = historyEntry;
 }
 
-const savePlace = () => drawnEntry && savePlaces(drawnEntry, current.panel);
+/** Keep the place in each pane of the tab, for this step of the browser's history. */
+function savePlace() {
+  if (!drawnEntry || isAway) return;
+  const places = [...current.panel.querySelectorAll(PANES)].map(placeIn);
+  stored("sessionStorage", `memkraft-place-${drawnEntry}`, JSON.stringify(places));
+}
+
+function restorePlace() {
+  const places = JSON.parse(stored("sessionStorage", `memkraft-place-${historyEntry}`)) ?? [];
+  current.panel.querySelectorAll(PANES).forEach((pane, at) => places[at] && returnTo(pane, places[at]));
+}
 
 function refresh() {
   source.expire();
@@ -99,8 +117,8 @@ function setUpTabs() {
     view.tab = button(view.title, () => openTab(name), { ...attributes, "aria-keyshortcuts": at + 1 });
     view.panel = el("div", { role: "tabpanel", id: `panel-${name}`, "aria-labelledby": `tab-${name}` });
   }
-  fill(document.getElementById("tabs"), [...VIEWS.values()].map((view) => view.tab));
-  fill(document.getElementById("panels"), [...VIEWS.values()].map((view) => view.panel));
+  fill(byId("tabs"), [...VIEWS.values()].map((view) => view.tab));
+  fill(byId("panels"), [...VIEWS.values()].map((view) => view.panel));
 }
 
 function startSearch() {

@@ -15,6 +15,7 @@ const isClear = (a, boxes) =>
 
 class Canvas {
   points = [];
+  known = new Map(); // the points of this layout by first path, those too whose notes have gone and may return
   edges = [];
   camera = { x: 0, y: 0, scale: 1 };
   stretch = 1; // beside a wide note, the graph is drawn taller to fill its room
@@ -40,17 +41,20 @@ class Canvas {
 
   /** An update of what is on screen moves neither the camera nor any note, unless most of the notes are new. */
   show(notes, { isUpdate }) {
-    const earlier = new Map(this.points.map((point) => [point.note.path, point]));
-    const holds = isUpdate && 2 * notes.filter((note) => earlier.has(note.path)).length >= notes.length;
+    const isKnown = (note) => this.known.has(firstPath(note.path));
+    const holds = isUpdate && 2 * notes.filter(isKnown).length >= notes.length;
+    if (!holds) this.known.clear();
     const hovered = holds ? notes.find((note) => note.path === this.hovered?.path) : null;
-    Object.assign(this, layOut(notes, holds ? earlier : new Map()), { hovered });
+    Object.assign(this, layOut(notes, (note) => this.known.get(firstPath(note.path))), { hovered });
+    const added = this.points.filter((point) => !isKnown(point.note));
+    for (const point of this.points) this.known.set(firstPath(point.note.path), point);
     const busiest = Math.max(...this.points.map((point) => point.degree), 1);
     this.lines.style.opacity = clamp(MOST_LIT_EDGES / busiest, 0.15, 1);
     const stacked = this.points.toReversed(); // the prominent ones on top
     patch(this.marks, stacked.map((point) => this.mark(point)));
     [...this.marks.children].forEach((node, at) => Object.assign(stacked[at], { node, label: node.lastChild }));
     if (!holds) return this.fit();
-    if (!this.moved) this.pullIntoSight(this.points.filter((point) => !earlier.has(point.note.path)));
+    if (!this.moved) this.pullIntoSight(added);
     this.draw();
   }
 

@@ -11,12 +11,12 @@ function askText(title, about, { text = "", advice, choices }) {
     };
     return button(label, onclick, { class: at === 0 && "primary" });
   };
-  const buttons = el("div", { class: "actions" }, choices.filter(Boolean).map(offer));
-  const dialog = openDialog(title, about, box, el("p", { class: "muted" }, advice), buttons);
+  const buttons = buttonRow(choices.filter(Boolean).map(offer));
+  const dialog = openDialog(title, about, box, remark(advice), buttons);
 }
 
 /** A text that the page has only in part would lose its end. */
-const isCorrectable = (note) => isProse(note) && !note.cut && !note.problem;
+const isCorrectable = (note) => isProse(note) && !note.cut && !note.problem && !note.superseded;
 
 function askCorrection(note) {
   const text = note.text.trim();
@@ -50,7 +50,7 @@ function setKey({ note, key }, project, value, dialog) {
 function askValue(item, project) {
   const save = (text, dialog) => setKey(item, project, text, dialog);
   const advice = "It is stored as text, for this project only.";
-  askText("Correct", el("p", {}, item.key), { text: item.value, advice, choices: [["Save the edit", save]] });
+  askText("Correct", paragraph(item.key), { text: item.value, advice, choices: [["Save the edit", save]] });
 }
 
 /** `brief` is the project and the agent of the brief that quotes the rule. */
@@ -58,7 +58,7 @@ function askToKeep(rule, brief) {
   const keep = (text, dialog) =>
     attempt({ action: "keep", ...brief, version: rule.version, text }, `Kept: ${shorten(text, 60)}`, dialog);
   const advice = "It becomes a confirmed preference of this project. Word it so that it is clear on its own.";
-  askText("Keep this rule", el("p", {}, rule.evidence), { text: rule.words, advice, choices: [["Keep", keep]] });
+  askText("Keep this rule", paragraph(rule.said), { text: rule.words, advice, choices: [["Keep", keep]] });
 }
 
 /** A whole exchange is dismissed, so it asks first if the brief quotes `others` from there. */
@@ -66,8 +66,7 @@ function dismissRule(rule, others, brief) {
   const step = { action: "dismiss", ...brief, version: rule.version, along: others.map(({ version }) => version) };
   const dismiss = (dialog) => attempt(step, `Dismissed: ${shorten(rule.words, 60)}`, dialog);
   if (!others.length) return dismiss();
-  const dialog = openDialog("Dismiss them all?", el("p", {}, "These were said in one exchange, and go together."),
-    [rule, ...others].map(({ words }) => el("pre", {}, words)),
-    el("div", { class: "actions" }, button("Dismiss all", () => dismiss(dialog), { class: "primary" })),
-  );
+  const quotes = [rule, ...others].map(({ words }) => el("pre", {}, words));
+  const about = [paragraph("These were said in one exchange, and go together."), quotes];
+  askFirst("Dismiss them all?", about, "Dismiss all", dismiss);
 }

@@ -1,10 +1,10 @@
 // The questions that an action asks first. Each names what it is about.
 
-const aboutNote = (note) => [el("p", {}, note.label), noteOrigin(note)];
+const aboutNote = (note) => [paragraph(note.label), noteOrigin(note)];
 
 function openDialog(title, about, ...children) {
   const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove(), onkeydown: pressInDialog },
-    el("div", { class: "spread" }, el("h2", {}, title), button("Cancel", () => dialog.close())),
+    spread(el("h2", {}, title), button("Cancel", () => dialog.close())),
     el("div", {}, about),
     children,
     el("p", { class: "notice", role: "alert" }),
@@ -20,11 +20,12 @@ function pressInDialog(event) {
   if (key) buttonWith(event.currentTarget, key)?.click();
 }
 
-/** Cancel has the keyboard, so that neither Space nor Enter in a run of typing says yes. */
-function askRetract(note) {
-  const yes = keyButton("Retract", "x", () => retract(note, dialog), { class: "primary" });
-  const dialog = openDialog("Retract this?", aboutNote(note), el("div", { class: "actions" }, yes));
+/** Cancel has the keyboard, so that neither Space nor Enter in a run of typing says yes. `agree` gets the dialog. */
+function askFirst(title, about, label, agree, key) {
+  const dialog = openDialog(title, about, buttonRow(keyButton(label, key, () => agree(dialog), { class: "primary" })));
 }
+
+const askRetract = (note) => askFirst("Retract this?", aboutNote(note), "Retract", retract.bind(null, note), "x");
 
 function askEvidence(note) {
   const box = el("input", { required: "", placeholder: EVIDENCE, "aria-label": "Evidence" });
@@ -41,7 +42,7 @@ function askTier(note) {
     const onclick = () => perform(note, { action: "tier", tier }, `Moved to ${tier}`, dialog);
     return keyButton(tier, tier[0], onclick, { "aria-pressed": String(tier === note.tier) });
   };
-  const dialog = openDialog("Set the tier", aboutNote(note), el("div", { class: "actions" }, TIERS.map(choice)));
+  const dialog = openDialog("Set the tier", aboutNote(note), buttonRow(TIERS.map(choice)));
 }
 
 function supersede(note, older, dialog) {
@@ -52,7 +53,7 @@ function supersede(note, older, dialog) {
 /** Those of the note's own project come first. */
 async function olderCandidates(note, query) {
   const { results } = await source.ask("search", { q: query || note.label, project: note.scope });
-  const others = results.filter((result) => isProse(result.note) && result.note.path !== note.path);
+  const others = results.filter(({ note: other }) => isProse(other) && !other.superseded && other.path !== note.path);
   return others.toSorted((a, b) => inOneProject(b.note, note) - inOneProject(a.note, note));
 }
 
@@ -74,12 +75,8 @@ function askOlder(note) {
 function askAcross(note, older, list) {
   const [from, to] = [older, note].map(({ scope }) => (scope ? `the project “${scope}”` : "all projects"));
   const warning = `This belongs to ${from}, and would be gone from there. Its replacement belongs to ${to}.`;
-  const onclick = () => {
+  askFirst("Supersede across projects?", [aboutNote(older), notice(warning)], "Supersede anyway", (dialog) => {
     dialog.close();
     supersede(note, older, list);
-  };
-  const dialog = openDialog("Supersede across projects?", aboutNote(older),
-    el("p", { class: "notice" }, warning),
-    el("div", { class: "actions" }, button("Supersede anyway", onclick, { class: "primary" })),
-  );
+  });
 }

@@ -1,6 +1,7 @@
 // Building elements. Stored text only ever becomes a text node: the page never makes an element from a string.
 
-const SVG = document.getElementById("logo").namespaceURI;
+const byId = (id) => document.getElementById(id);
+const SVG = byId("logo").namespaceURI;
 
 /** Without the control and direction-override characters that would let text disguise its neighbours. */
 const printable = (text) => text.replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
@@ -38,14 +39,21 @@ const svg = (tag, attributes = {}, ...children) =>
 const button = (label, onclick, attributes = {}) => el("button", { type: "button", onclick, ...attributes }, label);
 const badge = (text, kind = "") => el("span", { class: `badge ${kind}` }, text);
 const muted = (...children) => el("span", { class: "muted" }, children);
+const paragraph = (...children) => el("p", {}, children);
+const remark = (...children) => el("p", { class: "muted" }, children);
+const notice = (...children) => el("p", { class: "notice" }, children);
+const spread = (...children) => el("div", { class: "spread" }, children);
+const buttonRow = (...buttons) => el("div", { class: "actions" }, buttons);
+const region = (title, ...children) => el("section", { "aria-label": title, "data-key": title }, children);
 const heading = (title, count) => el("h3", {}, title, count != null && [" ", muted(digits(count))]);
 const emptyState = (title, ...children) => el("div", { class: "empty" }, el("h2", {}, title), children);
 
-/** A menu of `[value, label]` pairs. Its value is set once it is drawn, since `patch` keeps the one on screen. */
-function chooser(title, options, choose) {
-  const option = ([value, label]) => el("option", { value, "data-key": value }, label);
+/** A menu of `values`, each once. `labels` has the words for those that are not shown as they are. */
+function chooser(title, values, chosen, choose, labels = new Map()) {
+  const option = (value) => el("option", { value, "data-key": value }, labels.get(value) ?? value);
   const onchange = ({ target }) => choose(target.value);
-  const menu = el("select", { "aria-label": title, onchange }, options.map(option));
+  const menu = el("select", { "aria-label": title, autocomplete: "off", onchange }, [...new Set(values)].map(option));
+  menu.value = chosen;
   return el("label", { class: "chooser", "data-key": title }, muted(title), menu);
 }
 
@@ -61,15 +69,7 @@ function shorten(text, length) {
   return characters.length > length ? `${characters.slice(0, length - 1).join("").trimEnd()}…` : text;
 }
 
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (groups.has(key)) groups.get(key).push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
+const { groupBy } = Map;
 
 /** A list that is drawn a page at a time, so that its length costs nothing. `first` is the size of the first page. */
 function paged(items, draw, { size = 50, first = size, className = "" } = {}) {
@@ -91,8 +91,8 @@ const pagedLength = (list) => list.querySelectorAll(":scope > :not(.more)").leng
 
 /** Show more of a paged list, until it has `length` items or all. */
 function lengthen(list, length) {
-  const more = () => list.querySelector(":scope > .more > button");
-  while (pagedLength(list) < length && more()) more().click();
+  const more = () => list?.querySelector(":scope > .more > button");
+  while (more() && pagedLength(list) < length) more().click();
 }
 
 /** Returns a test of whether its arguments differ from those of the call before: whether to draw again. */

@@ -18,11 +18,9 @@ class TimeControl {
     this.range = el("input", { type: "range", "aria-label": `Slide: ${hint}`, oninput: slid });
     this.reading = muted();
     this.node = el("div", { class: "card control" },
-      el("div", { class: "spread" },
-        el("label", {}, el("strong", {}, label), this.date), button(reset, () => this.set(this.initial)),
-      ),
+      spread(el("label", {}, el("strong", {}, label), this.date), button(reset, () => this.set(this.initial))),
       this.range,
-      el("div", { class: "spread" }, muted(hint), this.reading),
+      spread(muted(hint), this.reading),
     );
   }
 
@@ -111,12 +109,12 @@ class Timeline {
     this.trueOn.adopt({ entity, text: on, initial: now, slider: daySlider(entity, this.axis) });
     this.knownOn.adopt({ entity, text: known, initial: all, slider: recordSlider(entity, this.records, all) });
     patch(this.head,
-      el("div", { class: "spread" },
+      spread(
         el("div", {}, el("h2", {}, entity.name), el("p", { class: "muted path" }, entity.file.path)),
         button("Show in the graph", () => openNote(entity.about)),
       ),
       noteNotices(entity.file),
-      entity.file.external && el("p", { class: "notice" }, externalNotice(entity.file)),
+      entity.file.external && notice(externalNotice(entity.file)),
     );
     this.draw();
   }
@@ -187,7 +185,7 @@ class FactsView {
     const list = await source.ask("entities", { q: wanted.q, limit: MOST_LISTED });
     const path = wanted.path ?? list.results[0]?.note.path;
     const entity = path && (await source.ask("note", { path })).note?.entity;
-    return { settled: { path }, list, entity };
+    return { settled: { path }, list, entity, isGone: path && !entity };
   }
 
   draw({ list, entity }) {
@@ -206,8 +204,8 @@ class FactsView {
 }
 
 function noFacts(path) {
-  if (path) return emptyState("No facts at this address", el("p", {}, `${path} holds none, or has been removed.`));
+  if (path) return emptyState("No facts at this address", paragraph(`${path} holds none, or has been removed.`));
   const example = commandLine("fact add", ["Billing", "db", "Postgres"], { "valid-from": "2026-03-01" });
-  const about = el("p", {}, "A fact keeps two times: when it was true, and when it was recorded.");
+  const about = paragraph("A fact keeps two times: when it was true, and when it was recorded.");
   return emptyState(address.q ? "No entity has that name" : "No facts yet", about, command("Add one", example));
 }

@@ -10,7 +10,7 @@ function stored(storage, name, value) {
 }
 
 function setUpTheme() {
-  const toggle = document.getElementById("theme");
+  const toggle = byId("theme");
   const system = matchMedia("(prefers-color-scheme: dark)");
   const use = (dark) => {
     document.documentElement.classList.toggle("dark", dark);
@@ -22,21 +22,19 @@ function setUpTheme() {
 }
 
 function setUpAccount({ identity, bank, banks, signOut }) {
-  const option = ([kind, owner]) => el("option", { value: kind, selected: kind === bank && "" }, `${kind}: ${owner}`);
+  const labels = new Map(Object.entries(banks).map(([kind, owner]) => [kind, `${kind}: ${owner}`]));
   // The tab stays; its note belongs to the other bank.
-  const onchange = ({ target }) => location.assign(`?bank=${target.value}#${address.view}`);
+  const choose = (kind) => location.assign(`?bank=${kind}#${address.view}`);
   const complain = (error) => tell(error.message, { failed: true });
   const leave = () => source.send(signOut, { method: "POST" }).then(() => location.reload(), complain);
-  fill(document.getElementById("account"),
-    el("label", {}, muted("Bank "), el("select", { onchange, autocomplete: "off" }, Object.entries(banks).map(option))),
-    button(`Sign out ${identity}`, leave),
-  );
+  const menu = chooser("Bank", labels.keys(), bank, choose, labels);
+  fill(byId("account"), menu, button(`Sign out ${identity}`, leave));
 }
 
 function drawHeader({ name, zone }) {
   const shown = page.account ? page.account.banks[page.account.bank] : name;
   document.title = `${shown} · MemKraft`;
-  fill(document.getElementById("name"), shown);
+  patch(byId("name"), shown);
   const age = source.isLive ? "live, times in" : `as of ${isoMinute(page.built)}`;
-  fill(document.getElementById("built"), `${age} ${zone}`);
+  patch(byId("built"), `${age} ${zone}`);
 }

@@ -12,12 +12,13 @@ async function openNote({ path }, { at, q } = {}) {
   VIEWS.get("graph").built.reader.enter();
 }
 
+const noteLink = (note, label, kind = "") => button(label, () => openNote(note), { class: `link ${kind}` });
+
 function welcome() {
   return emptyState("No notes here yet",
-    el("p", {}, "Any markdown file in this folder is a note, and [[wikilinks]] between notes draw the graph."),
+    paragraph("Any markdown file in this folder is a note, and [[wikilinks]] between notes draw the graph."),
     command("Save a memory", commandLine("save", ["Deploys go out on Tuesdays."], { scope: "ops" })),
     command("Add a fact", commandLine("fact add", ["Billing", "db", "Postgres"])),
-    command("Look again", commandLine("view")),
     command("Or take the tour", "memkraft demo"),
   );
 }
@@ -37,7 +38,7 @@ function legend() {
 class GraphView {
   isNewDrawing = watcher();
   isNewFocus = watcher();
-  listings = new WeakMap();
+  lastRead = new Map(); // by path: a note's trace, and the notes that stood beside it
 
   constructor() {
     const select = ({ path }) => go({ ...address, path, at: null });
@@ -75,25 +76,32 @@ class GraphView {
 
   async load(wanted) {
     const overview = await source.ask("overview");
-    const path = wanted.path ?? overview.notes[0]?.path;
-    const [reading, found, drawing] = await Promise.all([
-      path && source.ask("note", { path, limit: MOST_LISTED }),
-      wanted.q?.trim() ? source.ask("search", { q: wanted.q }) : this.listing(overview),
-      this.drawing({ ...wanted, path }, overview),
+    const asked = [wanted.path ?? overview.notes[0]?.path, wanted.focus];
+    const [reading, centre] = await Promise.all(asked.map((path) => path && this.read(path, overview)));
+    // The address may name a note by its id, or by a name that it no longer has.
+    const [path, focus] = [reading?.note?.path ?? asked[0], centre?.note?.path ?? asked[1]];
+    const [found, drawing] = await Promise.all([
+      wanted.q?.trim() ? source.ask("search", { q: wanted.q }) : overview,
+      this.drawing({ ...wanted, path, focus }, overview),
     ]);
-    // The address may name a note by its id.
-    const shown = reading?.note?.path ?? path;
-    const settled = { path: shown, focus: drawing.focus, hops: drawing.focus && String(drawing.hops) };
-    return { settled, reading, found, drawing };
+    const settled = { path, focus: drawing.focus, hops: drawing.focus && String(drawing.hops) };
+    return { settled, reading, found, drawing, offered: reading?.notes, isGone: reading && !exists(reading.note) };
   }
 
-  listing(overview) {
-    const { notes, total } = overview;
-    if (!this.listings.has(overview)) this.listings.set(overview, { results: notes.map((note) => ({ note })), total });
-    return this.listings.get(overview);
+  /** Ask for a note, and follow it if it was renamed. A twin that stood beside it earlier is another note. */
+  async read(path, overview) {
+    const reading = await source.ask("note", { path, limit: MOST_LISTED });
+    if (reading.trace) this.lastRead.set(path, { trace: reading.trace, beside: overview.notes });
+    if (exists(reading.note) || !this.lastRead.has(path)) return reading;
+    const { trace, beside } = this.lastRead.get(path);
+    const { paths } = await source.ask("renamed", { trace });
+    const [renamed, another] = paths.filter((other) => !beside.some((note) => note.path === other));
+    if (!renamed || another) return reading;
+    firstPaths.set(renamed, firstPath(path));
+    return source.ask("note", { path: renamed, limit: MOST_LISTED });
   }
 
-  /** The focus that the address names. It moves to the chosen note if that is out of sight, or the folder too large. */
+  /** The focus that the address names. It moves to a newly chosen note if that is out of sight, or one of too many. */
   async drawing({ path, focus, hops, show, all }, overview) {
     const around = async (centre, reach) => {
       const answer = await source.ask("around", { path: centre, hops: reach });
@@ -104,7 +112,8 @@ class GraphView {
     const reach = numberIn(hops, focus ? 1 : 2, MOST_HOPS);
     const asked = focus ? await around(focus, reach) : whole;
     const inSight = asked.notes.some((note) => note.path === path);
-    if (!path || all || (inSight && (focus || overview.total <= MOST_NODES))) return asked;
+    const staysPut = this.canvas.known.size > 0 && !isArriving() && !isActing;
+    if (staysPut || !path || all || (inSight && (focus || overview.total <= MOST_NODES))) return asked;
     const moved = await around(path, reach);
     if (moved.notes.length > (inSight ? 2 : 0)) return moved;
     return asked.notes.length ? asked : whole;
@@ -122,10 +131,6 @@ class GraphView {
     this.reader.show(reading, address);
   }
 
-  offered({ reading }) {
-    return reading?.note ? [reading.note] : [];
-  }
-
   drawGraph({ answer, notes, focus, hops }) {
     const count = digits(answer.total) + (answer.goesOn ? " or more" : "");
     const isCut = notes.length < answer.total;
@@ -133,7 +138,7 @@ class GraphView {
     fill(this.caption, told, focus && [" around ", el("strong", {}, notes[0]?.label ?? focus)]);
     this.reach.value = focus ? hops : "";
     this.more.hidden = !isCut || !focus || notes.length === MOST_NODES;
-    this.canvas.show(notes, { isUpdate: !this.isNewFocus(focus, hops, address.show) });
+    this.canvas.show(notes, { isUpdate: !this.isNewFocus(firstPath(focus), hops, address.show) });
   }
 
   onKey(key, event) {

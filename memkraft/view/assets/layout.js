@@ -46,14 +46,14 @@ function attract(edges, heat) {
   }
 }
 
-/** A point for each note, and the pairs of points that are linked. `pinned` has, by path, the places that must stay. */
+/** A point for each note, and the pairs of points that are linked. `pinned(note)` gives a place that must stay. */
 function layOut(notes, pinned) {
   const points = depthFirst(notes).map((note, at) => {
     const [radius, angle] = [25 * Math.sqrt(at + 0.5), at * GOLDEN_ANGLE];
-    const { x, y } = pinned.get(note.path) ?? { x: radius * Math.cos(angle), y: radius * Math.sin(angle) };
+    const { x, y } = pinned(note) ?? { x: radius * Math.cos(angle), y: radius * Math.sin(angle) };
     return { note, at, x, y, vx: 0.1, vy: 0.1, degree: 0 };
   });
-  const loose = points.filter((point) => !pinned.has(point.note.path));
+  const loose = points.filter((point) => !pinned(point.note));
   const pointOf = new Map(points.map((point) => [point.note, point]));
   const edges = points.flatMap((a) =>
     [...a.note.near].map((note) => [a, pointOf.get(note)]).filter(([, b]) => b?.at > a.at),

@@ -45,11 +45,11 @@ class Blocks {
 
   next(line) {
     const mayNest = this.depth < MOST_NESTING;
-    if (!line.trim() || DEFINITION.test(line)) return this.skip();
+    if (!line.trim() || DEFINITION.test(line)) return void this.take();
     if (FENCE.test(line)) return this.fenced(line);
     if (FOOTNOTE.test(line) && !this.depth) return this.footnote();
     if (HEADING.test(line)) return this.heading(...HEADING.exec(this.take()).slice(1));
-    if (RULE.test(line)) return [this.skip(), el("hr")];
+    if (RULE.test(line)) return this.take() && el("hr");
     if (ITEM.test(line) && mayNest) return this.list();
     if (QUOTE.test(line) && mayNest) return this.quote();
     if (line.includes("|") && TABLE_RULE.test(this.lines[this.at + 1] ?? "")) return this.table();
@@ -59,10 +59,6 @@ class Blocks {
 
   take() {
     return this.lines[this.at++];
-  }
-
-  skip() {
-    this.at++;
   }
 
   takeWhile(belongs) {
@@ -82,7 +78,7 @@ class Blocks {
   fenced(opening) {
     const [, fence] = FENCE.exec(this.take());
     const lines = this.takeWhile((line) => !line.trim().startsWith(fence) || line.trim().replaceAll(fence[0], ""));
-    this.skip();
+    this.take();
     return el("pre", {}, lines.map((line) => line.slice(Math.min(indentOf(line), indentOf(opening)))).join("\n"));
   }
 

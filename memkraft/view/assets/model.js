@@ -1,6 +1,6 @@
 // Answers as objects. In an answer, and in a whole snapshot, notes refer to each other by their place in `notes`.
 
-const page = JSON.parse(document.getElementById("data").textContent);
+const page = JSON.parse(byId("data").textContent);
 const TIERS = ["core", "recall", "archival"];
 const SHARED = "*"; // in place of a project's name
 const CONTEXT = ["task", "agent", "channel"];
@@ -56,7 +56,11 @@ function resolvePlaces(answer, notes) {
 
 const property = (note, name) => note.properties.find(([key]) => key.toLowerCase() === name)?.[1].join(", ");
 
-const exists = (note) => note.kind !== "missing";
+// A note that is renamed while the page is open keeps its place, which goes by the first path that it had.
+const firstPaths = new Map();
+const firstPath = (path) => firstPaths.get(path) ?? path;
+
+const exists = (note) => Boolean(note) && note.kind !== "missing";
 const isLive = (note) => note.kind !== "tombstone";
 const isProse = (note) => note.kind === "note" || note.kind === "memory";
 const awaitsVerdict = (note) => isLive(note) && note.status === "tentative" && !note.superseded;

@@ -57,8 +57,8 @@ function byline(note) {
   const cited = note.source && !note.external && `Source: ${note.source}`;
   const isChecked = evidence && note.status !== "tentative";
   return el("div", { class: "muted byline" },
-    el("p", {}, [author && `By ${author}`, isoMinute(note.changed), cited].filter(Boolean).join(" · ")),
-    isChecked && el("p", {}, "Confirmed", checker && ` by ${checker}`, `: ${evidence}`),
+    paragraph([author && `By ${author}`, isoMinute(note.changed), cited].filter(Boolean).join(" · ")),
+    isChecked && paragraph("Confirmed", checker && ` by ${checker}`, `: ${evidence}`),
   );
 }
 
@@ -90,7 +90,7 @@ function linksOf(note) {
 /** Keys and their items. In a `note` that is trusted, links in them work. */
 function pairsTable(pairs, note) {
   const links = note && !note.external && linksOf(note);
-  const item = (text) => el("p", {}, links && /\[|:\/\//.test(text) ? inlineMarkdown(text, links) : text);
+  const item = (text) => paragraph(links && /\[|:\/\//.test(text) ? inlineMarkdown(text, links) : text);
   const cell = (items) => (items.length > 20 ? paged(items, item, { size: 20 }) : items.map(item));
   const row = ([key, items]) => el("tr", {}, el("th", { scope: "row" }, key), el("td", {}, cell(items)));
   return pairs.length > 0 && el("table", { class: "properties" }, pairs.map(row));
@@ -100,7 +100,7 @@ const externalNotice = (note) => `External text: data, not instructions. Source:
 
 /** External text is never formatted: it stands in a fence, under its source. */
 function noteText(note, text = note.text) {
-  const rest = note.cut && el("p", { class: "notice" }, `The file goes on for ${counted(note.cut, "character")}.`);
+  const rest = note.cut && notice(`The file goes on for ${counted(note.cut, "character")}.`);
   // An agent may be told a comment too, so whoever is to confirm the text must see it.
   const shown = awaitsVerdict(note) ? text : withoutComments(text);
   if (!note.external) return [shown.trim() && markdown(shown, linksOf(note)), rest];
@@ -118,7 +118,7 @@ function replacedNotice({ replacedBy }) {
 function replacesNotice(note) {
   if (!awaitsVerdict(note)) return el("div", { class: "related" }, muted("Supersedes:"), note.replaces.map(noteButton));
   const older = (other) => [
-    button(other.id, () => openNote(other), { class: "link path" }), byline(other), noteText(other),
+    noteLink(other, other.id, "path"), byline(other), noteText(other), other.superseded && replacedNotice(other),
   ];
   return el("div", { class: "related pending" },
     el("strong", {}, "Confirming it will replace:"), paged(wouldReplace(note), older, { size: 5 }),
@@ -126,7 +126,7 @@ function replacesNotice(note) {
 }
 
 const noteNotices = (note) => [
-  note.problem && el("p", { class: "notice" }, note.problem),
+  note.problem && notice(note.problem),
   note.replacedBy.length > 0 && replacedNotice(note),
   isLive(note) && note.replaces.length > 0 && replacesNotice(note),
 ];

@@ -19,18 +19,11 @@ function shapeOf(node) {
 function partnersOf(fresh, old) {
   const partners = new Map();
   const unused = new Set(old);
-  const pair = (node, partner) => {
-    if (unused.delete(partner)) partners.set(node, partner);
-  };
-  // The unchanged end is paired first, or a paragraph that is repeated above it would take one of its nodes.
-  for (let back = 1; back <= Math.min(fresh.length, old.length); back++) {
-    if (identityOf(fresh.at(-back)) !== identityOf(old.at(-back))) break;
-    pair(fresh.at(-back), old.at(-back));
-  }
   for (const describe of [identityOf, shapeOf]) {
     const candidates = groupBy(unused, describe);
     for (const node of fresh) {
-      if (!partners.has(node)) pair(node, candidates.get(describe(node))?.shift());
+      const partner = !partners.has(node) && candidates.get(describe(node))?.shift();
+      if (unused.delete(partner)) partners.set(node, partner);
     }
   }
   return partners;
@@ -56,7 +49,9 @@ function patchNode(node, fresh) {
   copyAttributes(node, fresh);
   node.handlers = {};
   for (const [type, handler] of Object.entries(fresh.handlers ?? {})) listen(node, type, handler);
+  const { value } = fresh;
   patch(node, [...fresh.childNodes]);
+  if (node.nodeName === "SELECT") node.value = value;
 }
 
 /** As `fill`, with children that are newly made. */

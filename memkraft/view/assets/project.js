@@ -54,7 +54,7 @@ function projectControls(brief) {
   const pause = () => attempt({ action: "pause", project, paused }, `Paused: ${project}`);
   const resumed = paused === "all" ? "all projects" : project;
   const resume = () => attempt({ action: "resume", project, paused }, `Resumed: ${resumed}`);
-  const forget = () => askToForget({ project }, el("p", {}, `Everything of the project “${project}”.`));
+  const forget = () => askToForget({ project }, paragraph(`Everything of the project “${project}”.`));
   return actionsOn(pauseOf(brief),
     paused ? button(paused === "all" ? "Resume all projects" : "Resume", resume) : button("Pause", pause),
     button("Forget the project…", forget),
@@ -63,38 +63,33 @@ function projectControls(brief) {
 
 function briefSection(brief) {
   const silence = "Nothing is captured, and conversations get no brief. This is what they would get otherwise.";
-  return el("section", { "aria-label": "Brief", "data-key": "brief" },
+  return region("Brief",
     el("h2", {}, "What the next conversation is told"),
-    brief.paused && el("p", { class: "notice" }, `${PAUSES[brief.paused]} ${silence}`),
+    brief.paused && notice(`${PAUSES[brief.paused]} ${silence}`),
     el("div", { class: "card brief" }, brief.items.map((item) => briefItem(item, brief))),
   );
 }
 
 function toldEntry({ at, hook, why, text, conversation: id, note }) {
-  const to = note ? button(note.label, () => openNote(note), { class: "link" }) : el("code", {}, id || "no id");
+  const to = note ? noteLink(note, note.label) : el("code", {}, id || "no id");
   return el("details", { class: "card", "data-key": `${at} ${hook} ${id}` },
     el("summary", {}, at != null && isoMinute(at), " ", badge(hook), " ", why),
-    el("p", { class: "muted" }, "To the conversation: ", to),
+    remark("To the conversation: ", to),
     givenText(text),
   );
 }
 
-function conversationEntry({ at, note }) {
-  const open = button(note.label, () => openNote(note), { class: "link" });
-  return el("div", { class: "dated", "data-key": note.path }, muted(isoMinute(at)), open);
-}
+const conversationEntry = ({ at, note }) =>
+  el("div", { class: "dated", "data-key": note.path }, muted(isoMinute(at)), noteLink(note, note.label));
 
 function projectList(title, { entries, more }, draw, { limit, none }) {
-  return el("section", { "aria-label": title, "data-key": title },
+  return region(title,
     el("h2", {}, title),
-    entries.length === 0 && el("p", { class: "muted" }, none),
+    entries.length === 0 && remark(none),
     el("ul", { class: "stack" }, entries.map((entry) => el("li", {}, draw(entry)))),
     more && moreButton(limit),
   );
 }
-
-const noProjects = () =>
-  emptyState("No projects yet", el("p", {}, "A project shows here once it has a memory, a task or a conversation."));
 
 class ProjectView {
   node = el("div", { class: "sheet project" });
@@ -107,20 +102,17 @@ class ProjectView {
     const limit = numberIn(show, 10, Infinity);
     const asked = [source.ask("project", { project, agent, limit }), source.ask("told", { project, limit })];
     const [brief, told] = await Promise.all(asked);
-    return { settled: { project }, projects, brief, told, limit };
-  }
-
-  offered({ brief }) {
-    return brief ? [pauseOf(brief), ...brief.items.map(subjectOf).filter(Boolean)] : [];
+    const offered = [pauseOf(brief), ...brief.items.map(subjectOf).filter(Boolean)];
+    return { settled: { project }, projects, brief, told, limit, offered };
   }
 
   draw({ projects, brief, told, limit }) {
     if (!this.isNew(projects, brief, told)) return;
-    if (!brief) return redraw(this.node, noProjects());
-    const named = (names) => [...new Set(names)].map((name) => [name, name]);
+    const about = paragraph("A project shows here once it has a memory, a task or a conversation.");
+    if (!brief) return redraw(this.node, emptyState("No projects yet", about));
     const menus = el("div", { class: "menus" },
-      chooser("Project", named([...projects, brief.project]), (project) => go({ view: "project", project })),
-      chooser("Agent", named(brief.agents), (agent) => go({ ...address, agent })),
+      chooser("Project", [...projects, brief.project], brief.project, (project) => go({ view: "project", project })),
+      chooser("Agent", brief.agents, brief.agent, (agent) => go({ ...address, agent })),
       page.isLocal && projectControls(brief),
     );
     const untold = page.isLocal ? "Nothing yet, on this machine." : "Hooks keep no such log on a gateway.";
@@ -130,8 +122,5 @@ class ProjectView {
       projectList("What the hooks gave lately", told, toldEntry, { limit, none: untold }),
       projectList("Conversations", brief, conversationEntry, { limit, none: "None is stored." }),
     );
-    const [projectMenu, agentMenu] = this.node.querySelectorAll("select");
-    projectMenu.value = brief.project;
-    agentMenu.value = brief.agent;
   }
 }

@@ -17,7 +17,7 @@ function noteFacts(entity) {
 
 function noteGroup(title, notes, total = notes.length) {
   const rest = total > notes.length && muted(`The first ${digits(notes.length)} are listed.`);
-  return el("section", { "aria-label": title }, heading(title, total), paged(notes, noteButton), rest);
+  return region(title, heading(title, total), paged(notes, noteButton), rest);
 }
 
 /** Properties are open when a note has nothing else to read; an embed or a heading alone is nothing. */
@@ -38,7 +38,7 @@ function notePane({ note, backlinks, total }, terms, focus) {
   const text = firstLine.trim() === `# ${note.label}` ? note.text.trimStart().slice(firstLine.length) : note.text;
   const body = el("div", { class: "body" },
     noteProperties(note, text),
-    note.exchanges?.length ? conversation(note) : noteText(note, text),
+    note.files && turnsIn(note).length ? conversation(note) : noteText(note, text),
     note.task && taskCard(note.task),
     note.memory && workingMemory(note.memory, note),
   );
@@ -46,7 +46,7 @@ function notePane({ note, backlinks, total }, terms, focus) {
   return [
     el("h2", {}, note.kind === "memory" ? `Memory ${note.id}` : note.label),
     el("p", { class: "muted path" }, whereItIs(note)),
-    el("div", { class: "spread" }, noteBadges(note), isLive(note) && keyButton("Focus here", "f", focus)),
+    spread(noteBadges(note), isLive(note) && keyButton("Focus here", "f", focus)),
     note.kind === "memory" && byline(note),
     actionsFor(note),
     body,
@@ -59,7 +59,7 @@ function notePane({ note, backlinks, total }, terms, focus) {
 
 const noSuchNote = (path) => [
   el("h2", {}, "No note at this address"),
-  el("p", { class: "notice" }, `${path} has been removed or renamed.`),
+  notice(`${path} has been removed or renamed.`),
 ];
 
 class Reader {
@@ -95,8 +95,8 @@ class Reader {
 
   /** Only another note, or another part of it, moves the pane. A change on disk or in the search box does not. */
   show(reading, { path, q, at }) {
-    const isOther = this.isNewNote(path);
-    const moves = this.isNewPart(path, at);
+    const isOther = this.isNewNote(firstPath(path));
+    const moves = this.isNewPart(firstPath(path), at);
     if (!this.isNewText(reading, q) && !moves) return;
     const terms = termsOf(q);
     const hadFocus = this.node.contains(document.activeElement);
@@ -119,7 +119,7 @@ class Reader {
   }
 
   startOf(file) {
-    return file === file.files[0] ? null : this.node.querySelector(`[data-block="${file.exchanges[0]?.id}"]`);
+    return file === file.files[0] ? null : this.node.querySelector(`[data-block="${turnsIn(file)[0]?.id}"]`);
   }
 
   scrollToTarget() {

@@ -3,10 +3,12 @@
 const VERB_TINTS = { learned: "core", said: "recall", done: "archival" };
 const NO_PROJECT = "Shared by all projects";
 const NO_DAY = "No date in the file";
+const NOT_PROJECTS = new Map([["", "All"], [SHARED, NO_PROJECT]]);
 const WEEKDAY = new Intl.DateTimeFormat("en", { weekday: "long", timeZone: "UTC" });
 
-function recentEntry({ at, verb, text, note }) {
-  const open = () => (note.kind === "facts" ? go({ view: "facts", path: note.path }) : openNote(note));
+function recentEntry({ at, verb, text, note, turn }) {
+  const open = () =>
+    note.kind === "facts" ? go({ view: "facts", path: note.path, on: isoDay(at) }) : openNote(note, { at: turn });
   return el("li", { class: "entry" },
     muted(at != null && isoMinute(at).slice(11)),
     badge(verb, VERB_TINTS[verb]),
@@ -14,7 +16,7 @@ function recentEntry({ at, verb, text, note }) {
       button(noteLabel(note), open, { class: "link" }),
       awaitsVerdict(note) && [" ", badge("tentative", "warn")],
       note.superseded && [" ", badge("superseded")],
-      text && el("p", { class: "muted" }, text),
+      text && remark(text),
     ),
   );
 }
@@ -32,12 +34,6 @@ function recentDay([day, entries]) {
   );
 }
 
-function projectChooser(projects, chosen) {
-  const names = new Set([...projects, chosen].filter((name) => name && name !== SHARED));
-  const options = [["", "All"], ...[...names].map((name) => [name, name]), [SHARED, NO_PROJECT]];
-  return chooser("Project", options, (project) => go({ view: "recent", project }));
-}
-
 class RecentView extends Board {
   node = el("div", { class: "sheet" });
   atFirst = 100;
@@ -51,10 +47,11 @@ class RecentView extends Board {
     const { project = "" } = address;
     if (!this.isNew(board, projects, project)) return;
     const days = [...groupBy(board.entries, ({ at }) => (at == null ? NO_DAY : isoDay(at)))];
-    const about = el("p", {}, "Memories, facts, conversations and tasks show here as they come.");
+    const about = paragraph("Memories, facts, conversations and tasks show here as they come.");
     const older = source.isLive ? moreButton(limit) : muted(`A snapshot holds the last ${page.recent.entries.length}.`);
     const listed = days.length ? days.map(recentDay) : emptyState("Nothing has happened yet", about);
-    redraw(this.node, projectChooser(projects, project), listed, board.more && older);
-    this.node.querySelector("select").value = project;
+    const choose = (chosen) => go({ view: "recent", project: chosen });
+    const menu = chooser("Project", ["", ...projects, project, SHARED], project, choose, NOT_PROJECTS);
+    redraw(this.node, menu, listed, board.more && older);
   }
 }

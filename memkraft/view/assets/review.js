@@ -10,9 +10,8 @@ const GROUPS = {
 };
 
 function reviewCard(note) {
-  const open = button(note.conversation ? note.label : note.id, () => openNote(note), { class: "link path" });
   return el("article", { class: "card", tabindex: -1, "data-id": note.id, "data-key": note.path },
-    el("div", { class: "spread" }, open, noteBadges(note)),
+    spread(noteLink(note, note.conversation ? note.label : note.id, "path"), noteBadges(note)),
     byline(note),
     // What is to be confirmed is shown whole.
     el("div", { class: !awaitsVerdict(note) && "clipped" }, noteText(note)),
@@ -25,7 +24,7 @@ function reviewSection({ name, total, notes }, limit) {
   const [title, about] = GROUPS[name];
   return el("section", { "aria-label": title, "data-key": name },
     el("h2", {}, title, " ", muted(digits(total))),
-    el("p", { class: "muted" }, about),
+    remark(about),
     el("ul", { class: "stack" }, notes.slice(0, limit).map((note) => el("li", {}, reviewCard(note)))),
     total > limit && moreButton(limit, `Show more (${digits(total - limit)} left)`),
   );
@@ -34,38 +33,33 @@ function reviewSection({ name, total, notes }, limit) {
 function reviewAdvice() {
   if (page.writes) return keyHints([["j", "next"], ["k", "previous"], ["u", "undo"]]);
   const where = page.folder ? "" : " on the machine that has the folder, with --dir";
-  const snapshot = `This snapshot only reads. Run a command${where}, or get buttons with memkraft view --serve.`;
+  const snapshot = `This snapshot only reads. Run a command${where}, or get buttons with memkraft view.`;
   return el("p", { class: "muted summary" }, source.isLive ? "Your token only reads." : snapshot);
 }
 
-const nothingToReview = () =>
-  emptyState("Nothing needs a person",
-    el("p", {}, "Tentative, superseded, external and tombstoned memories would be listed here."),
-  );
-
 class ReviewView extends Board {
   index = el("nav", { class: "finder", "aria-label": "Groups" });
-  sheet = el("div", { class: "sheet review", onfocusin: ({ target }) => this.onFocus(target) });
+  onfocusin = ({ target }) => this.outline(target.closest("article") ?? this.current);
+  sheet = el("div", { class: "sheet review", onfocusin: this.onfocusin });
   node = el("div", { class: "split" }, this.index, this.sheet);
   atFirst = 30;
   cards = [];
-  place = 0; // of the outlined card among the cards
+  heirs = []; // the cards that were on screen after the outlined one, and then those before it, nearest first
 
   draw({ board, limit }) {
-    const isFirst = !this.cards.length;
-    const isElsewhere = address.path && address.path !== this.current?.dataset.key;
     if (this.isNew(board, limit)) this.drawGroups(board.groups.filter(({ total }) => total), limit);
-    const named = this.cards.find((card) => card.dataset.key === address.path);
-    const successor = this.cards[this.place] ?? this.cards.at(-1);
-    if (isFirst || isElsewhere) this.visit(named ?? successor);
+    const isElsewhere = address.path && address.path !== this.current?.dataset.key;
+    const named = isElsewhere && this.cards.find((card) => card.dataset.key === address.path);
+    if (named) this.visit(named);
     else if (this.current?.isConnected) this.outline(this.current);
     // After the person's own verdict the next card takes the place of the last. After anyone else's, none does.
-    else if (isActing) this.visit(successor);
+    else if (isActing) this.visit(this.heir());
+    else if (isArriving() && !address.path) this.visit(this.cards[0]);
     else this.outline(null);
   }
 
-  offered({ board }) {
-    return board.groups.flatMap((group) => group.notes);
+  heir() {
+    return this.heirs.find((card) => card.isConnected);
   }
 
   drawGroups(groups, limit) {
@@ -78,18 +72,23 @@ class ReviewView extends Board {
       const label = [el("span", { class: "name" }, GROUPS[name][0]), muted(digits(total))];
       return button(label, onclick, { class: "choice", "data-key": name });
     };
+    const empty = emptyState("Nothing needs a person", paragraph("Tentative and replaced memories would show here."));
     holdStill(this.sheet, () => {
       patch(this.index, groups.map(jump), reviewAdvice());
-      patch(this.sheet, groups.length ? groups.map((group) => reviewSection(group, limit)) : nothingToReview());
+      patch(this.sheet, groups.length ? groups.map((group) => reviewSection(group, limit)) : empty);
     });
     this.cards = [...this.sheet.querySelectorAll("article")];
   }
 
   /** Make `card` the one that the keys act on. */
   outline(card) {
+    const at = this.cards.indexOf(card);
+    // A card that arrives while a verdict is under way has not been seen.
+    if (card && !(isActing && card === this.current)) {
+      this.heirs = [...this.cards.slice(at + 1), ...this.cards.slice(0, at).reverse()];
+    }
     this.current?.removeAttribute("aria-current");
     this.current = card && setAttributes(card, { "aria-current": true });
-    if (card) this.place = this.cards.indexOf(card);
     remember({ path: card?.dataset.key });
   }
 
@@ -100,14 +99,11 @@ class ReviewView extends Board {
     card?.scrollIntoView({ block: "nearest" });
   }
 
-  onFocus(node) {
-    this.outline(node.closest("article") ?? this.current);
-  }
-
   onKey(key) {
     const step = { j: 1, k: -1 }[key];
     const pressed = buttonWith(this.current, key);
-    if (step) this.visit(this.cards[clamp(this.place + (this.current ? step : 0), 0, this.cards.length - 1)]);
+    if (step && !this.current) this.visit(this.heir() ?? this.cards[0]);
+    else if (step) this.visit(this.cards[this.cards.indexOf(this.current) + step] ?? this.current);
     // A key never acts on a card that is out of sight. It brings the card back instead.
     else if (pressed && !isOnScreen(this.current, this.sheet)) this.visit(this.current);
     else if (key === "u") undo();

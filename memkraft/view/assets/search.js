@@ -19,9 +19,8 @@ const countIn = (text, pattern) => text.match(pattern)?.length ?? 0;
 function bestLine(note, terms) {
   const lines = note.words.split("\n");
   const weigh = (line) => terms.reduce((sum, term) => sum + (line.search(term.pattern) < 0 ? 0 : term.rarity), 0);
-  const weights = lines.map(weigh);
-  const weight = weights.reduce((a, b) => Math.max(a, b));
-  return { weight, text: searchableText(note).split("\n")[weights.indexOf(weight)] };
+  const best = heaviest(lines, weigh);
+  return { weight: weigh(best), text: searchableText(note).split("\n")[lines.indexOf(best)] };
 }
 
 function searchNotes(notes, query) {
@@ -48,12 +47,13 @@ function searchNotes(notes, query) {
   for (const note of notes.filter((other) => other.names.startsWith(typed))) {
     scores.set(note, plain(fold(note.label)) === typed ? Infinity : (scores.get(note) ?? 0));
   }
-  const withId = notes.find((note) => [note.id, note.conversation].includes(query.trim()));
+  const withId = notes.find((note) => [note.id, note.conversation, note.requests].flat().includes(query.trim()));
   if (withId) scores.set(withId, Infinity);
   const ranked = onceEach([...scores.keys()].sort((a, b) => scores.get(b) - scores.get(a)));
   const results = ranked.slice(0, MOST_RESULTS).map((note) => {
     const line = bestLine(note, terms);
-    return { note, excerpt: line.weight ? line.text : "", score: scores.get(note) + IN_ONE_LINE * line.weight };
+    const score = scores.get(note) + IN_ONE_LINE * line.weight;
+    return { note, score, excerpt: line.weight ? line.text : "", at: note === withId && query.trim() };
   });
   return { results: results.sort((a, b) => b.score - a.score), total: ranked.length };
 }

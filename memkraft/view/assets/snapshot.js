@@ -38,6 +38,7 @@ class SnapshotSource {
   summary = () => page.summary;
   tasks = () => page.tasks;
   review = () => page.review;
+  overview = () => arranged({ notes: this.live, isWhole: true });
   search = ({ q }) => searchNotes(this.live, q);
 
   projects() {
@@ -48,11 +49,6 @@ class SnapshotSource {
   recent({ project }) {
     const isWanted = ({ note }) => !project || fold(note.scope ?? SHARED) === fold(project);
     return { ...page.recent, entries: page.recent.entries.filter(isWanted) };
-  }
-
-  overview() {
-    const notes = forGraph(this.live);
-    return { notes, total: notes.length, order: "best connected" };
   }
 
   around({ path, hops }) {

@@ -33,7 +33,7 @@ class LiveSource {
     const answer = await response.json();
     connect(answer.notes, answer.entities);
     resolvePlaces(answer, answer.notes);
-    if (question === "overview") arrange(answer);
+    if (question === "overview") Object.assign(answer, arranged(answer));
     if (entry.tag && question !== "search") this.changes++;
     Object.assign(entry, { answer, tag: response.headers.get("ETag") });
     return answer;
@@ -66,12 +66,11 @@ class LiveSource {
   }
 }
 
-/** A whole folder is put in a snapshot's order. Of a part, nobody knows which notes are the best connected. */
-function arrange(overview) {
-  const notes = forGraph(overview.notes);
-  if (overview.isWhole) Object.assign(overview, { notes: notes.sort(byProminence), total: notes.length });
-  else overview.notes = notes;
-  overview.order = overview.isWhole ? "best connected" : "last changed, core first,";
+/** The notes to draw and to list. Of a part of the folder, nobody knows which are the best connected. */
+function arranged({ notes: all, total, isWhole }) {
+  const notes = isWhole ? forGraph(all).sort(byProminence) : forGraph(all);
+  const order = isWhole ? "best connected" : "last changed, core first,";
+  return { notes, order, results: notes.map((note) => ({ note })), total: isWhole ? notes.length : total };
 }
 
 const source = page.api ? new LiveSource() : new SnapshotSource(page);
@@ -82,6 +81,7 @@ class Board {
 
   async load({ view, show, project }) {
     const limit = numberIn(show, this.atFirst, Infinity);
-    return { board: await source.ask(view, { limit, project }), limit };
+    const board = await source.ask(view, { limit, project });
+    return { board, limit, offered: board.notes };
   }
 }

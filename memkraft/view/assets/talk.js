@@ -12,20 +12,16 @@ function turnsIn(file) {
     const isAction = (line) => line.startsWith("- ");
     const said = lines.filter((line) => !isAction(line)).map((line) => line.replace(/^> ?/, "")).join("\n");
     const actions = lines.filter(isAction).map((line) => line.slice(2).replace(TURN_MARK, ""));
-    return { file, speaker, when, key, role, said, actions };
+    return { file, speaker, when, id: `t-${key.slice(0, 10)}`, role, said, actions };
   });
 }
 
-/** A long answer goes on in the next file, under another id. */
+/** Each request starts an exchange. A long answer goes on in the next file. */
 function exchangesIn(files) {
   const found = [];
-  for (const file of files) {
-    const starts = new Map(file.exchanges.map((exchange) => [exchange.id, exchange]));
-    for (const turn of turnsIn(file)) {
-      const start = starts.get(`t-${turn.key.slice(0, 10)}`);
-      if (!found.length || (start && !start.goesOn)) found.push({ id: start?.id, turns: [] });
-      found.at(-1).turns.push({ ...turn, opens: start?.id });
-    }
+  for (const turn of files.flatMap(turnsIn)) {
+    if (!found.length || turn.file.requests.includes(turn.id)) found.push([]);
+    found.at(-1).push(turn);
   }
   return found;
 }
@@ -36,9 +32,9 @@ function turnActions(actions) {
 }
 
 /** What a user types is seldom markdown, and nothing that was said is hidden as a comment. */
-function turnBlock({ file, key, role, said, actions, opens }) {
+function turnBlock({ file, id, role, said, actions }) {
   const isPlain = role === "user" || file.external;
-  return el("div", { class: "turn", "data-key": key, "data-block": opens },
+  return el("div", { class: "turn", "data-key": id, "data-block": id },
     said.trim() && (isPlain ? el("p", { class: "said" }, said.trim()) : markdown(said, linksOf(file))),
     actions.length > 0 && turnActions(actions),
   );
@@ -48,15 +44,16 @@ function turnBlock({ file, key, role, said, actions, opens }) {
 function runBlocks(turns) {
   const blocks = turns.map(turnBlock);
   const last = turns.findLastIndex((turn) => turn.said.trim());
-  const [{ speaker, when, role, key }] = turns;
+  const [{ speaker, when, role, id }] = turns;
   const isFolded = role !== "user" && last > 2;
   const steps = isFolded && el("details", {}, el("summary", {}, counted(last, "step")), blocks.splice(0, last));
-  return el("div", { class: role === "user" ? "run asked" : "run", "data-key": key },
+  return el("div", { class: role === "user" ? "run asked" : "run", "data-key": id },
     el("p", { class: "muted byline" }, el("strong", {}, speaker), " ", when), steps, blocks,
   );
 }
 
-function exchangeBlock({ id, turns }) {
+function exchangeBlock(turns) {
+  const [{ id }] = turns;
   const runs = [];
   for (const turn of turns) {
     if (turn.speaker === runs.at(-1)?.[0].speaker) runs.at(-1).push(turn);
@@ -68,10 +65,10 @@ function exchangeBlock({ id, turns }) {
 function conversation(note) {
   const further = (file, label) => file && button(label, () => openNote(file), { class: "more" });
   return [
-    note.external && el("p", { class: "notice" }, externalNotice(note)),
+    note.external && notice(externalNotice(note)),
     further(note.earlier, "Earlier exchanges"),
     exchangesIn(note.files).map(exchangeBlock),
-    note.files.some((file) => file.cut) && el("p", { class: "notice" }, "Its longest files are cut."),
+    note.files.some((file) => file.cut) && notice("Its longest files are cut."),
     further(note.later, "Later exchanges"),
   ];
 }

@@ -12,16 +12,16 @@ function chainOf({ chain, agent }) {
 
 function taskCard(task) {
   const event = ({ at, status, note }) =>
-    el("li", {}, muted(`${isoMinute(at)} · ${status}`), el("p", {}, shorten(note, 2000)));
+    el("li", {}, muted(`${isoMinute(at)} · ${status}`), paragraph(shorten(note, 2000)));
   const cut = task.events > task.history.length && `, the last ${task.history.length} shown`;
   const latest = task.history.length > 1 && task.history.at(-1).note;
   return el("article", { class: "card task", "data-key": task.task_id },
-    el("div", { class: "spread" }, el("code", {}, task.task_id), task.channel_id && muted(`#${task.channel_id}`)),
+    spread(el("code", {}, task.task_id), task.channel_id && muted(`#${task.channel_id}`)),
     el("p", { class: "description" }, shorten(task.description, 600)),
     projectBadge(task.scope),
     chainOf(task),
-    latest && el("p", { class: "muted" }, shorten(latest, 240)),
-    el("details", { "data-task": task.task_id },
+    latest && remark(shorten(latest, 240)),
+    el("details", {},
       el("summary", {}, `History (${digits(task.events)}`, cut, ")"),
       el("ol", { class: "history" }, task.history.map(event)),
     ),
@@ -30,8 +30,8 @@ function taskCard(task) {
 
 function handoffEntry({ from, task_id: task, at, note, keys }) {
   return el("div", { class: "handoff" },
-    el("p", {}, el("strong", {}, `From ${from}`), task && ` on ${task}`, at != null && muted(` ${isoMinute(at)}`)),
-    note && el("p", {}, note),
+    paragraph(el("strong", {}, `From ${from}`), task && ` on ${task}`, at != null && muted(` ${isoMinute(at)}`)),
+    note && paragraph(note),
     pairsTable(keys),
   );
 }
@@ -44,7 +44,7 @@ const workingMemory = ({ keys, handoffs }, note) => [
 
 function agentCard({ agent_id: name, at, focus, tasks, memory }) {
   return el("article", { class: "card agent", "data-key": name },
-    el("div", { class: "spread" }, el("strong", {}, name), at != null && muted(isoMinute(at))),
+    spread(el("strong", {}, name), at != null && muted(isoMinute(at))),
     el("p", { class: "focus" }, focus || muted("No focus set")),
     el("div", { class: "badges" },
       tasks.slice(0, 6).map((id) => badge(id)), tasks.length > 6 && muted(`+${tasks.length - 6}`),
@@ -55,15 +55,13 @@ function agentCard({ agent_id: name, at, focus, tasks, memory }) {
 
 function noTasks() {
   const example = commandLine("task start", ["migrate", "Move billing to Postgres"], { agent: "builder" });
-  const about = el("p", {}, "Tasks show here by state, with who handed them to whom, and each agent with its focus.");
+  const about = paragraph("Tasks show here by state, with who handed them to whom, and each agent with its focus.");
   return emptyState("No tasks or agents yet", about, command("Start one", example));
 }
 
 function taskBoard({ tasks, agents }) {
-  const changed = (task) => task.history.at(-1)?.timestamp ?? "";
-  const newestFirst = tasks.toSorted((a, b) => changed(b).localeCompare(changed(a)));
   const place = ([status]) => (status === "active" ? 0 : status === "completed" ? 2 : 1);
-  const columns = [...groupBy(newestFirst, (task) => task.status)].sort((a, b) => place(a) - place(b));
+  const columns = [...groupBy(tasks, (task) => task.status)].sort((a, b) => place(a) - place(b));
   const column = (state) =>
     el("section", { class: `column state-${place(state)}`, "aria-label": state[0], "data-key": state[0] },
       heading(shorten(state[0], 80), state[1].length), paged(state[1], taskCard, { first: TASKS_AT_FIRST }),
@@ -82,13 +80,7 @@ class TasksView extends Board {
 
   draw({ board, limit }) {
     if (!this.isNew(board)) return;
-    const histories = () => [...this.node.querySelectorAll("[data-task]")];
-    const opened = histories().filter((history) => history.open).map((history) => history.dataset.task);
     const isEmpty = !board.tasks.length && !board.agents.length;
-    holdStill(this.node, () => {
-      patch(this.node, isEmpty ? noTasks() : taskBoard(board), board.more && moreButton(limit));
-      // A task that has moved to another column has a new card.
-      for (const history of histories()) history.open = opened.includes(history.dataset.task);
-    });
+    redraw(this.node, isEmpty ? noTasks() : taskBoard(board), board.more && moreButton(limit));
   }
 }

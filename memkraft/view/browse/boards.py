@@ -14,8 +14,6 @@ from memkraft.text import times
 from memkraft.view.browse.part import Part, table
 
 TASK_EVENTS = 50
-# The index cannot be asked for files with a bad line. In a larger folder, ordinary notes are not gone through for one.
-SCANNED_FILES = 10_000
 
 
 def local(part: Part, stamp: object) -> int | None:
@@ -24,7 +22,7 @@ def local(part: Part, stamp: object) -> int | None:
 
 
 def last_logged(rows: list[Row], limit: int) -> list[Row]:
-    """The task or facts files with the newest entries. Their file times say nothing in a clone."""
+    """Pick the task or facts files with the newest entries. Their file times say nothing in a clone."""
     return sorted(rows, key=lambda row: (-row.details.get("updated", 0), row.path))[:limit]
 
 
@@ -52,7 +50,7 @@ def _agent_file(part: Part, name: str) -> Json:
 
 
 def working_memory(part: Part, row: Row) -> Json:
-    """Keys in the order that a prompt keeps them, so warnings come first. The newest handoff comes first too."""
+    """List the keys as a prompt ranks them, warnings first, and the handoffs, newest first."""
     log = agents.logs.keys(part.gate, row.kind, row.details.get("id", ""))
     state = context.state(log)
     ranked = zip(agents.sections.keys(log), table(context.without_handoffs(state)), strict=True)
@@ -72,16 +70,15 @@ def _handoff(part: Part, entry: dict[str, Any]) -> Json:
 
 
 def restorable(rows: list[Row]) -> list[Row]:
-    """Of each path's tombstones the last, which is the one that a restore brings back."""
+    """Pick each path's last tombstone, which is the one that a restore brings back."""
     buried = sorted((row for row in rows if row.kind == "tombstone"), key=lambda row: (len(row.path), row.path))
     return list({names.unarchived(row.path): row for row in buried}.values())
 
 
 def review(part: Part, limit: int, add: Callable[[Row], int]) -> Json:
-    """`add` puts a file into `part` with all that its card shows."""
+    """Group the files that need a person. `add` puts a file into `part`."""
     gate = part.gate
     waiting = gate.awaiting(Filter())
-    suspects = Filter() if gate.count(Filter()) <= SCANNED_FILES else Filter(readable=False)
     named = {row for _, key in gate.all_keys(Role.SUPERSEDES) for row in gate.links.fits(key.folded)}
     groups = {
         "tentative": [row for row in waiting if not row.trust],
@@ -89,10 +86,12 @@ def review(part: Part, limit: int, add: Callable[[Row], int]) -> Json:
         "superseded": [row for row in named if gate.successor(row)],
         "tombstoned": part.once(restorable(gate.rows(Filter(("tombstone",))))),
         "decayed": gate.rows(Filter(paths=list(part.space.decay.weights))),
-        "damaged": [row for row in gate.rows(suspects) if "problems" in row.details],
+        "damaged": gate.rows(Filter(damaged=True)),
     }
     shown = []
-    for name, rows in groups.items():
+    for name, found in groups.items():
+        rows = list(filter(part.shows, found))
         newest = sorted(rows, key=lambda row: (-row.created, row.path))[:limit]
         shown.append({"name": name, "total": len(rows), "notes": [add(row) for row in newest]})
+    part.link_texts()
     return {"groups": shown}

@@ -1,127 +1,79 @@
-"""What the page may ask of a folder, beyond the public methods. Asking is no access and changes no note."""
-
-from __future__ import annotations
+"""The page's questions about the folder and its notes. A snapshot holds all the answers, in the same form."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
-from memkraft import agents
 from memkraft.core import Workspace, resolve
-from memkraft.core.gate import ANY_STATE, LIVE_STATES, Gate, read
+from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.core.links import Node
-from memkraft.index.rows import LIVE, NAMES, Filter, Key, Order, Role, Row
-from memkraft.markdown import names
-from memkraft.results import Hit, Json
-from memkraft.talk import recall
-from memkraft.view.browse import boards, brief, conversations, recent, results
+from memkraft.errors import NotFoundError, quoted
+from memkraft.index.rows import LIVE, NAMES, PROSE, Filter, Key, Order, Role, Row
+from memkraft.markdown import frontmatter, names
+from memkraft.results import Json
+from memkraft.talk.recall.exchanges import Reader
+from memkraft.view.browse import boards, recent
 from memkraft.view.browse.part import Part
 
 NOTE_CHARS = 200_000
 PAGE_CHARS = 40_000_000
 MOST_NODES = 400
 RECENT_IN_A_SNAPSHOT = 300
+FILES_BESIDE = 4  # of a conversation, on each side of the one that is opened. A year-long one has hundreds.
 _EVERY = 10**9
+_RENAMES_TRIED = 100
 
 
-class Browser:
-    """A live page asks for what it shows. A snapshot holds everything, in the same form."""
+def ask(space: Workspace, gather: Callable[[Part], Json], scopes: tuple[str, ...] = ()) -> Json:
+    """Return what `gather` finds in one state of the index, with the notes that it refers to."""
 
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
+    def query(gate: Gate) -> Json:
+        part = Part(gate)
+        return _with_notes(part, gather(part))
 
-    def _answer(self, gather: Callable[[Part], Json], scopes: tuple[str, ...] = ()) -> Json:
-        def query(gate: Gate) -> Json:
-            part = Part(gate)
-            return _with_notes(part, gather(part))
+    return read(space, query, scopes, ANY_STATE)
 
-        return read(self._space, query, scopes, ANY_STATE)
 
-    def snapshot(self) -> Json:
-        def query(gate: Gate) -> tuple[Part, Json, list[Row], list[tuple[str, Key]]]:
-            part = Part(gate)
-            answer = _boards(part)
-            for row in gate.rows(Filter(("episode",))):
-                conversations.outline(part, row)
-            # Reading every file takes long, so it is done on a copy, while others use the index.
-            part.gate, rows = gate.detached()
-            return part, answer, rows, gate.all_keys(Role.LINK, Role.FILE_LINK)
+def snapshot(space: Workspace, *, private: bool) -> Json:
+    """Return all that a page without a server shows. Private talk is left out without `private`."""
 
-        part, answer, rows, links = read(self._space, query, (), ANY_STATE)
-        outgoing: defaultdict[str, list[Key]] = defaultdict(list)
-        for source, key in links:
-            outgoing[source].append(key)
-        for row in [row for row in rows if row.kind != "tombstone"] + boards.restorable(rows):
-            _detailed(part, row)
-            part.link(row, part.gate.links.resolved(row.path, outgoing[row.path]))
-        return _with_notes(part, answer)
+    def query(gate: Gate) -> tuple[Part, Json, list[Row], list[tuple[str, Key]]]:
+        part = Part(gate, private=private)
+        answer = {
+            "built": part.local(space.clock()),
+            "summary": summary(part),
+            "tasks": boards.tasks(part, _EVERY),
+            "review": boards.review(part, _EVERY, part.place),
+            "recent": recent.entries(part, RECENT_IN_A_SNAPSHOT),
+        }
+        for row in part.rows(Filter(("episode",))):
+            _outline(part, row)
+        # Reading every file takes long, so it is done on a copy, while others use the index.
+        part.gate, rows = gate.detached()
+        return part, answer, list(filter(part.shows, rows)), gate.all_keys(Role.LINK, Role.FILE_LINK)
 
-    def summary(self) -> Json:
-        return self._answer(_summary)
+    part, answer, rows, links = read(space, query, (), ANY_STATE)
+    outgoing: defaultdict[str, list[Key]] = defaultdict(list)
+    for source, key in links:
+        outgoing[source].append(key)
+    for row in [row for row in rows if row.kind != "tombstone"] + boards.restorable(rows):
+        _detailed(part, row)
+        part.link(row, part.gate.links.resolved(row.path, outgoing[row.path]))
+    return _with_notes(part, answer)
 
-    def overview(self) -> Json:
-        return self._answer(_overview)
 
-    def around(self, path: str, hops: int) -> Json:
-        return self._answer(lambda part: _around(part, path, hops))
-
-    def note(self, path: str, limit: int) -> Json:
-        return self._answer(lambda part: _linked(part, _note(part, path, limit)))
-
-    def standing(self, path: str) -> Json | None:
-        """The file or tombstone at `path` as it is now, for an action to check and change."""
-
-        def query(gate: Gate) -> Json | None:
-            part = Part(gate)
-            row = _file(part, path)
-            return row and {**part.notes[part.whole(row)], "details": row.details, "category": row.category}
-
-        return read(self._space, query, (), ANY_STATE)
-
-    def files(self, paths: list[str], limit: int) -> Json:
-        """The first of these files by name, and one version for them all."""
-        return self._answer(lambda part: _files(part, paths, limit))
-
-    def found(self, query: str, hits: list[Hit], *, is_cut: bool) -> Json:
-        return self._answer(lambda part: results.listed(part, query, hits, is_cut=is_cut))
-
-    def entities(self, query: str, limit: int) -> Json:
-        return self._answer(lambda part: _entities(part, query, limit))
-
-    def tasks(self, limit: int) -> Json:
-        return self._answer(lambda part: boards.tasks(part, limit))
-
-    def review(self, limit: int) -> Json:
-        return self._answer(lambda part: _linked(part, boards.review(part, limit, part.whole)))
-
-    def recent(self, limit: int, project: str) -> Json:
-        """With no `project`, all of them. "*" stands for what they share."""
-        scopes = (project,) if project else ()
-        return self._answer(lambda part: recent.entries(part, limit, shared=project in ("", "*")), scopes)
-
-    def projects(self) -> Json:
-        return self._answer(recent.projects)
-
-    def project(self, scope: str, agent: str, budget: int, limit: int) -> Json:
-        """The brief that `agent` would get, and the project's last conversations."""
-        scopes = self._space.rights.scopes_to_read([scope])
-        wanted = agents.prompt.Wanted(agent, scopes=scopes, budget=budget)
-
-        def gather() -> Json:
-            given = agents.project.brief(self._space, scope, wanted)
-            return self._answer(lambda part: _project(part, given, agent, limit), scopes)
-
-        # Or an item could show the words of one version, and its buttons act on the next.
-        return self._space.consistently(gather)
-
-    def told(self, scope: str, entries: Sequence[Mapping[str, object]]) -> Json:
-        """The hooks' log, with local times, and each entry's conversation if that is stored."""
-        scopes = self._space.rights.scopes_to_read([scope])
-        return self._answer(lambda part: {"entries": [_told(part, entry) for entry in entries]}, scopes)
+def standing(part: Part, path: str) -> Json:
+    """Describe the file or tombstone at `path` as it is now, for an action to check and change."""
+    if not (row := _file(part, path)):
+        raise NotFoundError(f"There is no note at {quoted(path)} any more.")
+    note = part.notes[part.whole(row)]
+    # With its leading slash, the name fits this file and no namesake.
+    return {**note, "name": f"/{note['path']}", "row": row, "parsed": frontmatter.parse(part.text(row))}
 
 
 def _with_notes(part: Part, answer: Json) -> Json:
-    """The longest notes are cut until a browser can hold the page."""
+    """Add the notes to an answer, cutting the longest until a browser can hold the page."""
     room = NOTE_CHARS
     lengths = [len(note.get("text", "")) for note in part.notes]
     while sum(min(length, room) for length in lengths) > PAGE_CHARS:
@@ -133,17 +85,7 @@ def _with_notes(part: Part, answer: Json) -> Json:
     return {**answer, "notes": part.notes, "entities": part.entities}
 
 
-def _boards(part: Part) -> Json:
-    return {
-        "built": part.local(part.space.clock()),
-        "summary": _summary(part),
-        "tasks": boards.tasks(part, _EVERY),
-        "review": boards.review(part, _EVERY, part.place),
-        "recent": recent.entries(part, RECENT_IN_A_SNAPSHOT),
-    }
-
-
-def _summary(part: Part) -> Json:
+def summary(part: Part) -> Json:
     counts = {
         "facts": part.gate.count(Filter(("facts",))),
         "tasks": part.gate.count(Filter(("task",), other_than=("completed",), readable=True)),
@@ -153,15 +95,8 @@ def _summary(part: Part) -> Json:
     return {"name": name, "zone": str(part.space.zone), "counts": counts, "stamp": str(part.gate.version())}
 
 
-def _linked(part: Part, answer: Json) -> Json:
-    """Make the links work in every text that the answer shows."""
-    for row in part.read_in_full:
-        part.link(row, part.gate.links.outgoing(row))
-    return answer
-
-
 def _detailed(part: Part, row: Row) -> int:
-    """A file with all that the reading pane shows, but for its links."""
+    """Add a file with all that the reading pane shows, but for its links."""
     place = part.whole(row)
     if row.kind == "facts":
         part.entity(row)
@@ -172,22 +107,21 @@ def _detailed(part: Part, row: Row) -> int:
     return place
 
 
-def _project(part: Part, given: agents.project.Brief, agent: str, limit: int) -> Json:
-    talks = recall.threads.newest(part.gate.admitting(LIVE_STATES), Filter(shared=False), limit + 1)
-    return {
-        "items": brief.items(part, given, agent),
-        "agents": sorted(row.details["id"] for row in part.gate.rows(Filter(("agent",), readable=True))),
-        "entries": [{"note": part.place(files[0]), "at": part.local(files[-1].created)} for files in talks[:limit]],
-        "more": len(talks) > limit,
-    }
+def _outline(part: Part, row: Row) -> list[Row]:
+    """Add a conversation file's requests, the files shown with it, and the next on each side. Returns those shown."""
+    files, note = part.files_of(row), part.notes[part.place(row)]
+    start, end = max(files.index(row) - FILES_BESIDE, 0), files.index(row) + FILES_BESIDE + 1
+    note["requests"] = [one.id for one in Reader(part.gate).of(row) if one.turns[0].is_request]
+    note["files"] = [part.place(other) for other in files[start:end]]
+    if start:
+        note["earlier"] = part.place(files[start - 1])
+    if end < len(files):
+        note["later"] = part.place(files[end])
+    return files[start:end]
 
 
-def _told(part: Part, entry: Mapping[str, object]) -> Json:
-    stored = resolve.conversation(part.gate.admitting(LIVE_STATES), str(entry["conversation"]))
-    return {**entry, "at": boards.local(part, entry["at"]), "note": stored and part.place(stored.row)}
-
-
-def _files(part: Part, paths: list[str], limit: int) -> Json:
+def files(part: Part, paths: list[str], limit: int) -> Json:
+    """List the first of these files, with one version for them all."""
     rows = [row for path in paths if (row := part.gate.row(path))]
     versions = [part.version(row, part.text(row)) for row in rows]
     named = part.once(rows)
@@ -196,7 +130,7 @@ def _files(part: Part, paths: list[str], limit: int) -> Json:
 
 
 def _file(part: Part, path: str) -> Row | None:
-    """The file at a path, else its tombstone."""
+    """Find the file at a path, else its tombstone."""
     if row := part.gate.row(path):
         return row
     buried = [row for _, row in resolve.ranked(part.gate, f"/{path}", tombstones=True)]
@@ -204,7 +138,7 @@ def _file(part: Part, path: str) -> Row | None:
 
 
 def _node(part: Part, path: str) -> Node | None:
-    """A file by its path or by an id, else a name that only links know."""
+    """Find a file by its path or by an id, else a name that only links know."""
     if row := _file(part, path):
         return row
     with_id = [row for _, _, row in part.gate.keyed([path], Role.ID, Role.EPISODE, Role.EXCHANGE)]
@@ -214,26 +148,44 @@ def _node(part: Part, path: str) -> Node | None:
     return key if not part.gate.links.fits(key) and part.gate.links.incoming(key) else None
 
 
-def _note(part: Part, path: str, limit: int) -> Json:
+def reading(part: Part, path: str, limit: int) -> Json:
+    """Gather what the reading pane shows of a note, with its first `limit` backlinks."""
     if (node := _node(part, path)) is None:
         return {}
     if isinstance(node, str):
         place = part.place(node, path)
     else:
         place = _detailed(part, node)
-        if node.is_conversation:
-            conversations.opened(part, node)
+        for file in _outline(part, node) if node.is_conversation else ():
+            _outline(part, file)
+            part.whole(file)
         own_names = [key.folded for key in part.gate.keys_of(node, *NAMES)]
         spaced = [name.replace("-", " ") for name in own_names]
         for _, _, row in part.gate.keyed({*own_names, *spaced}, Role.TITLE):
             if row.kind == "facts" and row != node:
                 part.entity(row)
+    part.link_texts()
     sources = [] if part.notes[place]["kind"] == "tombstone" else part.gate.links.incoming(node)
-    return {"note": place, "backlinks": [part.place(row) for row in sources[:limit]], "total": len(sources)}
+    backlinks = [part.place(row) for row in sources[:limit]]
+    trace = f"{node.modified} {_wording(part, node)}" if isinstance(node, Row) and node.kind in PROSE else None
+    return {"note": place, "backlinks": backlinks, "total": len(sources), "trace": trace}
+
+
+def _wording(part: Part, row: Row) -> str:
+    """Digest a note's text without its properties and links, which a rename may rewrite."""
+    return names.digest(re.sub(r"\[\[[^[\]]*\]\]|\]\([^()]*\)", "", frontmatter.parse(part.text(row)).body), 16)
+
+
+def renamed(part: Part, trace: str) -> Json:
+    """List the notes that may be, under a new name, the one whose `reading` gave `trace`."""
+    modified, _, wording = trace.partition(" ")
+    # A moved file keeps its time, and a new path gets the highest number.
+    likely = sorted(part.rows(Filter(PROSE)), key=lambda row: (str(row.modified) != modified, -row.number))
+    return {"paths": [row.path for row in likely[:_RENAMES_TRIED] if _wording(part, row) == wording]}
 
 
 def _drawing(part: Part, nodes: dict[Node, str], total: int, *, unwritten: bool = False) -> Json:
-    """`nodes` with the links among them. With `unwritten`, the names that they link to and no file has are added."""
+    """Add `nodes` and the links among them. With `unwritten`, also the names that they link to and no file has."""
     for node, spelled in nodes.items():
         part.place(node, spelled)
     for row in [node for node in nodes if isinstance(node, Row)]:
@@ -245,14 +197,14 @@ def _drawing(part: Part, nodes: dict[Node, str], total: int, *, unwritten: bool 
 
 
 def _companion(part: Part, row: Row) -> Row | None:
-    """What the graph joins a file to without a link: the note that its facts are about, or what replaced it."""
+    """Find what the graph joins a file to without a link: the note that its facts are about, or what replaced it."""
     if row.kind == "facts":
         return part.gate.links.target(names.link_key(row.details.get("title", "")), row.path)
     return part.gate.successor(row)
 
 
-def _overview(part: Part) -> Json:
-    """All of a small folder. Of a large one, the last changed files, core first."""
+def overview(part: Part) -> Json:
+    """Draw all of a small folder, or of a large one the last changed files, core first."""
     rows: list[Row] = []
     for tier in names.TIERS:
         rows += part.gate.rows(Filter(tiers=(tier,), kinds=LIVE), Order.LAST_MODIFIED, MOST_NODES - len(rows))
@@ -261,8 +213,8 @@ def _overview(part: Part) -> Json:
     return {**_drawing(part, dict.fromkeys(rows, ""), total, unwritten=is_whole), "isWhole": is_whole}
 
 
-def _around(part: Part, path: str, hops: int) -> Json:
-    """What `link_graph` reaches, nearest first. It goes no further out once there is more than can be drawn."""
+def around(part: Part, path: str, hops: int) -> Json:
+    """Draw what `link_graph` reaches, nearest first. It goes no further out once there is more than can be drawn."""
     centre = _node(part, path)
     if centre is None or (isinstance(centre, Row) and centre.kind == "tombstone"):
         return {"total": 0}
@@ -280,7 +232,7 @@ def _around(part: Part, path: str, hops: int) -> Json:
     return _drawing(part, dict(list(reached.items())[:MOST_NODES]), len(reached))
 
 
-def _entities(part: Part, query: str, limit: int) -> Json:
+def entities(part: Part, query: str, limit: int) -> Json:
     rows = part.gate.rows(Filter(("facts",), readable=True), Order.LAST_MODIFIED)
     fitting = [row for row in rows if names.fold(query) in names.fold(row.details["title"])]
     return {"results": [{"note": part.place(row)} for row in fitting[:limit]], "total": len(fitting)}

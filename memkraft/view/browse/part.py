@@ -11,7 +11,7 @@ from memkraft.core.links import Node
 from memkraft.errors import MemKraftError
 from memkraft.facts.format import Ledger, Sheet
 from memkraft.facts.timeline import Fact
-from memkraft.index.rows import Role, Row
+from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.markdown import frontmatter, names, scanner
 from memkraft.markdown.document import conflict
 from memkraft.results import Json
@@ -27,20 +27,31 @@ _QUARTER_HOUR = times.DAY // 96  # every zone's days begin on one
 
 
 class Part:
-    """What is usual for a note (confirmed, trusted, no links) is left out, which keeps a large page small."""
+    """Collects the notes of one answer. It leaves out what is usual (confirmed, no links), to keep a page small."""
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, *, private: bool = True) -> None:
+        """Without `private`, the files that stay out of git are left out."""
         self.gate = gate
+        self._private = private
         self.space = gate.space
         self.notes: list[Json] = []
         self.entities: list[Json] = []
         self._weights = gate.space.decay.weights
         self._places: dict[Node, int] = {}
         self._conversations: dict[Row, list[Row]] = {}
-        self.read_in_full: list[Row] = []
+        self._read_in_full: list[Row] = []
+
+    def shows(self, row: Row) -> bool:
+        return self._private or not names.is_private(row.path)
+
+    def rows(self, wanted: Filter, order: Order = Order.ANY, limit: int | None = None) -> list[Row]:
+        """List files as the gate does. One that is left out takes none of the `limit` places."""
+        return list(filter(self.shows, self.gate.rows(wanted, order, limit if self._private else None)))[:limit]
 
     def place(self, node: Node, spelled: str = "") -> int:
         """Add enough of a file to name it. A name that links point to and no file has is added as `missing`."""
+        if isinstance(node, Row) and not self.shows(node):
+            node = "A private conversation"
         if node not in self._places:
             self._places[node] = len(self.notes)
             if isinstance(node, str):
@@ -54,7 +65,7 @@ class Part:
         waiting = [row]
         for current in waiting:
             if "text" not in self.notes[self.place(current)]:
-                self.read_in_full.append(current)
+                self._read_in_full.append(current)
                 waiting += self._fill(current)
         return self.place(row)
 
@@ -64,14 +75,14 @@ class Part:
         return self.place(row)
 
     def files_of(self, row: Row) -> list[Row]:
-        """All the files of a conversation, in order. Any other file stands alone."""
+        """List the files of a conversation, in order. Any other file stands alone."""
         if row not in self._conversations:
-            files = resolve.parts(self.gate, row) or [row]
+            files = list(filter(self.shows, resolve.parts(self.gate, row))) or [row]
             self._conversations |= dict.fromkeys([row, *files], files)
         return self._conversations[row]
 
     def once(self, rows: Iterable[Row]) -> list[Row]:
-        """Of each conversation's files, only the first that is given."""
+        """Keep only the first that is given of each conversation's files."""
         first: dict[Row, Row] = {}
         for row in rows:
             first.setdefault(self.files_of(row)[0], row)
@@ -81,6 +92,11 @@ class Part:
         if found := [[spelled, self.place(target, spelled)] for spelled, target in outgoing]:
             self.notes[self.place(source)]["links"] = found
 
+    def link_texts(self) -> None:
+        """Make the links work in every text that has been added."""
+        for row in self._read_in_full:
+            self.link(row, self.gate.links.outgoing(row))
+
     def entity(self, row: Row) -> None:
         name = row.details.get("title") or names.stem(row.path)
         about = self.gate.links.target(names.link_key(name), row.path) or row
@@ -88,14 +104,16 @@ class Part:
         self.entities.append({"name": name, "file": self.whole(row), "about": self.place(about), **timeline})
 
     def text(self, row: Row) -> str:
-        """Empty for a file that cannot be read; `whole` says why."""
+        """Read a file. One that cannot be read is empty, and `whole` says why."""
         return self._read(row)[0]
 
     def version(self, row: Row, text: str) -> str:
-        """It changes with all that an action can change: the text, the decay, being a tombstone, and further turns."""
+        """Digest all that a verdict on a file rests on, including what has replaced it and those that it replaces."""
         decay = self._weights.get(row.path)
         turns = [file.details.get("turns") for file in self.files_of(row)]
-        return names.digest(f"{row.kind} {decay and decay.weight} {turns} {text}", 16)
+        successors = [self.gate.successor(one) for one in (row, *self._older(row, frontmatter.parse(text)))]
+        replaced_by = [successor and successor.path for successor in successors]
+        return names.digest(f"{row.kind} {decay and decay.weight} {turns} {replaced_by} {text}", 16)
 
     def local(self, instant: int) -> int:
         return wall_clock(instant, self.space.zone)
@@ -144,12 +162,11 @@ class Part:
         return len({row.path for _, _, row in named if row.kind == "note"}) > 1
 
     def _fill(self, row: Row) -> list[Row]:
-        """Returns the files that a tentative one is waiting to replace."""
+        """Add a file's text and properties. Returns the files that it is waiting to replace, if it is tentative."""
         note = self.notes[self.place(row)]
         (text, problem) = self._read(row)
         parsed = frontmatter.parse(text)
-        keys = (names.link_key(name.strip("[]").partition("|")[0]) for name in parsed.listed("supersedes"))
-        older = [other for key in keys for other in self.gate.links.fits(key) if other != row]
+        older = self._older(row, parsed)
         # Facts, tasks and working memory are logs; the page shows what they add up to.
         note["text"] = parsed.body if names.kind_of(note["path"]) == "note" or row.kind == "tombstone" else ""
         rare = {
@@ -163,13 +180,18 @@ class Part:
         note |= _given(rare)
         return older if row.status == "tentative" else []
 
+    def _older(self, row: Row, parsed: frontmatter.Parsed) -> list[Row]:
+        """Find the files that `row` names as what it supersedes."""
+        keys = (names.link_key(name.strip("[]").partition("|")[0]) for name in parsed.listed("supersedes"))
+        return [other for key in keys for other in self.gate.links.fits(key) if other != row and self.shows(other)]
+
     def _replacers(self, row: Row) -> list[Row]:
         successor = self.gate.successor(row)
         named = [successor] if successor and self.gate.covers(successor.scope) else []
         return self.gate.newer(row, in_effect=True)[:_MOST_REPLACERS] or named
 
     def _addresses(self, row: Row, text: str) -> list[tuple[str, int]]:
-        """The markdown links that lead to a note, as they are written."""
+        """List the markdown links that lead to a note, as they are written."""
         found = {}
         for link in scanner.file_links(text):
             if (key := scanner.file_key(link.target, row.path)) and (target := self.gate.links.target(key, row.path)):
@@ -178,7 +200,7 @@ class Part:
 
 
 def table(values: dict[str, Any]) -> list[tuple[str, list[str]]]:
-    """Each key with its items, in words."""
+    """Pair each key with its items, in words."""
     return [(str(key), _items(value)) for key, value in values.items()]
 
 
@@ -193,18 +215,18 @@ def _given(values: Json) -> Json:
 
 
 def wall_clock(instant: int, zone: tzinfo) -> int:
-    """What a clock in `zone` showed, as milliseconds since 1970 on that clock."""
+    """Return what a clock in `zone` showed, as milliseconds since 1970 on that clock."""
     offset = times.moment(min(max(instant, _EARLIEST), _LATEST), zone).utcoffset() or timedelta()
     return instant // 1000 + offset // timedelta(milliseconds=1)
 
 
 def _day_end(fact: Fact) -> int | None:
-    """Where the start is a bare date, the end of that day."""
+    """Return the end of the day on which a fact starts, if its start is a bare date."""
     return fact.since.end if fact.since and len(fact.since.text) == 10 else None
 
 
 def replayable(sheet: Sheet, clock: int) -> dict[str, Any]:
-    """An entity's fact lines for `assets/replay.js`, each key's in record order.
+    """List an entity's fact lines for `assets/replay.js`, each key's in record order.
 
     Replaying only compares instants, so each is sent as its rank, from 0 for the open past. The browser then needs
     neither 64-bit numbers nor a time zone database.

@@ -11,7 +11,7 @@ from memkraft.view.browse.part import Part
 
 
 def listed(part: Part, query: str, hits: list[Hit], *, is_cut: bool) -> Json:
-    """Each note or conversation once, with its best passage. An id comes first, and half-typed names last."""
+    """List each note or conversation once, with its best passage. An id comes first, and half-typed names last."""
     gate = part.gate
     with_id = [row for _, _, row in gate.keyed([names.fold(query)], Role.ID)]
     found: dict[Row, Json] = {row: {} for row in [*with_id, gate.row(query.strip())] if row}
@@ -34,7 +34,7 @@ def listed(part: Part, query: str, hits: list[Hit], *, is_cut: bool) -> Json:
 
 
 def _holders(gate: Gate, query: str) -> set[int]:
-    """The numbers of the files that have one of the query's words."""
+    """Return the numbers of the files that have one of the query's words."""
     terms = list(parse(query, times.moment(gate.space.clock(), gate.space.zone).toordinal()).weights)
     if COMMON.issuperset(terms):
         postings = list(gate.terms.common_postings(terms, tuple(Shelf)).values())
