@@ -1,7 +1,6 @@
 """`pause`, `resume` and `forget`."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +10,7 @@ from memkraft.cli.display import count, line, nothing
 from memkraft.cli.hook import add_gateway, local_memory
 from memkraft.cli.kit import Call, Commands, Failed, Shown, say
 from memkraft.errors import NotFoundError
-from memkraft.memory import workspace
+from memkraft.memory import MemKraft, workspace
 from memkraft.results import Forgot
 
 _LISTED = 30
@@ -24,10 +23,17 @@ def _pauses(call: Call, lead: str = "") -> Shown:
     return Shown({"paused": paused}, lead + text)
 
 
+def _holder_of_pauses(call: Call) -> MemKraft:
+    """Open the folder in which the clients' hooks look for a pause."""
+    if not call.args.url and not isinstance(call.place, str | None):
+        call.args.url, call.args.token_env = call.place
+    return local_memory(call)
+
+
 def _pause(call: Call) -> Shown:
-    memory = local_memory(call)
+    memory = _holder_of_pauses(call)
     if not memory.base_dir.is_dir():  # or a pause of the wrong folder would pass for the real one
-        if not (call.dir or os.environ.get("MEMKRAFT_DIR")):
+        if not (call.names_folder or call.place):
             raise NotFoundError(f"There is no memory folder at {memory.base_dir}; pass its path with --dir.")
         say(f"warning: there was no memory at {memory.base_dir}. If your clients use another, name it with --dir.")
     elif call.args.scope and not call.args.url:
@@ -38,7 +44,7 @@ def _pause(call: Call) -> Shown:
 
 
 def _resume(call: Call) -> Shown:
-    if not (before := control.pauses.paused_scopes(workspace(local_memory(call)))):
+    if not (before := control.pauses.paused_scopes(workspace(_holder_of_pauses(call)))):
         return _pauses(call, nothing(call, "There was no pause to end.") + " ")
     call.memory.resume(call.args.scope)
     has_ended = control.pauses.paused_scopes(call.space) != before

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from memkraft.errors import InvalidInputError
 from memkraft.text import render
 
 if TYPE_CHECKING:
+    from memkraft.connect.registered import Place
     from memkraft.core import Workspace
     from memkraft.memory import MemKraft
 
@@ -57,9 +59,28 @@ class Call:
         self.author: str | None = getattr(args, "author", None)
         self.is_one_question = False
 
+    @property
+    def names_folder(self) -> bool:
+        return bool(self.dir or os.environ.get("MEMKRAFT_DIR"))
+
+    @cached_property
+    def place(self) -> "Place | None":
+        """The folder that was named, else the clients' folder or gateway. None leaves the choice to the library."""
+        if self.names_folder:
+            return self.dir
+        from memkraft.connect import registered  # slow to load, and hooks name their folder
+
+        return registered.for_command()
+
     @cached_property
     def memory(self) -> "MemKraft":
-        memory = memkraft.MemKraft(self.dir, author=self.author)
+        place = self.dir or self.place
+        if not isinstance(place, str | None):
+            raise InvalidInputError(
+                f"Your clients use the gateway {place.url}, and this command works on a folder. "
+                "Use the gateway's page or tools, or name a folder with --dir."
+            )
+        memory = memkraft.MemKraft(place, author=self.author)
         memory = memory.within(self.args.within) if "within" in self.args else memory
         space = memkraft.memory.workspace(memory)
         space.progress = progress
@@ -99,7 +120,7 @@ class Call:
 def add_shared_options(parser: argparse.ArgumentParser) -> None:
     """Accepted before or after the command. With no default, a later parser cannot reset an earlier one's value."""
     add, unset = parser.add_argument_group("shared options").add_argument, argparse.SUPPRESS
-    add("--dir", metavar="D", default=unset, help="the memory folder (default: $MEMKRAFT_DIR, else ./memory)")
+    add("--dir", metavar="D", default=unset, help="the memory folder (default: $MEMKRAFT_DIR, the clients', ./memory)")
     add("--author", metavar="NAME", default=unset, help="who is writing")
     add("--scope", dest="within", metavar="S", default=unset, help="work within this project or channel")
     add("--json", action="store_true", default=unset, help="print the result as JSON")

@@ -16,7 +16,7 @@ from typing import Any
 import memkraft
 from memkraft import cli
 from memkraft.cli import hook, mcp
-from memkraft.connect import audit
+from memkraft.connect import audit, registered
 from memkraft.markdown import names
 from memkraft.memory import workspace
 from memkraft.talk import capture, messages
@@ -24,7 +24,6 @@ from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.clients.record import home
 from memkraft.tools import table
 
-_DEFAULT_FOLDER = "~/memkraft-memory"
 _ON = "memkraft capture on"
 _OFF = "memkraft capture off"
 _HANDLED = "This message is for MemKraft, which has shown the user its answer. Run nothing; just point to that answer."
@@ -32,7 +31,7 @@ _HANDLED = "This message is for MemKraft, which has shown the user its answer. R
 
 def _folder() -> str:
     """Find the memory folder. A relative name counts from home, since Codex starts the server in the plugin."""
-    given = os.environ.get("MEMKRAFT_DIR") or _DEFAULT_FOLDER
+    given = os.environ.get("MEMKRAFT_DIR") or registered.HOME_FOLDER
     return str(Path.home() / os.path.expanduser(given))
 
 

@@ -9,11 +9,13 @@ from memkraft import limits
 from memkraft.cli.hook import add_gateway
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.cli.mcp import add_rights, rights_of
-from memkraft.connect import edits, files
+from memkraft.connect import edits, files, registered
 from memkraft.connect.files import Change
 from memkraft.connect.targets import Gateway, Program, address, serves_hooks
 from memkraft.core.rights import ALL
 from memkraft.errors import ExternalCommandError, InvalidInputError
+from memkraft.memory import MemKraft, workspace
+from memkraft.store.folder import make_folders
 from memkraft.talk import capture
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.clients.record import Files
@@ -38,7 +40,7 @@ def register(commands: Commands) -> None:
         "setup",
         _setup,
         "connect Claude Code, Codex, Gemini CLI or another client to the memory",
-        "memkraft --dir ~/memory setup claude-code --capture",
+        "memkraft setup claude-code --capture",
         "memkraft setup codex --project --write-scope billing --dry-run",
         "memkraft setup cursor --url https://memory.example.com/mcp --token-env MEMKRAFT_TOKEN",
         "memkraft setup claude-code --remove",
@@ -174,13 +176,18 @@ def _changes(call: Call, target: Program | Gateway | None) -> list[Change]:
 
 def _setup(call: Call) -> Shown:
     args = call.args
+    former = next(registered.in_file(CLIENTS[args.client], _files(args).servers), None)
+    if not (call.names_folder or args.remove or args.url):
+        call.dir = registered.for_setup(former, os.getcwd() if args.project else None)
     target = None if args.remove else _target(call)
     changes = _changes(call, target)
     stops_capture = not args.capture and any(map(edits.had_capture, changes))
     if not args.dry_run:
         files.apply(changes)
-        if stops_capture:
-            capture.jobs.stop_watching(call.space)
+        if isinstance(target, Program):
+            make_folders(str(call.memory.base_dir))
+        if stops_capture and isinstance(former, str):
+            capture.jobs.stop_watching(workspace(MemKraft(former)))
     lines = [_described(change, args.dry_run) for change in changes]
     if target and not args.dry_run:
         lines.append(_check(call, target))

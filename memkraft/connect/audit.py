@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from memkraft.connect import edits, files, json_edit, toml_edit
+from memkraft.connect.registered import folders_above, table
 from memkraft.errors import MemKraftError
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.clients.record import Client
@@ -38,15 +38,13 @@ def dead_registrations() -> list[tuple[str, int, str]]:
 def registration(client: Client, project: str) -> Path | None:
     """The first settings file that gives the client a server or a hook of ours, when it works in `project`."""
     assert client.user_files and client.project_files, "only such clients have our plugin"
-    start = Path(project).resolve()
-    # A client also reads the settings of the folders above. Those in the home folder are the user's.
-    folders = [start, *(folder for folder in start.parents if folder != Path.home().resolve())]
-    for where in [client.user_files(), *(client.project_files(str(folder)) for folder in folders)]:
+    folders = folders_above(project)
+    for where in [client.user_files(), *map(client.project_files, folders)]:
         for path in map(Path, filter(None, [where.servers, where.hooks])):
             with suppress(MemKraftError, OSError):  # the client cannot read it either
                 settings = files.parsed(path, files.read(path).raw)
-                tables = [settings, *(_table(settings, "projects", str(folder)) for folder in folders)]
-                if edits.our_hooks(settings) or any(edits.NAME in _table(one, client.servers_key) for one in tables):
+                tables = [settings, *(table(settings, "projects", folder) for folder in folders)]
+                if edits.our_hooks(settings) or any(edits.NAME in table(one, client.servers_key) for one in tables):
                     return path
     return None
 
@@ -60,20 +58,14 @@ def _gone(command: str, source: str) -> str | None:
     return None
 
 
-def _table(holder: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        holder = holder.get(key) if isinstance(holder, dict) else None
-    return holder if isinstance(holder, dict) else {}
-
-
 def _uses(path: Path, servers: str) -> Iterator[_Use]:
     text = files.read(path).raw
     settings, toml = files.parsed(path, text), path.suffix == ".toml"
     # Claude Code also keeps servers for single projects in the user's file.
     for keys in [(servers,), ("projects", os.getcwd(), servers)]:
-        for name in _table(settings, *keys):
-            entry = _table(settings, *keys, name)
-            command, variables = entry.get("command"), _table(entry, "env") or _table(entry, "environment")
+        for name in table(settings, *keys):
+            entry = table(settings, *keys, name)
+            command, variables = entry.get("command"), table(entry, "env") or table(entry, "environment")
             program = str(command[0] if command and isinstance(command, list) else command)
             if command and edits.NAME in f"{name} {os.path.basename(program)}":
                 line = toml_edit.line_of(text, name) if toml else json_edit.line_of(text, (*keys, name, "command"))
