@@ -29,14 +29,16 @@ def register(commands: Commands) -> None:
     parser = commands.add(
         "export",
         _export,
-        "write the whole memory as JSONL, one line for each file",
+        "write the memory as JSONL, one line for each file",
         "memkraft export > memory.jsonl",
+        "memkraft export backup.jsonl --private",
         "memkraft export billing.jsonl --scope billing",
     )
     parser.add_argument(
         "file", metavar="FILE", nargs="?", default="-", help="where to write (default: standard output)"
     )
     parser.add_argument("--scope", metavar="S", help="leave out the notes and memories of other scopes")
+    parser.add_argument("--private", action="store_true", help="add the conversations and notes that stay out of git")
     parser = commands.add(
         "sync", _sync, "commit the memory folder, pull and push",
         "memkraft sync", 'memkraft sync -m "Notes from the billing review"',
@@ -79,12 +81,13 @@ def _import(call: Call) -> None:
 
 
 def _export(call: Call) -> Shown | None:
+    scope, private = call.args.scope, call.args.private
     if call.args.file != "-":
-        done = call.memory.export(call.args.file, scope=call.args.scope)
+        done = call.memory.export(call.args.file, scope=scope, private=private)
         return Shown(done, render.printable(f"Exported {count(done['records'], 'file')} to {done['file']}."))
     if call.json:
-        return Shown(call.memory.export(scope=call.args.scope), "")
-    sys.stdout.writelines(transfer.export.lines(call.space, call.args.scope))
+        return Shown(call.memory.export(scope=scope, private=private), "")
+    sys.stdout.writelines(transfer.export.lines(call.space, scope, private=private))
     return None
 
 

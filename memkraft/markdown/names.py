@@ -8,6 +8,7 @@ MEMORIES = "memories/"
 CONTEXT = {"channel": "context/channels/", "task": "context/tasks/", "agent": "context/agents/"}
 ARCHIVE = ".memkraft/archive/"
 EPISODES = "episodes/"
+IMPORTED = "imported/"
 # Each folder in it is laid out like the top, for one scope's own facts, context files and notes.
 SCOPES = "scopes/"
 SHARED_EPISODE, PRIVATE_EPISODE = ".chat.md", ".local.md"
@@ -82,11 +83,10 @@ def is_log(path: str) -> bool:
 
 
 def is_private(path: str) -> bool:
-    """Whether this is a captured conversation, or a mark, that stays out of git."""
-    if path.startswith(MARKS):
-        return path.endswith(PRIVATE_MARK)
-    own = unarchived(path)
-    return own.startswith(EPISODES) and own.endswith(PRIVATE_EPISODE)
+    """Whether a file stays out of git: a captured conversation, a mark or an imported rule file, or a copy of one."""
+    folder, _, leaf = unarchived(path).rpartition("/")
+    is_ours = f"{folder}/".startswith((EPISODES, MARKS, IMPORTED))
+    return is_ours and bool(re.search(r"\.local[^a-z]", leaf)) and not leaf.endswith(SHARED_EPISODE)
 
 
 def kept_private(path: str) -> str:
@@ -94,9 +94,9 @@ def kept_private(path: str) -> str:
     return path[:-3] + PRIVATE_EPISODE
 
 
-def ignore_rule(path: str) -> tuple[str, str]:
-    """The file and the line that keep a private file out of git."""
-    return f"{path.rpartition('/')[0]}/.gitignore", f"*.local.{path.rpartition('.')[2]}"
+def ignore_rules(path: str) -> tuple[str, list[str]]:
+    """The file and the lines that keep a private file out of git, with copies such as `a.local 2.md`."""
+    return f"{path.rpartition('/')[0]}/.gitignore", ["*.local[!a-z]*", f"!*.local*{SHARED_EPISODE}"]
 
 
 def is_memory_id(text: str) -> bool:

@@ -130,10 +130,10 @@ class Edit:
 
     def _keep_out_of_git(self) -> None:
         """A private file arrives together with the rule that ignores it, wherever it is moved."""
-        for rules, rule in sorted({names.ignore_rule(path) for path in self.written() if names.is_private(path)}):
-            document = self.document(rules) or Document("/.gitignore\n")
-            if rule not in document.text.split("\n"):
-                self.write(rules, document.append(rule + "\n"))
+        for file, rules in dict(map(names.ignore_rules, filter(names.is_private, self.written()))).items():
+            document = self.document(file) or Document("/.gitignore\n")
+            if rules[0] not in document.text.split("\n"):
+                self.write(file, document.append("\n".join([*rules, ""])))
 
     def _keep_folders(self) -> None:
         """Git takes a folder that lost its files for renamed, and then conflicts on new files in it.

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from memkraft import limits
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError, quoted
 from memkraft.markdown.document import Document, decode
-from memkraft.markdown.names import fold, ignore_rule, is_log
+from memkraft.markdown.names import ARCHIVE, EPISODES, LOCAL, fold, ignore_rules, is_log
 from memkraft.store import system
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
@@ -67,13 +67,19 @@ def holds(full: str, pattern: bytes) -> bool:
     return False
 
 
+def _new_mode(full: str) -> int:
+    """The permissions of what is made at `full`: the owner's alone, and the group's too where the group may write."""
+    around = os.stat(os.path.dirname(full) or ".").st_mode
+    return 0o770 if around & stat.S_IWGRP and not around & stat.S_ISVTX else 0o700
+
+
 def make_folders(path: str, made: list[str] | None = None) -> None:
     """`made` collects the new ones, outermost first."""
     if os.path.isdir(path):
         return
     make_folders(os.path.dirname(path), made)
     try:
-        os.mkdir(path)
+        os.mkdir(path, _new_mode(path))
     except FileExistsError:
         if not os.path.isdir(path):
             raise
@@ -84,8 +90,9 @@ def make_folders(path: str, made: list[str] | None = None) -> None:
 
 
 def write_file(
-    full: str, data: bytes, *, flags: int = os.O_CREAT | os.O_EXCL, sync: bool = True, mode: int = 0o666
+    full: str, data: bytes, *, flags: int = os.O_CREAT | os.O_EXCL, sync: bool = True, mode: int | None = None
 ) -> None:
+    mode = mode or _new_mode(full) & 0o666
     fd = os.open(full, os.O_WRONLY | flags | system.OPEN_FLAGS | system.NO_FOLLOW, mode)
     try:
         if flags & os.O_CREAT:
@@ -100,9 +107,10 @@ def write_file(
 
 
 @contextmanager
-def replacing(full: str, *, sync: bool = True, mode: int = 0o666) -> Iterator[BinaryIO]:
+def replacing(full: str, *, sync: bool = True, mode: int | None = None) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `full` when the block ends. If the block raises, nothing changes."""
     aside = os.path.join(os.path.dirname(full), f".{os.urandom(6).hex()}.tmp")
+    mode = mode or _new_mode(full) & 0o666
     try:
         with open(aside, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
             system.hand_over(file.fileno(), os.path.dirname(full))
@@ -117,7 +125,7 @@ def replacing(full: str, *, sync: bool = True, mode: int = 0o666) -> Iterator[Bi
         raise
 
 
-def replace_file(full: str, data: bytes, *, sync: bool = True, mode: int = 0o666) -> None:
+def replace_file(full: str, data: bytes, *, sync: bool = True, mode: int | None = None) -> None:
     with replacing(full, sync=sync, mode=mode) as file:
         file.write(data)
 
@@ -204,19 +212,27 @@ class Folder:
 
     def ignoring(self, path: str) -> None:
         """Make the folder of a private file that is written outside a transaction, with the rule that ignores it."""
-        rules, rule = ignore_rule(path)
-        if not self.exists(rules):
-            make_folders(os.path.dirname(self.full(rules)))
-            write_file(self.full(rules), f"/.gitignore\n{rule}\n".encode(), flags=os.O_CREAT)
+        file, rules = ignore_rules(path)
+        if not self.exists(file):
+            make_folders(os.path.dirname(self.full(file)))
+            write_file(self.full(file), "\n".join(["/.gitignore", *rules, ""]).encode(), flags=os.O_CREAT)
 
     def private(self, path: str) -> str:
         """Make a folder that git ignores by itself, so that using it leaves `git status` clean."""
         full = self.full(path)
         marker = os.path.join(full, ".gitignore")
+        with suppress(OSError):
+            if path == LOCAL and os.stat(full).st_mode & stat.S_IROTH:
+                self._close_talk()
         if not (os.path.lexists(marker) and os.lstat(marker).st_size):
             make_folders(os.path.abspath(full))
             write_file(marker, b"*\n", flags=os.O_CREAT, sync=False)
         return full
+
+    def _close_talk(self) -> None:
+        """Close the folders that hold talk, which releases up to 0.3.0 left open to every user."""
+        for full in filter(os.path.isdir, (self.full(path.rstrip("/")) for path in (EPISODES, ARCHIVE, LOCAL))):
+            os.chmod(full, os.stat(full).st_mode & (_new_mode(full) | stat.S_ISGID))
 
 
 def read_object(folder: Folder, path: str) -> dict[str, Any] | None:

@@ -29,3 +29,12 @@ def run(
         raise ExternalCommandError(message, code="git_missing") from None
     except subprocess.TimeoutExpired:
         raise ExternalCommandError(f"git took over {timeout:g} s in {folder}; try again.", code="timeout") from None
+
+
+def ignores(file: str) -> bool | None:
+    """Whether git ignores a file, which need not exist yet. None outside a work tree, or with no git."""
+    folder, name = os.path.split(os.path.realpath(file))
+    try:
+        return {0: True, 1: False}.get(run(folder, "check-ignore", "--quiet", f"./{name}").returncode)
+    except ExternalCommandError:
+        return None

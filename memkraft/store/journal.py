@@ -94,7 +94,7 @@ class Replacement:
         for change, target, name in self._each():
             mode = change.mode if change.old is None else _keep_old(target, change.old, name)
             if change.new is not None:
-                write_file(f"{name}.new", change.new, sync=False, mode=0o666 if mode is None else mode | 0o600)
+                write_file(f"{name}.new", change.new, sync=False, mode=None if mode is None else mode | 0o600)
                 if change.old is not None:
                     system.hand_over(f"{name}.new", target)
                 modes[f"{name}.new"] = mode

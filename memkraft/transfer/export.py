@@ -37,8 +37,11 @@ TYPES = ("note", "memory", "facts", *names.CONTEXT)
 _MOST_STEPS = 10_000
 
 
-def records(space: Workspace, scope: object) -> Iterator[dict[str, Any]]:
-    """Every file as it was at one moment, tombstones included. `scope` leaves out the other scopes."""
+def records(space: Workspace, scope: object, *, private: bool) -> Iterator[dict[str, Any]]:
+    """Every file as it was at one moment, tombstones included. `scope` leaves out the other scopes.
+
+    The files that stay out of git are left out too, unless `private` asks for them.
+    """
     if not os.path.isdir(space.store.root):  # or a mistyped --dir would pass for an empty backup
         raise NotFoundError(f"There is no memory folder at {space.store.root}; pass its path with --dir.")
     scopes = space.rights.scopes_to_read(scope)
@@ -48,12 +51,17 @@ def records(space: Workspace, scope: object) -> Iterator[dict[str, Any]]:
         rows, scopes = read(space, lambda gate: (gate.rows(Filter(), Order.PATH), gate.scopes), scopes, ANY_STATE)
         if closed := space.index.closed_folders:
             raise StorageError(f"{closed[0]} cannot be read, so the export would be incomplete; check its permissions.")
+        kept = [row for row in rows if private or not names.is_private(row.path)]
         files = [
             (row, _readable(space, row, scopes))
-            for batch in common.batches(rows, partial(space.progress, "read"))
+            for batch in common.batches(kept, partial(space.progress, "read"))
             for row in batch
         ]
         state = space.decay
+    if left_out := len(rows) - len(kept):
+        warn(
+            f"Left out the private conversations and notes ({left_out:,}); for a backup, add --private or private=True."
+        )
     decayed: dict[str, list[dict[str, Any]]] = {}
     for key, decay in state.weights.items():
         path = key if key.lower().endswith(".md") else key.rpartition("#")[0]
@@ -68,24 +76,26 @@ def records(space: Workspace, scope: object) -> Iterator[dict[str, Any]]:
             }  # fmt: skip
 
 
-def lines(space: Workspace, scope: object) -> Iterator[str]:
+def lines(space: Workspace, scope: object, *, private: bool) -> Iterator[str]:
     # Escaped, the Unicode line separators cannot be taken for the end of a record.
     breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-    return (json.dumps(record, ensure_ascii=False).translate(breaks) + "\n" for record in records(space, scope))
+    for record in records(space, scope, private=private):
+        yield json.dumps(record, ensure_ascii=False).translate(breaks) + "\n"
 
 
-def to_file(space: Workspace, file: str, scope: object) -> Exported:
+def to_file(space: Workspace, file: str, scope: object, *, private: bool) -> Exported:
     """An earlier export stays whole until the new one is."""
     target, root = Path(file).resolve(), Path(space.store.root).resolve()
     if target.is_relative_to(root / ".memkraft") or (target.is_relative_to(root) and target.suffix.lower() == ".md"):
         raise InvalidInputError(f"{target} is part of the memory; export to another file, such as memory.jsonl.")
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise InvalidInputError(f"Cannot write {target}; name a regular file in a folder that exists, or - to print.")
-    upkeep.initialise.keep_out_of_git(space, str(target))
+    if private:
+        upkeep.initialise.keep_out_of_git(space, str(target))
     count = 0
     try:
-        with replacing(str(target)) as output:
-            for line in lines(space, scope):
+        with replacing(str(target), mode=0o600) as output:
+            for line in lines(space, scope, private=private):
                 output.write(line.encode())
                 count += 1
     except MemKraftError:

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from memkraft import limits
+from memkraft import limits, store
 from memkraft.core import Workspace
 from memkraft.errors import MemKraftError
 from memkraft.markdown import frontmatter, names, structure
@@ -22,7 +22,7 @@ _INDEX = "MEMORY.md"
 _KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "reference"}
 _OUR_INSTRUCTION = re.compile(r"(?s)<!-- memkraft:begin -->.*?<!-- memkraft:end -->\s*")
 _POINTER = re.compile(r"(?m)^[ \t]*+(?:[-*+] |\d+\. )?\[[^\]\n]*+\]\((?:\./)?([^)\n]++)\).*+\n?")
-_RECEIPTDOWN = (".md", ".markdown", ".mdc")
+_MARKDOWN = (".md", ".markdown", ".mdc")
 _RULE_FILE = re.compile(r"\.\w*rules(?:-[\w-]+)?|\.goosehints")
 _RULE_FOLDER = re.compile(r"/\.(?:\w+rules|\w+/(?:rules[\w-]*|instructions|steering))/|/\.cursor/$")
 _INCLUDE = re.compile(r"(?<![^\s(*_])@((?:\\ |[^\s#])++)\S*+")
@@ -33,7 +33,7 @@ _RECEIPT = "exact"
 def is_instruction_file(path: str) -> bool:
     file = Path(path.lower())
     is_text_rule = file.suffix in (".txt", "") and is_rule_folder(os.path.dirname(path))
-    return file.suffix in _RECEIPTDOWN or is_text_rule or bool(_RULE_FILE.fullmatch(file.suffix or file.name))
+    return file.suffix in _MARKDOWN or is_text_rule or bool(_RULE_FILE.fullmatch(file.suffix or file.name))
 
 
 def is_rule_folder(folder: str) -> bool:
@@ -60,13 +60,16 @@ def _add(plan: Plan, file: Path, home: str, document: Document, root: Path, *, h
 
     def path_in(*folders: str) -> str:
         named = [names.name_file(folder.lstrip(".") or "root") for folder in folders]
-        stem = file.stem if is_instruction_file(str(file)) else file.name
-        return names.note_path("/".join(["imported", *named, stem.lstrip(".")]))[0]
+        return names.note_path(names.IMPORTED + "/".join([*named, stem.lstrip(".")]))[0]
 
+    stem = file.stem if is_instruction_file(str(file)) else file.name
     inside = "-".join(part.lstrip(".") for part in file.parent.relative_to(root).parts)
     path, *former = (path_in(name, inside) if inside else path_in(name) for name in (home, *plan.former_scopes()))
     if inside and not (root / file.name).exists():
         former.append(path_in(plan.scope or file.parent.name))
+    # What the project keeps out of git stays out of it here.
+    if not names.is_private(path) and (".local." in file.name or store.git.ignores(str(file))):
+        path, former = names.kept_private(path), [path, *former]
     origin = Origin(str(file), former, has_rules)
     modified = file.stat().st_mtime_ns // 1000
     plan.add(PlannedFile(str(file), path, plan.note(document, path), modified=modified, origin=origin))
@@ -150,7 +153,7 @@ class _RuleFiles:
             places = [folder / name for folder in (file.parent, self._root)]
             if found := next(filter(os.path.isfile, places), None):
                 yield found
-            elif name.lower().endswith(_RECEIPTDOWN) and not os.path.lexists(places[0]):
+            elif name.lower().endswith(_MARKDOWN) and not os.path.lexists(places[0]):
                 yield places[0]
 
 

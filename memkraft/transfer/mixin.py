@@ -37,11 +37,13 @@ class TransferMixin(Base):
         return transfer.importer.run(self._space, _path_or_content("source", source), scope, dry_run=dry_run)
 
     @overload
-    def export(self, file: None = None, *, scope: Names = None) -> list[dict[str, Any]]: ...
+    def export(self, file: None = None, *, scope: Names = None, private: bool = False) -> list[dict[str, Any]]: ...
     @overload
-    def export(self, file: Name, *, scope: Names = None) -> Exported: ...
-    def export(self, file: Name | None = None, *, scope: Names = None) -> list[dict[str, Any]] | Exported:
-        """One record for each file: as a list, or written to `file` as JSON lines."""
+    def export(self, file: Name, *, scope: Names = None, private: bool = False) -> Exported: ...
+    def export(
+        self, file: Name | None = None, *, scope: Names = None, private: bool = False
+    ) -> list[dict[str, Any]] | Exported:
+        """One record for each file: as a list, or written to `file` as JSON lines. `private` adds captured talk."""
         if file is None:
-            return list(transfer.export.records(self._space, scope))
-        return transfer.export.to_file(self._space, limits.path("file", file), scope)
+            return list(transfer.export.records(self._space, scope, private=private))
+        return transfer.export.to_file(self._space, limits.path("file", file), scope, private=private)

@@ -2,14 +2,13 @@
 
 import json
 import os
-import re
 import tempfile
 from contextlib import suppress
 
-from memkraft.core import Workspace, gate, policy
+from memkraft import store
+from memkraft.core import Workspace, policy
 from memkraft.decay import format as decay_log
-from memkraft.errors import StorageError
-from memkraft.index.rows import Filter
+from memkraft.errors import InvalidInputError, StorageError
 from memkraft.markdown import names
 from memkraft.markdown.document import Document
 from memkraft.store import config, system
@@ -40,24 +39,12 @@ def init(space: Workspace) -> None:
 
 
 def keep_out_of_git(space: Workspace, file: str) -> None:
-    """For an export or a page that is about to be written, if that is inside the folder: it has private talk too."""
-    folder, name = os.path.split(os.path.realpath(file))
-    inside = os.path.join(folder, "").removeprefix(os.path.join(os.path.realpath(space.store.root), ""))
-    if os.path.isabs(inside) or not gate.read(space, _has_private_talk, (), gate.ANY_STATE):
-        return
-    path = inside.replace(os.sep, "/") + ".gitignore"
-    rule = "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name)
-
-    def work(edit: Edit) -> None:
-        rules = edit.document(path) or Document()
-        if rule not in rules.text.split("\n"):
-            edit.write(path, rules.append(rule + "\n"))
-
-    space.store.transact(work)
-
-
-def _has_private_talk(found: gate.Gate) -> bool:
-    return any(names.is_private(row.path) for row in found.rows(Filter(("episode", "tombstone"))))
+    """Refuse a place for an export or a page with private talk, if git would take the file from there."""
+    if store.git.ignores(file) is False:
+        raise InvalidInputError(
+            f"Git would stage {file}, with the private conversations in it; write it outside the repository, "
+            "or add its name to .gitignore."
+        )
 
 
 def adopt_template_policy(space: Workspace) -> None:

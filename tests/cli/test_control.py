@@ -135,7 +135,7 @@ def test_an_older_export_does_not_bring_back_what_was_forgotten(mk, tmp_path, wh
     saved = keep(mk, "The word is kumquat." if what in ("memory", "project") else "The door is green.")
     mk.note_write("Fruit", "A kumquat." if what == "note" else "An apple.")
     Chat(mk, "s1").say("I said kumquat." if what == "conversation" else "Good morning.")
-    mk.export(tmp_path / "backup.jsonl")
+    mk.export(tmp_path / "backup.jsonl", private=True)
     named = {"memory": {"id": saved}, "note": {"id": "Fruit"}, "conversation": {"id": "s1"}}
     mk.forget(**(named | {"project": {"scope": "shop"}})[what])
     done = mk.import_from(tmp_path / "backup.jsonl")
@@ -150,7 +150,7 @@ def test_what_was_written_anew_after_forgetting_is_imported(mk, tmp_path):
     mk.forget("Fruit")
     path = mk.base_dir / mk.note_write("Fruit", "An apple.")["file"]
     os.utime(path, (time.time() + 5, time.time() + 5))
-    mk.export(tmp_path / "backup.jsonl")
+    mk.export(tmp_path / "backup.jsonl", private=True)
     path.unlink()
     assert len(mk.import_from(tmp_path / "backup.jsonl")["created"]) == 1
 
@@ -171,7 +171,7 @@ def test_an_older_export_brings_nothing_back_by_a_former_scope_or_a_handoff(mk, 
     Chat(mk, "s1").say("I said kumquat.")
     mk.task_start("t1", "Peel the kumquat", scope="blog", agent="ann")
     mk.agent_handoff("ann", "ben", "t1", "Mind the kumquat.")
-    mk.export(tmp_path / "backup.jsonl")
+    mk.export(tmp_path / "backup.jsonl", private=True)
     mk.scope_rename("shop", "billing")
     for wanted in ({"id": "s1"}, {"scope": "blog"}):
         mk.forget(**wanted)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -91,6 +92,29 @@ def test_the_cache_and_a_logs_history_are_as_private_as_the_notes(mk):
     mk.search("kiln")
     files = [*mk.base_dir.glob(".memkraft/cache/*.sqlite3*"), *mk.base_dir.glob(".memkraft/history/*/*/*/*")]
     assert len(files) > 1 and {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="POSIX permissions")
+@pytest.mark.parametrize(("around", "allowed"), [(0o755, 0o700), (0o1777, 0o700), (0o775, 0o770)])
+def test_what_is_made_is_closed_to_all_but_a_group_that_may_write(tmp_path, request, around, allowed):
+    request.addfinalizer(partial(os.umask, os.umask(0o002)))
+    tmp_path.chmod(around)
+    mk = MemKraft(tmp_path / "memory")
+    mk.episode_add("talk", [{"role": "user", "content": "The kiln is hot."}], scope="s"), mk.search("kiln")
+    mk.export(tmp_path / "all.jsonl")
+    modes = {path: path.stat().st_mode & 0o777 for path in tmp_path.rglob("*") if path.suffix != ".lock"}
+    assert not [path for path, mode in modes.items() if mode & ~allowed]
+    assert modes[mk.base_dir / "episodes/s/talk.chat.md"] == allowed & 0o666
+
+
+@pytest.mark.skipif(os.name != "posix", reason="POSIX permissions")
+def test_talk_that_an_earlier_release_left_open_is_closed(mk):
+    mk.episode_add("talk", [{"role": "user", "content": "The kiln is hot."}], scope="s")
+    folders = [mk.base_dir / name for name in ("", "episodes", ".memkraft/local")]
+    for folder in folders:
+        folder.chmod(0o755)
+    MemKraft(mk.base_dir).note_write("a", "x")
+    assert [folder.stat().st_mode & 0o777 for folder in folders] == [0o755, 0o700, 0o700]
 
 
 @pytest.mark.filterwarnings("ignore::memkraft.MemKraftWarning")

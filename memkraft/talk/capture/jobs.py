@@ -9,6 +9,7 @@ import time
 from typing import NamedTuple
 
 from memkraft.core import Workspace
+from memkraft.store.folder import make_folders
 
 _WATCHED_SECONDS = 86_400
 
@@ -43,7 +44,7 @@ def state(path: str) -> list[int]:
 
 
 def watch(space: Workspace, conversation: str, job: Job) -> None:
-    os.makedirs(space.store.root, exist_ok=True)
+    make_folders(space.store.root)
     with space.records.editing(conversation) as record:
         record["watched"] = job._asdict()
 
