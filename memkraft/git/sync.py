@@ -11,7 +11,7 @@ from typing import NamedTuple
 from memkraft import control
 from memkraft.core import Guard, Workspace, forgotten, scope_map, transaction
 from memkraft.errors import ExternalCommandError, InvalidInputError, warn
-from memkraft.git import merging, repository
+from memkraft.git import merging, repository, subjects
 from memkraft.git.repository import Repository, complaint, literal
 from memkraft.markdown import names
 from memkraft.markdown.document import conflict
@@ -26,6 +26,7 @@ _UNFINISHED_FOLDERS = {"rebase-merge": "rebase", "rebase-apply": "rebase", "sequ
 # The user's settings are meant for their own merges. Here they would move their work, or decide without us.
 _SETTINGS = (
     "merge.autoStash=false",
+    "push.followTags=false",
     "rerere.enabled=false",
     "core.safecrlf=false",
     "merge.directoryRenames=false",  # tombstoning most of a folder is no reason to archive another clone's new notes
@@ -199,8 +200,7 @@ class _Sync:
         self._refuse_markers(changed)
         repository.stage(git, changed)
         if paths := git.changed("--cached", "--", self._folder):
-            what = paths[0].removeprefix(self._prefix) if len(paths) == 1 else f"{len(paths):,} files"
-            message = f"{self._message or f'Update memory: {what}'}\n\n{repository.TRAILER}\n"
+            message = f"{self._message or subjects.of_staged(git, self._prefix)}\n\n{repository.TRAILER}\n"
             # With a path, git leaves whatever else is staged out of the commit, and staged.
             git.run(
                 "commit", "--quiet", "--cleanup=whitespace", "--file=-", "--only", "--", self._folder, stdin=message
@@ -221,6 +221,7 @@ class _Sync:
                     self._commit()
             if git.commit_of("HEAD") == theirs:
                 return False
+            self._refuse_to_push_the_project(theirs, upstream)
             follow = [] if git.ask("config", f"branch.{self._branch}.remote") else ["--set-upstream"]
             pushed = git.attempt("push", "--quiet", *follow, "--", upstream.remote, f"HEAD:{upstream.ref}")
             if not pushed.returncode:
@@ -232,6 +233,19 @@ class _Sync:
             f"The push to {upstream.remote} failed: {complaint(pushed)} {_KEPT}; sync again once that is mended.",
             code="push",
         )
+
+    def _refuse_to_push_the_project(self, theirs: str | None, upstream: Upstream) -> None:
+        """A push carries the whole branch, and only its author may publish a commit outside the memory folder."""
+        if not self._prefix:
+            return
+        unpushed = ("HEAD", "--not", theirs or f"--remotes={upstream.remote}")
+        outside = ("--", ".", f":(exclude,literal){self._prefix}")
+        if own := self._git.run("log", "--full-history", "--no-merges", "--format=%h %s", *unpushed, *outside):
+            raise ExternalCommandError(
+                f"Nothing was pushed, as the project's own commits would go too: {_listed(own.splitlines())}. {_KEPT}; "
+                "they go with your next `git push`.",
+                code="unpushed",
+            )
 
     def _fetch(self, upstream: Upstream) -> str | None:
         """The remote branch's commit; None before the first push."""

@@ -17,6 +17,7 @@ def machines(remote, folder):
     top = clone(remote, "a")
     if folder:
         commit(top, "Start", {"app.py": "one\n", "lib.py": "one\n"})
+        git(top, "push", "origin", "HEAD:main")
     first = MemKraft(top / folder)
     first.note_write("Plan", "Ship on Monday.")
     assert command(first, "sync")["pushed"]

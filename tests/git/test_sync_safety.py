@@ -261,21 +261,83 @@ def with_private_talk(tmp_path, remote):
     return mk
 
 
-def test_an_export_or_a_page_in_the_folder_is_ignored_by_git_itself(with_private_talk):
+@pytest.mark.parametrize("place", ["all [1].jsonl", "../backup.jsonl"])
+def test_an_export_has_private_talk_only_on_request_and_never_for_git(with_private_talk, place):
     mk = with_private_talk
-    export = mk.base_dir / "all [1].jsonl"
-    page = mk.base_dir / "pages/view.html"
-    mk.export(export)
-    command(mk, "view", "--private", "--out", page)
-    assert b"ZEBRA" in export.read_bytes() and b"ZEBRA" in page.read_bytes()
-    commit(mk.base_dir.parent, "Everything")
-    assert "ZEBRA" not in git(mk.base_dir, "show", "HEAD")
+    export = mk.base_dir / place
+    with pytest.warns(MemKraftWarning, match="--private"):
+        mk.export(export)
+    assert refusal(mk, "export", export, "--private") and b"ZEBRA" not in export.read_bytes()
+    assert refusal(mk, "view", "--private", "--out", export) and b"ZEBRA" not in export.read_bytes()
+    put(mk, "../.gitignore", "*.jsonl\n")
+    command(mk, "export", export, "--private")
+    assert b"ZEBRA" in export.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "copy", ["s1.local 2.md", "s1.local (1).md", "s1.local-LAPTOP.md", "s1.local.sync-conflict-1.md", "s1.local.md~"]
+)
+def test_a_copy_of_private_talk_stays_out_of_git(with_private_talk, remote, copy):
+    mk = with_private_talk
+    put(mk, f"episodes/shop/{copy}", (mk.base_dir / "episodes/shop/s1.local.md").read_bytes())
+    mk.episode_add("printer.local", [{"role": "user", "content": "Shared on purpose."}], scope="shop")
+    assert copy not in git(mk.base_dir, "add", "--all", "--dry-run")
+    (mk.base_dir / "episodes/shop/.gitignore").write_text("/.gitignore\n*.local.md\n")  # as 0.3.0 wrote it
+    mk.sync()
+    assert [path for path in published(remote) if "episodes" in path] == ["episodes/shop/printer.local.chat.md"]
+
+
+def test_rules_that_a_project_keeps_out_of_git_stay_out_when_imported(tmp_path):
+    top = new_repository(tmp_path / "shop")
+    commit(top, "Start", {"CLAUDE.md": "Use pnpm. See @mine.md", ".gitignore": "/mine.md\n/CLAUDE.local.md\n"})
+    for name in ("mine.md", "CLAUDE.local.md"):
+        (top / name).write_text(f"The ZEBRA sandbox, by {name}.")
+    mk = MemKraft(top / "memory")
+    for name in ("CLAUDE.md", "CLAUDE.local.md") * 2:
+        mk.import_from(top / name, scope="shop")
+    assert len(mk.search("ZEBRA")) == 2
+    commit(top, "Everything")
+    assert "pnpm" in git(top, "show") and "ZEBRA" not in git(top, "show")
+
+
+@pytest.mark.parametrize("branch", ["main", "feature"])
+def test_the_projects_own_commits_are_never_pushed(remote, branch):
+    top = clone(remote, "a")
+    git(top, "checkout", "-B", branch)
+    commit(top, "Half done", {"app.py": "two\n"}), commit(top, "Undo it", {"app.py": "one\n"})
+    mk = MemKraft(top / "memory")
+    mk.note_write("Plan", "Ship on Monday.")
+    error = refusal(mk, "sync")
+    assert error["code"] == "unpushed" and "Half done" in error["message"]
+    assert git(remote, "log", "--all", "--format=%s") == "Start\n" and git(top, "status", "--porcelain") == ""
+    git(top, "push", "origin", branch)
+    commit(top, "By hand", {"memory/Idea.md": "Tea."})
+    assert mk.sync()["pushed"]
+
+
+def test_a_commits_subject_says_what_changed(tmp_path):
+    mk = MemKraft(new_repository(tmp_path / "project") / "memory")
+
+    def subject():
+        mk.sync()
+        return git(mk.base_dir, "log", "-1", "--format=%s").strip()
+
+    mk.fact_add("Billing", "db", "MySQL"), mk.note_write("Plan", "Ship on Monday.")
+    assert subject() == "Add note Plan, add facts of billing"
+    mk.fact_add("Billing", "db", "Postgres"), mk.memory_save("Deploy on Tuesdays.", scope="shop", status="confirmed")
+    assert subject() == 'Update facts of billing, add memory "deploy on tuesdays"'
+    mk.forget("Plan")
+    assert subject() == "Remove a note"
+    for number in range(10):
+        mk.note_write(f"Day {number}", "Rain.")
+    assert subject() == "Add note Day 0, add note Day 1, add note Day 2 and 7 more"
+
 
 
 @pytest.mark.slow
 def test_an_export_that_was_copied_into_the_folder_is_not_pushed(with_private_talk, remote, tmp_path):
     mk = with_private_talk
-    mk.export(tmp_path / "all.jsonl")
+    mk.export(tmp_path / "all.jsonl", private=True)
     put(mk, "all.jsonl", (tmp_path / "all.jsonl").read_bytes())
     with pytest.warns(MemKraftWarning, match="all.jsonl"):
         mk.sync()
@@ -285,6 +347,6 @@ def test_an_export_that_was_copied_into_the_folder_is_not_pushed(with_private_ta
 def test_a_tracked_export_that_gains_private_talk_stops_the_sync(with_private_talk, remote):
     mk = with_private_talk
     commit(mk.base_dir, "An early export", {"all.jsonl": ""})
-    mk.export(mk.base_dir / "all.jsonl")
+    put(mk, "all.jsonl", json.dumps(mk.export(private=True)))
     assert refusal(mk, "sync")["code"] == "private"
     assert published(remote) == [] and "ZEBRA" not in git(mk.base_dir, "log", "--patch")
