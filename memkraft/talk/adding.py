@@ -96,6 +96,9 @@ def _lined_up(stored: list[Turn], given: list[Turn], conversation: str, scopes: 
         return names.digest(repr(((names.fold(scope), conversation), place, turn.content)), episode.PLACE_KEY_CHARS)
 
     places = {turn.key or key_at(place, turn, scope): place for place, turn in enumerate(given) for scope in scopes}
+    if any(turn.timed for turn in stored):  # the others may have been stored without the times that they have now
+        pairs = enumerate(zip(stored, given, strict=False))
+        places |= {old.key: place for place, (old, new) in pairs if old.content == new._replace(timed=False).content}
 
     def as_first_stored(place: int, turn: Turn) -> Turn:
         """The turn before any edit by hand. `given` may be only the last turns, so their places may differ."""
@@ -119,10 +122,12 @@ def _scope_names(tx: Transaction, conversation: Conversation) -> list[str]:
     return [conversation.scope or "", *scope_map.former_names(tx.space, conversation.scope or "")]
 
 
-def _lacks_ids(tx: Transaction, conversation: Conversation) -> bool:
-    """Whether the last stored turn was given without an id."""
-    last = [turn for row in conversation.parts[-1:] for turn in episodes.turns_of(tx.space, row)[-1:]]
-    return any(len(turn.key) == episode.PLACE_KEY_CHARS for turn in last)
+def _may_lack_ids(tx: Transaction, conversation: Conversation, is_known: list[bool]) -> bool:
+    """Whether given turns may be stored without their ids: as the last ones, or before one that is known."""
+    has_gap = is_known != sorted(is_known, reverse=True)
+    recent = slice(None) if has_gap else slice(-1, None)
+    stored = (turn for row in conversation.parts[recent] for turn in episodes.turns_of(tx.space, row)[recent])
+    return any(len(turn.key) == episode.PLACE_KEY_CHARS for turn in stored)
 
 
 def add(
@@ -140,7 +145,7 @@ def add(
     in_scope = {key for _, key, row in found if (row.scope or "") == scopes[0]}
     in_episode = {key for _, key, row in found if row in conversation.parts}
     known = {turn.key for turn, own in zip(turns, earlier, strict=True) if turn.key in in_scope or in_episode & {*own}}
-    if not all(turn.key for turn in turns) or (not known and _lacks_ids(tx, conversation)):
+    if not all(turn.key for turn in turns) or _may_lack_ids(tx, conversation, [turn.key in known for turn in turns]):
         stored = [turn for row in conversation.parts for turn in episodes.turns_of(tx.space, row)]
         turns = _lined_up(stored, turns, name, scopes)
     gone = forgotten.of(tx.space)

@@ -35,6 +35,8 @@ _REMINDER = (
 )
 _THINKING = r"(?ms)^[ \t]*+<(think|thinking)>.*?(?:</\1>|\Z)"
 _NOT_TALK = ("system", "developer", "tool", "function")
+# The types of a model's items that have no role, and hold no talk.
+_MODEL_ITEM = r"reasoning|thinking|compaction|item_reference|^mcp_|tool|_call"
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _ATTACHMENT = r"(?i)^(?:input_)?(?:image|audio|video|document|file)(?:_url)?$|(?:inline|file)_?data"
 _ROLES = {"human": "user", "model": "assistant", "ai": "assistant"}
@@ -79,6 +81,12 @@ def read(given: object, place: int, values: private.Values) -> Message | None:
     if isinstance(inner, Mapping) and "content" in inner and "content" not in given:
         return read({"type": named, **inner}, place, values)
     has_role = "role" in given or named in (*_ROLES, *_NOT_TALK, "user", "assistant")
+    if not (has_role or "call_id" in given or re.search(_MODEL_ITEM, named)):
+        raise limits.refusal(
+            "messages",
+            f"has the type {quoted(named)} and no role at index {place}; give each a role (user or assistant), "
+            "its text as content, and perhaps its speaker as name.",
+        )
     role = _ROLES.get(named, named) if has_role else "assistant"
     content = given.get("content", given.get("parts", given.get("text"))) if has_role else [given]
     if not isinstance(content, str | list | tuple | None):

@@ -246,10 +246,11 @@ def _records(plan: Plan, name: str, file: BinaryIO) -> Iterator[tuple[str, Any]]
 
 
 def _read_records(plan: Plan, name: str, file: BinaryIO) -> None:
-    graph = Graph(plan)
+    graph, is_known = Graph(plan), False
     for source, record in _records(plan, name, file):
         with plan.reading(source):
             kind = record.get("type") if isinstance(record, dict) else None
+            is_known = is_known or kind in ("entity", "relation", *export.TYPES)
             if kind == "entity":
                 graph.add_entity(source, record)
             elif kind == "relation":
@@ -264,4 +265,11 @@ def _read_records(plan: Plan, name: str, file: BinaryIO) -> None:
                     f"The type is {quoted(kind)}; expected an object whose type is entity or relation, "
                     "or a line that `memkraft export` wrote."
                 )
+    if not is_known and (errors := [one for one in plan.skipped if one["error"]]):
+        raise InvalidInputError(
+            f"{name} is no MemKraft export, MCP memory server's file or rule file, so nothing was imported. For chats, "
+            f"use `memkraft capture conversations`; for other text, `memkraft ingest`. {errors[0]['source']}: "
+            f"{errors[0]['reason']}",
+            code="unknown_kind",
+        )
     graph.finish()

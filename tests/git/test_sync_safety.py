@@ -333,7 +333,6 @@ def test_a_commits_subject_says_what_changed(tmp_path):
     assert subject() == "Add note Day 0, add note Day 1, add note Day 2 and 7 more"
 
 
-
 @pytest.mark.slow
 def test_an_export_that_was_copied_into_the_folder_is_not_pushed(with_private_talk, remote, tmp_path):
     mk = with_private_talk

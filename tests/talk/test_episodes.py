@@ -312,3 +312,32 @@ def test_learn_stores_its_quote_only_from_talk_that_git_may_have(mk, private, qu
     items = [{"text": "Postgres holds the orders.", "quote": "moving orders to Postgres"}]
     [saved] = mk.learn("c", llm=lambda prompt: json.dumps(items))["saved"]
     assert mk.note_read(saved["id"])["properties"].get("quote") == quote
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"type": "message", "from": "Mina", "text": "Dinner at six."},
+        {"type": "Default", "author": {"name": "Mina"}, "content": "Dinner at six."},
+        {"type": "incoming", "body": "Dinner at six."},
+        {"type": "text", "sender": "Mina", "text": "Dinner at six."},
+    ],
+)
+def test_a_chat_programs_message_with_no_role_is_refused(mk, message):
+    with pytest.raises(InvalidInputError, match="no role at index 1"):
+        mk.episode_add("chat", [{"role": "user", "content": "When?"}, message], scope="home")
+    assert mk.episode_list(scope="*") == []
+
+
+@pytest.mark.parametrize("keys", [("id",), ("id", "at"), ("at",)])
+@pytest.mark.parametrize("prefix", ["", "message-0000-0000-"])
+def test_a_conversation_given_again_without_its_ids_is_stored_once(mk, keys, prefix):
+    talk = [
+        {"role": ("user", "assistant")[n % 2], "content": text, "id": f"{prefix}{n}", "at": f"2026-03-01T10:0{n}:00Z"}
+        for n, text in enumerate(["Tea?", "Yes.", "Milk?", "Yes.", "Sugar?"])
+    ]
+    bare = [{key: value for key, value in one.items() if key not in keys} for one in talk]
+    given = [talk[:4], bare[:4], bare[2:4], bare, talk, bare]
+    assert [mk.episode_add("chat", one, scope="home")["added"] for one in given] == [4, 0, 0, 1, 0, 0]
+    given = [bare[:2], talk[:3], talk[:3], bare[:4], talk, talk, bare]
+    assert [mk.episode_add("chat", one, scope="work")["added"] for one in given] == [2, 1, 0, 1, 1, 0, 0]

@@ -7,7 +7,7 @@ import pytest
 from git_support import command, refusal
 from support import ROOT, put, run_cli, snapshot
 
-from memkraft import DamagedFileError, MemKraft
+from memkraft import DamagedFileError, InvalidInputError, MemKraft
 from memkraft.text import json_stream
 from memkraft.transfer import importer, items
 
@@ -292,3 +292,19 @@ def test_claude_codes_memory_goes_to_the_scope_that_a_hook_would_use(mk, tmp_pat
     (folder / "deploys.md").write_text("On Tuesdays.\n")
     (folder / "MEMORY.md").write_text("- [Deploys](deploys.md)\n")
     assert mk.import_from(folder)["created"] == ["imported/shop/deploys.md"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps([{"memory": f"Fact {n}", "user_id": "u"} for n in range(300)], indent=1),
+        json.dumps({"results": [{"memory": f"Fact {n}"} for n in range(300)]}, indent=1),
+        '{"type": "message", "text": "Hi"}\n' * 300,
+        "name,value\n" * 300,
+    ],
+    ids=["list", "object", "lines", "table"],
+)
+def test_a_file_of_an_unknown_kind_gets_one_refusal(mk, content):
+    with pytest.raises(InvalidInputError) as raised:
+        mk.import_from(content.encode())
+    assert raised.value.code == "unknown_kind" and len(str(raised.value)) < 500 and not mk.base_dir.exists()
