@@ -50,10 +50,17 @@ def name(what: str, value: object) -> str:
     return text(what, value, NAME_CHARS)
 
 
+def scope(what: str, value: object) -> str:
+    """A scope's name, or "*". A file's properties lose the spaces at their ends, so such a name would mean another."""
+    if (found := name(what, value)) != found.strip():
+        raise refusal(what, f"cannot be {quoted(found)}; leave out the space at its end or start.")
+    return found
+
+
 def place(what: str, value: object) -> str:
-    """The name of one scope or channel."""
-    if (found := name(what, value)) == "*" or found != found.strip():
-        raise refusal(what, f"cannot be {quoted(found)}; name one, with no space at either end.")
+    """The name of one scope, channel or member."""
+    if (found := scope(what, value)) == "*":
+        raise refusal(what, "cannot be '*', which stands for all; name one.")
     return found
 
 

@@ -1,5 +1,6 @@
 """What earlier releases stored keeps opening. Each fixture here was written by such a release."""
 
+import asyncio
 import json
 import shutil
 
@@ -38,6 +39,53 @@ def test_a_folder_of_format_2_opens_whole(tmp_path):
     assert mk.channel_load("dev")["step"] == 11
     assert [(entry["decay_count"], entry["decay_weight"]) for entry in mk.decay_list()] == [(4, 0.0625)]
     assert [turn["content"] for turn in mk.episode_read("talk")["messages"]] == ["Which cone?", "Cone 6."]
+
+
+@pytest.fixture
+def chats(tmp_path):
+    """Channels, their tasks, an agent with one line of scope shop, and an OpenAI session whose talk is shared."""
+    return MemKraft(shutil.copytree(FIXTURES / "chats-0.3.0", tmp_path / "memory"))
+
+
+def test_the_channels_and_agents_of_release_0_3_open_whole(chats):
+    before = snapshot(chats.base_dir)
+    assert [chats.channel_load(name)["topic"] for name in ("Dev Room", " edge", "*")] == ["kilns", "spaces", "star"]
+    assert {task["task_id"]: task.get("scope") for task in chats.task_list()} == {
+        "fire": "shop", "glaze": "Dev Room", "star": None,
+    }  # fmt: skip
+    assert chats.agent_load("potter")["focus"] == chats.within("shop").agent_load("potter")["focus"] == "cone six"
+    assert "Mind the door" in chats.agent_inject("helper", "Dev Room", "fire")
+    other = chats.within("blog")
+    assert other.fact_at("Mina", "city")["value"] == "Oslo"
+    assert other.agent_load("potter").keys() == {"tool", "last_updated"}
+    assert "cone six" not in str([other.export(), other.search("cone"), other.agent_list(), other.memory_get("helper")])
+    assert len(chats.export()) == sum(path.endswith(".md") for path in before)
+    assert snapshot(chats.base_dir) == before
+
+
+def test_the_odd_scopes_of_release_0_3_can_be_renamed(chats):
+    assert [finding["code"] for finding in chats.doctor()["findings"]] == ["clash"]
+    for old, new in (("Shop", "shop"), (" edge", "edge"), ("shop", "store"), ("Dev Room", "dev")):
+        chats.scope_rename(old, new)
+    assert chats.doctor()["findings"] == []
+    assert chats.within("edge").channel_load("edge")["topic"] == "spaces"
+    assert len(chats.memory_recall("dry", scope="store")["results"]) == 2
+    assert chats.within("store").agent_load("potter")["focus"] == "cone six"
+    assert len(chats.channel_tasks("dev")) == 2
+    chats.forget(scope="store")
+    assert traces(chats, "cone six", "Mind the door") == []
+
+
+def test_a_session_that_release_0_3_shared_goes_on_and_is_cleared(chats):
+    pytest.importorskip("agents")
+    from memkraft.integrations.openai_agents import MemKraftSession
+
+    session = MemKraftSession(chats, "user-42")
+    asyncio.run(session.add_items([{"role": "user", "content": "The walrus eats clams."}]))
+    assert len(asyncio.run(session.get_items())) == len(chats.search("walrus", scope="user-42")) == 2
+    assert chats.search("clams", scope="user-7") == []
+    asyncio.run(session.clear_session())
+    assert asyncio.run(session.get_items()) == chats.search("walrus") == []
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from memkraft import core, limits
 from memkraft.agents import format as context
 from memkraft.agents.format import UPDATED, Event, Log
-from memkraft.core import Gate, Transaction, history, resolve
+from memkraft.core import Gate, Transaction, history, resolve, scope_map
 from memkraft.core.workspace import Workspace, warn_of
 from memkraft.markdown import entries, frontmatter, names
 from memkraft.markdown.document import Document, conflict
@@ -27,7 +27,8 @@ def read(space: Workspace, path: str) -> Log:
 
 def keys(gate: Gate, kind: str, exact: str) -> Log:
     """A channel's or agent's entries, from each scope that the gate lets through."""
-    files = [read(gate.space, row.path) for row in resolve.logs(gate, kind, exact)]
+    ids = scope_map.every_name(gate.space, exact) if kind == "channel" else [exact]
+    files = [read(gate.space, row.path) for one in ids for row in resolve.logs(gate, kind, one)]
     return context.joined(files).within(gate.scopes or None)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from memkraft import limits
 from memkraft.agents import format as context, logs, sections, tasks
 from memkraft.agents.format import UPDATED
-from memkraft.core import Transaction, Workspace, scope_map
+from memkraft.core import Transaction, Workspace
 from memkraft.core.gate import Gate, read
 from memkraft.core.rights import ALL
 from memkraft.errors import InvalidInputError, quoted
@@ -45,10 +45,10 @@ def _working_scope(tx: Transaction, agent: str) -> str | None:
 
 def _file(tx: Transaction, kind: str, exact: object) -> logs.Appender:
     """The file in which the caller sets a channel's or agent's keys."""
-    name = tx.guard.name(f"{kind}_id", exact)
     if kind == "agent":
+        name = tx.guard.name("agent_id", exact)
         return logs.Appender.of_keys(tx, kind, name, _working_scope(tx, name))
-    name = tx.guard.channel(name)
+    name = tx.guard.channel(exact)
     return logs.Appender.of_keys(tx, kind, name, name if tx.rights.may_write(name) else tx.rights.writable[0])
 
 
@@ -119,8 +119,7 @@ def unset(tx: Transaction, kind: str, exact: object, key: object) -> bool:
 
 
 def load(space: Workspace, kind: str, exact: object) -> dict[str, Any]:
-    name = limits.name(f"{kind}_id", exact)
-    return logs.values(logs.load(space, kind, scope_map.followed(space, name) if kind == "channel" else name))
+    return logs.values(logs.load(space, kind, exact))
 
 
 def members(space: Workspace, channel: str) -> list[str]:
@@ -131,10 +130,10 @@ def members(space: Workspace, channel: str) -> list[str]:
 def set_members(tx: Transaction, channel_id: object, people: object) -> list[str]:
     """Set who reads a channel. That decides what is open to it, so no confined caller may."""
     tx.rights.check_person("set a channel's members")
-    channel = limits.place("channel_id", tx.guard.channel(channel_id))
+    channel = tx.guard.channel(channel_id)
     if not isinstance(people, list | tuple | set | frozenset):
         raise limits.refusal("people", f"cannot be {quoted(people)}; pass a list of names.")
-    listed = [tx.guard.name("A member", person) for person in limits.names("people", people)]
+    listed = [tx.guard.place("A member", person) for person in limits.names("people", people)]
     file = logs.Appender.of_keys(tx, "channel", channel, channel)
     if listed != file.log.members:
         file.add(context.MEMBERS, listed, file.log.membership.at if file.log.membership else 0, op=context.MEMBERS)

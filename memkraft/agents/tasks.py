@@ -4,7 +4,7 @@ from datetime import datetime
 
 from memkraft import core, decay, limits
 from memkraft.agents import format as context, logs
-from memkraft.core import Transaction, Workspace, resolve
+from memkraft.core import Transaction, Workspace, resolve, scope_map
 from memkraft.core.gate import LIVE_STATES, Gate
 from memkraft.core.rights import ALL
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
@@ -18,11 +18,14 @@ def rows(gate: Gate, status: str, channel: str | None = None) -> list[Row]:
     """Tasks by status, where "active" means any but completed. A channel's come newest first."""
     wanted = Filter(
         kinds=("task",),
-        channel=channel,
         categories=() if status in ("all", "active") else (status,),
         other_than=("completed",) if status == "active" else (),
     )
-    return gate.admitting(LIVE_STATES).rows(wanted, Order.NEWEST if channel else Order.PATH)
+    live = gate.admitting(LIVE_STATES)
+    if not channel:
+        return live.rows(wanted, Order.PATH)
+    ids = scope_map.every_name(gate.space, channel)
+    return [row for one in ids for row in live.rows(wanted._replace(channel=one), Order.NEWEST)]
 
 
 def listing(

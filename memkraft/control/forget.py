@@ -38,9 +38,7 @@ def _request(space: Workspace, name: object, scope: object, before: object, text
         raise InvalidInputError(
             "Name one thing to forget: an id, a scope, a date or a text. A scope narrows an id or a date."
         )
-    project = None if scope is None else limits.name("scope", scope).strip()
-    if project == "*":
-        raise limits.refusal("scope", "'*' is too broad to forget; name one project.")
+    project = None if scope is None else limits.place("scope", scope)
     when = times.argument("before", before, space.zone, space.clock())
     if before is not None and not when:
         raise limits.refusal("before", "is empty; write a date like 2026-03-01.")

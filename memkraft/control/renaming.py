@@ -3,7 +3,7 @@
 from itertools import count
 
 from memkraft import limits
-from memkraft.agents import format as context
+from memkraft.agents import format as context, state
 from memkraft.control import moves, pauses, projects
 from memkraft.core import Transaction, resolve, scope_map, scopes
 from memkraft.core.gate import ANY_STATE, Gate, read
@@ -13,7 +13,6 @@ from memkraft.markdown import entries, frontmatter, names
 from memkraft.markdown.document import Document
 from memkraft.results import RenamedScope, UsedScope
 from memkraft.talk import format as episode
-from memkraft.text import times
 
 
 def rows_in(gate: Gate, scope: str) -> list[Row]:
@@ -26,30 +25,31 @@ def unknown(tx: Transaction, scope: str) -> NotFoundError:
     return NotFoundError(f"Scope {quoted(scope)} holds nothing. {advice or 'List the scopes to find its name.'}")
 
 
-def _name(tx: Transaction, what: str, given: object) -> str:
-    if (name := tx.guard.name(what, given).strip()) == "*":
-        raise limits.refusal(what, "cannot be '*', which is shared by all projects; name one scope.")
-    return name
-
-
 def rename(tx: Transaction, old: object, new: object) -> RenamedScope:
     tx.rights.check_person("rename a scope")
-    was = _name(tx, "old", old)
-    name = _name(tx, "new", new)
+    was = tx.guard.name("old", old)  # release 0.3.0 took any name for a channel
+    name = tx.guard.place("new", new)
     if was == name:
         raise limits.refusal("new", "is the name that it has; choose another.")
     tx.space.index.expire()
-    there = read(tx.space, lambda gate: rows_in(gate, name)[:1], (), ANY_STATE)
+    here, there = read(tx.space, lambda gate: (rows_in(gate, was), rows_in(gate, name)), (), ANY_STATE)
+    taken = {row.details["id"] for row in there if row.kind == "task"}
+    if twice := [row.path for row in here if row.kind == "task" and row.details["id"] in taken]:
+        raise limits.refusal("new", f"has a task with the id of {twice[0]}; tombstone one of them first.", "exists")
+    has_other_members = there and set(state.members(tx.space, was)) != set(state.members(tx.space, name))
     if not (files := relabel(tx, was, name)):
         raise unknown(tx, was)
     scope_map.rename(tx.space, tx.edit, was, name, is_shared=not all(map(names.is_private, files)))
+    if has_other_members:  # either list would open something to people who have not heard it
+        state.set_members(tx, name, [])
+        tx.warn(f"The two had different members, so {quoted(name)} now has none; set them again.")
     return {"old": was, "new": name, "merged": bool(there), "files": files}
 
 
 def use(tx: Transaction, folder: str, given: object) -> UsedScope:
     """Give the project in `folder` the scope that a person has chosen. What is stored stays where it is."""
     tx.rights.check_person("choose a project's scope")
-    space, scope = tx.space, _name(tx, "scope", given)
+    space, scope = tx.space, tx.guard.place("scope", given)
     before = projects.scope_of(space, folder, dry_run=True)
     for pause in pauses.every(space):  # a pause goes by the name, which may be a former one that is given again
         tx.edit.delete(pause.path)
@@ -107,16 +107,11 @@ def _headed(document: Document, old: str, new: str) -> Document:
 
 
 def _merge_log(tx: Transaction, source: str, target: str) -> None:
-    """Add one log's lines to its namesake's. Those who were members of only one of two channels are no members now."""
+    """Add one log's lines to its namesake's."""
     lines = frontmatter.parse(tx.existing(source).text).body.lstrip("\n").partition("\n")[2].lstrip("\n")
-    lists = [set(context.parse(tx.existing(path).text, path).members) for path in (source, target)]
-    if any(lists):
-        stamp = times.stamp(tx.space.clock())
-        lines += entries.write(context.MEMBERS, sorted(lists[0] & lists[1]), {"at": stamp, "op": context.MEMBERS})
     tx.edit.write(target, tx.existing(target).append(lines))
-    for path in (source, *moves.past_of(tx, source)):
-        tx.edit.delete(path)
-    moves.drop_empty_folders(tx, [source])
+    tx.edit.delete(source)
+    moves.move_traces(tx, {source: target})
 
 
 def _parts_before(gate: Gate, row: Row, new: str) -> int:

@@ -111,8 +111,9 @@ class Gate:
         self._is_one_place = rights.is_sealed or len(self.scopes) == 1
 
     def place(self, scope: str, asker: str | None = None) -> tuple[str, ...]:
-        """A scope, and those that are open to it."""
-        return scope, *audience.open_to(self._snapshot, scope, asker)
+        """A scope, and those that are open to it. What is open to a closed scope would tell who its members are."""
+        is_closed = self.space.rights.is_sealed and scope != self.home and not self.covers(scope)
+        return (scope,) if is_closed else (scope, *audience.open_to(self._snapshot, scope, asker))
 
     def at(self, scope: str, asker: str | None, others: tuple[str, ...]) -> "Gate":
         """A gate for a block that is read in `scope`: on that, what is open to it, and the `others`."""

@@ -107,14 +107,17 @@ class Guard:
         rights = self._space.rights
         if value is None and not rights.home:
             raise limits.refusal("scope", "is required; pass a project's or chat's name, or '*' to share it with all.")
-        scope = self.name("scope", rights.home if value is None else value).strip()
+        scope = limits.scope("scope", self.name("scope", rights.home if value is None else value))
         scope = rights.home if rights.home and rights.is_sealed and scope == "*" else scope
         self.scopes.add(scope := scope_map.followed(self._space, scope))
         return None if scope == "*" else scope
 
+    def place(self, what: str, value: object) -> str:
+        return self.name(what, limits.place(what, value))
+
     def channel(self, value: object) -> str:
         """A channel's id by its present name. It is a scope too."""
-        return scope_map.followed(self._space, self.name("channel_id", value))
+        return scope_map.followed(self._space, self.place("channel_id", value))
 
     def optional_scope(self, value: object) -> str | None:
         """As `scope`, for what is shared unless the call or the caller has a scope."""

@@ -104,11 +104,13 @@ class Rights(NamedTuple):
     def check_person(self, action: str) -> None:
         """Refuse what reaches across the whole folder, and is no agent's to decide."""
         if self.by_model or not (self.writes_all and self.reads_all):
-            raise InvalidInputError(f"Only someone who may write the whole memory can {action}.", code="write_scope")
+            advice = "; leave out within, or --scope" if self.is_sealed else ""
+            message = f"Only someone who may write the whole memory can {action}{advice}."
+            raise InvalidInputError(message, code="write_scope")
 
     def scopes_to_read(self, asked: object) -> tuple[str, ...]:
         """The scopes that a caller's `scope` argument stands for. The gate holds a sealed caller to its place."""
-        scopes = [scope.strip() for scope in limits.names("scope", asked)]
+        scopes = [limits.scope("scope", scope) for scope in limits.names("scope", asked)]
         if asked is None or ALL in scopes:
             return EVERY_SCOPE if ALL in self.read or self.is_sealed else self.read
         if barred := [scope for scope in scopes if not self.allows(scope)]:

@@ -79,6 +79,12 @@ def former_names(space: Workspace, scope: str) -> list[str]:
     return [name for name in known_as(space, scope, FORMER_NAME) if name != scope]
 
 
+def every_name(space: Workspace, scope: str) -> list[str]:
+    """The name that a scope has now, and the former ones that still lead to it."""
+    now = followed(space, scope)
+    return [now, *(name for name in former_names(space, now) if followed(space, name) == now)]
+
+
 def _private_name(entry: Entry) -> str:
     """A private entry is named by its last key, which is its folder, so that a newer one takes its place."""
     return names.digest(entry.keys[-1], 16)

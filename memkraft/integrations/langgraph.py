@@ -145,8 +145,14 @@ class MemKraftStore(base.BaseStore):
         data = {"namespace": op.namespace, "key": op.key, "value": value, "created_at": created, "updated_at": now}
         indexed = {text for path in op.index or () for text in base.get_text_at_path(value, path)}
         body = "".join(_lines(value, "", None if op.index is None else indexed))
-        own = {} if self._has_scope else {"scope": "/".join(op.namespace)[: limits.NAME_CHARS].strip() or "/"}
+        own = {} if self._has_scope else {"scope": self._scope_of(op.namespace)}
         self._notes.write(file, body, {**own, EXACT: data, "updated": now})
+
+    def _scope_of(self, namespace: tuple[str, ...]) -> str:
+        """The labels between slashes; or its folder, if they could pass for another scope."""
+        name = "/".join(namespace)
+        is_exact = name == name[: limits.NAME_CHARS].strip() != "*" and name.count("/") < len(namespace)
+        return name if is_exact else self._folder(namespace)
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
         folder, start = self._folder(op.namespace_prefix), limits.whole("offset", op.offset)

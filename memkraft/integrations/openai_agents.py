@@ -43,9 +43,9 @@ class MemKraftSession:
         # An episode's id loses the spaces at its ends.
         self._episode_id = session_id if session_id == session_id.strip() != "*" else json.dumps(session_id)
         self.session_settings: SessionSettings | None = coerce_session_settings(session_settings or {})
-        named = None if scope is None else limits.name("scope", scope).strip()
+        named = None if scope is None else limits.scope("scope", scope)
         self._memory, self._scope = memory, named or workspace(memory).rights.home or self._episode_id
-        project = names.name_file(named) if named not in (None, "*") and named else "all.scopes"  # no name has a dot
+        project = names.name_file(named) if named and named != "*" else "all.scopes"  # no name has a dot
         self._notes = Subfolder(memory, f"agent-sessions/{project}/{names.id_file(session_id)}", self._scope)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
@@ -135,7 +135,10 @@ class MemKraftSession:
 
     def _clear(self) -> None:
         with self._memory.batch():
-            # Adding nothing gives the files of this scope's episode, and no error if there is none.
-            episode = self._memory.episode_add(self._episode_id, [], scope=self._scope)
-            for file in [*map(self._file, self._numbers()), *episode["files"]]:
+            # Items that were stored under "*", as release 0.3.0 did by default, have their talk there.
+            is_whole = "/all.scopes/" in self._notes.start and not workspace(self._memory).rights.home
+            scopes = ["*", self._episode_id] if is_whole else [self._scope]
+            # Adding nothing gives the files of a scope's episode, and no error if there is none.
+            episodes = [self._memory.episode_add(self._episode_id, [], scope=scope) for scope in scopes]
+            for file in [*map(self._file, self._numbers()), *(file for one in episodes for file in one["files"])]:
                 self._memory.decay_tombstone(file)

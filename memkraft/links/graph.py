@@ -23,8 +23,6 @@ def graph(space: Workspace, name: str, hops: int) -> Graph:
 def orphans(space: Workspace) -> list[str]:
     found = read(space, lambda gate: gate.links.orphans())
     files = every_file(space) if found else set()
-    if not space.rights.reads_all:  # a note that the caller does not find is another scope's
-        files = {file for file in files if "." in file.rpartition("/")[2]}
     return [target for target in found if not names_a_file(target, files)]
 
 
@@ -32,6 +30,8 @@ def every_file(space: Workspace) -> set[str]:
     """Each ending of each file's path, as a key. Attachments and ignored notes count: a link to one is not broken."""
     defaults = ignore.Ignore()
     files = space.store.regular_files(skips=lambda path: "/." in f"/{path}" or defaults.skips(path, folder=True))
+    if not space.rights.reads_all:  # a note that the caller does not find may be another scope's
+        files = (path for path in files if not path.lower().endswith(".md"))
     return {names.link_key(path.split("/", at)[-1]) for path in files for at in range(path.count("/") + 1)}
 
 

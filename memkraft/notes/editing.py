@@ -145,6 +145,7 @@ def _store(tx: Transaction, row: Row, old: Document, new: Document) -> Written:
         raise InvalidInputError(
             "An edit cannot change a note's id, scope, status, trust or supersedes; use update_memory."
         )
+    tx.rights.check_write(standing.read(new.text, after).scope, "The edited note")
     if tx.rights.by_model and before.body.strip() and not after.body.strip():
         raise InvalidInputError("That would leave the note empty; retract it with update_memory, which can be undone.")
     if added := [name.strip("[]") for name in after.listed("supersedes") if name not in before.listed("supersedes")]:

@@ -11,7 +11,6 @@ from memkraft.core.workspace import Workspace, warn_of
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.index.index import read_conventions
 from memkraft.index.rows import PROSE, Filter, Order, Row
-from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import frontmatter, ignore, names
 from memkraft.markdown.document import Document, conflict
 from memkraft.memories import saving
@@ -50,8 +49,8 @@ def writable_note(tx: Transaction, name: object) -> Row:
     return row
 
 
-def namesakes(snapshot: Snapshot, name: str) -> list[Row]:
-    return resolve.best([fit for fit in resolve.ranked(snapshot, name) if fit[0] < resolve.SLUG])
+def namesakes(index: resolve.Lookup, name: str) -> list[Row]:
+    return resolve.best([fit for fit in resolve.ranked(index, name) if fit[0] < resolve.SLUG])
 
 
 def own_folder(space: Workspace) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memkraft.core import Transaction, resolve, supersession
-from memkraft.core.links import Links
+from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import InvalidInputError, quoted
 from memkraft.index.rows import OTHER_NAMES, PROSE, Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
@@ -34,12 +34,12 @@ def rename(tx: Transaction, old: object, new: object) -> Renamed:
     row = writable_note(tx, old)
     wanted = name.removeprefix("/") if "/" in name else row.path[: row.path.rfind("/") + 1] + name
     path, path_spells_name = new_path(space, wanted, memory=row.kind == "memory")
-    taken = [other.path for other in space.query(lambda snapshot: namesakes(snapshot, name)) if other != row]
+    taken = [other.path for other in read(space, lambda gate: namesakes(gate, name)) if other != row]
     if taken or tx.edit.read(path) is not None:
         raise InvalidInputError(
             f"{quoted(name)} exists, at {(taken or [path])[0]}; choose another name.", code="exists"
         )
-    damaged = space.query(lambda snapshot: snapshot.files(Filter(kinds=PROSE, readable=False)))
+    damaged = read(space, lambda gate: gate.rows(Filter(kinds=PROSE, readable=False)), (), ANY_STATE)
     if unread := [other.path for other in damaged if "unreadable" in other.details]:
         tx.warn(f"Links in unreadable notes were not rewritten: {', '.join(unread[:3])}.")
 
@@ -63,8 +63,9 @@ class _Relinker:
 
     def __init__(self, snapshot: Snapshot, tx: Transaction, row: Row, path: str) -> None:
         self._snapshot, self._tx, self._row, self._path = snapshot, tx, row, path
-        self._links = Links(snapshot)
-        others = [other for other in namesakes(snapshot, names.stem(path)) if other != row]
+        self._gate = Gate(tx.space, snapshot, (), ANY_STATE)
+        self._links = self._gate.links
+        others = [other for other in namesakes(self._gate, names.stem(path)) if other != row]
         self._short = path[:-3] if others else names.stem(path)
         self._kept = {key.folded for key in snapshot.keys_of(row, *OTHER_NAMES)}
         stem = names.stem(row.path)
@@ -83,26 +84,26 @@ class _Relinker:
             self._kept.discard(names.fold(old_name))
             changes.setdefault("title", None)
         sources = self._links.incoming(row)
-        for source in {*sources, row}:
-            if source.kind in ("note", "memory"):
-                self._relink(source)
+        editable = {one for one in (*sources, row) if one.kind in PROSE and self._tx.rights.may_write(one.scope)}
+        for source in editable:
+            self._relink(source)
         for source in supersession.Supersession(self._snapshot).direct(row):
             if source.kind != "tombstone" and row.kind != "memory":
                 self._resupersede(source.path)
-        # Facts and context are append-only, so their links cannot be rewritten: the old name stays as an alias.
-        appended = [source for source in sources if source.kind not in ("note", "memory")]
+        # Links in facts, context and other scopes cannot be rewritten, so the old name stays as an alias.
+        appended = [source for source in sources if source not in editable]
         aliases = self._aliases + [
             text for source in appended for text, node in self._links.outgoing(source) if node == row
         ]
         if by_path := [source.path for source in appended if self._snapshot.keys_of(source, Role.FILE_LINK)]:
-            self._tx.warn(f"Entries are never rewritten, so check the markdown links in {', '.join(by_path[:3])}.")
-        aliases += [old_name for _, other in resolve.ranked(self._snapshot, old_name) if other.kind == "facts"]
+            self._tx.warn(f"These were not rewritten, so check the markdown links in {', '.join(by_path[:3])}.")
+        aliases += [old_name for _, other in resolve.ranked(self._gate, old_name) if other.kind == "facts"]
         document = self._tx.existing(self._path)
         if aliases := [alias for alias in aliases if names.fold(alias) not in self._kept]:
             listed = frontmatter.many(frontmatter.parse(document.text).folded.get("aliases"))
             changes["aliases"] = list({names.fold(alias): alias for alias in [*listed, *aliases]}.values())
         self._tx.edit.write(self._path, frontmatter.update(document, changes, self._path))
-        return sorted(self._changed)
+        return sorted(path for path in self._changed if path == self._path or self._gate.row(path))
 
     def _relink(self, source: Row) -> None:
         path = self._path if source == self._row else source.path

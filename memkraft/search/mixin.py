@@ -40,4 +40,5 @@ class SearchMixin(Base):
 
     def embed_pending(self) -> Embedded:
         """Compute the vectors that are missing. It can be stopped at any time, and goes on where it was."""
+        self._space.rights.check_person("embed it")
         return search.vectors.embed_pending(self._space)

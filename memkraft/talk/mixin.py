@@ -50,6 +50,7 @@ class TalkMixin(Base):
         dry_run: bool = False,
     ) -> CapturedConversations:
         """Keep the conversations in transcripts, exports or folders of them; by default, the clients' own histories."""
+        self._space.rights.check_person("capture conversations")
         listed = paths if isinstance(paths, list | tuple) else [paths]
         files = None if paths is None else [limits.path("paths", path) for path in listed]
         return capture.backlog.capture(self._space, files, scope, since, share=share, dry_run=dry_run)

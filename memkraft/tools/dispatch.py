@@ -80,7 +80,7 @@ def _for_call(tool: Tool, arguments: Json, space: Workspace) -> Rights:
     if isinstance(named, str) and rights.home and names.fold(named) == names.fold(rights.home):
         named = rights.home  # a model may capitalise its project
     if tool.writes and isinstance(named, str) and not rights.is_sealed:
-        rights = rights._replace(home=core.scope_map.followed(space, named.strip()))
+        rights = rights._replace(home=core.scope_map.followed(space, named))
     if tool.writes and control.pauses.is_paused(space, rights.home or ALL):
         raise Refusal("paused", "The user has paused the memory, so nothing is saved until they resume it.")
     if isinstance(named, str) and "," in named and not tool.writes and not core.scopes.is_known(space, named):

@@ -119,7 +119,7 @@ class Handlers:
                 written = memory.note_append(name, arguments["text"])
             else:
                 need(arguments, text="Migrate first.", scope="my-project")
-                scope = {} if arguments["scope"].strip() == ALL else _some(arguments, "scope")
+                scope = {} if arguments["scope"] == ALL else _some(arguments, "scope")
                 written = memory.note_write(name, arguments["text"], **scope, **_some(arguments, "tags", "tier"))
         return written, replies.written(written)
 
@@ -214,7 +214,7 @@ class Handlers:
     def get_context(self, arguments: Json) -> Result:
         budget, scope = min(arguments.pop("budget", 2000), replies.ROOM // 4), arguments.get("scope", ALL)
         with_tasks, task_id = arguments.pop("open_tasks", False), arguments.get("task_id")
-        if isinstance(scope, str) and scope.strip() != ALL and not task_id:
+        if isinstance(scope, str) and scope != ALL and not task_id:
             block = self._brief(scope, budget, arguments)
         else:
             need(arguments | {"action": "Without one scope, or with a task, get_context"}, agent_id="builder")

@@ -17,7 +17,6 @@ from memkraft.decay.format import Decay
 from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, quoted
 from memkraft.facts.format import FactLine, Sheet
 from memkraft.facts.timeline import Fact
-from memkraft.index.extract import Extract
 from memkraft.markdown import names
 from memkraft.markdown.document import Document
 from memkraft.results import Imported
@@ -45,7 +44,8 @@ class _Outcome(NamedTuple):
 
 def run(space: Workspace, source: str | bytes | BinaryIO, scope: str | None, *, dry_run: bool) -> Imported:
     """`source` is the path of a folder or file, or the content of a file, or standard input."""
-    if scope is None and isinstance(source, str) and not space.rights.home:
+    space.rights.check_person("import")  # a record names its own path, and may set a channel's members
+    if scope is None and isinstance(source, str):
         scope = _project_of_rules(space, source, dry_run)
     scope = Guard(space).optional_scope(scope)
     with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
@@ -125,9 +125,6 @@ def _place_all(tx: Transaction, items: list[PlannedFile]) -> list[_Outcome]:
     space, edit, outcomes = tx.space, tx.edit, []
     for item in items:
         try:
-            if not tx.rights.writes_all:
-                text = item.head.text + "".join(item.entries)
-                tx.rights.check_write(Extract.of(item.path, text.encode(), space.zone).standing.scope, item.path)
             placed = instructions.place(space, edit, item, item.origin) if item.origin else _place(space, edit, item)
             outcomes.append(_Outcome(item, *placed))
         except (InvalidInputError, DamagedFileError) as error:

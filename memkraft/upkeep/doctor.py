@@ -279,8 +279,7 @@ def _mend(space: Workspace, found: list[Finding]) -> list[Finding]:
 
 
 def check(space: Workspace, *, fix: bool) -> Checkup:
-    if not space.rights.reads_all:  # its findings name the files of every scope
-        space.rights.check_person("check it")
+    space.rights.check_person("check it")
     found = examine(space)
     fixed = _mend(space, found) if fix else []
     found = examine(space) if fixed else found

@@ -92,7 +92,7 @@ def test_only_a_person_gives_the_old_name_to_another_project(mk, tmp_path, how):
     [
         ("shop", "", "invalid"),
         ("", "store", "invalid"),
-        ("*", "store", "invalid"),
+        ("*", "store", "not_found"),
         ("shop", "*", "invalid"),
         ("shop", "shop", "invalid"),
         ("shoq", "store", "not_found"),

@@ -147,6 +147,18 @@ def test_ids_and_names_do_not_lead_to_another_bank(hub):
     assert snapshot(other.base_dir) == before
 
 
+def test_facts_keep_their_scope(hub):
+    def values(**scope):
+        return sorted(fact["value"] for fact in hub.get("facts", entity="database", **scope).json["results"])
+
+    for scope, value in (("shop", "Postgres"), ("blog", "SQLite"), ("Lee, Kim", "Redis")):
+        assert hub.post("facts", entity="database", key="engine", value=value, scope=scope).json["scope"] == scope
+    assert [values(scope=scope) for scope in ("shop", "Lee, Kim", "Lee")] == [["Postgres"], ["Redis"], []]
+    assert (values(), values(scope=["shop", "blog"])) == ([], ["Postgres", "SQLite"])
+    assert values(scope="*") == ["Postgres", "Redis", "SQLite"]
+    assert hub.post("facts", entity="database", key="engine", value="Oracle", scope="shop ").status == 400
+
+
 def test_the_author_is_the_caller(hub):
     saved = hub.save("Signed by whom?", "ben", "team", author="ann").json
     assert hub.get(f"memories/{saved['id']}", "ann", "team").json["author"] == "ben"

@@ -197,3 +197,11 @@ def test_other_notes_are_no_items_and_damage_is_not_absence(mk, store):
     put(mk, "langgraph-store/a/k.md", "---\nexact: {broken\n---\n")
     with pytest.raises(DamagedFileError, match=r"a/k\.md"):
         store.get(("a",), "k")
+
+
+def test_each_namespace_is_a_scope_of_its_own(mk):
+    namespaces = [("users", "42"), ("users/42",), ("Users", "42"), ("users", "42 "), ("*",), ("x" * 600,) * 2]
+    for number, namespace in enumerate(namespaces):
+        MemKraftStore(mk).put(namespace, "drink", {"text": f"oolong {number}"})
+    assert len({note["scope"] for note in mk.note_list()} - {None}) == len(namespaces)
+    assert [hit["snippet"] for hit in mk.search("oolong", scope="users/42")] == ["- text: oolong 0"]

@@ -219,3 +219,9 @@ def test_the_words_beside_an_image_are_in_the_episode(mk, session):
     content = [{"type": "input_image", "image_url": "data:,"}, {"type": "input_text", "text": "Is the kiln hot?"}]
     run(session.add_items([{"role": "user", "content": content}]))
     assert [hit["kind"] for hit in mk.search("kiln") if hit["kind"] == "episode"] == ["episode"]
+
+
+def test_a_session_with_no_scope_is_a_scope_of_its_own(mk):
+    for name in ("ann", "Ann", "ann ", "*"):
+        run(MemKraftSession(mk, name).add_items([said(f"oolong for <{name}>")]))
+    assert [hit["snippet"] for hit in mk.search("oolong", scope="ann")] == ["oolong for <ann>"]

@@ -75,14 +75,15 @@ def test_spellings_that_fold_alike_are_one_entity(mk):
 
 def test_any_id_is_stored_inside_and_listed_as_given(mk):
     for name in IDS:
-        mk.task_start(name, "work", channel_id=name, agent=name)
-        mk.channel_save(name, {"id": name})
+        mk.task_start(name, "work", channel_id=name.strip(), agent=name)
+        mk.channel_save(name.strip(), {name: "id"})
         mk.agent_save(name, {"focus": "x"})
     assert sorted(task["task_id"] for task in mk.task_list()) == sorted(IDS)
     assert [agent["agent_id"] for agent in mk.agent_list()] == sorted(IDS)
     for name in IDS:
-        assert mk.channel_load(name)["id"] == name
-        assert [task["task_id"] for task in mk.channel_tasks(name)] == [name]
+        assert mk.channel_load(name.strip())[name] == "id"
+        tasks = {task["task_id"] for task in mk.channel_tasks(name.strip())}
+        assert tasks == {other for other in IDS if other.strip() == name.strip()}
     assert_portable(mk.base_dir)
 
 
