@@ -24,12 +24,14 @@ def page(memory: MemKraft, scope: object, agent: object, limit: int) -> Json:
 
     def gather() -> Json:
         given = agents.project.brief(space, name, wanted)
-        return data.ask(space, lambda part: brief.shown(part, given, chosen, limit), scopes)
+        return data.ask(
+            space, lambda part: brief.shown(part, name, given, chosen, limit) | {"project": part.scope(name)}, scopes
+        )
 
     # Or an item could show the words of one version, and its buttons act on the next.
     found = space.consistently(gather)
     offered = list(dict.fromkeys([*likely, *found["agents"], chosen]))
-    return {**found, "project": name, "agent": chosen, "agents": offered, "paused": pauses(memory, name)}
+    return {**found, "agent": chosen, "agents": offered, "paused": pauses(memory, name)}
 
 
 def pauses(memory: MemKraft, scope: str) -> str:

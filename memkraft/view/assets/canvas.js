@@ -70,8 +70,8 @@ class Canvas {
 
   mark(point) {
     const { note } = point;
-    const folder = note.folder ? ` (${shorten(note.folder.replace(/^.+\//, ""), LABEL_CHARS / 2)})` : "";
-    const text = shorten(note.label, LABEL_CHARS) + folder;
+    const place = note.kind === "facts" ? note.scope : note.folder?.replace(/^.+\//, "");
+    const text = shorten(note.label, LABEL_CHARS) + (place ? ` (${shorten(place, LABEL_CHARS / 2)})` : "");
     const radius = Math.min(4 + 1.5 * Math.sqrt(note.near.size), 13) * clamp(1.4 - this.points.length / 220, 0.65, 1.3);
     const hover = (hovered) => () => this.update({ hovered });
     const label = svg("text", { class: note.weight < 1 && "faded" }, text);

@@ -103,6 +103,7 @@ class Timeline {
     this.entity = entity;
     this.axis = axisOf(entity);
     this.records = entity.keys.flatMap(([key, lines]) => lines.map((line) => ({ key, ...line })));
+    this.isMixed = this.records.some((line) => line.scope !== entity.file.scope);
     this.records.sort((a, b) => byRecord(b, a));
     const now = { rank: entity.now, time: entity.moments[entity.now] };
     const all = { rank: futureOf(entity) };
@@ -113,6 +114,7 @@ class Timeline {
         el("div", {}, el("h2", {}, entity.name), el("p", { class: "muted path" }, entity.file.path)),
         button("Show in the graph", () => openNote(entity.about)),
       ),
+      el("div", { class: "badges" }, scopeBadge(entity.file.scope), membersLine(entity.file.scope)),
       noteNotices(entity.file),
       entity.file.external && notice(externalNotice(entity.file)),
     );
@@ -128,7 +130,8 @@ class Timeline {
       paged(entity.keys, ([key, lines]) => this.row(key, lines)),
     );
     const question = [entity.name, entity.keys[0][0]];
-    patch(this.ask, command("Ask", commandLine("fact at", question, { "as-of": asOf.text, "known-at": known.text })));
+    const options = { scope: entity.file.scope, "as-of": asOf.text, "known-at": known.text };
+    patch(this.ask, command("Ask", commandLine("fact at", question, options)));
     patch(this.log,
       heading("Records, newest first", this.records.length),
       paged(this.records, (line) => this.record(line), { size: 30, className: "card records" }),
@@ -139,7 +142,8 @@ class Timeline {
     const { entity, axis } = this;
     const asOf = this.trueOn.point;
     const lanes = replay(lines, entity, this.knownOn.point.rank);
-    const values = holdingAt(lanes, asOf.rank).map((line) => el("strong", { class: "value" }, line.value));
+    const value = (line) => [el("strong", { class: "value" }, line.value), this.isMixed && scopeBadge(line.scope)];
+    const values = holdingAt(lanes, asOf.rank).map(value);
     const onclick = ({ currentTarget, clientX }) => {
       const { left, width } = currentTarget.getBoundingClientRect();
       const days = Math.floor(((clientX - left) / width) * (axis.last + 1 - axis.first));
@@ -162,7 +166,7 @@ class Timeline {
       muted(when ?? "undated"),
       el("span", {},
         muted(`${line.key}: `), shorten(line.value, 300), " ",
-        line.op && badge(VERBS[line.op], "warn"), unknown && badge("not yet known"),
+        this.isMixed && scopeBadge(line.scope), line.op && badge(VERBS[line.op], "warn"), unknown && badge("not yet known"),
       ),
       muted((line.since || line.until) && `${line.since ?? "…"} → ${line.until ?? "…"}`.replace(/\.\d{6}/g, "")),
       muted([line.by, line.source].filter(Boolean).join(" · ")),

@@ -15,7 +15,11 @@ function join(one, other) {
   other.near.add(one);
 }
 
-function connect(notes, entities) {
+// For each scope that an answer has named: its members if it is a channel, else null.
+const membersOf = new Map();
+
+function connect({ notes, entities, scopes = [] }) {
+  for (const [scope, members] of scopes) membersOf.set(scope, members);
   const at = (place) => notes[place];
   for (const note of notes) {
     Object.assign(note, { id: note.id ?? note.path, text: note.text ?? "", backlinks: new Set(), near: new Set() });
@@ -29,6 +33,7 @@ function connect(notes, entities) {
     note.earlier = at(note.earlier);
     note.later = at(note.later);
     note.properties ??= [];
+    note.factsByScope = new Map();
     for (const { target } of note.links) {
       target.backlinks.add(note);
       join(note, target);
@@ -37,7 +42,8 @@ function connect(notes, entities) {
   }
   for (const entity of entities) {
     Object.assign(entity, { file: at(entity.file), about: at(entity.about) });
-    entity.file.entity = entity.about.entity = entity;
+    entity.file.entity = entity;
+    for (const note of [entity.file, entity.about]) note.factsByScope.set(entity.file.scope, entity);
     join(entity.file, entity.about);
   }
 }
@@ -66,7 +72,7 @@ const isProse = (note) => note.kind === "note" || note.kind === "memory";
 const awaitsVerdict = (note) => isLive(note) && note.status === "tentative" && !note.superseded;
 const isLog = (note) => CONTEXT.includes(note.kind) || note.kind === "episode";
 const inGraph = (note) => isLive(note) && (note.near.size > 0 || !isLog(note));
-const inOneProject = (a, b) => fold(a.scope ?? "") === fold(b.scope ?? "");
+const inOneProject = (a, b) => a.scope === b.scope;
 const isCoreHub = (note) => note.tier === "core" && note.near.size > 0;
 
 /** Of each conversation's files, only the first that is given. */

@@ -17,7 +17,8 @@ function noteShape(note, radius) {
 
 const noteMark = (note) =>
   svg("svg", { class: "mark", viewBox: "-7 -7 14 14", "aria-hidden": true }, noteShape(note, 5));
-const noteLabel = (note) => [note.label, note.folder && muted(` ${note.folder}`)];
+const factsScope = ({ kind, scope }) => kind === "facts" && scope && muted(` in ${scope}`);
+const noteLabel = (note) => [note.label, note.folder && muted(` ${note.folder}`), factsScope(note)];
 const noteName = (note) => [noteMark(note), el("span", { class: "name" }, noteLabel(note))];
 const noteButton = (note) => button(noteName(note), () => openNote(note), { class: "choice", "data-key": note.path });
 
@@ -32,11 +33,19 @@ function searchResult({ note, excerpt, guess }, query) {
   ];
 }
 
-const projectBadge = (scope) => badge(scope ? `project: ${scope}` : "all projects");
+const scopeBadge = (scope) =>
+  badge(scope ? `${membersOf.get(scope) ? "channel" : "project"}: ${scope}` : "all projects");
+
+/** Who reads a channel. A project has no such line. */
+function membersLine(scope) {
+  const members = membersOf.get(scope);
+  const listed = members?.length ? members.map((name) => badge(name)) : muted("none listed");
+  return members && el("div", { class: "badges members" }, muted("Members:"), listed);
+}
 
 /** What tells look-alikes apart. */
 const noteOrigin = (note) =>
-  el("span", { class: "origin" }, projectBadge(note.scope), ` ${isoMinute(note.changed)} `, el("code", {}, note.id));
+  el("span", { class: "origin" }, scopeBadge(note.scope), ` ${isoMinute(note.changed)} `, el("code", {}, note.id));
 
 function noteBadges(note) {
   const status = note.status ?? ((note.external || note.kind === "memory") && "confirmed");
@@ -47,7 +56,7 @@ function noteBadges(note) {
     note.superseded && badge("superseded", "warn"),
     note.external && badge("external", status === "tentative" && "alert"),
     note.weight < 1 && badge(`decayed to ${Number(note.weight.toPrecision(2))}`),
-    (note.scope || note.kind === "memory") && projectBadge(note.scope),
+    (note.scope || ["memory", "facts"].includes(note.kind)) && scopeBadge(note.scope),
   );
 }
 

@@ -118,6 +118,7 @@ class ProjectView {
     const untold = page.isLocal ? "Nothing yet, on this machine." : "Hooks keep no such log on a gateway.";
     redraw(this.node,
       menus,
+      membersLine(brief.project),
       briefSection(brief),
       projectList("What the hooks gave lately", told, toldEntry, { limit, none: untold }),
       projectList("Conversations", brief, conversationEntry, { limit, none: "None is stored." }),

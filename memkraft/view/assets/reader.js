@@ -4,16 +4,20 @@ const PANE_SHARES = [0.2, 0.75];
 const PANE_SETTING = "memkraft-pane";
 const NARROW_SCREEN = matchMedia("(max-width: 900px)");
 
+/** The facts of one scope that hold there now. */
 function noteFacts(entity) {
+  const { scope, path } = entity.file;
   const holding = entity.keys.flatMap(([key, lines]) =>
-    holdingAt(replay(lines, entity), entity.now).map((line) => [key, line.value]),
+    holdingAt(replay(lines, entity), entity.now).flatMap((line) => (line.scope === scope ? [[key, line.value]] : [])),
   );
-  return el("section", {},
-    heading("Facts that hold now", holding.length),
+  return el("section", { "data-key": path },
+    spread(heading("Facts that hold now", holding.length), scopeBadge(scope)),
     paged(holding, ([key, value]) => [muted(key), el("span", {}, shorten(value, 300))], { className: "pairs" }),
-    button("Open the timeline", () => go({ view: "facts", path: entity.file.path })),
+    button("Open the timeline", () => go({ view: "facts", path })),
   );
 }
+
+const byScope = (a, b) => (a.file.scope ?? "").localeCompare(b.file.scope ?? "");
 
 function noteGroup(title, notes, total = notes.length) {
   const rest = total > notes.length && muted(`The first ${digits(notes.length)} are listed.`);
@@ -47,11 +51,12 @@ function notePane({ note, backlinks, total }, terms, focus) {
     el("h2", {}, note.kind === "memory" ? `Memory ${note.id}` : note.label),
     el("p", { class: "muted path" }, whereItIs(note)),
     spread(noteBadges(note), isLive(note) && keyButton("Focus here", "f", focus)),
+    membersLine(note.scope),
     note.kind === "memory" && byline(note),
     actionsFor(note),
     body,
     noteNotices(note),
-    note.entity && noteFacts(note.entity),
+    [...note.factsByScope.values()].sort(byScope).map(noteFacts),
     noteGroup("Backlinks", backlinks, total),
     outgoing.length > 0 && noteGroup("Links to", outgoing),
   ];

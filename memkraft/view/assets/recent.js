@@ -22,7 +22,7 @@ function recentEntry({ at, verb, text, note, turn }) {
 }
 
 function recentDay([day, entries]) {
-  const projects = groupBy(entries, ({ note }) => fold(note.scope ?? ""));
+  const projects = groupBy(entries, ({ note }) => note.scope);
   const project = (own) => {
     const name = own[0].note.scope ?? NO_PROJECT;
     const list = el("ul", {}, own.map(recentEntry));

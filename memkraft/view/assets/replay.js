@@ -1,5 +1,5 @@
 // What held when: the rules of facts/timeline.py, which a browser test holds this file to.
-// Instants are ranks in `entity.moments` (see history.py), and periods exclude their end.
+// Instants are ranks in `entity.moments` (see browse/part.py), and periods exclude their end.
 
 const PAST = 0;
 const futureOf = (entity) => entity.moments.length - 1;

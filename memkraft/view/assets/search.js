@@ -6,7 +6,8 @@ const MOST_RESULTS = 200;
 
 function searchableText(note) {
   const keys = note.kind === "facts" ? note.entity.keys : [];
-  const facts = keys.map(([key, lines]) => [key, lines.map((line) => line.value)]);
+  const isOwn = (line) => line.scope === note.scope;
+  const facts = keys.map(([key, lines]) => [key, lines.filter(isOwn).map((line) => line.value)]);
   const pairs = [...note.properties, ...facts, ...(note.memory?.keys ?? [])];
   const events = note.task?.history.map((event) => event.note) ?? [];
   const listed = pairs.map(([key, items]) => `${key}: ${items.join(", ")}`);

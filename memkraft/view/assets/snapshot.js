@@ -21,8 +21,8 @@ class SnapshotSource {
   isLive = false;
   kept = new Map();
 
-  constructor({ notes, entities }) {
-    connect(notes, entities);
+  constructor({ notes }) {
+    connect(page);
     for (const board of [page.review, page.recent]) resolvePlaces(board, notes);
     this.live = notes.filter(isLive).sort(byProminence);
     this.byPath = new Map([...notes, ...this.live.toReversed()].map((note) => [note.path, note]));
@@ -43,11 +43,11 @@ class SnapshotSource {
 
   projects() {
     const scopes = page.recent.entries.map(({ note }) => note.scope).filter(Boolean);
-    return { projects: [...groupBy(scopes, fold).values()].map(([scope]) => scope).sort() };
+    return { projects: [...new Set(scopes)].sort() };
   }
 
   recent({ project }) {
-    const isWanted = ({ note }) => !project || fold(note.scope ?? SHARED) === fold(project);
+    const isWanted = ({ note }) => !project || (note.scope ?? SHARED) === project;
     return { ...page.recent, entries: page.recent.entries.filter(isWanted) };
   }
 

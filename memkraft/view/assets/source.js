@@ -31,7 +31,7 @@ class LiveSource {
     if (question === "search") entry.searchedAt = changes;
     if (response.status === 304) return entry.answer;
     const answer = await response.json();
-    connect(answer.notes, answer.entities);
+    connect(answer);
     resolvePlaces(answer, answer.notes);
     if (question === "overview") Object.assign(answer, arranged(answer));
     if (entry.tag && question !== "search") this.changes++;

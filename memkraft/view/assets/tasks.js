@@ -15,10 +15,10 @@ function taskCard(task) {
     el("li", {}, muted(`${isoMinute(at)} · ${status}`), paragraph(shorten(note, 2000)));
   const cut = task.events > task.history.length && `, the last ${task.history.length} shown`;
   const latest = task.history.length > 1 && task.history.at(-1).note;
-  return el("article", { class: "card task", "data-key": task.task_id },
+  return el("article", { class: "card task", "data-key": JSON.stringify([task.scope, task.task_id]) },
     spread(el("code", {}, task.task_id), task.channel_id && muted(`#${task.channel_id}`)),
     el("p", { class: "description" }, shorten(task.description, 600)),
-    projectBadge(task.scope),
+    scopeBadge(task.scope),
     chainOf(task),
     latest && remark(shorten(latest, 240)),
     el("details", {},

@@ -41,6 +41,7 @@ def task(part: Part, row: Row) -> Json:
     log = agents.logs.whole_task(part.space, row.path, context.parse(part.text(row), row.path))
     record = context.task(log, row.details["id"])
     events = [{**event, "at": local(part, event["timestamp"])} for event in record["history"][-TASK_EVENTS:]]
+    part.scope(row.scope)
     return {**record, "history": events, "events": len(log.events), "chain": context.chain(log)}
 
 

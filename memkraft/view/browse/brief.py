@@ -17,10 +17,11 @@ from memkraft.view.browse.part import Part
 _ITEM_START = r"(?m)^(?=## |- |_\d)"
 
 
-def shown(part: Part, brief: project.Brief, agent: str, limit: int) -> Json:
+def shown(part: Part, scope: str, brief: project.Brief, agent: str, limit: int) -> Json:
     """Gather the brief's items, the agents with a working memory, and the last `limit` conversations."""
     talks = recall.threads.newest(part.gate.admitting(LIVE_STATES), Filter(shared=False), limit + 1)
     return {
+        "project": part.scope(scope),
         "items": _items(part, brief, agent),
         "agents": sorted(row.details["id"] for row in part.gate.rows(Filter(("agent",), readable=True))),
         "entries": [{"note": part.place(files[0]), "at": part.local(files[-1].created)} for files in talks[:limit]],

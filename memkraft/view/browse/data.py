@@ -49,6 +49,8 @@ def snapshot(space: Workspace, *, private: bool) -> Json:
         }
         for row in part.rows(Filter(("episode",))):
             _outline(part, row)
+        for row in part.rows(Filter(("facts",))):
+            part.replayed_with(row)
         # Reading every file takes long, so it is done on a copy, while others use the index.
         part.gate, rows = gate.detached()
         return part, answer, list(filter(part.shows, rows)), gate.all_keys(Role.LINK, Role.FILE_LINK)
@@ -82,7 +84,7 @@ def _with_notes(part: Part, answer: Json) -> Json:
         if length > room:
             note["text"] = note["text"][:room]
             note["cut"] = length - room
-    return {**answer, "notes": part.notes, "entities": part.entities}
+    return {**answer, "notes": part.notes, "entities": part.entities, "scopes": list(part.scopes.items())}
 
 
 def summary(part: Part) -> Json:

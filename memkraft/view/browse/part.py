@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import timedelta, tzinfo
 from typing import Any
 
-from memkraft.core import Gate, resolve
+from memkraft.core import Gate, Workspace, resolve
 from memkraft.core.links import Node
 from memkraft.errors import MemKraftError
 from memkraft.facts.format import Ledger, Sheet
@@ -36,9 +36,11 @@ class Part:
         self.space = gate.space
         self.notes: list[Json] = []
         self.entities: list[Json] = []
+        self.scopes: dict[str, list[str] | None] = {}  # each with its members, if it is a channel
         self._weights = gate.space.decay.weights
         self._places: dict[Node, int] = {}
         self._conversations: dict[Row, list[Row]] = {}
+        self._replayed: dict[Row, list[Row]] = {}
         self._read_in_full: list[Row] = []
 
     def shows(self, row: Row) -> bool:
@@ -97,10 +99,26 @@ class Part:
         for row in self._read_in_full:
             self.link(row, self.gate.links.outgoing(row))
 
+    def scope(self, name: str | None) -> str | None:
+        """Add a scope, so that the page can tell a channel from a project and list its members."""
+        if name and name not in self.scopes:
+            channels = (row for row in resolve.logs(self.gate, "channel", name) if row.scope == name)
+            self.scopes[name] = next((row.details.get("members", []) for row in channels), None)
+        return name
+
+    def replayed_with(self, row: Row) -> list[Row]:
+        """List the files from which `fact_at` answers in a facts file's scope."""
+        if row not in self._replayed:
+            there = self.gate.at(row.scope, None, ()) if row.scope else self.gate.within()
+            self._replayed[row] = sorted(filter(self.shows, {row, *there.view_of(row)}), key=lambda one: one.path)
+        return self._replayed[row]
+
     def entity(self, row: Row) -> None:
         name = row.details.get("title") or names.stem(row.path)
         about = self.gate.links.target(names.link_key(name), row.path) or row
-        timeline = replayable(Sheet(row.path, self.text(row), self.space.zone), self.space.clock())
+        files = self.replayed_with(row)
+        ledger = Ledger([Sheet(one.path, self.text(one), self.space.zone) for one in files])
+        timeline = _replayable(ledger, {one.path: self.scope(one.scope) for one in files}, self.space)
         self.entities.append({"name": name, "file": self.whole(row), "about": self.place(about), **timeline})
 
     def text(self, row: Row) -> str:
@@ -137,7 +155,7 @@ class Part:
             "id": row.name != row.path and resolve.id_of(row),
             "status": row.status != "confirmed" and row.status,
             "external": bool(row.trust),
-            "scope": row.scope,
+            "scope": self.scope(row.scope),
             "source": details.get("source"),
             "conversation": row.is_conversation and details["id"],
             "folder": row.kind == "note" and self._has_namesake(label) and (posixpath.dirname(path) or "/"),
@@ -225,18 +243,18 @@ def _day_end(fact: Fact) -> int | None:
     return fact.since.end if fact.since and len(fact.since.text) == 10 else None
 
 
-def replayable(sheet: Sheet, clock: int) -> dict[str, Any]:
-    """List an entity's fact lines for `assets/replay.js`, each key's in record order.
+def _replayable(ledger: Ledger, scopes: dict[str, str | None], space: Workspace) -> dict[str, Any]:
+    """List an entity's fact lines for `assets/replay.js`, each key's in record order. `scopes` is by file.
 
     Replaying only compares instants, so each is sent as its rank, from 0 for the open past. The browser then needs
     neither 64-bit numbers nor a time zone database.
     """
     instants = {PAST, FUTURE}
-    for lines in sheet.by_key.values():
-        for fact in lines:
+    for key in ledger.keys:
+        for fact in ledger.lines(key):
             instants.update({fact.start, fact.end, fact.learned, PAST if (end := _day_end(fact)) is None else end})
     # Any moment since the last change gives the same answers, and a fixed one spares a live page its redrawing.
-    present = Ledger([sheet]).now(clock)
+    present = ledger.now(space.clock())
     now = max(present - present % _QUARTER_HOUR, *(instant for instant in instants if instant <= present))
     rank = {instant: at for at, instant in enumerate(sorted({*instants, now}))}
 
@@ -245,16 +263,16 @@ def replayable(sheet: Sheet, clock: int) -> dict[str, Any]:
         rare = {
             "since": fact.since and fact.since.text, "until": fact.valid_to, "op": fact.op, "multi": fact.multi,
             "recorded": fact.recorded and fact.recorded.text, "by": fact.by, "source": fact.source,
-            "dayEnd": day_end is not None and rank[day_end],
+            "dayEnd": day_end is not None and rank[day_end], "scope": scopes[fact.file],
         }  # fmt: skip
         ranks = {"start": rank[fact.start], "end": rank[fact.end], "learned": rank[fact.learned]}
         return {"value": fact.value, "line": fact.line, **ranks, **{name: got for name, got in rare.items() if got}}
 
     return {
-        "moments": [wall_clock(instant, sheet.zone) for instant in rank],
+        "moments": [wall_clock(instant, space.zone) for instant in rank],
         "now": rank[now],
         "keys": [
-            [key, [line(fact) for fact in sorted(lines, key=lambda fact: (fact.learned, fact.line))]]
-            for key, lines in sorted(sheet.by_key.items())
+            [key, [line(fact) for fact in sorted(ledger.lines(key), key=lambda fact: (fact.learned, fact.line))]]
+            for key in ledger.keys
         ],
     }
