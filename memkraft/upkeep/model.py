@@ -62,6 +62,7 @@ class ClientRun(NamedTuple):
     variables: Mapping[str, str] = {}
     prepare: Callable[[str, Path], list[str]] = lambda program, folder: []  # returns further options
     records: Callable[[str], list[str]] = lambda folder: []  # the folders that it keeps of a run all the same
+    reads_parents: bool = False  # it obeys a .env above its folder, which in /tmp could be anyone's
 
 
 CLIENT_RUNS = {
@@ -81,10 +82,12 @@ CLIENT_RUNS = {
     ),
     "gemini": ClientRun(
         "gemini --model flash",
-        "--skip-trust --extensions=none --allowed-mcp-server-names=none",
-        {"GEMINI_SYSTEM_MD": "system.md"},
+        "--extensions=none --allowed-mcp-server-names=none",
+        # --skip-trust would come too late for the folder's settings to count.
+        {"GEMINI_SYSTEM_MD": "system.md", "GEMINI_CLI_TRUST_WORKSPACE": "true"},
         _prepare_gemini,
         gemini.folders_about,
+        reads_parents=True,
     ),
 }
 
@@ -130,7 +133,8 @@ def _ask_command(words: list[str], prompt: str, timeout: float) -> str:
 
 
 def _run_client(client: ClientRun, words: list[str], prompt: str, timeout: float) -> str:
-    with tempfile.TemporaryDirectory(prefix="memkraft-", ignore_cleanup_errors=True) as name:
+    parent = Path.home() if client.reads_parents else None
+    with tempfile.TemporaryDirectory(prefix=".memkraft-", dir=parent, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         (folder / "system.md").write_text(_SYSTEM_PROMPT)
         options = [one for one in client.options.split() + client.prepare(words[0], folder) if one not in words]

@@ -79,3 +79,11 @@ def test_a_client_gets_no_file_tool_or_hook_and_keeps_nothing(machine, client, l
 )
 def test_a_script_around_a_client_gets_no_file_and_nothing_of_ours(machine, client, llm):
     assert "Save one non-obvious fact" not in "".join(learn(machine, client, llm))
+
+
+@pytest.mark.parametrize("client", ["gemini"])
+def test_gemini_takes_the_users_own_env_file_and_none_from_the_temporary_folder(machine, client):
+    machine.write(".gemini/.env", f"GEMINI_API_KEY={machine.env.pop('GEMINI_API_KEY')}\n")
+    (machine.folder / "tmp/.env").write_text("UNRELATED=1\n")  # it would be read in the other's place
+    learn(machine, client, "gemini")
+    assert not list(machine.home.glob(".memkraft-*"))
