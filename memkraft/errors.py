@@ -70,6 +70,10 @@ def quoted(value: object) -> str:
     return text if len(text) <= 80 else text[:77] + "..."
 
 
+def listed(items: list[str]) -> str:
+    return ", ".join(items[:20]) + (f" and {len(items) - 20:,} more" if items[20:] else "")
+
+
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 

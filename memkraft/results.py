@@ -34,11 +34,11 @@ class Entity(TypedDict):
     updated_at: str
 
 
-class NoteSummary(TypedDict):
+class _Stored(TypedDict):
+    """What is said of any file, wherever it is shown."""
+
     id: str
     file: str
-    path: str
-    title: str
     tier: str
     status: str
     scope: str | None
@@ -47,17 +47,25 @@ class NoteSummary(TypedDict):
     updated_at: str
 
 
+class NoteSummary(_Stored):
+    path: str
+    title: str
+
+
 class Note(NoteSummary):
     body: str
     properties: dict[str, Any]
 
 
-class Written(TypedDict):
+class _Write(TypedDict):
     id: str
     file: str
-    path: str
     created: bool
     redacted: list[str]
+
+
+class Written(_Write):
+    path: str
     fixes: list[str]
 
 
@@ -103,20 +111,12 @@ class Graph(TypedDict):
     files: dict[str, str | None]
 
 
-class Hit(TypedDict):
-    id: str
-    file: str
+class Hit(_Stored):
     line: int
     score: float
     match: str
     snippet: str
     kind: str
-    tier: str
-    status: str
-    scope: str | None
-    trust: str | None
-    source: str | None
-    updated_at: str
     entity: NotRequired[str]
     speaker: NotRequired[str]
     said_at: NotRequired[str]
@@ -164,25 +164,17 @@ class Agent(TypedDict):
     last_updated: str | None
 
 
-class Memory(TypedDict):
-    id: str
-    file: str
+class Memory(_Stored):
     text: str
-    scope: str | None
-    status: str
     kind: str | None
     tags: list[str]
     keywords: list[str]
     author: str | None
-    source: str | None
-    trust: str | None
-    tier: str
     evidence: str | None
     supersedes: list[str]
     superseded_by: str | None
     tombstoned: bool
     created_at: str | None
-    updated_at: str
 
 
 class Related(TypedDict):
@@ -216,17 +208,13 @@ class Nearest(TypedDict):
     updated_at: str
 
 
-class Saved(TypedDict):
-    id: str
-    file: str
-    created: bool
+class Saved(_Write):
     status: str
     scope: str
     tags: list[str]
     supersedes: list[str]  # the links that this call added
     similar: list[Similar]
     nearest: list[Nearest]
-    redacted: list[str]
     fixes: list[str]
     advice: list[str]
 
@@ -363,12 +351,8 @@ class CapturedText(TypedDict):
     quoted: int
 
 
-class Ingested(TypedDict):
-    id: str
-    file: str
+class Ingested(_Write):
     source: str | None
-    created: bool
-    redacted: list[str]
     attachments: list[str]
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from memkraft import core, limits
 from memkraft.agents import format as context
-from memkraft.agents.format import UPDATED, Event, Log
+from memkraft.agents.format import Event, Log
 from memkraft.core import Gate, Transaction, history, resolve, scope_map
 from memkraft.core.workspace import Workspace, warn_of
 from memkraft.markdown import entries, frontmatter, names
@@ -35,11 +35,6 @@ def keys(gate: Gate, kind: str, exact: str) -> Log:
 def load(space: Workspace, kind: str, exact: object, scopes: tuple[str, ...] = ()) -> Log:
     name = limits.name(f"{kind}_id", exact)
     return core.gate.read(space, lambda gate: keys(gate, kind, name), scopes)
-
-
-def values(log: Log) -> dict[str, Any]:
-    """A channel's or agent's keys, with the time of the last change."""
-    return context.state(log) | {UPDATED: times.stamp(log.last)} if log.events else {}
 
 
 class Appender:

@@ -119,7 +119,9 @@ def unset(tx: Transaction, kind: str, exact: object, key: object) -> bool:
 
 
 def load(space: Workspace, kind: str, exact: object) -> dict[str, Any]:
-    return logs.values(logs.load(space, kind, exact))
+    """A channel's or agent's keys, with the time of the last change."""
+    log = logs.load(space, kind, exact)
+    return context.state(log) | {UPDATED: times.stamp(log.last)} if log.events else {}
 
 
 def members(space: Workspace, channel: str) -> list[str]:
@@ -174,10 +176,9 @@ def hand_off(tx: Transaction, from_agent: object, to_agent: object, task_id: obj
     receiver = tx.guard.name("to_agent", to_agent)
     task_name = tx.guard.optional_name("task_id", task_id)
     note = tx.guard.optional("context_note", context_note) or ""
-    task_file = tasks.opened(tx, task_name) if task_name else None
+    # A model would not notice a warning, and the task would be lost between the two.
+    task_file = (tasks.existing if tx.rights.by_model else tasks.opened)(tx, task_name) if task_name else None
     if task_name and not task_file:
-        if tx.rights.by_model:  # a model would not notice a warning, and the task would be lost between the two
-            raise tasks.unknown(task_name)
         tx.warn(f"There is no task {quoted(task_name)}, so the handoff delegated nothing; start the task first.")
     scope = task_file.log.scope if task_file and not tx.rights.home else _working_scope(tx, sender)
     sent, received = (logs.load(tx.space, "agent", name, (scope or ALL,)) for name in (sender, receiver))

@@ -106,15 +106,16 @@ def opened(tx: Transaction, name: str) -> logs.Appender | None:
     return file if row and (file := logs.Appender(tx, row.path, name)).log.events else None
 
 
-def unknown(name: str) -> NotFoundError:
-    return NotFoundError(f"There is no task {quoted(name)}; start it first, or list the tasks to find its id.")
+def existing(tx: Transaction, name: str) -> logs.Appender:
+    if not (file := opened(tx, name)):
+        raise NotFoundError(f"There is no task {quoted(name)}; start it first, or list the tasks to find its id.")
+    return file
 
 
 def update(tx: Transaction, task_id: object, status: object, note: object) -> Task:
     name = tx.guard.name("task_id", task_id)
     state = tx.guard.text("status", status, limits.NAME_CHARS)
-    if not (file := opened(tx, name)):
-        raise unknown(name)
+    file = existing(tx, name)
     file.add(state, tx.guard.optional("The note", note) or "")
     return logs.task_record(tx.space, file.path, file.write(), name)
 
@@ -123,8 +124,7 @@ def delegate(tx: Transaction, task_id: object, from_agent: object, to_agent: obj
     name = tx.guard.name("task_id", task_id)
     sender = tx.guard.name("from_agent", from_agent)
     receiver = tx.guard.name("to_agent", to_agent)
-    if not (file := opened(tx, name)):
-        raise unknown(name)
+    file = existing(tx, name)
     file.add("delegated", tx.guard.optional("context_note", note) or "", op="delegate", from_=sender, to=receiver)
     return logs.task_record(tx.space, file.path, file.write(), name)
 

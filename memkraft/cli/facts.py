@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from memkraft.cli import display, options
 from memkraft.cli.display import line, moment
-from memkraft.cli.kit import Call, Commands, Shown
+from memkraft.cli.kit import Call, Commands, Shown, say
+from memkraft.errors import listed
+from memkraft.facts import sheets
 from memkraft.results import Fact
 from memkraft.text import render
 
@@ -19,9 +21,15 @@ def _period(fact: Fact) -> str:
     return " ".join(f"{word} {moment(end)}" for word, end in ends if end)
 
 
+def _say_why_none(call: Call) -> None:
+    display.warn_if_unknown(call, call.args.entity)
+    if "within" not in call.args and (scopes := sheets.scopes_with(call.space, call.args.entity)):
+        say(f"Only shared facts were read. For those of {line(listed(scopes))}, pass --scope.")
+
+
 def _table(call: Call, facts: list[Fact], empty: str) -> Shown:
     if not facts:
-        display.warn_if_unknown(call, call.args.entity)
+        _say_why_none(call)
     rows = [
         (fact["key"], fact["value"], "yes" if fact["current"] else "no", _period(fact), moment(fact["recorded_at"]),
          fact["scope"], fact["author"], fact["source"])
@@ -41,7 +49,7 @@ def _add(call: Call) -> Shown:
 def _at(call: Call) -> Shown:
     fact = call.memory.fact_at(**options.given(call))
     if not fact:
-        display.warn_if_unknown(call, call.args.entity)
+        _say_why_none(call)
     return display.bare(call, fact, [render.printable(fact["value"])] if fact else [], _NO_VALUE)
 
 
@@ -51,10 +59,6 @@ def _values(call: Call) -> Shown:
 
 def _history(call: Call) -> Shown:
     return _table(call, call.memory.fact_history(**options.given(call)), "No facts.")
-
-
-def _list(call: Call) -> Shown:
-    return _table(call, call.memory.fact_list(call.args.entity), "No facts.")
 
 
 def _entities(call: Call) -> Shown:
@@ -105,7 +109,7 @@ def _add_questions(fact: Commands) -> None:
         parser.add_argument("--as-of", metavar="DATE", help="what held then (default: now)")
     for parser in (at, values, history):
         parser.add_argument("--known-at", metavar="DATE", help=_KNOWN_AT)
-    _command(fact, "list", _list, "show all of an entity's facts", "memkraft fact list Billing")
+    _command(fact, "list", _history, "show all of an entity's facts", "memkraft fact list Billing")
     _command(fact, "keys", _keys, "list an entity's keys", "memkraft fact keys Billing")
 
 

@@ -32,8 +32,8 @@ def given(call: Call, text: str = "") -> dict[str, Any]:
 def in_project(call: Call, text: str = "", folder: str = "") -> dict[str, Any]:
     """As `given`. With no --scope, the scope is the project's that holds `folder`, or the current folder."""
     asked = given(call, text)
-    if "scope" not in asked and "within" not in call.args:
-        asked["scope"] = control.projects.scope_of(call.space, os.path.abspath(folder))
+    if "scope" not in asked:
+        asked["scope"] = call.space.rights.home or control.projects.scope_of(call.space, os.path.abspath(folder))
     return asked
 
 

@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("source", metavar="SOURCE", help="a folder, a markdown or JSONL file, or - for standard input")
     parser.add_argument("--dry-run", action="store_true", help="say what would happen, and write nothing")
-    parser.add_argument("--scope", metavar="S", help="the scope of the notes that have none (default: shared)")
+    parser.add_argument("--scope", metavar="S", help="the scope of notes with none (default: a rule file's project)")
     parser = commands.add(
         "export",
         _export,

@@ -12,7 +12,7 @@ from memkraft.control import erasure, moves, pauses, projects, renaming, strings
 from memkraft.core import Transaction, Workspace, marks, resolve, scope_map, transaction
 from memkraft.core.forgotten import Forgotten, digest, exact
 from memkraft.core.gate import ANY_STATE, Gate, read
-from memkraft.errors import InvalidInputError, NotFoundError, quoted
+from memkraft.errors import InvalidInputError, NotFoundError, listed, quoted
 from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.markdown import names
 from memkraft.markdown.ignore import is_conflict_copy
@@ -115,25 +115,21 @@ def _quoting(tx: Transaction, rows: list[Row]) -> list[str]:
     ]
 
 
-def _listed(paths: list[str]) -> str:
-    return ", ".join(paths[:10]) + (f" and {len(paths) - 10:,} more" if paths[10:] else "")
-
-
 def _out_of_reach(space: Workspace, paths: list[str], quoted_by: list[str]) -> list[str]:
     found = ["The client's own transcript, and whatever its model's provider keeps."]
     if projects.repository_above(space.store.root) and not all(map(names.is_private, paths)):
         found.append("Git commits, here and on the remote, and other clones until they sync.")
     found.append("Exports, backups and saved pages.")
-    return found + ([f"Memories that quote it: {_listed(quoted_by)}."] if quoted_by else [])
+    return found + ([f"Memories that quote it: {listed(quoted_by)}."] if quoted_by else [])
 
 
 def _replace(tx: Transaction, text: str, dry_run: bool) -> list[str]:
     """Replace a string in the folder, and return what is out of reach."""
     replacement = strings.Replacement(tx, text)
     replacement.run(dry_run=dry_run)
-    notes = [f"Files that are not notes: {_listed(replacement.left)}."] if replacement.left else []
+    notes = [f"Files that are not notes: {listed(replacement.left)}."] if replacement.left else []
     if replacement.similar:
-        notes.append(f"The same with other capitals, or within a longer word, in {_listed(replacement.similar)}.")
+        notes.append(f"The same with other capitals, or within a longer word, in {listed(replacement.similar)}.")
     return notes
 
 
@@ -164,7 +160,7 @@ def _left_behind(space: Workspace, rows: list[Row], project: str | None) -> list
         if (path.startswith(folders) and "/.git" not in path) or (is_conflict_copy(path) and path.startswith(stems))
     ]
     left = list(filter(space.exists, left))
-    return [f"Files that are not read as its notes: {_listed(left)}."] if left else []
+    return [f"Files that are not read as its notes: {listed(left)}."] if left else []
 
 
 def _handed_on(tx: Transaction, rows: list[Row]) -> list[str]:
@@ -173,7 +169,7 @@ def _handed_on(tx: Transaction, rows: list[Row]) -> list[str]:
     named = [f'"task_id": {json.dumps(task, ensure_ascii=False)}' for task in tasks]
     logs = read(tx.space, lambda gate: gate.rows(Filter(("agent",)))) if named else ()
     left = [path for path in (row.path for row in logs) if any(one in moves.document(tx, path).text for one in named)]
-    return [f"Handoffs that quote the task, in {_listed(left)}."] if left else []
+    return [f"Handoffs that quote the task, in {listed(left)}."] if left else []
 
 
 def _commits(rows: list[Row], scopes: set[str]) -> list[str]:

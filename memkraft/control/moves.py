@@ -58,23 +58,18 @@ def change_decay(tx: Transaction, new_path: Callable[[str, str], str | None]) ->
 
 
 def move(tx: Transaction, moves: dict[str, str]) -> None:
-    """Move each file to a free path. Its past, its decay and its uses go along."""
-    for old, new in moves.items():
-        tx.edit.move(old, new)
-    if moves:
-        move_traces(tx, moves)
-
-
-def move_traces(tx: Transaction, moves: dict[str, str]) -> None:
-    """Give the past, the decay and the uses of files that have gone to those that hold their text now."""
+    """Move each file to a free path. Its past, its decay and its uses go along, also if it was merged into that one."""
+    if not moves:
+        return
     origins = {names.unarchived(old): names.unarchived(new) for old, new in moves.items()}
     past = {
         part: names.history_folder(new) + part.removeprefix(names.history_folder(old))
         for old, new in origins.items()
         for part in past_of(tx, old)
     }
-    for old, new in past.items():
-        tx.edit.move(old, new)
+    for old, new in (moves | past).items():
+        if tx.space.exists(old):
+            tx.edit.move(old, new)
     change_decay(tx, lambda path, at: origins.get(path, path))
     drop_empty_folders(tx, [*moves, *past])
     tx.afterwards.append(lambda: tx.space.access.move(origins))

@@ -10,7 +10,6 @@ from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import NotFoundError, quoted
 from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.markdown import entries, frontmatter, names
-from memkraft.markdown.document import Document
 from memkraft.results import RenamedScope, UsedScope
 from memkraft.talk import format as episode
 
@@ -83,9 +82,12 @@ def relabel(tx: Transaction, old: str, new: str) -> list[str]:
         path = _in_folder_of(row.path, old, new)
         if names.unarchived(path) == names.context_path("channel", old):  # the channel is named as its scope
             path, changes = path.replace(names.unarchived(path), names.context_path("channel", new)), {}
-            tx.edit.write(row.path, _headed(tx.existing(row.path), old, new))
+            document = tx.existing(row.path)
+            was, now = (entries.heading("Channel", name).strip() for name in (old, new))
+            tx.edit.write(row.path, document.with_raw(document.raw.replace(was, now, 1)))
         if row.kind in ("facts", "channel", "agent") and path != row.path and tx.space.exists(path):
             _merge_log(tx, row.path, path)
+            moved[row.path] = path
             continue
         if parts_before:
             changes["part"] = part = parts_before + row.details["part"]
@@ -93,7 +95,8 @@ def relabel(tx: Transaction, old: str, new: str) -> list[str]:
             path = names.archived(path) if row.kind == "tombstone" else path
         tx.edit.write(row.path, frontmatter.update(tx.existing(row.path), changes, row.path))
         if path != row.path:
-            places = (path if number == 1 else _numbered(path, number) for number in count(1))
+            folder, _, leaf = path.rpartition("/")
+            places = (path if number == 1 else f"{folder}/{number}-{leaf}" for number in count(1))
             moved[row.path] = next(place for place in places if place not in taken and not tx.space.exists(place))
             taken.add(moved[row.path])
     moves.change_entries(tx, relabelled)
@@ -101,17 +104,11 @@ def relabel(tx: Transaction, old: str, new: str) -> list[str]:
     return sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
 
 
-def _headed(document: Document, old: str, new: str) -> Document:
-    was, now = (entries.heading("Channel", name).strip() for name in (old, new))
-    return document.with_raw(document.raw.replace(was, now, 1))
-
-
 def _merge_log(tx: Transaction, source: str, target: str) -> None:
     """Add one log's lines to its namesake's."""
     lines = frontmatter.parse(tx.existing(source).text).body.lstrip("\n").partition("\n")[2].lstrip("\n")
     tx.edit.write(target, tx.existing(target).append(lines))
     tx.edit.delete(source)
-    moves.move_traces(tx, {source: target})
 
 
 def _parts_before(gate: Gate, row: Row, new: str) -> int:
@@ -128,8 +125,3 @@ def _in_folder_of(path: str, old: str, new: str) -> str:
         if names.unarchived(path).startswith(before):
             return path.replace(before, after, 1)
     return path
-
-
-def _numbered(path: str, number: int) -> str:
-    folder, _, name = path.rpartition("/")
-    return f"{folder}/{number}-{name}"

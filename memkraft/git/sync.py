@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memkraft import control
 from memkraft.core import Guard, Workspace, forgotten, scope_map, transaction
-from memkraft.errors import ExternalCommandError, InvalidInputError, warn
+from memkraft.errors import ExternalCommandError, InvalidInputError, listed, warn
 from memkraft.git import merging, repository, subjects
 from memkraft.git.repository import Repository, complaint, literal
 from memkraft.markdown import names
@@ -59,13 +59,9 @@ def _signing(git: Repository, author: str | None) -> Repository:
     return git
 
 
-def _listed(paths: list[str]) -> str:
-    return ", ".join(paths[:20]) + (f" and {len(paths) - 20} more" if len(paths) > 20 else "")
-
-
 def _conflict(paths: list[str], remedy: str) -> ExternalCommandError:
     return ExternalCommandError(
-        f"Conflict in {_listed(paths)}: both sides changed it, and both versions are kept. {remedy}", code="conflict"
+        f"Conflict in {listed(paths)}: both sides changed it, and both versions are kept. {remedy}", code="conflict"
     )
 
 
@@ -108,7 +104,7 @@ class _Sync:
         ignored = self._ignored_notes
         if notes := ignored and self._space.query(lambda snapshot: list(filter(snapshot.row, ignored))):
             warn(
-                f"Git ignores {_listed(notes)}, so other clones will not get that. To share a note, `git add -f` it; "
+                f"Git ignores {listed(notes)}, so other clones will not get that. To share a note, `git add -f` it; "
                 f"to keep it here without this warning, ignore it by its path, as in /{self._prefix}{notes[0]}."
             )
 
@@ -134,7 +130,7 @@ class _Sync:
         if not remote or remote == ".":
             if len(remotes) > 1 and "origin" not in remotes:
                 raise ExternalCommandError(
-                    f"{self._branch} follows none of the remotes {_listed(remotes)}. {_KEPT}; "
+                    f"{self._branch} follows none of the remotes {listed(remotes)}. {_KEPT}; "
                     f"choose one with `git push -u REMOTE {self._branch}`."
                 )
             remote, ref = "origin" if "origin" in remotes else next(iter(remotes), None), None
@@ -162,7 +158,7 @@ class _Sync:
             return
         started = Path(git.own_file("MERGE_MSG"))
         if not started.exists() or repository.TRAILER.encode() not in started.read_bytes():
-            waiting = f", with a conflict in {_listed(unmerged)}" if unmerged else ""
+            waiting = f", with a conflict in {listed(unmerged)}" if unmerged else ""
             raise ExternalCommandError(
                 f"A git merge is under way in {git.top}{waiting}; commit or abort it first.", code="conflict"
             )
@@ -173,7 +169,7 @@ class _Sync:
         self._refuse_markers([path for path in merged if path.startswith(self._prefix)])
         incoming = set(git.changed("HEAD", "MERGE_HEAD"))
         if foreign := [path for path in merged if not path.startswith(self._prefix) and path not in incoming]:
-            raise ExternalCommandError(f"{_listed(foreign)} would join the merge commit; unstage it and sync again.")
+            raise ExternalCommandError(f"{listed(foreign)} would join the merge commit; unstage it and sync again.")
         self._conclude(git)
         self._settle(set(merged), incoming)
 
@@ -186,10 +182,10 @@ class _Sync:
         others = (path for path in paths if not path.lower().endswith(".md") and ".memkraft/" not in path)
         holding = [path for path in others if holds(os.path.join(self._git.top, path), _PRIVATE_TALK)]
         if holding and self._git.paths("ls-files", "--", *map(literal, holding)):
-            message = f"{_listed(holding)} holds private conversations; move it out of the folder, and sync again."
+            message = f"{listed(holding)} holds private conversations; move it out of the folder, and sync again."
             raise ExternalCommandError(message, code="private")
         if holding:
-            warn(f"Left out {_listed(holding)}, which holds private conversations; keep it outside the memory folder.")
+            warn(f"Left out {listed(holding)}, which holds private conversations; keep it outside the memory folder.")
         return [path for path in paths if path not in holding]
 
     def _commit(self) -> None:
@@ -242,7 +238,7 @@ class _Sync:
         outside = ("--", ".", f":(exclude,literal){self._prefix}")
         if own := self._git.run("log", "--full-history", "--no-merges", "--format=%h %s", *unpushed, *outside):
             raise ExternalCommandError(
-                f"Nothing was pushed, as the project's own commits would go too: {_listed(own.splitlines())}. {_KEPT}; "
+                f"Nothing was pushed, as the project's own commits would go too: {listed(own.splitlines())}. {_KEPT}; "
                 "they go with your next `git push`.",
                 code="unpushed",
             )
@@ -278,7 +274,7 @@ class _Sync:
         ignored = [path for path in repository.ignored_files(git, self._prefix) if not path.endswith("/.gitkeep")]
         if both := sorted({*staged, *git.changed("--ignore-submodules"), *ignored}.intersection(incoming)):
             raise ExternalCommandError(
-                f"{_listed(both)} is not committed here and has changed on {upstream.remote}. {_KEPT}; "
+                f"{listed(both)} is not committed here and has changed on {upstream.remote}. {_KEPT}; "
                 "commit that too or move it away, then sync again.",
                 code="conflict",
             )

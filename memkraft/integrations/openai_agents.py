@@ -72,15 +72,12 @@ class MemKraftSession:
 
     def _part(self, number: int) -> dict[str, Any]:
         """`history` is new after each clearing, and `first` counts the items in the parts before this one."""
-        note = self._notes.peek(self._file(number))
-        if note and self._is_anothers(str(note.properties.get("scope", ""))):
-            raise limits.refusal("scope", f"{quoted(self._scope)} differs only in capitals from this session's.")
+        note, own = self._notes.peek(self._file(number)), self._scope
         if note is None:
             return {"history": uuid.uuid4().hex, "first": 0, "items": []}
+        if (scope := str(note.properties.get("scope", ""))) != own and names.fold(scope) == names.fold(own):
+            raise limits.refusal("scope", f"{quoted(own)} differs only in capitals from this session's.")
         return note.exact(history=str, first=int, items=list)
-
-    def _is_anothers(self, scope: str) -> bool:
-        return scope != self._scope and names.fold(scope) == names.fold(self._scope)
 
     def _write(self, number: int, part: dict[str, Any]) -> None:
         self._notes.write(self._file(number), "", {"tier": "archival", EXACT: part})

@@ -84,7 +84,8 @@ def _for_call(tool: Tool, arguments: Json, space: Workspace) -> Rights:
     if tool.writes and control.pauses.is_paused(space, rights.home or ALL):
         raise Refusal("paused", "The user has paused the memory, so nothing is saved until they resume it.")
     if isinstance(named, str) and "," in named and not tool.writes and not core.scopes.is_known(space, named):
-        named = limits.words("scope", named)
+        parts = limits.words("scope", named)  # "Lee, Kim" may be one scope that is still empty
+        named = parts if all(core.scopes.is_known(space, part) for part in parts) else named
     if named and "scope" in tool.parameters:
         arguments["scope"] = named
     return rights

@@ -9,6 +9,7 @@ from git_support import clone, command, new_repository
 from support import seeds, snapshot
 
 from memkraft import InvalidInputError, MemKraft, MemKraftWarning, NotFoundError
+from memkraft.cli import main
 from memkraft.mcp import Toolbox
 
 PEOPLE = ["mina", "Mina", "theo", "Lee, Kim"]
@@ -363,6 +364,26 @@ def test_what_a_clone_wrote_under_the_old_name_follows_the_rename(clones, is_fir
         assert [known(memory, scope) for scope in ("home", "dm", "other")] == [family, family | own, set()]
         assert [summary["scope"] for summary in memory.scope_list()] == ["dm", "home"]
         assert memory.doctor()["findings"] == []
+
+
+def test_a_tool_takes_commas_for_a_list_only_of_scopes_that_exist(mk):
+    def recalled():
+        return words(Toolbox(mk).call("recall_memory", {"query": "kiln", "scope": "Lee, Kim"}))
+
+    WRITERS["memory"](mk, "Lee", "word1x")
+    assert recalled() == set()
+    WRITERS["memory"](mk, "Kim", "word2x")
+    assert recalled() == {"word1x", "word2x"}
+    WRITERS["memory"](mk, "Lee, Kim", "word3x")
+    assert recalled() == {"word3x"}
+
+
+def test_the_command_takes_its_scope_from_before_it_too(mk, capsys):
+    command(mk, "--scope", "dm", "save", "word1x", "--evidence", "Said.")
+    assert words(command(mk, "--scope", "dm", "project", "brief")) == {"word1x"}
+    command(mk, "--scope", "dm", "fact", "add", "Mina", "job", "pilot")
+    assert main(["--dir", str(mk.base_dir), "fact", "list", "Mina"]) == 0
+    assert "dm, pass --scope" in capsys.readouterr().err
 
 
 def test_the_command_gives_facts_and_keys_their_scope(mk):
