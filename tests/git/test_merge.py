@@ -6,7 +6,7 @@ import random
 from contextlib import suppress
 
 import pytest
-from git_support import SETTINGS, clone, commit, git, new_repository
+from git_support import SETTINGS, clone, commit, commit_and_push, git, new_repository
 from support import seeds, snapshot
 
 from memkraft import MemKraft
@@ -255,7 +255,7 @@ def test_three_clones_with_their_own_settings_agree_after_every_kind_of_write(
     (private_home / "git/ignore").write_text(".gitkeep\n*.json\n")
     remote = new_repository(tmp_path / "remote.git", "--bare")
     start = MemKraft(clone(remote, "start") / "memory")
-    commit(tmp_path / "start", "Start", {".gitignore": "build/\narchive/\n*.jsonl\n"})
+    commit_and_push(tmp_path / "start", "Start", {".gitignore": "build/\narchive/\n*.jsonl\n"})
     for name in NOTES:
         start.note_write(f"studio/{name}", f"All about the {name}.\n\n" + "It is in the studio.\n" * 20)
     start.task_start("shared", "Move the ledger", channel_id="team", agent="builder")

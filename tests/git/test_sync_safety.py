@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from git_support import SETTINGS, clone, command, commit, git, needs_git, new_repository, refusal
+from git_support import SETTINGS, clone, command, commit, commit_and_push, git, needs_git, new_repository, refusal
 from support import put
 from transcript_kit import claude, lines, write
 
@@ -19,8 +19,7 @@ CONFIG = ".memkraft/config.json"
 def remote(tmp_path):
     remote = new_repository(tmp_path / "remote.git", "--bare")
     top = clone(remote, "start")
-    commit(top, "Start", {"app.py": "one\n", "lib.py": "one\n"})
-    git(top, "push", "origin", "HEAD:main")
+    commit_and_push(top, "Start", {"app.py": "one\n", "lib.py": "one\n"})
     return remote
 
 
@@ -43,7 +42,7 @@ def published(remote):
 @pytest.mark.slow
 def test_our_files_travel_whatever_the_project_ignores(pair, remote):
     first, second = pair
-    commit(first.base_dir.parent, "Ignore", {".gitignore": "build/\narchive/\n*.jsonl\ncontext\nhistory/\n"})
+    commit_and_push(first.base_dir.parent, "Ignore", {".gitignore": "build/\narchive/\n*.jsonl\ncontext\nhistory/\n"})
     saved = first.memory_save("The build needs Node 22.", scope="build")
     first.task_start("move", "Move the ledger"), first.decay_tombstone("Plan")
     put(first, ".memkraft/history/decay/1.jsonl", "")
@@ -55,7 +54,7 @@ def test_our_files_travel_whatever_the_project_ignores(pair, remote):
 @pytest.mark.slow
 def test_an_ignored_note_is_named_and_stays_here_with_its_tombstone(pair, remote):
     first, _ = pair
-    commit(first.base_dir.parent, "Ignore", {".gitignore": "drafts/\n"})
+    commit_and_push(first.base_dir.parent, "Ignore", {".gitignore": "drafts/\n"})
     first.note_write("drafts/Letter", "Dear Lee")
     with pytest.warns(MemKraftWarning, match="Git ignores drafts/Letter.md"):
         first.sync()
@@ -69,7 +68,7 @@ def test_an_ignored_note_is_named_and_stays_here_with_its_tombstone(pair, remote
 def test_what_is_private_on_purpose_stays_here_without_a_word(pair, remote):
     first, _ = pair
     before = published(remote)
-    commit(first.base_dir.parent, "Ignore", {".gitignore": "/memory/memories/diary/\nmemory/Secret.md\n"})
+    commit_and_push(first.base_dir.parent, "Ignore", {".gitignore": "/memory/memories/diary/\nmemory/Secret.md\n"})
     first.memory_save("I dislike Mondays.", scope="diary"), first.note_write("Secret", "A party")
     put(first, "episodes/s/.gitignore", ".gitignore\n*.local.md\n")
     for folder in ("episodes/s", "episodes/unguarded", ".memkraft/archive/episodes/s"):
@@ -92,7 +91,7 @@ def test_an_ignored_note_is_not_replaced_by_one_that_arrives(pair):
 @pytest.mark.slow
 def test_a_changed_file_of_the_projects_is_never_stashed(pair):
     first, second = pair
-    commit(first.base_dir.parent, "Theirs", {"lib.py": "theirs\n"})
+    commit_and_push(first.base_dir.parent, "Theirs", {"lib.py": "theirs\n"})
     first.sync()
     top = second.base_dir.parent
     for name in ("app.py", "lib.py"):
@@ -242,7 +241,7 @@ def test_an_unfinished_revert_is_left_to_the_user(tmp_path, action, refs):
 def test_the_history_of_an_ignored_log_stays_here(pair, remote, monkeypatch):
     monkeypatch.setattr(logs, "_SPENT_LINES", 5)
     first, _ = pair
-    commit(first.base_dir.parent, "Ignore", {".gitignore": "/memory/context/agents/me.md\n"})
+    commit_and_push(first.base_dir.parent, "Ignore", {".gitignore": "/memory/context/agents/me.md\n"})
     with first.batch():
         for step in range(10):
             first.agent_save("me", {"focus": step})

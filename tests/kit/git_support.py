@@ -63,3 +63,8 @@ def command(mk, *args, status=0):
 
 def refusal(mk, *args):
     return command(mk, *args, status=1)["error"]
+
+
+def commit_and_push(top, message, files):
+    commit(top, message, files)
+    git(top, "push", "origin", "HEAD:main")
