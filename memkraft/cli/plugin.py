@@ -16,7 +16,7 @@ from typing import Any
 import memkraft
 from memkraft import cli
 from memkraft.cli import hook, mcp
-from memkraft.connect import audit, registered
+from memkraft.connect import registered
 from memkraft.markdown import names
 from memkraft.memory import workspace
 from memkraft.talk import capture, messages
@@ -40,7 +40,7 @@ class _Hook:
         self._client = client
         self._payload = payload
         project = os.environ.get("CLAUDE_PROJECT_DIR") or str(payload.get("cwd", "."))
-        self._registration = audit.registration(CLIENTS[client], project)
+        self._registration = registered.registration(CLIENTS[client], project)
         # This folder stands for the user's consent, and holds a mark for each conversation that began under it.
         self._consent = Path(home("CLAUDE_PLUGIN_DATA", ".cache", "memkraft", client), "capture")
         self._mark = self._consent / names.digest(str(payload.get("session_id")))
@@ -109,7 +109,7 @@ class _Hook:
 
 def main(client: str, job: str) -> int:
     if job == "mcp":
-        if not audit.registration(CLIENTS[client], os.environ.get("CLAUDE_PROJECT_DIR", ".")):
+        if not registered.registration(CLIENTS[client], os.environ.get("CLAUDE_PROJECT_DIR", ".")):
             return cli.main(["mcp", "--dir", _folder(), f"--author={client}"])
         mcp.serve_nothing("Use the tools of the server that `memkraft setup` registered.")
         return 0

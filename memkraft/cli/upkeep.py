@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 
 from memkraft.cli import display, options, search
 from memkraft.cli.kit import Call, Commands, Failed, Shown
-from memkraft.connect.audit import dead_registrations
+from memkraft.connect.registered import dead_registrations
 from memkraft.results import Finding, Proposal
 from memkraft.text import render
 

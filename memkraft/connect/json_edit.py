@@ -61,10 +61,6 @@ def _walk(text: str, path: Sequence[Key]) -> list[_Member]:
     return trail
 
 
-def line_of(text: str, path: Sequence[Key]) -> int:
-    return text.count("\n", 0, _walk(plain(text), path)[-1].start) + 1
-
-
 def put(text: str, path: Sequence[Key], value: Any) -> str:
     """Set the value at `path`, making what leads to it. An index past the end of an array appends."""
     bare = plain(text)

@@ -1,7 +1,9 @@
-"""Reads from the clients' settings which memory they use. It runs nothing: a project's settings are not trusted."""
+"""Reads our registrations from the clients' settings. It runs none: a project's settings are not trusted."""
 
+import json
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,14 +21,14 @@ HOME_FOLDER = "~/memkraft-memory"
 Place = str | Gateway
 
 
-def table(holder: Any, *keys: str) -> dict[str, Any]:
+def _table(holder: Any, *keys: str) -> dict[str, Any]:
     """The dict that these keys lead to, or an empty one."""
     for key in keys:
         holder = holder.get(key) if isinstance(holder, dict) else None
     return holder if isinstance(holder, dict) else {}
 
 
-def folders_above(project: str) -> list[str]:
+def _folders_above(project: str) -> list[str]:
     """The folders whose settings a client reads when it works in `project`. The home folder's are the user's."""
     start, home = Path(project).resolve(), Path.home().resolve()
     return [str(folder) for folder in (start, *start.parents) if folder != home]
@@ -38,22 +40,70 @@ def _settings(path: str | None) -> dict[str, Any]:
     return {}
 
 
-def in_file(client: Client, path: str, projects: Sequence[str] = ()) -> Iterator[Place]:
-    """Where our server points in one file. Claude Code also keeps servers for single `projects` in the user's."""
+def _entries(client: Client, path: str, projects: Sequence[str]) -> list[dict[str, Any]]:
+    """Our server's entries in one file. Claude Code also keeps servers for single `projects` in the user's."""
     settings = _settings(path)
-    for holder in [settings, *(table(settings, "projects", folder) for folder in projects)]:
-        yield from _pointed_at(table(holder, client.servers_key, edits.NAME))
+    holders = [settings, *(_table(settings, "projects", folder) for folder in projects)]
+    return [entry for holder in holders if (entry := _table(holder, client.servers_key, edits.NAME))]
+
+
+def _words(entry: dict[str, Any]) -> list[str]:
+    parts = (entry[key] for key in ("command", "args") if key in entry)
+    return [str(word) for part in parts for word in (part if isinstance(part, list) else [part])]
+
+
+def _variable(entry: dict[str, Any], name: str) -> str:
+    return str((_table(entry, "env") or _table(entry, "environment")).get(name) or "")
+
+
+def registration(client: Client, project: str) -> Path | None:
+    """The first settings file that gives the client a server or a hook of ours, when it works in `project`."""
+    assert client.user_files and client.project_files, "only such clients have our plugin"
+    folders = _folders_above(project)
+    for where in [client.user_files(), *map(client.project_files, folders)]:
+        for path in filter(None, [where.servers, where.hooks]):
+            if _entries(client, path, folders) or edits.our_hooks(_settings(path)):
+                return Path(path)
+    return None
+
+
+def dead_registrations() -> list[tuple[str, int, str]]:
+    """The file, line and message for each of our servers, the user's or this project's, that cannot start."""
+    found = {}
+    for client in CLIENTS.values():
+        in_project = client.project_files and client.project_files(os.getcwd())
+        for flag, where in ((" --project", in_project), ("", client.user_files and client.user_files())):
+            if where and (gone := next(_gone(_entries(client, where.servers, [os.getcwd()])), None)):
+                above = files.read(Path(where.servers)).raw.partition(json.dumps(gone, ensure_ascii=False))[0]
+                remedy = f"run `memkraft setup {client.name}{flag}` again, or with --remove"
+                message = f"{client.name} starts MemKraft from {gone}, which has gone; {remedy}"
+                found[where.servers] = (where.servers, above.count("\n") + 1, message)
+    return list(found.values())
+
+
+def _gone(entries: list[dict[str, Any]]) -> Iterator[str]:
+    """The commands and the PYTHONPATHs that lead nowhere. `setup` gives the hooks the same ones."""
+    for entry in entries:
+        yield from (one for one in _words(entry)[:1] if "$" not in one and not shutil.which(os.path.expanduser(one)))
+        source = _variable(entry, "PYTHONPATH")
+        if source and "$" not in source and not any(map(os.path.isdir, source.split(os.pathsep))):
+            yield source
+
+
+def in_file(client: Client, path: str, projects: Sequence[str] = ()) -> Iterator[Place]:
+    """Where our server points in one file."""
+    for entry in _entries(client, path, projects):
+        yield from _pointed_at(entry)
 
 
 def _pointed_at(entry: dict[str, Any]) -> Iterator[Place]:
     if url := entry.get("url") or entry.get("httpUrl"):
-        variable = re.search(r"(\w+)\}", str(table(entry, "headers").get("Authorization")))
+        variable = re.search(r"(\w+)\}", str(_table(entry, "headers").get("Authorization")))
         yield Gateway(str(url), variable[1] if variable else str(entry.get("bearer_token_env_var", "MEMKRAFT_TOKEN")))
         return
-    words = [str(word) for key in ("command", "args") if isinstance(entry.get(key), list) for word in entry[key]]
-    named = re.search(r"\0--dir[\0=]([^\0]+)", "\0".join(["", *words]))
-    if folder := named[1] if named else (table(entry, "env") or table(entry, "environment")).get("MEMKRAFT_DIR"):
-        real = _real(os.path.expandvars(str(folder)))
+    named = re.search(r"\0--dir[\0=]([^\0]+)", "\0".join(_words(entry)))
+    if folder := named[1] if named else _variable(entry, "MEMKRAFT_DIR"):
+        real = _real(os.path.expandvars(folder))
         # A teammate's settings name a folder of their own machine, and a client may have variables of its own.
         if "${" not in real and os.path.isdir(os.path.dirname(real)):
             yield real
@@ -74,7 +124,7 @@ def _of_user(client: Client, projects: list[str]) -> list[Place]:
     where = client.user_files()
     if places := list(in_file(client, where.servers, projects)):
         return places
-    plugins = table(_settings(where.hooks), "enabledPlugins") | table(_settings(where.servers), "plugins")
+    plugins = _table(_settings(where.hooks), "enabledPlugins") | _table(_settings(where.servers), "plugins")
     is_on = any(name.startswith(f"{edits.NAME}@") and on and on != {"enabled": False} for name, on in plugins.items())
     return [_real(HOME_FOLDER)] if is_on else []
 
@@ -82,7 +132,7 @@ def _of_user(client: Client, projects: list[str]) -> list[Place]:
 def in_use(project: str | None) -> dict[Place, str]:
     """The memories of the user's clients, and of those in `project`, each with whose it is."""
     found: dict[Place, str] = {}
-    folders = folders_above(project) if project else []
+    folders = _folders_above(project) if project else []
     for client in CLIENTS.values():
         found |= dict.fromkeys(_of_user(client, folders), client.name)
         for path in [client.project_files(folder).servers for folder in folders if client.project_files]:

@@ -48,10 +48,6 @@ def _spans(text: str, name: str) -> list[tuple[int, int]]:
     return found
 
 
-def line_of(text: str, name: str) -> int:
-    return next((text.count("\n", 0, start) + 1 for start, _ in _spans(text, name)), 1)
-
-
 def put(document: Document, name: str, entry: dict[str, Any] | None) -> str:
     """None removes the table."""
     spans = _spans(document.raw, name)

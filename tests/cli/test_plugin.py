@@ -11,7 +11,7 @@ from support import ROOT
 from transcript_kit import claude, lines, write
 
 from memkraft import MemKraft, __version__
-from memkraft.connect.audit import registration
+from memkraft.connect.registered import registration
 from memkraft.talk import messages
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.tools.table import INSTRUCTIONS, TOOLS

@@ -18,7 +18,7 @@ from support import ROOT, run_cli, snapshot
 
 from memkraft.cli import main
 from memkraft.connect import json_edit, targets
-from memkraft.connect.audit import dead_registrations
+from memkraft.connect.registered import dead_registrations
 from memkraft.core.rights import Rights
 from memkraft.talk.clients import editors
 from memkraft.talk.clients.known import CLIENTS
@@ -177,7 +177,7 @@ def test_a_checkout_registers_hooks_that_run_anywhere_until_it_is_gone(mk, tmp_p
     shutil.rmtree(checkout)
     dead = dead_registrations()
     named = list(dict.fromkeys(os.path.basename(file) for file, _, _ in dead))
-    assert named == [".claude.json", "settings.json", "config.toml", "hooks.json"]
+    assert named == [".claude.json", "config.toml"]
     assert all(str(checkout) in message for _, _, message in dead)
 
 
@@ -364,9 +364,8 @@ def test_on_windows_a_hook_is_for_powershell_or_needs_no_shell(setup, windows, p
     assert program.hook(CLIENTS["claude-code"])["args"] == program.words[1:]
     for hook in (program.hook(CLIENTS["codex"]), program.hook(CLIENTS["claude-code"])):
         write(files_of("claude-code").hooks, json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
-        assert program.words[0] in dead_registrations()[0][2]
         setup("claude-code", "--capture")
-        assert dead_registrations() == []
+        assert "Neil" not in files_of("claude-code").hooks.read_text()
         setup("claude-code", "--remove")
         assert snapshot(private_home) == {}
 
