@@ -15,7 +15,7 @@ from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import InvalidInputError, NotFoundError, listed, quoted
 from memkraft.index.rows import Filter, Order, Role, Row
 from memkraft.markdown import names
-from memkraft.markdown.ignore import is_conflict_copy
+from memkraft.markdown.ignore import copied_from
 from memkraft.results import Forgot
 from memkraft.store import config
 from memkraft.talk import format as episode
@@ -150,15 +150,19 @@ def _later_names(space: Workspace, scope: str) -> set[str]:
     return {scope, *(name for name in found if not projects.holds_something(space, name))}
 
 
-def _left_behind(space: Workspace, rows: list[Row], project: str | None) -> list[str]:
-    """Files that the index does not have: a sync service's copies of these, and others in a project's folders."""
-    stems = tuple(re.sub(r"(?i)(?:\.local|\.chat)?\.md$", "", row.path) for row in rows)
-    folders = tuple(names.scope_folders(project)) if project else ()
-    left = [
-        path
-        for path in (moves.files_under(space, "") if rows else ())
-        if (path.startswith(folders) and "/.git" not in path) or (is_conflict_copy(path) and path.startswith(stems))
-    ]
+def _erase_copies(tx: Transaction, rows: list[Row]) -> list[str]:
+    """Delete a sync service's conflict copies of these files, which the index does not have, and return them."""
+    erased = {row.path for row in rows}
+    copies = [path for path in moves.files_under(tx.space, "") if copied_from(path) in erased] if rows else []
+    for path in copies:
+        tx.edit.delete(path)
+    return copies
+
+
+def _left_behind(space: Workspace, project: str | None) -> list[str]:
+    """A line that names what is left in a project's folders, if anything is."""
+    folders = names.scope_folders(project) if project else []
+    left = [path for top in folders for path in moves.files_under(space, top) if "/.git" not in path]
     left = list(filter(space.exists, left))
     return [f"Files that are not read as its notes: {listed(left)}."] if left else []
 
@@ -203,8 +207,9 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
         tx, rows, [*_commits(rows, later_names), *([digest("scope", exact(project))] if project else [])]
     )
     unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
+    files = sorted([*(row.path for row in rows), *_erase_copies(tx, rows)])
     erasure.erase(tx, rows, Forgotten([mark]))
-    notes = _replace(tx, request.text, dry_run) if request.text else _left_behind(space, rows, project)
+    notes = _replace(tx, request.text, dry_run) if request.text else _left_behind(space, project)
     notes += _handed_on(tx, rows)
     changed = sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
     if unknown and not changed:
@@ -221,7 +226,6 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
         config.require(tx.edit, config.FORMAT)
     if (rows or changed or request.text) and not dry_run:
         erasure.clear_traces(tx, Forgotten([mark]))
-    files = sorted(row.path for row in rows)
     return {
         "dry_run": dry_run,
         "conversations": len({(row.scope, row.details["id"]) for row in rows if row.is_conversation}),

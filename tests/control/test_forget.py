@@ -150,10 +150,15 @@ def test_files_that_stay_in_a_projects_folders_are_named(mk):
     assert traces(mk, "kumquat") == ["memories/shop/door.txt"]
 
 
-def test_a_sync_services_copy_is_named(mk):
+@pytest.mark.parametrize(
+    "mark", [".sync-conflict-20260101-000000-ABCDEFG", " (conflicted copy 2026-01-01)", "_conflict-20260101-000000"]
+)
+def test_a_sync_services_copy_goes_with_its_file(mk, mark):
     mk.note_write("Plan", SECRET)
-    copy = put(mk, "Plan.sync-conflict-20260101-000000-ABCDEFG.md", SECRET)
-    assert any(copy.name in line for line in mk.forget("Plan")["out_of_reach"])
+    copy, other = put(mk, f"Plan{mark}.md", SECRET), put(mk, f"Plan B{mark}.md", "Wait.")
+    assert copy.name in mk.forget("Plan", dry_run=True)["files"] and copy.exists()
+    mk.forget("Plan")
+    assert traces(mk, "kumquat") == [] and other.exists()
 
 
 def test_a_forgotten_projects_commits_are_not_captured_under_its_old_name(mk, tmp_path):
