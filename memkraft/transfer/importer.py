@@ -60,10 +60,11 @@ def run(space: Workspace, source: str | bytes | BinaryIO, scope: str | None, *, 
 
 
 def _project_of_rules(space: Workspace, source: str, dry_run: bool) -> str | None:
-    """The project that an instruction file or a folder of rules is for. Those in the home folder are for all."""
+    """The project that a rule file, or a folder of rules or of auto-memory, is for. None for all projects."""
     is_folder = os.path.isdir(source)
     if not (instructions.is_rule_folder if is_folder else instructions.is_instruction_file)(source):
-        return None
+        project = is_folder and instructions.is_auto_memory(source) and instructions.project_of_auto_memory(source)
+        return projects.scope_of(space, project, dry_run=True) if project else None
     folder = Path(source).resolve() if is_folder else Path(source).resolve().parent
     # Clients keep their rules in a dot-folder at the top of the project, or of the home folder.
     hidden = next((one for one in (folder, *folder.parents[:2]) if one.name.startswith(".")), None)
@@ -125,7 +126,7 @@ def _place_all(tx: Transaction, items: list[PlannedFile]) -> list[_Outcome]:
     space, edit, outcomes = tx.space, tx.edit, []
     for item in items:
         try:
-            placed = instructions.place(space, edit, item, item.origin) if item.origin else _place(space, edit, item)
+            placed = instructions.place(edit, item, item.origin) if item.origin else _place(space, edit, item)
             outcomes.append(_Outcome(item, *placed))
         except (InvalidInputError, DamagedFileError) as error:
             outcomes.append(_Outcome(item, "refused", str(error)))

@@ -4,12 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from memkraft import limits, store
-from memkraft.core import Workspace
 from memkraft.errors import MemKraftError
 from memkraft.markdown import frontmatter, names, structure
 from memkraft.markdown.document import Document, decode
@@ -168,13 +166,6 @@ def _with_rule_as_text(document: Document) -> Document:
 
 def read_auto_memory(plan: Plan, root: str) -> None:
     folder = Path(root).resolve()
-    plan.scope = plan.scope or _project_of(plan, folder)
-    if not plan.scope:
-        plan.skip(
-            "the project's name",
-            "No transcript beside the folder gives it; pass --scope, or the notes are shared.",
-            error=False,
-        )
     home = plan.scope or folder.parent.name
     files = sorted(file for file in folder.rglob("*.md") if file.is_file() and file != folder / _INDEX)
     for file in files:
@@ -202,16 +193,16 @@ def _labelled(document: Document, path: str) -> Document:
     return frontmatter.update(document, {key: value for key, value in ours.items() if value and key not in given}, path)
 
 
-def _project_of(plan: Plan, folder: Path) -> str | None:
-    """The name of the folder above is the project's path with dashes, so it does not show where the name begins."""
-    for transcript in sorted(folder.parent.glob("*.jsonl")) if _is_in_place(str(folder)) else ():
+def project_of_auto_memory(root: str) -> str:
+    """The project's folder, from a transcript. The folder above has its path with dashes, which cannot be read back."""
+    for transcript in sorted(Path(root).resolve().parent.glob("*.jsonl")) if _is_in_place(root) else ():
         with suppress(MemKraftError, OSError):
             if cwd := next(transcripts.pieces(str(transcript), {})).about.get("cwd"):
-                return plan.scope_of_folder(str(cwd))
-    return None
+                return str(cwd)
+    raise limits.refusal("scope", f"is required: no transcript beside {root} names its project. '*' shares with all.")
 
 
-def place(space: Workspace, edit: Edit, item: PlannedFile, origin: Origin) -> tuple[str, str]:
+def place(edit: Edit, item: PlannedFile, origin: Origin) -> tuple[str, str]:
     """The result and its detail, as the importer reports them."""
     digests = {"digest": names.digest(item.head.text), "text_digest": _text_digest(item.head)}
     note = frontmatter.update(item.head, {_RECEIPT: {"imported_from": origin.file, **digests}}, item.path)
@@ -233,13 +224,8 @@ def place(space: Workspace, edit: Edit, item: PlannedFile, origin: Origin) -> tu
         return "unchanged", path
     if not live:
         return "kept", f"{path} is tombstoned here; restore it to import into it."
-    # An earlier release left no receipt, but gave the note its file's time.
-    is_edited = receipt.get("text_digest") != _text_digest(live) if receipt else _is_newer(space.absolute(path), item)
-    if is_edited:
+    if receipt.get("text_digest") != _text_digest(live):
         return "kept", f"{path} has changes of its own, and was kept; delete it to import the file as it is now."
-    if not receipt:  # it may have been edited all the same
-        free = (names.archived(path, number) for number in count(1))
-        edit.write(next(other for other in free if edit.read(other) is None), live)
     given = frontmatter.parse(note.text).folded
     own = {key: value for key, value in frontmatter.parse(live.text).properties.items() if key.lower() not in given}
     edit.write(path, frontmatter.update(note, own, path))
@@ -262,7 +248,3 @@ def _is_from(receipt: dict[str, Any], origin: Origin, digest: str) -> bool:
     other = str(receipt.get("imported_from"))
     # This kind of path splits at either slash.
     return not os.path.exists(other) and PureWindowsPath(other).parts[-2:] == PureWindowsPath(origin.file).parts[-2:]
-
-
-def _is_newer(file: str, item: PlannedFile) -> bool:
-    return os.stat(file).st_mtime_ns // 1000 > (item.modified or 0)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 from memkraft.agents import format as context
-from memkraft.control import projects
 from memkraft.core import Guard, Workspace, forgotten, scope_map
 from memkraft.decay.format import Decay
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError
@@ -60,9 +59,6 @@ class Plan:
 
     def former_scopes(self) -> list[str]:
         return scope_map.former_names(self._space, self.scope) if self.scope else []
-
-    def scope_of_folder(self, folder: str) -> str:
-        return projects.scope_of(self._space, folder, dry_run=True)
 
     def without_forgotten(self, item: PlannedFile) -> PlannedFile | None:
         """The file without what was forgotten after its last change: None, or a log that lacks some entries."""

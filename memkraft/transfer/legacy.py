@@ -38,28 +38,27 @@ def read(plan: Plan, root: str, progress: Callable[[int, int], None]) -> None:
         if {"format", "utc_offset"} <= settings.keys():
             plan.skip(root, "It is in the current format; use it with --dir, or export it and import that file.")
             return
-    for batch in common.batches(list(_files(plan, root)), progress):
+    for batch in common.batches(_files(plan, folder), progress):
         for path in batch:
             with plan.reading(path):
                 _read_file(plan, folder, path)
 
 
-def _files(plan: Plan, root: str) -> Iterator[str]:
-    def relative(full: str) -> str:
-        return os.path.relpath(full, root).replace(os.sep, "/")
+def _files(plan: Plan, folder: Folder) -> list[str]:
+    """The files to read, shorter names first: a.md was tombstoned before a.1.md."""
 
-    def unreadable(error: OSError) -> None:
-        plan.skip(relative(error.filename), f"{error.strerror}; check its permissions.")
+    def is_hidden(path: str) -> bool:
+        return path.rpartition("/")[2].startswith(".") and path != ".memkraft"
 
-    for parent, folders, files in os.walk(root, onerror=unreadable):
-        folders.sort()
-        for name in list(folders):
-            full = os.path.join(parent, name)
-            if os.path.islink(full) or (name[0] == "." and relative(full) != ".memkraft"):
-                plan.skip(relative(full), "Hidden and linked folders are not read.", error=False)
-                folders.remove(name)
-        # Shorter names first: a.md was tombstoned before a.1.md.
-        yield from (relative(os.path.join(parent, name)) for name in sorted(files, key=lambda name: (len(name), name)))
+    found = []
+    for path, entry in folder.walk(skips=is_hidden):
+        if isinstance(entry, OSError):
+            plan.skip(path.rstrip("/") or ".", f"{entry.strerror}; check its permissions.")
+        elif not entry.is_dir():
+            found.append(path)
+        elif entry.is_symlink() or is_hidden(path):
+            plan.skip(path, "Hidden and linked folders are not read.", error=False)
+    return sorted(found, key=lambda path: (path.split("/")[:-1], len(path), path))
 
 
 def _read_file(plan: Plan, folder: Folder, path: str) -> None:

@@ -294,6 +294,17 @@ def test_claude_codes_memory_goes_to_the_scope_that_a_hook_would_use(mk, tmp_pat
     assert mk.import_from(folder)["created"] == ["imported/shop/deploys.md"]
 
 
+def test_claude_codes_memory_of_an_unknown_project_is_shared_only_on_request(mk, tmp_path):
+    folder = tmp_path / "projects" / "-srv-shop" / "memory"
+    folder.mkdir(parents=True)
+    (folder / "MEMORY.md").write_text("Deploy on Tuesdays.\n")
+    with pytest.raises(InvalidInputError, match="scope is required"):
+        mk.import_from(folder)
+    assert not mk.base_dir.exists()
+    mk.import_from(folder, scope="*")
+    assert [hit["scope"] for hit in mk.search("Tuesdays")] == [None]
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -152,12 +152,7 @@ def test_what_was_done_to_the_note_stays(mk, shop, done_here):
 
 
 @pytest.mark.parametrize("path", ["CLAUDE.md", ".claude/CLAUDE.md"])
-def test_a_note_from_an_earlier_release_is_updated_if_it_is_older(mk, shop, path):
-    note, file = "imported/shop/CLAUDE.md", write(shop, path, "Use pnpm.\n")
-    put(mk, note, "---\nscope: shop\n---\nUse yarn.\n")
-    os.utime(file, (1_600_000_000, 1_600_000_000))
-    assert len(mk.import_from(file, scope="shop")["skipped"]) == 1
-    os.utime(mk.base_dir / note, (1_500_000_000, 1_500_000_000))
-    assert mk.import_from(file, scope="shop")["updated"] == [note]
-    assert (found(mk, "yarn"), found(mk, "pnpm")) == ([], [note])
-    assert ["yarn" in record["content"] for record in mk.export() if record["tombstoned_at"]] == [True]
+def test_a_note_that_does_not_say_where_it_came_from_is_kept(mk, shop, path):
+    put(mk, "imported/shop/CLAUDE.md", "---\nscope: shop\n---\nUse yarn.\n")
+    assert len(mk.import_from(write(shop, path, "Use pnpm.\n"), scope="shop")["skipped"]) == 1
+    assert (found(mk, "yarn"), found(mk, "pnpm")) == (["imported/shop/CLAUDE.md"], [])
