@@ -34,6 +34,8 @@ def rename(tx: Transaction, old: object, new: object) -> Renamed:
     row = writable_note(tx, old)
     wanted = name.removeprefix("/") if "/" in name else row.path[: row.path.rfind("/") + 1] + name
     path, path_spells_name = new_path(space, wanted, memory=row.kind == "memory")
+    if names.is_private(row.path) and not names.is_private(path):
+        raise InvalidInputError(f"{row.path} stays out of git, and {path} would not; keep its folder and its .local.")
     taken = [other.path for other in read(space, lambda gate: namesakes(gate, name)) if other != row]
     if taken or tx.edit.read(path) is not None:
         raise InvalidInputError(

@@ -112,7 +112,7 @@ def test_no_byte_of_a_project_is_left(mk, tmp_path):
     mk.pause("walrus")
     mk.resume("walrus")
     kept = {keep(mk, "Deploys go out on Tuesdays."), keep(mk, "Write in English.", scope="*")}
-    mk.forget(scope="Walrus")
+    mk.forget(scope="walrus")
     assert traces(mk, "kumquat", "walrus", "narwhal") == []
     assert {one["id"] for one in mk.memory_list()["results"]} == kept
     assert problems(mk) == []

@@ -295,6 +295,7 @@ def test_rules_that_a_project_keeps_out_of_git_stay_out_when_imported(tmp_path):
     for name in ("CLAUDE.md", "CLAUDE.local.md") * 2:
         mk.import_from(top / name, scope="shop")
     assert len(mk.search("ZEBRA")) == 2
+    assert refusal(mk, "note", "rename", "CLAUDE.local", "Sandbox") and mk.note_rename("CLAUDE.local", "Sandbox.local")
     commit(top, "Everything")
     assert "pnpm" in git(top, "show") and "ZEBRA" not in git(top, "show")
 
