@@ -64,6 +64,11 @@ def place(what: str, value: object) -> str:
     return found
 
 
+def message_id(what: str, value: object) -> str:
+    """Chat services number their messages, so a whole number is an id too."""
+    return name(what, str(value) if type(value) is int else value)
+
+
 def optional_name(what: str, value: object) -> str | None:
     return None if value is None or value == "" else name(what, value)
 

@@ -381,6 +381,13 @@ class Exported(TypedDict):
     records: int
 
 
+class Recorded(TypedDict):
+    id: str  # the caller's own, or one by which the message is known if it is given again
+    file: str | None  # None if nothing of it is kept: it was all private, or has been forgotten
+    added: bool
+    redacted: list[str]
+
+
 class AddedEpisode(TypedDict):
     episode_id: str
     files: list[str]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from memkraft import agents, core, limits
-from memkraft.core.mixin import Base, Names
+from memkraft import agents, core, limits, talk
+from memkraft.core.mixin import Base, Names, Time
 from memkraft.results import Agent, Cleanup, Task, TaskEvent
 
 if TYPE_CHECKING:
@@ -48,9 +48,16 @@ class AgentsMixin(Base):
         query: str | None = None,
         scope: Names = None,
         budget: int = 2000,
+        speaker: str | None = None,
+        as_of: Time = None,
+        conversation: str | None = None,
     ) -> str:
-        """One markdown block that tells an agent where things stand, in at most `budget` estimated tokens."""
-        wanted = agents.prompt.Wanted(
+        """One markdown block that tells an agent where things stand, in at most `budget` estimated tokens.
+
+        `query` is the message to answer, `speaker` who says it, and `as_of` when. What was given to a `conversation`
+        before is left out.
+        """
+        wanted = agents.wanted.Wanted(
             agent=limits.name("agent_id", agent_id),
             channel=limits.optional_name("channel_id", channel_id),
             task=limits.optional_name("task_id", task_id),
@@ -58,13 +65,17 @@ class AgentsMixin(Base):
             completed=include_completed_tasks,
             query="" if query is None else limits.text("query", query, limits.QUERY_CHARS, blank=True),
             scopes=None if scope is None else self._space.rights.scopes_to_read(scope),
+            speaker=limits.optional_name("speaker", speaker),
+            as_of=self._when("as_of", as_of),
             budget=limits.whole("budget", budget),
         )
-        return agents.prompt.inject(self._space, wanted)
+        if conversation is None:
+            return agents.prompt.inject(self._space, wanted).text
+        return talk.hooks.shown.inject_once(self._space, wanted, limits.name("conversation", conversation))
 
     def project_brief(self, scope: str, *, agent_id: str | None = None, budget: int = 2000) -> str:
         """The block that a new conversation starts with: the project's tasks, rules and newest decisions."""
-        wanted = agents.prompt.Wanted(
+        wanted = agents.wanted.Wanted(
             agent=limits.optional_name("agent_id", agent_id),
             scopes=self._space.rights.scopes_to_read([limits.name("scope", scope)]),
             budget=limits.whole("budget", budget),

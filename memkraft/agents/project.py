@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from memkraft import core
-from memkraft.agents import prompt, sections, tasks
-from memkraft.agents.prompt import Wanted
+from memkraft.agents import knowledge, prompt, sections, tasks
+from memkraft.agents.wanted import Wanted
 from memkraft.core import Workspace
 from memkraft.core.gate import CURRENT, Gate, read
 from memkraft.index.rows import PROSE, Filter, Order, Row
@@ -131,8 +131,10 @@ _SECTIONS = (
     _Row(prompt.COMPLETED, 14),
     _Row("Standing Preferences", 2, lambda sources: sources.memories(_PREFERENCES)),
     _Row(RULES, 4, _Sources.rules),
-    _Row(prompt.CORE, 7),
-    _Row(prompt.RELEVANT, 6),
+    _Row(knowledge.CORE, 7),
+    _Row(knowledge.FACTS, 6),
+    _Row(knowledge.RELEVANT, 6),
+    _Row(knowledge.TALK, 8),
     _Row("In Use Now", 9, lambda sources: sources.memories(_IN_USE)),
     _Row("Newest Decisions and Lessons", 5, lambda sources: sources.memories(_DECISIONS)),
     _Row("Other Recent Memories", 12, lambda sources: sources.memories(_OTHER, 1 / 3)),
@@ -176,21 +178,23 @@ class Brief(NamedTuple):
 
 def brief(space: Workspace, scope: str, wanted: Wanted, known: Callable[[str], bool] | None = None) -> Brief:
     """`scope` is the project's name as the caller wrote it. Given what is `known`, it has only what is new."""
-    gathered, shown_paths = prompt.gather(space, wanted)
-    # Other agents' focus matters within a channel. At the start of a conversation their tasks say enough.
-    given = {section.title: section for section in gathered if wanted.channel or section.title != prompt.OTHERS}
 
-    def query(gate: Gate) -> tuple[list[Section], str]:
-        sources = _Sources(gate, wanted, shown_paths)
+    def query(gate: Gate, parts: list[Section], known: knowledge.Knowledge) -> tuple[list[Section], str]:
+        # Other agents' focus matters within a channel. At the start of a conversation their tasks say enough.
+        given = {part.title: part for part in parts if wanted.channel or part.title != prompt.OTHERS}
+        given[knowledge.TALK] = known.talk(wanted.budget)
+        sources = _Sources(gate.admitting(_OUR_OWN), wanted, known.paths)
         found = (Section(row.title, *row.fill(sources)) if row.fill else given.get(row.title) for row in _SECTIONS)
         waiting = len(gate.admitting(CURRENT).awaiting(Filter()))
-        return list(filter(None, found)), _heading(space, scope, waiting, core.scopes.holdings(gate))
+        return list(filter(None, found)), _heading(
+            space, scope, waiting, core.scopes.holdings(gate.admitting(_OUR_OWN))
+        )
 
-    found, heading = read(space, query, wanted.scopes or (), _OUR_OWN)
+    found, heading = prompt.gathered(space, wanted, query)
     keys = [bullet.key for section in found for bullet in section.bullets]
     if known:
         found = [Section(title, [one for one in bullets if not known(one.key)]) for title, bullets, _ in found]
         return Brief(budget.assemble(found, _UPDATE_TOKENS, _PRIORITIES.__getitem__), keys, found)
     heading = render.clip(heading, wanted.budget * 4)
     block = budget.assemble(found, wanted.budget - render.cost(heading) // 4 - 1, _PRIORITIES.__getitem__)
-    return Brief(Block(heading + block.text if block.text else heading.rstrip("\n"), block.ids), keys, found)
+    return Brief(Block(heading + block.text if block.text else heading.rstrip("\n"), block.bullets), keys, found)

@@ -1,18 +1,20 @@
 """The block that `agent_inject` returns."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import TypeVar
 
-from memkraft import facts, search
+from memkraft import search
 from memkraft.agents import format as context, logs, sections, state, tasks
+from memkraft.agents.knowledge import CORE, FACTS, PREFERENCES, RELEVANT, Knowledge
 from memkraft.agents.sections import TASK
+from memkraft.agents.wanted import Wanted
 from memkraft.core import Workspace, resolve, scope_map
 from memkraft.core.gate import CURRENT, Gate, read
 from memkraft.core.rights import EVERY_SCOPE, SHARED_ONLY
-from memkraft.index.rows import CHAT, KNOWLEDGE, Filter, Role, Row
+from memkraft.index.rows import CHAT, Filter, Role, Row
 from memkraft.markdown import names
-from memkraft.results import Hit
-from memkraft.text import budget, citing
-from memkraft.text.budget import Bullet, Section
+from memkraft.text import budget, render, times
+from memkraft.text.budget import Block, Bullet, Section
 from memkraft.text.citing import cite, short
 
 WORKING = "Agent Working Memory"
@@ -20,25 +22,9 @@ CHANNEL = "Channel Context"
 COMPLETED = "Completed Tasks (Channel)"
 HANDOFFS = "Handoffs Received"
 OTHERS = "Other Agents"
-CORE = "Core Notes"
-RELEVANT = "Relevant Memory"
-_PRIORITY = [TASK, HANDOFFS, WORKING, RELEVANT, CORE, CHANNEL, OTHERS, COMPLETED]
-_HITS = 12
+_PRIORITY = [TASK, HANDOFFS, PREFERENCES, WORKING, FACTS, RELEVANT, CORE, CHANNEL, OTHERS, COMPLETED]
 _COMPLETED_TASKS = 10
-
-
-class Wanted(NamedTuple):
-    agent: str | None
-    channel: str | None = None
-    task: str | None = None
-    max_history: int = 5
-    completed: bool = False
-    query: str = ""
-    scopes: tuple[str, ...] | None = None  # those that the caller named
-    speaker: str | None = None
-    budget: int = 2000
-    conversation: str = ""  # the id of the one that a brief is for
-    compacted: bool = False  # it has lost its own earlier turns
+T = TypeVar("T")
 
 
 def _team(gate: Gate, wanted: Wanted) -> tuple[list[Bullet], list[Row]]:
@@ -53,52 +39,6 @@ def _team(gate: Gate, wanted: Wanted) -> tuple[list[Bullet], list[Row]]:
         if text := "; ".join(filter(None, [agent["focus"], *doing])):
             bullets.append(Bullet(f"**{short(agent['agent_id'])}:**", text, len(bullets)))
     return bullets, [row for row in rows if wanted.completed and row.category == "completed"]
-
-
-def _core_notes(space: Workspace, scopes: tuple[str, ...], tokens: int, hits: list[Hit]) -> tuple[Section, set[str]]:
-    """The core notes that could fit, those that bear on the query first; and their paths."""
-    place = {hit["file"]: at for at, hit in reversed(list(enumerate(hits)))}
-
-    def query(gate: Gate) -> tuple[list[tuple[Row, list[str]]], int]:
-        rows = gate.rows(Filter(KNOWLEDGE, tiers=("core",)))
-        rows.sort(key=lambda row: (place.get(row.path, len(hits)), -row.created, row.path))
-        fitting = rows[: tokens // 8 + 1]
-        contents = gate.contents(fitting)
-        texts = {
-            number: [text.lstrip("# ") if role.isdigit() else text for _, role, text, _ in file.prose() or file]
-            for number, file in contents.items()
-        }
-        return [(row, texts[row.number]) for row in fitting if row.number in texts], len(rows) - len(fitting)
-
-    notes, more = read(space, query, scopes)
-    bullets: list[Bullet] = []
-    for row, parts in notes:
-        if row.kind == "facts":
-            with facts.sheets.reading(space, facts.sheets.beside(space, row.path).paths) as reader:
-                parts = [f"{fact['key']}: {fact['value']}" for fact in reader.current()]
-        if sum(map(len, parts)) > tokens // 4:  # it may be cut, so what bears on the query goes first
-            parts = list(dict.fromkeys([*(hit["snippet"] for hit in hits if hit["file"] == row.path), *parts]))
-        source = row.details.get("source")
-        text = "\n".join(parts)
-        bullets.append(Bullet(cite(row.name), text, len(bullets), row.trust, source, fetchable=True, id=row.name))
-    return Section(CORE, bullets, more), {row.path for row, _ in notes}
-
-
-def _knowledge(space: Workspace, wanted: Wanted, query: str) -> tuple[list[Section], set[str]]:
-    most = max(_HITS, min(wanted.budget // 150, 100))
-    hits: list[Hit] = []
-    if query:
-        admit = CURRENT._replace(context=False)
-        request = search.request.Request(query, Filter(scopes=wanted.scopes or ()), most * 2, admit, prose=True)
-        hits = search.finding.run(space, request).hits
-    hits = [hit for hit in hits if hit["score"] >= hits[0]["score"] * search.weights.WEIGHTS.weakest_in_prompt]
-    core, shown = _core_notes(space, wanted.scopes or (), wanted.budget, hits)
-    fresh: dict[object, Bullet] = {}
-    for hit in hits:
-        if hit["file"] not in shown:
-            fresh.setdefault((hit["snippet"], hit.get("entity")), citing.bullet(hit, len(fresh), terse=True))
-    best = list(fresh.values())
-    return [core, Section(RELEVANT, best[:most], len(best[most:]))], shown | {hit["file"] for hit in hits[:most]}
 
 
 def _task_and_scopes(gate: Gate, wanted: Wanted) -> tuple[Row | None, tuple[str, ...]]:
@@ -136,43 +76,75 @@ def _is_over(gate: Gate, task_id: str) -> bool:
     return bool(states) and set(states) == {"completed"}
 
 
-def gather(space: Workspace, wanted: Wanted) -> tuple[list[Section], set[str]]:
-    """The sections, and the paths of the notes that they show."""
-
-    def own_context(gate: Gate) -> tuple[Any, ...]:
-        task, scopes = _task_and_scopes(gate, wanted)
-        gate = gate.within(*scopes) if scopes else gate
-        own = logs.keys(gate, "agent", wanted.agent) if wanted.agent else None
-        handoffs = context.handoffs(context.state(own)) if own else []
-        handoffs = [entry for entry in handoffs if "task_id" not in entry or not _is_over(gate, str(entry["task_id"]))]
-        channel = logs.keys(gate, "channel", wanted.channel) if wanted.channel else None
-        return gate.scopes, task, task and logs.read(space, task.path), sections.keys(own), handoffs, channel
-
-    # Read together, so that a handoff is seen in both of its files or in neither.
-    scopes, task_row, task_log, working, handoffs, channel = space.consistently(lambda: read(space, own_context))
-    wanted = wanted._replace(scopes=scopes)
-    others, finished = read(space, lambda gate: _team(gate, wanted), scopes)
+def _work(gate: Gate, wanted: Wanted, task_row: Row | None) -> tuple[list[Section], str]:
+    """The sections on the agent, its channel, its task and its team; and the task's description."""
+    own = logs.keys(gate, "agent", wanted.agent) if wanted.agent else None
+    handoffs = context.handoffs(context.state(own)) if own else []
+    handoffs = [entry for entry in handoffs if "task_id" not in entry or not _is_over(gate, str(entry["task_id"]))]
+    working = sections.keys(own)
+    others, finished = _team(gate, wanted)
     done = [
-        Bullet(
-            cite(row.details["id"]), " → ".join(filter(None, [row.details["description"], row.details["latest"]])), at
-        )
-        for at, row in enumerate(finished[:_COMPLETED_TASKS])
+        Bullet(cite(details["id"]), " → ".join(filter(None, [details["description"], details["latest"]])), at)
+        for at, details in enumerate(row.details for row in finished[:_COMPLETED_TASKS])
     ]
     parts = [
         Section(WORKING, working),
-        Section(CHANNEL, sections.keys(channel)),
+        Section(CHANNEL, sections.keys(logs.keys(gate, "channel", wanted.channel) if wanted.channel else None)),
         Section(COMPLETED, done, len(finished) - len(done)),
     ]
-    query = wanted.query
-    if wanted.task and task_log and task_log.events:
-        task, earlier = logs.task_for_prompt(space, task_row.path, wanted.task, task_log, wanted.max_history)
+    description = ""
+    if wanted.task and task_row and (log := logs.read(gate.space, task_row.path)) and log.events:
+        task, earlier = logs.task_for_prompt(gate.space, task_row.path, wanted.task, log, wanted.max_history)
         notes = {str(entry.get("note")) for entry in handoffs}
-        parts.append(sections.task(task, context.chain(task_log), wanted.max_history, notes, earlier))
-        query += " " + task["description"][:2000]
+        parts.append(sections.task(task, context.chain(log), wanted.max_history, notes, earlier))
+        description = task["description"][:2000]
     passed = sections.handoffs(handoffs, wanted.task, {(bullet.label, bullet.text) for bullet in working})
-    known, shown = _knowledge(space, wanted, query.strip())
-    return [*parts, Section(HANDOFFS, passed), Section(OTHERS, others), *known], shown
+    return [*parts, Section(HANDOFFS, passed), Section(OTHERS, others)], description
 
 
-def inject(space: Workspace, wanted: Wanted) -> str:
-    return budget.assemble(gather(space, wanted)[0], wanted.budget, _PRIORITY.index).text
+def gathered(space: Workspace, wanted: Wanted, use: Callable[[Gate, list[Section], Knowledge], T]) -> T:
+    """Call `use` with the block's gate, its sections but for the talk, and what gives that."""
+    meaning = search.finding.meaning_of(space, wanted.query) if space.embed else None
+
+    def query(gate: Gate) -> T:
+        task, scopes = _task_and_scopes(gate, wanted)
+        admit = CURRENT._replace(together=wanted.scopes != EVERY_SCOPE, as_of=wanted.as_of and wanted.instant(space))
+        gate = (gate.within(*scopes) if scopes else gate).admitting(admit)
+        parts, description = _work(gate, wanted, task)
+        here = scope_map.followed(space, wanted.channel) if wanted.channel else next(iter(gate.scopes), None)
+        known = Knowledge(gate, wanted, here, f"{wanted.query} {description}".strip(), meaning)
+        preferences, core = known.preferences(), known.core_notes()
+        return use(gate, [preferences, *parts, known.facts(), core, known.relevant()], known)
+
+    # Read together, so that a handoff is seen in both of its files or in neither.
+    return space.consistently(lambda: read(space, query))
+
+
+def _heading(gate: Gate, wanted: Wanted, known: Knowledge) -> str:
+    now = times.moment(wanted.instant(gate.space), known.zone)
+    is_a_day = wanted.as_of and "T" not in wanted.as_of.text
+    today = f"{now:%A} {now.date() if is_a_day else times.clock_time(wanted.instant(gate.space), known.zone)}"
+    speaking = f"; {short(wanted.speaker, 60)} is speaking" if wanted.speaker else ""
+    return f"# Today is {today}{speaking}\n\n"
+
+
+def inject(space: Workspace, wanted: Wanted) -> Block:
+    """The block. The talk is sure of half its room, if it can use that, and gets all that the rest leaves."""
+
+    def assemble(gate: Gate, parts: list[Section], known: Knowledge) -> Block:
+        heading = _heading(gate, wanted, known)
+        heading = heading if render.cost(heading) <= wanted.budget else ""
+        room = wanted.budget * 4 - render.cost(heading)
+        parts = [part._replace(bullets=[one for one in part.bullets if not wanted.is_known(one.key)]) for part in parts]
+        rest = budget.assemble(parts, (room - min(known.talk_needs(), room // 2)) // 4, _PRIORITY.index)
+        talk = known.talk(room - render.cost(rest.text) - 1)
+        text = "\n".join(filter(None, [rest.text, talk.whole() if talk.bullets else ""]))
+        return Block(heading + text if text else heading[:-1] * bool(wanted.speaker), rest.bullets + talk.bullets)
+
+    for _ in range(3):
+        block = gathered(space, wanted, assemble)
+        paths = [path for bullet in block.bullets for path in bullet.paths]
+        if not space.index.recheck(paths):
+            break
+    space.record_access(paths)
+    return block

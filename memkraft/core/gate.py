@@ -4,7 +4,6 @@ Scope holds for every method. State (tentative, superseded, retired and so on) h
 by name finds a file in any state, and the caller shows that state.
 """
 
-import json
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from functools import cached_property
@@ -17,7 +16,7 @@ from memkraft.core.rights import ALL, EVERY_SCOPE, SHARED_ONLY
 from memkraft.core.supersession import Supersession, takes_effect
 from memkraft.core.workspace import Workspace
 from memkraft.index.contents import Contents
-from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Remark, Role, Row, Shelf
+from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Role, Row, Shelf
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import names
 from memkraft.markdown.names import RETIRED
@@ -40,6 +39,7 @@ class Admit(NamedTuple):
     commits: bool = True
     talk: bool = True
     context: bool = True  # tasks, channels and agents
+    together: bool = False  # its scopes are read in one place, so their facts are replayed as one
     as_of: int | None = None  # the instant at which a fact must hold, if not now
 
 
@@ -54,11 +54,6 @@ LIVE_STATES = ANY_STATE._replace(remains=False)
 def read(space: Workspace, query: "Callable[[Gate], T]", scopes: tuple[str, ...] = (), admit: Admit = CURRENT) -> T:
     """Run `query` on one state of the index. It may run again, and must neither write nor read anew."""
     return space.query(lambda snapshot: query(Gate(space, snapshot, scopes, admit)))
-
-
-def read_committed(space: Workspace, query: "Callable[[Gate], T]", scopes: tuple[str, ...], admit: Admit) -> T:
-    """As `read`, without what an open transaction has written, which has no postings to search yet."""
-    return space.index.read(lambda snapshot: query(Gate(space, snapshot, scopes, admit)))
 
 
 def may_read(space: Workspace, path: str) -> bool:
@@ -108,18 +103,16 @@ class Gate:
             scopes = rights.read
         is_narrow = scopes or rights.is_sealed
         self.scopes = (tuple(filter(rights.allows, scopes)) or SHARED_ONLY) if is_narrow else EVERY_SCOPE
-        self._is_one_place = rights.is_sealed or len(self.scopes) == 1
 
     def place(self, scope: str, asker: str | None = None) -> tuple[str, ...]:
         """A scope, and those that are open to it. What is open to a closed scope would tell who its members are."""
         is_closed = self.space.rights.is_sealed and scope != self.home and not self.covers(scope)
         return (scope,) if is_closed else (scope, *audience.open_to(self._snapshot, scope, asker))
 
-    def at(self, scope: str, asker: str | None, others: tuple[str, ...]) -> "Gate":
-        """A gate for a block that is read in `scope`: on that, what is open to it, and the `others`."""
-        other = self.within(*self.place(scope, asker), *others)
-        other._is_one_place = True
-        return other
+    def committed(self) -> "Gate":
+        """A gate without what an open transaction has written, which has no postings to search yet."""
+        is_overlaid = type(self._snapshot) is not Snapshot
+        return Gate(self.space, Snapshot(self._snapshot._db), self.scopes, self.admit) if is_overlaid else self
 
     def admitting(self, admit: Admit) -> "Gate":
         other = copy(self)
@@ -178,22 +171,18 @@ class Gate:
     def by_scope(self, wanted: Filter) -> list[tuple[Row, int]]:
         return self._snapshot.by_scope(self._narrowed(wanted))
 
-    def sizes(self, wanted: Filter) -> list[tuple[int, int, int]]:
-        """For each episode among the files: its number, and how many exchanges and words it has."""
-        return self._snapshot.sizes(self._narrowed(wanted))
-
     def conversations(self) -> dict[str | None, int]:
         """How many each scope has."""
         return self._snapshot.conversations(self._narrowed(Filter(("episode",))))
 
-    def stated_rules(self, limit: int) -> list[Remark]:
-        """About `limit` rules that were stated in the newest conversations."""
-        found = self._snapshot.spellings(self._narrowed(Filter(("episode",))), Role.RULE, limit)
-        return [Remark(*json.loads(spelled)) for spelled, row in found if not self._supersession.replacement(row)]
+    def having(self, role: Role, limit: int | None = None) -> list[Row]:
+        """The files that state a rule, or that always apply, as `role` says; the newest first."""
+        numbers = self._snapshot.having(role, self.scopes)
+        return self.rows(Filter(numbers=numbers), Order.NEWEST, limit) if numbers else []
 
     def has_talk(self) -> bool:
         """Whether there is any talk to read. It spares a folder of notes alone all the work on talk."""
-        return bool(self.terms.totals((Shelf.EPISODES,)).files)
+        return bool(self.terms.totals((Shelf.EPISODES,)).pieces)
 
     def version(self) -> int:
         """It changes whenever any passage does."""
@@ -227,6 +216,10 @@ class Gate:
             return found
         shown = {row.path for row in self._snapshot.files(Filter(scopes=self.scopes))}
         return [entry for entry in found if entry[0] in shown]
+
+    def has_keys(self, role: Role) -> bool:
+        """Whether any file has such a key, in any scope. It only spares a look-up."""
+        return self._snapshot.has_keys(role)
 
     def count_keys(self, role: Role) -> tuple[int, int]:
         return self._snapshot.count_keys(role, self.scopes)
@@ -279,11 +272,16 @@ class Gate:
         A reader of several separate scopes sees each one's facts beside the shared ones.
         """
         rows = self.files_of(names.entity_of(row.path))
-        return [one for one in rows if self._is_one_place or one.scope in (None, row.scope)]
+        is_one_place = self.admit.together or self.space.rights.is_sealed or len(self.scopes) == 1
+        return [one for one in rows if is_one_place or one.scope in (None, row.scope)]
 
     def contents(self, rows: Iterable[Row]) -> dict[int, Contents]:
         """By file number. `showable` says which passages of a facts file may be shown."""
         return self._snapshot.contents(rows)
+
+    def pieces(self, places: Collection[int]) -> dict[int, Contents]:
+        """By place, which is one of the `places` of a row that this gate has given."""
+        return self._snapshot.pieces(places)
 
     def showable(self, row: Row, contents: Contents) -> list[bool] | None:
         """For each passage of a facts file, whether it holds for this reader. None for any other file."""
@@ -292,9 +290,17 @@ class Gate:
         if len(paths := [one.path for one in self.view_of(row)]) < 2:
             return [not fact or self._holds(fact) for fact in contents.facts]
         with core.ledgers.opened(self.space, paths) as ledger:
-            instant = ledger.now(self.space.clock()) if self.admit.as_of is None else self.admit.as_of
-            holding = {facts.format.fact_id(span.fact) for span in ledger.holding(instant)}
+            holding = {facts.format.fact_id(span.fact) for span in ledger.holding(self.instant(ledger))}
         return [not fact or fact.id in holding for fact in contents.facts]
+
+    def instant(self, ledger: "facts.format.Ledger") -> int:
+        """When an entity's facts must hold."""
+        return ledger.now(self.space.clock()) if self.admit.as_of is None else self.admit.as_of
+
+    def statement(self, row: Row) -> str:
+        """A memory from its start, which is where it says what holds."""
+        contents = self.contents([row]).get(row.number)
+        return "\n".join(passage.text for passage in contents.prose()) if contents else ""
 
     def _holds(self, fact: FactPeriods) -> bool:
         instant = self.admit.as_of
@@ -328,12 +334,6 @@ class Gate:
             hit["entity"] = details["title"]
         if successor := self.superseded_by(row):
             hit["superseded_by"] = successor
-        if row.kind == "episode":
-            said, hit["exchange"] = contents.said(at)
-            hit["speaker"] = said.speaker
-            hit["said_at"] = times.moment(said.at, self.space.zone).isoformat(timespec="seconds")
-            hit["snippet"] = text.removeprefix(f"{said.speaker}: ")
-            hit["updated_at"] = times.stamp(said.at)
         return hit
 
 

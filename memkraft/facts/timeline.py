@@ -27,6 +27,8 @@ class Fact(NamedTuple):
     source: str | None
     file: str
     line: int
+    quote: str = ""
+    words: str = ""
 
 
 class Span(NamedTuple):

@@ -1,7 +1,7 @@
-"""One file's passages, packed into a row of the cache and unpacked column by column as they are needed."""
+"""The passages of one file or exchange, packed into a row of the cache and unpacked as they are needed."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,25 +9,31 @@ from memkraft.index.rows import FactPeriods, Passage, Said
 from memkraft.markdown import structure
 from memkraft.text import tokens
 
-EXCHANGE_START = "\f"  # white space, so that splitting a line into terms drops it
+_RUN_CHARS = 500
 
 
 class Packed(NamedTuple):
-    terms: str  # a line for the file's names and tags, then one for each passage
+    terms: str  # a line for the names and tags, then one for each passage
     roles: str
     lines: str
     texts: str
-    extras: str | None  # for each passage of a facts file its periods, and for each turn of an episode a `Said`
+    extras: str | None  # of a facts file, each passage's periods; of an exchange, a `Talk`
 
 
-def pack(name_terms: str, blocks: list[structure.Block], extras: list[FactPeriods | Said | None]) -> Packed:
+class Talk(NamedTuple):
+    """What an exchange has beside its lines."""
+
+    turns: list[Said]
+    traits: list[int]  # by line
+    is_request: bool
+
+
+def pack(name_terms: str, blocks: list[structure.Block], extras: Sequence[object], words: dict[int, str]) -> Packed:
+    """`words` are, by line, further ones by which a passage is found."""
     lines, roles, texts = zip(*blocks, strict=True)
-    term_lines = list(map(tokens.content_line, texts))
-    for extra in extras:
-        if isinstance(extra, Said) and extra.exchange:
-            term_lines[extra.start] = EXCHANGE_START + term_lines[extra.start]
+    searched = [f"{text} {words.get(line, '')}" for line, _, text in blocks] if words else texts
     return Packed(
-        "\n".join([name_terms, *term_lines]),
+        "\n".join([name_terms, *map(tokens.content_line, searched)]),
         "".join(roles),
         " ".join(map(str, lines)),
         "\0".join([text.replace("\0", " ") for text in texts]),
@@ -57,14 +63,34 @@ class Contents:
         return [fact and FactPeriods(*fact) for fact in json.loads(self._packed.extras or "[]")]
 
     @cached_property
-    def turns(self) -> list[Said]:
-        """Of an episode."""
-        return list(map(Said._make, json.loads(self._packed.extras or "[]")))
+    def talk(self) -> Talk:
+        """Of an exchange."""
+        turns, traits, is_request = json.loads(self._packed.extras or "")
+        return Talk(list(map(Said._make, turns)), traits, is_request)
 
-    def said(self, at: int) -> tuple[Said, str]:
-        """The turn that holds a passage of an episode, and the id of its exchange."""
-        so_far = [turn for turn in self.turns if turn.start <= at]
-        return so_far[-1], next(turn.exchange for turn in reversed(so_far) if turn.exchange)
+    def runs(self) -> list[range]:
+        """An exchange's lines in runs of about a paragraph, each within one turn. An action stands alone."""
+        starts = {turn.start for turn in self.talk.turns}
+        found: list[range] = []
+        size = 0
+        for at, text in enumerate(self.texts):
+            size += len(text)
+            if at in starts or size > _RUN_CHARS or self.roles[at] == structure.REFERENCE:
+                found.append(range(at, at))
+                size = len(text)
+            found[-1] = range(found[-1].start, at + 1)
+        return found
+
+    def text_of(self, run: range) -> str:
+        """A run of lines, broken where the file breaks them."""
+        joints = ("\n" if self.lines[at] != self.lines[at - 1] else " " for at in run[1:])
+        return self.texts[run.start] + "".join(map(str.__add__, joints, self.texts[run.start + 1 : run.stop]))
+
+    def only(self, run: range) -> "Contents":
+        """A run of lines as one passage."""
+        terms = "".join(self.term_lines[run.start : run.stop])
+        line = str(self.lines[run.start])
+        return Contents(Packed(f"{self.name_line}\n{terms}", structure.PROSE, line, self.text_of(run), None))
 
     def has_terms(self, spaced: str) -> bool:
         """Whether some line holds these terms, which are given with a space on each side."""

@@ -1,73 +1,154 @@
-"""What the index keeps of an episode's turns: passages, exchanges, stated rules, and errors. Pure."""
+"""What the index keeps of an episode's turns: their lines by exchange, stated rules, and errors. Pure."""
 
-import json
+import re
+from collections.abc import Iterator
+from datetime import timedelta, tzinfo
+from itertools import groupby
 
 from memkraft import limits
-from memkraft.index.rows import Details, Remark, Role, Said
+from memkraft.index import contents
+from memkraft.index.rows import Details, Remark, Role, Said, Trait
 from memkraft.markdown import structure
 from memkraft.talk import commands, format as episode, remarks
 from memkraft.talk.format import Turn
+from memkraft.text import times, tokens
+from memkraft.text.sentences import is_worded, sentences
+
+SPEAKER, DAY = "^", "@"  # how the terms start that say who speaks in an exchange, and when
+_BLOCK_CHARS = 200
+_MOST_RULES = 10  # of one turn
+_SMALL_TALK_CHARS = 40
+_FENCE = re.compile(r"\s*+(?:```|~~~)")
+_SAYS_NOTHING = re.compile(r"[-|:\s]*+$")  # a rule, or the line under a table's head
+_HEADING = re.compile(r"^#{1,6} ++(.{1,200}?):?$")
+_FIGURE = re.compile(r"\d")
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
+
+
+def _code(lines: list[tuple[int, str]]) -> Iterator[structure.Block]:
+    """A short block stays together, and so does a command that goes on over several lines."""
+    kept = [(number, line) for number, line in lines if line.strip() and not _FENCE.match(line)]
+    whole = "\n".join(line for _, line in kept)
+    at = 0
+    for piece in filter(None, [whole] if len(whole) <= _BLOCK_CHARS else re.split(r"(?<!\\)\n", whole)):
+        if len(piece) > structure.PASSAGE_CHARS:
+            yield from structure.split_long(piece, kept[at][0], structure.CODE)
+        else:
+            yield kept[at][0], structure.CODE, piece  # with its indent
+        at += piece.count("\n") + 1
+
+
+def _prose(lines: list[tuple[int, str]]) -> Iterator[structure.Block]:
+    """Sentence by sentence. A heading becomes a label, since an excerpt runs its lines together."""
+    for number, line in lines:
+        if not _SAYS_NOTHING.match(line):
+            yield from ((number, structure.PROSE, sentence) for sentence in sentences(_HEADING.sub(r"\1:", line)))
+
+
+def _words(turn: Turn) -> list[structure.Block]:
+    lines = turn.text.split("\n")
+    marked = zip(enumerate(lines, turn.line), structure.fenced(lines), strict=True)
+    runs = ((is_code, [line for line, _ in run]) for is_code, run in groupby(marked, lambda one: one[1]))
+    return [block for is_code, run in runs for block in (_code(run) if is_code else _prose(run))]
+
+
+def _is_small_talk(text: str) -> bool:
+    """A bare "no" has no terms, and is an answer all the same."""
+    said = tokens.content_terms(text)
+    return bool(said) and tokens.is_small_talk(said)
+
+
+def _traits(turn: Turn, words: list[structure.Block], *, is_answer: bool) -> Iterator[int]:
+    is_pasted = len(turn.text) >= limits.LONG_PROMPT_CHARS
+    of_turn = Trait.ANSWER * is_answer | Trait.SHORT_REPLY * episode.is_short_reply(turn.text)
+    for at, (_, form, text) in enumerate(words):
+        if form == structure.CODE:
+            yield of_turn | Trait.EXACT
+            continue
+        # People type a line above or below what they paste.
+        is_typed = turn.role == "user" and (not is_pasted or at in (0, len(words) - 1)) and is_worded(text)
+        yield (
+            of_turn
+            | Trait.TYPED * is_typed
+            | Trait.OPENING * (at == 0)
+            | Trait.SMALL_TALK * (len(text) < _SMALL_TALK_CHARS and _is_small_talk(text))
+            | Trait.EXACT * ("`" in text)
+            | Trait.QUESTION * text.endswith(("?", "？"))
+            | Trait.LEAD_IN * text.rstrip("*").endswith(":")
+            | Trait.FIGURE * bool(_FIGURE.search(text))
+            | Trait.FIRST_PERSON * bool(is_typed and _FIRST_PERSON.search(text))
+        )
+
+
+def _packed(exchange: episode.Exchange, name_terms: str, zone: tzinfo) -> contents.Packed:
+    spoken = [turn for turn in exchange.turns if turn.text]
+    # The agent's last words before each time that a person spoke again, and at the end.
+    answers = [list(run)[-1] for by_user, run in groupby(spoken, lambda turn: turn.role == "user") if not by_user]
+    blocks: list[structure.Block] = []
+    talk = contents.Talk([], [], exchange.is_request)
+    for turn in exchange.turns:
+        offset = (times.moment(turn.at, turn.zone or zone).utcoffset() or timedelta()) // timedelta(seconds=1)
+        talk.turns.append(Said(len(blocks), episode.turn_id(turn), turn.speaker, turn.role == "user", turn.at, offset))
+        words = _words(turn) or ([] if turn.actions else [(turn.line, structure.PROSE, turn.text[:_BLOCK_CHARS])])
+        blocks += [*words, *((turn.line, structure.REFERENCE, action) for action in turn.actions)]
+        talk.traits.extend(_traits(turn, words, is_answer=turn in answers))
+        talk.traits.extend(Trait.ACTION | Trait.EXACT * action.startswith("ran: ") for action in turn.actions)
+    named = {SPEAKER + term for turn in spoken if turn.is_named for term in tokens.content_terms(turn.speaker)}
+    labels = " ".join([f"{DAY}{talk.turns[0].day}", *sorted(named)])
+    return contents.pack(f"{name_terms}{labels} ", blocks, talk, {})
 
 
 class Indexed:
-    def __init__(self, turns: list[Turn]) -> None:
-        self.instants = [turn.at for turn in turns]
+    """The details, keys and pieces of an episode's turns."""
+
+    def __init__(self, turns: list[Turn], *, is_chat: bool) -> None:
         self.details: Details = {"turns": len(turns), "started": turns[0].at if turns else 0}
-        # A turn that gives only its role, "user", names nobody.
-        self.speakers = {turn.speaker for turn in turns if turn.role == "user" and turn.is_named}
-        self.keys: dict[tuple[str, Role], str | None] = {}
-        self.blocks: list[structure.Block] = []
-        self.extras: list[Said] = []
-        self._exchange = ""
-        self._refused = ""
+        # Outside a channel, a turn that gives only its role, "user", names nobody.
+        self.speakers = {turn.speaker for turn in turns if turn.role == "user" and (is_chat or turn.is_named)}
+        self.keys: dict[tuple[str, Role], None] = {}
+        self.exchanges = episode.exchanges(turns)
+        self.details["exchanges"] = len(self.exchanges)
         for turn in turns:
             self._for_capture(turn)
-        for turn, is_request in episode.standing_turns(turns):
-            self._passages(turn, is_request)
-            if turn.role == "user":
-                self._rules(turn)
-            self._actions(turn)
+        for exchange in self.exchanges:
+            self._rules(exchange)
+            for turn in exchange.turns:
+                self._look_ups(turn)
         if title := episode.purpose(turns):
             self.details["title"] = episode.one_line(title, 100)
+
+    def packed(self, name_terms: str, zone: tzinfo) -> list[contents.Packed]:
+        """A piece for each exchange. The first stands for the file's names too."""
+        return [_packed(exchange, " " if at else name_terms, zone) for at, exchange in enumerate(self.exchanges)]
 
     def _for_capture(self, turn: Turn) -> None:
         """Add the keys by which a later capture knows what is stored already."""
         self.keys |= {(key, Role.TURN): None for key in turn.identities}
         if len(turn.key) == episode.PLACE_KEY_CHARS and turn.timed:
             self.details["earlier_until"] = turn.at
-        is_long = len(turn.text) >= limits.LONG_PROMPT_CHARS
-        if turn.role == "user" and (is_long or "\n" in turn.text):
+        if turn.role == "user" and (len(turn.text) >= limits.LONG_PROMPT_CHARS or "\n" in turn.text):
+            role = Role.PROMPT_LINE if len(turn.text) >= limits.LONG_PROMPT_CHARS else Role.SHORT_PROMPT_LINE
             for key in filter(None, map(episode.line_key, turn.text.split("\n")[:500])):
-                self.keys[key, Role.PROMPT_LINE if is_long else Role.SHORT_PROMPT_LINE] = None
+                self.keys[key, role] = None
 
-    def _passages(self, turn: Turn, is_request: bool) -> None:
-        """They read as those of a transcript typed into a note."""
-        blocks = [(line, structure.PROSE, text) for line, _, text in structure.passages(turn.text, turn.line)]
-        if blocks:
-            blocks[0] = (blocks[0][0], structure.PROSE, f"{turn.speaker}: {blocks[0][2]}")
-        blocks += [(turn.line, structure.REFERENCE, action) for action in turn.actions]
-        if not blocks:
-            return
-        opened = episode.exchange_id(turn) if is_request or not self.blocks else ""
-        if opened:
-            self._exchange = opened
-            self.keys[opened, Role.EXCHANGE] = None
-        self.extras.append(Said(len(self.blocks), turn.speaker, turn.role == "user", turn.at, opened, is_request))
-        self.blocks += blocks
+    def _rules(self, exchange: episode.Exchange) -> None:
+        refused = ""
+        for turn in exchange.turns:
+            reason = remarks.reason(turn.text) if refused and turn.role == "user" else ""
+            stated = [reason] if reason else remarks.rules(turn.text) if turn.role == "user" else []
+            for text in stated[:_MOST_RULES]:
+                remark = Remark(
+                    text, turn.speaker, turn.at, episode.turn_id(exchange.turns[0]), refused if reason else ""
+                )
+                self.details.setdefault("rules", []).append(remark)
+            refusals = [action.partition(": ")[2] for action in turn.actions if action.startswith("refused: ")]
+            # A refusal may end the turn too. What is said to a plan only corrects that plan.
+            if not any(action.startswith("interrupted: ") for action in turn.actions):
+                refused = refusals[-1][:200] if refusals and refusals[-1] != "the plan" else ""
 
-    def _rules(self, turn: Turn) -> None:
-        reason = remarks.reason(turn.text) if self._refused else ""
-        for number, text in enumerate([reason] if reason else remarks.rules(turn.text)):
-            remark = Remark(text, turn.speaker, turn.at, self._exchange, self._refused if reason else "")
-            self.keys[f"{turn.key} {number}", Role.RULE] = json.dumps(remark)
-
-    def _actions(self, turn: Turn) -> None:
-        refusals = [action.partition(": ")[2] for action in turn.actions if action.startswith("refused: ")]
-        # A refusal may end the turn too. What is said to a plan only corrects that plan.
-        if not any(action.startswith("interrupted: ") for action in turn.actions):
-            self._refused = refusals[-1][:200] if refusals and refusals[-1] != "the plan" else ""
-        for action in turn.actions:
-            if action.startswith(episode.ERROR) and (
-                known_by := commands.signature(action.removeprefix(episode.ERROR))
-            ):
-                self.keys[known_by, Role.ERROR] = None
+    def _look_ups(self, turn: Turn) -> None:
+        """Add the keys that lead to a turn: its id, and the errors that it met."""
+        if turn.text or turn is self.exchanges[0].turns[0]:
+            self.keys[episode.turn_id(turn), Role.EXCHANGE] = None
+        errors = (action.removeprefix(episode.ERROR) for action in turn.actions if action.startswith(episode.ERROR))
+        self.keys |= {(known_by, Role.ERROR): None for known_by in map(commands.signature, errors) if known_by}

@@ -11,7 +11,7 @@ from typing import Any
 from memkraft import agents, facts, index, talk
 from memkraft.errors import MemKraftError
 from memkraft.index import contents
-from memkraft.index.rows import SAID, Details, FactPeriods, Role, Said, Size
+from memkraft.index.rows import CHAT, SAID, Details, FactPeriods, Role
 from memkraft.markdown import frontmatter, names, scanner, standing, structure
 from memkraft.markdown.document import Problem, conflict, decode
 from memkraft.text import render, times, tokens
@@ -21,6 +21,7 @@ _OWN = frozenset(
     "id tier status scope trust supersedes kind created date evidence confirmed_at confirmed_by "  # noqa: SIM905
     "title tags tag aliases alias sources keywords updated modified edited_by".split()
 )
+_OF_MEMORIES = {"author", "source", "quote", "turns", "always", "cues", "about"}
 _SUMMARY_CHARS = 600
 
 
@@ -50,9 +51,10 @@ def _record_key(name: str, path: str) -> str | None:
 
 
 class Extract:
-    def __init__(self, path: str, past: Sequence[str] = ()) -> None:
+    def __init__(self, path: str, zone: tzinfo, past: Sequence[str] = ()) -> None:
         """`past` are the texts of a task's files in the history."""
         self.path = self.name = path
+        self._zone = zone
         self._past = past
         self.origin = names.unarchived(path)
         self.kind = names.kind_of(self.origin)
@@ -65,22 +67,22 @@ class Extract:
         self.details: Details = {}
         self.keys: dict[tuple[str, Role], tuple[str | None, int]] = {}
         self.blocks: list[structure.Block] = []
-        self.extras: list[FactPeriods | Said | None] = []
-        self.size = Size(0, 0)  # known once it is packed
+        self.extras: list[FactPeriods | None] = []
         self.problems: list[Problem] = []
         self._failure: MemKraftError | None = None
         self._names: list[str] = []
-        self._days: set[int] = set()
+        self._words: dict[int, str] = {}
+        self._talk: index.episodes.Indexed | None = None
         self._key(Role.STEM, names.stem(self.origin))
 
     @classmethod
     def of(cls, path: str, data: bytes | MemKraftError, zone: tzinfo, past: Sequence[str] = ()) -> Extract:
         """A file that cannot be read keeps its name in the index, so that links to it still resolve."""
-        extract = cls(path, past)
+        extract = cls(path, zone, past)
         try:
             if not isinstance(data, bytes):
                 raise data
-            extract.read(decode(data, path).text, zone)
+            extract.read(decode(data, path).text)
         except MemKraftError as error:
             extract._failure = error
             extract.standing = standing.of_unreadable()
@@ -101,24 +103,33 @@ class Extract:
         self._key(role, text[:1000])
         self._names.append(text)
 
-    def read(self, text: str, zone: tzinfo) -> None:
+    def read(self, text: str) -> None:
         parsed = frontmatter.parse(text)
         self.standing = standing.read(text, parsed)
         self.problems += filter(None, [*parsed.problems, conflict(text), self.standing.damage])
         self._properties(parsed)
-        self._dates(parsed.folded, zone)
+        self._dates(parsed.folded)
         if self.kind in ("note", "memory"):
             self._note(text, parsed)
         elif self.kind == "episode":
-            self._episode(parsed, zone)
+            self._episode(parsed)
         elif self.kind == "facts":
-            self._facts(text, zone)
+            self._facts(text)
             self._between_entries(parsed)
         else:
-            self._log(text, zone)
+            self._log(text)
             self._between_entries(parsed)
         if self.origin != self.path:
-            dropped = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.RULE, Role.ERROR, Role.MEMBER)
+            dropped = (
+                Role.LINK,
+                Role.FILE_LINK,
+                Role.TAG,
+                Role.HOLDER,
+                Role.RULE,
+                Role.ERROR,
+                Role.MEMBER,
+                Role.STANDING,
+            )
             self.keys = {key: place for key, place in self.keys.items() if key[1] not in dropped}
             self.blocks = []
             self.extras = []
@@ -165,17 +176,37 @@ class Extract:
         self.category = next((names.fold(kind) for kind in kinds if kind), None)
         if self.category and self.kind in ("note", "memory"):
             self._names.append(self.category)
+        if self.kind in ("note", "memory") and (self.category == "preference" or given.get("always") is True):
+            self.keys[self.standing.scope or "", Role.STANDING] = (None, 0)
+        if self.kind == "memory":
+            self._learned(parsed)
 
-    def _dates(self, given: dict[str, Any], zone: tzinfo) -> None:
-        written = (times.read(frontmatter.one(given[key]), zone) for key in ("date", "created") if key in given)
+    def _learned(self, parsed: frontmatter.Parsed) -> None:
+        """Read what a memory says of where it comes from, whose it is, and when it is needed."""
+        if turns := frontmatter.many(parsed.folded.get("turns")):
+            self._rests_on(turns)
+            self.details["occasions"] = len(turns)
+        if cues := frontmatter.many(parsed.folded.get("cues")):
+            self._names += cues
+            self.details["cues"] = cues[:20]
+        if about := frontmatter.one(parsed.folded.get("about")):
+            self.details["about"] = about[:1000]
+
+    def _rests_on(self, sources: list[str]) -> None:
+        self.keys |= {(source, Role.RESTS_ON): (None, 0) for source in sources if talk.format.is_turn_id(source)}
+
+    def _dates(self, given: dict[str, Any]) -> None:
+        written = (times.read(frontmatter.one(given[key]), self._zone) for key in ("date", "created") if key in given)
         when = next((when for when in written if when and len(when.text) >= 10), None)
-        if when := when or (None if self.kind == "memory" else times.in_path(self.origin, zone)):
-            self.day = times.moment(when.start, zone).toordinal()
+        if when := when or (None if self.kind == "memory" else times.in_path(self.origin, self._zone)):
+            self.day = times.moment(when.start, self._zone).toordinal()
             self.created = when.start
         stated = (
             frontmatter.one(given[key]) for key in ("created", "updated", "modified", "confirmed_at") if key in given
         )
-        if instants := [when.start for text in stated if (when := times.read(text, zone)) and len(when.text) >= 10]:
+        if instants := [
+            when.start for text in stated if (when := times.read(text, self._zone)) and len(when.text) >= 10
+        ]:
             self.details["updated"] = max(instants)
 
     def _links(self, text: str, first_line: int = 1) -> None:
@@ -191,7 +222,7 @@ class Extract:
         for tag in scanner.hashtags(parsed.body):
             self._key(Role.TAG, tag)
         body = structure.passages(parsed.body, parsed.body_line + 1)
-        own = _OWN | {"author", "source", "quote"} if self.kind == "memory" or self.standing.trust else _OWN
+        own = _OWN | _OF_MEMORIES if self.kind == "memory" or self.standing.trust else _OWN
         if isinstance(parsed.folded.get("exact"), dict):  # a framework adapter's copy of its data
             own |= {"exact"}
         if shown := [e for e in parsed.entries if e.key.lower() not in own and e.value not in (None, [], "")]:
@@ -214,27 +245,30 @@ class Extract:
         if body and body[0][1] == "1" and self.kind != "memory":
             self._key(Role.TITLE, body[0][2][2:1000])
 
-    def _episode(self, parsed: frontmatter.Parsed, zone: tzinfo) -> None:
+    def _episode(self, parsed: frontmatter.Parsed) -> None:
         """Links and tags in talk are only talk."""
-        said = index.episodes.Indexed(talk.format.parse(parsed.body, parsed.body_line + 1))
+        turns = talk.format.parse(parsed.body, parsed.body_line + 1)
+        said = self._talk = index.episodes.Indexed(turns, is_chat=self.category == CHAT)
         part = parsed.folded.get("part")
         self.details = said.details | self.details
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "part": part if isinstance(part, int) else 1}
         self.keys |= {key: (spelled, 0) for key, spelled in said.keys.items()}
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
+        if "rules" in self.details:
+            self.keys[self.standing.scope or "", Role.RULE] = (None, 0)
+        if isinstance(learned := parsed.folded.get(talk.format.LEARNED), int):
+            self.details["learned"] = learned
         if self.standing.scope and said.speakers:
             self.keys[self.standing.scope, Role.SPEAKERS] = (json.dumps(sorted(said.speakers)), 0)
         if self.standing.status not in ("tentative", *names.RETIRED):
             self.standing = self.standing._replace(status=SAID)
-        self.blocks += said.blocks
-        self.extras += said.extras
-        self._days = {times.moment(instant, zone).toordinal() for instant in said.instants}
-        if said.instants:
-            self.created = self.details["updated"] = max(said.instants)
-            self.day = min(self._days)
+        if turns:
+            self.created = self.details["updated"] = max(turn.at for turn in turns)
+            first = min(turns, key=lambda turn: turn.at)
+            self.day = times.moment(first.at, first.zone or self._zone).toordinal()
 
-    def _facts(self, text: str, zone: tzinfo) -> None:
-        sheet = facts.format.Sheet(self.path, text, zone)
+    def _facts(self, text: str) -> None:
+        sheet = facts.format.Sheet(self.path, text, self._zone)
         self.problems += sheet.problems
         self.details["title"] = sheet.entity or names.stem(self.origin)
         self._name(Role.TITLE, self.details["title"])
@@ -246,19 +280,21 @@ class Extract:
         for key in sheet.by_key:
             periods: dict[int, list[int]] = {}
             timeline = sheet.timeline(key)
+            self._rests_on([fact.source for fact in sheet.by_key[key] if fact.source])
+            self._words |= {fact.line: fact.words for fact in timeline.asserted if fact.words}
             for span in timeline.spans():
                 periods.setdefault(span.fact.line, []).extend(span[:2])
             for fact in timeline.asserted:
                 if fact.line in periods:
                     self._links(fact.value, fact.line)
                     if key == facts.format.ALIAS:
-                        self._key(Role.ALIAS, fact.value[:1000])
+                        self._name(Role.ALIAS, fact.value)
                         self.details.setdefault("aliases", []).append(fact.value)
                     pieces = self._entry(fact.line, f"{key}: {fact.value}")
                     fact_id = facts.format.fact_id(fact)
                     self.extras += [FactPeriods(fact_id, periods[fact.line], sheet.last_stamp)] * pieces
 
-    def _log(self, text: str, zone: tzinfo) -> None:
+    def _log(self, text: str) -> None:
         log = agents.format.parse(text, self.origin)
         self._belongs_to(log.scope)
         self.problems += log.problems
@@ -266,18 +302,18 @@ class Extract:
         self._names.append(self.details["id"])
         if log.last > 0:
             self.details["updated"] = log.last
-        for line, key, value in self._task(log, zone) if self.kind == "task" else self._keys(log):
+        for line, key, value in self._task(log) if self.kind == "task" else self._keys(log):
             for part in agents.format.strings(value):
                 self._links(part, line)
             self._entry(line, f"{key}: {render.prose(value)}")
 
-    def _task(self, log: agents.format.Log, zone: tzinfo) -> list[tuple[int, str, Any]]:
+    def _task(self, log: agents.format.Log) -> list[tuple[int, str, Any]]:
         task = agents.format.task(log, self.details["id"])
         self.channel = task["channel_id"] or None
         self.category = task["status"]
         if log.events:
             self.created = log.events[0].at
-            self.day = times.moment(log.last, zone).toordinal()
+            self.day = times.moment(log.last, self._zone).toordinal()
         self.details |= {"is_channels": True} if log.scope and not log.names_scope else {}
         self.details["agent"] = task["agent"]
         self.details["description"] = task["description"][:_SUMMARY_CHARS]
@@ -328,19 +364,16 @@ class Extract:
         self.blocks += pieces
         return len(pieces)
 
-    def packed(self) -> contents.Packed | None:
-        """None for a file that search leaves out."""
+    def packed(self) -> list[contents.Packed]:
+        """The file's pieces. One that search leaves out has none."""
         if self.origin != self.path or self.standing.scope == names.UNREADABLE:
-            return None
+            return []
+        name_terms = tokens.term_line(" ".join(self._names))
+        if self._talk:
+            return self._talk.packed(name_terms, self._zone)
         if not self.blocks and self.kind == "note":
             self.blocks = [(1, structure.PROPERTY, self.details.get("title") or names.stem(self.path))]
-        if not self.blocks:
-            return None
-        name_terms = tokens.term_line(" ".join(self._names))
-        for ordinal in sorted(self._days) or filter(None, [self.day]):
-            day = date.fromordinal(ordinal).isoformat()
+        if self.day:
+            day = date.fromordinal(self.day).isoformat()
             name_terms += f"@{day} @{day[:7]} "
-        packed = contents.pack(name_terms, self.blocks, self.extras)
-        if self.kind == "episode":
-            self.size = Size(packed.terms.count(contents.EXCHANGE_START), packed.terms.count(" ") - len(self.blocks))
-        return packed
+        return [contents.pack(name_terms, self.blocks, self.extras, self._words)] if self.blocks else []

@@ -20,7 +20,7 @@ from memkraft import index
 from memkraft.errors import MemKraftError, StorageError, warn
 from memkraft.index import schema, sweep
 from memkraft.index.database import CLOSING, Database, close_abandoned
-from memkraft.index.snapshot import Snapshot
+from memkraft.index.snapshot import EVERY_FILE, Snapshot
 from memkraft.markdown import ignore
 from memkraft.markdown.ignore import Conventions
 from memkraft.markdown.names import CACHE
@@ -144,7 +144,7 @@ class Index:
         self.read(lambda snapshot: None)
         own = [self.database]
         if os.path.exists(self.vector_database.path):
-            keys = self.read(lambda snapshot: set(map(index.vectors.key_of, snapshot.texts())))
+            keys = self.read(lambda snapshot: {index.vectors.key_of(one[2]) for one in snapshot.passages(EVERY_FILE)})
             self.vectors(lambda cache: cache.drop_all_but(keys))
             own.append(self.vector_database)
         with self._store.steady(), self._mutex:

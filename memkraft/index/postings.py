@@ -1,7 +1,6 @@
 """Posting lists: the files that hold a term, and changes to them.
 
-A posting is 64 bits: the file's number (32), an exchange's (16), the class of its length (8) and the term's count (8).
-An episode has a posting for each exchange, from 1 on. Its names, and any other file, have the one numbered 0.
+A posting is 64 bits: the place of a file or exchange (48), the class of its length (8) and the term's count (8).
 """
 
 from __future__ import annotations
@@ -11,19 +10,16 @@ import sys
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator
-from itertools import compress
+from collections.abc import Iterator
 from typing import TypeAlias
 
 from memkraft.index import schema
-from memkraft.index.contents import EXCHANGE_START
 from memkraft.index.rows import Shelf
 
 Block = tuple[str, int, int]  # its scope, shelf and number
 Lists: TypeAlias = "defaultdict[str, array[int]]"
-_PIECE_CHARS = 400_000
-MOST_EXCHANGES = 0xFFFF
-_NEW_BLOCK = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, 0, 0, 0, 0)"
+_STRETCH_CHARS = 400_000
+_NEW_BLOCK = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, 0, 0, 0)"
 
 
 def _lists() -> Lists:
@@ -43,11 +39,6 @@ class PostingList:
         """As `numbers`, with the exchange in 16 further bits."""
         return map((16).__rrshift__, self._packed.cast("Q"))
 
-    def within(self, numbers: Container[int]) -> PostingList:
-        """Those of these files."""
-        kept = compress(self._packed.cast("Q"), map(numbers.__contains__, self.numbers))
-        return PostingList(array("Q", kept).tobytes())
-
     def __len__(self) -> int:
         return len(self.numbers)
 
@@ -66,42 +57,37 @@ class PostingChanges:
         self._db = db
         self._added: defaultdict[Block, Lists] = defaultdict(_lists)
         self._removed: defaultdict[Block, Lists] = defaultdict(_lists)
-        self._totals: defaultdict[Block, list[int]] = defaultdict([0, 0, 0, 0].copy)
+        self._totals: defaultdict[Block, list[int]] = defaultdict([0, 0, 0].copy)
         self._last_added = 0
         self._is_in_order = True
 
-    def add(self, number: int, scope: str | None, shelf: Shelf, terms: str) -> None:
-        self._is_in_order &= number > self._last_added
-        self._last_added = number
-        self._count(number, scope, shelf, terms, 1)
+    def add(self, place: int, scope: str | None, shelf: Shelf, terms: str) -> None:
+        self._is_in_order &= place > self._last_added
+        self._last_added = place
+        self._count(place, scope, shelf, terms, 1)
 
-    def remove(self, number: int, scope: str | None, shelf: Shelf, terms: str) -> None:
-        self._count(number, scope, shelf, terms, -1)
+    def remove(self, place: int, scope: str | None, shelf: Shelf, terms: str) -> None:
+        self._count(place, scope, shelf, terms, -1)
 
-    def _count(self, number: int, scope: str | None, shelf: Shelf, terms: str, sign: int) -> None:
-        block = (scope or "", int(shelf), schema.block_of(number, shelf))
-        total = 0
-        for exchange, piece in enumerate(terms.split(EXCHANGE_START, MOST_EXCHANGES)):
-            place = number << 32 | exchange << 16
-            if len(piece) > _PIECE_CHARS:
-                total += piece.count(" ")
-                self._count_in_pieces(block, place | schema.length_class(piece.count(" ")) << 8, piece, sign)
-                continue
-            words = piece.split()
-            total += len(words)
-            base = place | schema.length_class(len(words)) << 8
-            lists = (self._added if sign > 0 else self._removed)[block]
-            for term, count in Counter(words).items():
-                lists[term].append(base + (count if count < 255 else 255))
-        for at, amount in enumerate((1, total, terms.count("\n"), exchange or 1)):
+    def _count(self, place: int, scope: str | None, shelf: Shelf, terms: str, sign: int) -> None:
+        block = (scope or "", int(shelf), schema.block_of(place >> 16, shelf))
+        words = terms.split() if len(terms) <= _STRETCH_CHARS else []
+        length = len(words) or terms.count(" ")
+        base = place << 16 | schema.length_class(length) << 8
+        if len(terms) > _STRETCH_CHARS:
+            self._count_in_stretches(block, base, terms, sign)
+        lists = (self._added if sign > 0 else self._removed)[block]
+        for term, count in Counter(words).items():
+            lists[term].append(base + (count if count < 255 else 255))
+        for at, amount in enumerate((1, length, terms.count("\n"))):
             self._totals[block][at] += sign * amount
 
-    def _count_in_pieces(self, block: Block, base: int, terms: str, sign: int) -> None:
-        """A huge file may have millions of distinct terms. Each gets the count of the first piece that has it."""
+    def _count_in_stretches(self, block: Block, base: int, terms: str, sign: int) -> None:
+        """A huge file may have millions of distinct terms. Each gets the count of the first stretch that has it."""
         start, block_id = 0, self._id_of(block)
         while start < len(terms):
             self._write_lists()
-            end = terms.find(" ", start + _PIECE_CHARS) + 1 or len(terms)
+            end = terms.find(" ", start + _STRETCH_CHARS) + 1 or len(terms)
             for term, count in Counter(terms[start:end].split()).items():
                 listed = base >> 16 in PostingList(self._stored(block_id, term)).places()
                 if listed != (sign > 0):
@@ -132,10 +118,10 @@ class PostingChanges:
     def write(self) -> None:
         self._write_lists()
         changed = [(*totals, self._id_of(block)) for block, totals in self._totals.items()]
-        added = "files = files+?, words = words+?, passages = passages+?, pieces = pieces+?"
+        added = "pieces = pieces+?, words = words+?, passages = passages+?"
         self._db.executemany(f"UPDATE blocks SET {added} WHERE id = ?", changed)
         # A forgotten scope's name must not stay behind.
-        self._db.executemany("DELETE FROM blocks WHERE id = ? AND files = 0", [one[-1:] for one in changed])
+        self._db.executemany("DELETE FROM blocks WHERE id = ? AND pieces = 0", [one[-1:] for one in changed])
         if changed:
             self._db.execute("UPDATE state SET version = random()")
 

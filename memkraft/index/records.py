@@ -30,7 +30,7 @@ class Record(NamedTuple):
     keys: list[tuple[object, ...]]
     scope: str | None
     shelf: Shelf
-    body: Packed | None
+    pieces: list[Packed]
     warnings: list[str]
 
 
@@ -41,16 +41,16 @@ def of_files(files: list[Changed], zone: tzinfo) -> list[Record]:
     return list(map(of_extract, files, extracts, bodies))
 
 
-def of_extract(file: Changed, found: Extract, body: Packed | None = None) -> Record:
+def of_extract(file: Changed, found: Extract, pieces: list[Packed]) -> Record:
     kind = found.kind if found.origin == found.path else "tombstone"
     standing = (found.tier, found.standing.status, found.standing.scope, found.standing.trust)
     dates = (file.modified, file.modified if found.created is None else found.created, found.day)
     details = json.dumps(found.details) if found.details else None
     place = (file.path[: file.path.rfind("/") + 1], file.stamp, file.digest, found.channel)
-    row = (file.number, file.path, kind, found.name, *standing, *dates, found.category, details, *place, *found.size)
+    row = (file.number, file.path, kind, found.name, *standing, *dates, found.category, details, *place)
     scope = found.standing.scope or ""
     # SQLite binds a plain number far more quickly than a member of an enum.
     keys: list[tuple[object, ...]] = [
         (key, int(role), scope, file.number, *at) for (key, role), at in found.keys.items()
     ]
-    return Record(file.number, row, keys, scope, Shelf.of(found.kind), body, found.warnings())
+    return Record(file.number, row, keys, scope, Shelf.of(found.kind), pieces, found.warnings())

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from datetime import date, timedelta, timezone
 from enum import IntEnum
 from typing import NamedTuple, TypedDict, cast
 
@@ -13,6 +14,7 @@ LIVE = (*KNOWLEDGE, "episode", "channel", "task", "agent")
 SAID = "said"
 # The kind of an episode that holds a channel's messages.
 CHAT = "chat"
+_FIRST_DAY = date(1970, 1, 1).toordinal()
 
 
 class Shelf(IntEnum):
@@ -44,14 +46,16 @@ class Role(IntEnum):
     FILE_LINK = 11  # a markdown link
     RECORD = 12  # a decision record's folder and number
     PROMPT_LINE = 13  # a line of one of its long prompts
-    EXCHANGE = 14  # the id of one of its exchanges
-    RULE = 15  # spelled: a `Remark` that states a rule, or the reason for a refusal
+    EXCHANGE = 14  # the id of one of its turns
+    RULE = 15  # the scope of an episode in which a rule is stated
     SOURCE = 16  # where a memory came from, such as a commit
     ERROR = 17  # the signature of an error that a command met
     SHORT_PROMPT_LINE = 18  # a line of one of its other prompts of several lines
     MEMBER = 19  # someone on a channel's list of members
     SPEAKERS = 20  # an episode's scope; spelled: the people who speak in it, as JSON
     ENTITY = 21  # what the facts files of one entity have in common
+    RESTS_ON = 22  # the id of a turn that a memory, or one of the file's facts, was learned from
+    STANDING = 23  # the scope of a preference, or of a memory that always applies
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)
@@ -77,8 +81,14 @@ class Details(TypedDict, total=False):
     aliases: list[str]  # that its facts give
     members: list[str]  # of a channel
     focus: list[tuple[int, str, str]]  # an agent's last focus in each scope, with its time; "" is no scope
+    about: str  # the person whose preference a memory is
+    cues: list[str]  # on which it is needed
+    occasions: int  # on how many it has come up
     part: int  # of an episode
     turns: int
+    exchanges: int
+    rules: list["Remark"]
+    learned: int  # how many turns of its conversation a model has read
     started: int
     earlier_until: int  # the time of the last turn that release 0.2.0 stored in it
 
@@ -103,6 +113,11 @@ class Row(NamedTuple):
     @property
     def details(self) -> Details:
         return cast("Details", json.loads(self.packed_details) if self.packed_details else {})
+
+    @property
+    def places(self) -> range:
+        """The places of its pieces in the index. An episode has a piece for each exchange, and any other file one."""
+        return range(self.number << 16, (self.number << 16) + self.details.get("exchanges", 1))
 
     @property
     def is_conversation(self) -> bool:
@@ -158,14 +173,39 @@ class FactPeriods(NamedTuple):
 
 
 class Said(NamedTuple):
-    """A turn of an episode."""
+    """A turn of an exchange."""
 
-    start: int  # its first passage
+    start: int  # its first line
+    id: str
     speaker: str
     by_user: bool
     at: int
-    exchange: str  # the id of the exchange that starts here, if one does. A file always starts one.
-    is_request: bool
+    offset: int  # of the clock where it was said, in seconds
+
+    @property
+    def zone(self) -> timezone:
+        return timezone(timedelta(seconds=self.offset))
+
+    @property
+    def day(self) -> int:
+        """As an ordinal, by that clock."""
+        return (self.at // 1_000_000 + self.offset) // 86_400 + _FIRST_DAY
+
+
+class Trait:
+    """What can be told of a line of talk before any query. Each is a bit."""
+
+    ACTION = 1
+    ANSWER = 2  # of the agent's last words, and no remark along the way
+    TYPED = 4  # a person wrote it, and did not paste it
+    OPENING = 8  # the first of its turn
+    SHORT_REPLY = 16
+    SMALL_TALK = 32
+    EXACT = 64  # code, a name in backticks, or a command that worked
+    QUESTION = 128
+    LEAD_IN = 256  # it ends with a colon
+    FIGURE = 512
+    FIRST_PERSON = 1024
 
 
 class Remark(NamedTuple):
@@ -176,13 +216,6 @@ class Remark(NamedTuple):
     at: int
     exchange: str
     refused: str = ""  # what it is the reason for refusing
-
-
-class Size(NamedTuple):
-    """Of an episode."""
-
-    exchanges: int
-    words: int
 
 
 class Passage(NamedTuple):

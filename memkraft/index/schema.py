@@ -6,7 +6,7 @@ import sys
 from memkraft.index.rows import Shelf
 
 # Raise the number whenever a table, the tokens or what is extracted changes; the cache is then rebuilt.
-NAME = f"index-26-{sys.byteorder}"
+NAME = f"index-27-{sys.byteorder}"
 
 # A term's postings are kept per scope and block of file ids. An edit rewrites only its own block, so there are no
 # segments to merge and no dead entries: scores depend on the reader's files alone, never on their history.
@@ -18,24 +18,24 @@ _EPISODE_BLOCK = 1024  # an episode has a posting for each exchange, so its list
 LABELLED = "(kind != 'note' OR status != 'confirmed' OR scope NOT NULL OR trust NOT NULL OR category NOT NULL)"
 
 # A block's scope and a key's owner are the scope of their files, or "" if those are shared.
+# A body's id is its place: its file's number, then 16 bits for its own among the file's pieces.
 # `postings` has row ids, since without them SQLite reads each long list that a look-up passes.
 TABLES = f"""
 CREATE TABLE blocks (
     id INTEGER PRIMARY KEY, scope TEXT, shelf INTEGER, number INTEGER,
-    files INTEGER, words INTEGER, passages INTEGER, pieces INTEGER, UNIQUE (scope, shelf, number)
+    pieces INTEGER, words INTEGER, passages INTEGER, UNIQUE (scope, shelf, number)
 );
 CREATE TABLE state (zone TEXT, version INTEGER);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, path TEXT UNIQUE, kind TEXT, name TEXT, tier TEXT, status TEXT, scope TEXT,
     trust TEXT, modified INTEGER, created INTEGER, day INTEGER, category TEXT, details TEXT,
-    folder TEXT, stamp INTEGER, digest INTEGER, channel TEXT, exchanges INTEGER, words INTEGER
+    folder TEXT, stamp INTEGER, digest INTEGER, channel TEXT
 );
 CREATE INDEX by_folder ON files (folder, stamp);
 CREATE INDEX by_tier ON files (tier, modified DESC, path);
 CREATE INDEX by_scope ON files (scope, kind, created) WHERE {LABELLED};
 CREATE INDEX by_kind ON files (kind, created) WHERE kind != 'note';
 CREATE INDEX by_label ON files (created) WHERE {LABELLED};
-CREATE INDEX by_talk ON files (words) WHERE exchanges > 0;
 CREATE INDEX by_channel ON files (channel) WHERE channel IS NOT NULL;
 CREATE TABLE bodies (id INTEGER PRIMARY KEY, terms TEXT, roles TEXT, lines TEXT, texts TEXT, extras TEXT);
 CREATE TABLE keys (

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 from memkraft.index.contents import Contents, Packed
 from memkraft.index.rows import Filter, Key, Order, Role, Row
-from memkraft.index.schema import IN_LIST, LABELLED, ROW_COLUMNS
+from memkraft.index.schema import IN_LIST, LABELLED, NAME, ROW_COLUMNS
+from memkraft.markdown import structure
 from memkraft.markdown.names import UNREADABLE
 
 _ORDERS = {
@@ -21,6 +22,9 @@ _HAS_EVERY_TAG = (
 )
 _IS_LIKE_A_MEMORY = "(scope NOT NULL OR trust NOT NULL OR status IN ('tentative', 'working'))"
 _REVIEWABLE = f"(+kind = 'memory' OR (+kind = 'note' AND {_IS_LIKE_A_MEMORY}))"
+_WORDED = (structure.PROSE, structure.ENTRY, structure.CODE)
+_LEAST_PASSAGE_CHARS = 12
+EVERY_FILE = range(1 << 32)
 _KEYED_FILES = "keys CROSS JOIN files ON files.id = file"
 
 
@@ -179,21 +183,10 @@ class Snapshot:
         )
         return [(Row._make(entry[2:]), entry[0]) for entry in found]
 
-    def sizes(self, wanted: Filter) -> list[tuple[int, int, int]]:
-        """For each episode among the files: its number, and how many exchanges and words it has."""
-        where, values = _conditions(wanted)
-        found = self._db.execute(f"SELECT id, exchanges, words FROM files WHERE exchanges > 0 AND {where}", values)
-        return found.fetchall()
-
-    def spellings(self, wanted: Filter, role: Role, limit: int) -> list[tuple[str, Row]]:
-        """The keys of that role as they are spelled, from the newest files first."""
-        found: list[tuple[str, Row]] = []
-        query = "SELECT spelled FROM keys INDEXED BY by_file WHERE file = ? AND role = ?"
-        for row in self.files(wanted, Order.NEWEST):
-            found += [(spelled, row) for (spelled,) in self._db.execute(query, (row.number, role))]
-            if len(found) >= limit:
-                break
-        return found
+    def having(self, role: Role, scopes: Collection[str]) -> list[int]:
+        """The numbers of the files with a key that is their own scope; shared, or in any `scopes`."""
+        query = f"SELECT file FROM keys WHERE role = {role:d}" + (f" AND key {IN_LIST}" if scopes else "")
+        return [number for (number,) in self._db.execute(query, [json.dumps(["", *scopes])] if scopes else [])]
 
     def conversations(self, wanted: Filter) -> dict[str | None, int]:
         where, values = _conditions(wanted)
@@ -203,15 +196,29 @@ class Snapshot:
         )
         return dict(self._db.execute(query, values))
 
-    def contents(self, rows: Iterable[Row]) -> dict[int, Contents]:
-        """By file number. A file with nothing to search is left out."""
-        numbers = json.dumps([row.number for row in rows])
-        found = self._db.execute(f"SELECT * FROM bodies WHERE id {IN_LIST}", (numbers,))
+    def pieces(self, places: Collection[int]) -> dict[int, Contents]:
+        """By place. A place that holds nothing to search is left out."""
+        found = self._db.execute(f"SELECT * FROM bodies WHERE id {IN_LIST}", (json.dumps(list(places)),))
         return {entry[0]: Contents(Packed._make(entry[1:])) for entry in found}
 
-    def texts(self) -> Iterator[str]:
-        """Of every passage."""
-        return (text for (packed,) in self._db.execute("SELECT texts FROM bodies") for text in packed.split("\0"))
+    def contents(self, rows: Iterable[Row]) -> dict[int, Contents]:
+        """By file number, for files of one piece."""
+        return {place >> 16: found for place, found in self.pieces([row.number << 16 for row in rows]).items()}
+
+    def passages(self, files: range) -> Iterator[tuple[int, int, str]]:
+        """The place, line and text of each passage of these files that is worth a vector.
+
+        Headings, actions and bare links say too little on their own.
+        """
+        query = (
+            "SELECT kind, bodies.* FROM bodies JOIN files ON files.id = bodies.id >> 16 WHERE bodies.id BETWEEN ? AND ?"
+        )
+        for kind, place, *packed in self._db.execute(query, (files.start << 16, (files.stop << 16) - 1)):
+            found = Contents(Packed._make(packed))
+            runs = found.runs() if kind == "episode" else [range(at, at + 1) for at in range(len(found.texts))]
+            said = [(found.lines[run[0]], found.text_of(run)) for run in runs if found.roles[run[0]] in _WORDED]
+            telling = (one for one in said[1:] if len(one[1]) >= _LEAST_PASSAGE_CHARS and "[[" not in one[1][:6])
+            yield from ((place, line, text) for line, text in [*said[:1], *telling])
 
     def version(self) -> int:
         """It changes whenever any passage does."""
@@ -220,7 +227,7 @@ class Snapshot:
     def signatures(self, size: int) -> dict[int, str]:
         """For each run of `size` file numbers, a value that changes when the text of one of those files does."""
         query = (
-            "SELECT id / ?, count(*) || ' ' || sum((digest % 1000000007) * (id % 1009 + 1)) FROM files "
+            "SELECT id / ?, ? || count(*) || ' ' || sum((digest % 1000000007) * (id % 1009 + 1)) FROM files "
             "WHERE kind != 'tombstone' GROUP BY 1"
         )
-        return dict(self._db.execute(query, (size,)))
+        return dict(self._db.execute(query, (size, NAME)))

@@ -97,8 +97,8 @@ class Update:
     def _write(self, made: list[Record]) -> None:
         for record in made:
             self.warnings += record.warnings
-            if record.body:
-                self._postings.add(record.number, record.scope, record.shelf, record.body.terms)
+            for place, piece in enumerate(record.pieces, record.number << 16):
+                self._postings.add(place, record.scope, record.shelf, piece.terms)
         insert(self._db, made)
 
     def _compare(self, path: str) -> Changed | None:
@@ -160,11 +160,13 @@ class Update:
         return []
 
     def _forget(self, number: int) -> None:
-        if stored := self._db.execute(
-            "SELECT terms, kind, scope FROM bodies JOIN files USING (id) WHERE id = ?", (number,)
-        ).fetchone():
-            self._postings.remove(number, stored[2], Shelf.of(stored[1]), stored[0])
-            self._db.execute("DELETE FROM bodies WHERE id = ?", (number,))
+        kind, scope = self._db.execute("SELECT kind, scope FROM files WHERE id = ?", (number,)).fetchone()
+        places = (number << 16, number << 16 | 0xFFFF)
+        for place, terms in self._db.execute(
+            "SELECT id, terms FROM bodies WHERE id BETWEEN ? AND ?", places
+        ).fetchall():
+            self._postings.remove(place, scope, Shelf.of(kind), terms)
+        self._db.execute("DELETE FROM bodies WHERE id BETWEEN ? AND ?", places)
         self._db.execute("DELETE FROM keys WHERE file = ?", (number,))
 
 
@@ -182,7 +184,7 @@ def _size(file: Changed) -> int:
 
 def insert(db: sqlite3.Connection, made: list[Record]) -> None:
     """Add the files' rows, keys and bodies."""
-    db.executemany(f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * 19)})", [record.row for record in made])
+    db.executemany(f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * 17)})", [record.row for record in made])
     db.executemany("INSERT INTO keys VALUES (?,?,?,?,?,?)", [key for record in made for key in record.keys])
-    bodies = [(record.number, *record.body) for record in made if record.body]
+    bodies = [(place, *piece) for one in made for place, piece in enumerate(one.pieces, one.number << 16)]
     db.executemany("INSERT INTO bodies VALUES (?,?,?,?,?,?)", bodies)

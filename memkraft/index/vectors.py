@@ -49,7 +49,7 @@ class Shard(NamedTuple):
 
     signature: str
     missing: int  # passages that have none yet
-    files: list[int]
+    places: list[int]
     keys: list[bytes]
     signs: list[int]
 
@@ -111,19 +111,20 @@ class Vectors:
         rows = [(model, key, *vector, _as_bytes(vector.signs(), len(vector.parts))) for key, vector in vectors.items()]
         self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?,?,?,?,?)", rows)
 
-    def shards(self, model: int, numbers: Iterable[int]) -> dict[int, Shard]:
-        query = "SELECT signature, missing, files, keys, signs FROM shards WHERE model = ? AND number = ?"
+    def shards(self, model: int, signatures: dict[int, str]) -> dict[int, Shard]:
+        """Those of the numbered shards that were made for these signatures."""
+        query = "SELECT missing, files, keys, signs FROM shards WHERE model = ? AND number = ? AND signature = ?"
         found = {}
-        for number in numbers:
-            for signature, missing, files, keys, signs in self._db.execute(query, (model, number)):
+        for number, signature in signatures.items():
+            for missing, places, keys, signs in self._db.execute(query, (model, number, signature)):
                 count = len(keys) // KEY_BYTES
                 codes = list(map(int.from_bytes, _split(signs, count)))
-                found[number] = Shard(signature, missing, array("I", files).tolist(), _split(keys, count), codes)
+                found[number] = Shard(signature, missing, array("Q", places).tolist(), _split(keys, count), codes)
         return found
 
     def put_shard(self, model: int, number: int, shard: Shard, dimensions: int) -> None:
         signs = b"".join([_as_bytes(code, dimensions) for code in shard.signs])
-        packed = (array("I", shard.files).tobytes(), b"".join(shard.keys), signs)
+        packed = (array("Q", shard.places).tobytes(), b"".join(shard.keys), signs)
         self._db.execute("INSERT OR REPLACE INTO shards VALUES (?,?,?,?,?,?,?)", (model, number, *shard[:2], *packed))
 
     def keep_only(self, model: int, keys: set[bytes]) -> None:

@@ -1,7 +1,7 @@
 """Snapshots that are not the cache alone: one with an open transaction's files laid over it, and a copy in memory."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from datetime import tzinfo
 from typing import Any
 
@@ -43,7 +43,7 @@ class PendingFiles:
                 extract = self.extracts[number] = Extract.of(path, data, self._zone)
                 if extract.kind == "episode":
                     self.episodes[path] = (data, extract)
-                update.insert(self._db, [records.of_extract(records.Changed(number, path, data, now), extract)])
+                update.insert(self._db, [records.of_extract(records.Changed(number, path, data, now), extract, [])])
 
     def close(self) -> None:
         self._db.close()
@@ -78,6 +78,9 @@ class Overlaid(Snapshot):
     def speakers(self, scope: str) -> set[str]:
         return super().speakers(scope) | self._pending.snapshot.speakers(scope)
 
+    def having(self, role: Role, scopes: Collection[str]) -> list[int]:
+        return super().having(role, scopes) + self._pending.snapshot.having(role, scopes)
+
     def keys_of(self, row: Row, *roles: Role) -> list[Key]:
         return self._pending.snapshot.keys_of(row, *roles) if row.number < 0 else super().keys_of(row, *roles)
 
@@ -88,10 +91,12 @@ class Overlaid(Snapshot):
     def has_keys(self, role: Role) -> bool:
         return super().has_keys(role) or self._pending.snapshot.has_keys(role)
 
-    def contents(self, rows: Iterable[Row]) -> dict[int, Contents]:
-        rows = list(rows)
-        packed = {row.number: self._pending.extracts[row.number].packed() for row in rows if row.number < 0}
-        return super().contents(rows) | {number: Contents(body) for number, body in packed.items() if body}
+    def pieces(self, places: Collection[int]) -> dict[int, Contents]:
+        found = super().pieces(places)
+        for number in {place >> 16 for place in places if place < 0}:
+            own = enumerate(self._pending.extracts[number].packed(), number << 16)
+            found |= {place: Contents(packed) for place, packed in own if place in places}
+        return found
 
 
 class Copy(Snapshot):

@@ -14,6 +14,7 @@ _REFERENCES = r"(?:(?:\[[^\[\]^\n]++\]: .*+|!\[[^\]\n]*+\](?:\]|\([^)\n]*+\))|<!
 
 # A passage is (line, role, text). Roles: a heading's level as a digit, or:
 PROSE, PROPERTY, ENTRY, REFERENCE = "p", "m", "e", "r"
+CODE = "c"  # only in talk, whose actions are references
 Block = tuple[int, str, str]
 
 

@@ -52,7 +52,7 @@ def neighbours(gate: Gate, text: str, among: Filter, meaning: search.vectors.Mea
     counts = gate.terms.frequencies(words, _SHELVES)
     scores: Counter[int] = Counter()
     room = _POSTINGS
-    files = gate.terms.totals(_SHELVES).files
+    files = gate.terms.totals(_SHELVES).pieces
     for term in sorted(counts, key=lambda term: (counts[term], term)):
         if room > 0:
             scores.update(

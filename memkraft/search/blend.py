@@ -13,7 +13,7 @@ def _by_meaning(ranking: Ranking, meaning: Meaning) -> list[Ranked]:
     """The nearest passages that the request lets through. A narrow filter makes it look further."""
     count = WEIGHTS.blended_by_meaning
     while True:
-        places = meaning.closest(count)
+        places = [(place >> 16, key) for place, key in meaning.closest(count)]
         rows = {row.number: row for row in ranking.rows({number for number, _ in places})}
         places = [place for place in places if place[0] in rows][: WEIGHTS.blended_by_meaning]
         if len(places) >= WEIGHTS.blended_by_meaning // 3 or count >= len(meaning):

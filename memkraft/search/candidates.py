@@ -35,7 +35,7 @@ class Candidates:
     def __init__(self, terms: Terms, query: Query, shelves: Shelves) -> None:
         self._terms = terms
         self._shelves = shelves
-        self._files, words, self._passages, _ = terms.totals(shelves)
+        self._files, words, self._passages = terms.totals(shelves)
         self._file_length = max(words / max(self._files, 1), 1)
         self.passage_length = max(words / max(self._passages, 1), 1)
         self.scores: dict[int, float] = {}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memkraft import core, search
 from memkraft.core import Workspace
-from memkraft.core.gate import Gate, read_committed
+from memkraft.core.gate import Gate, read
 from memkraft.index.rows import Shelf
 from memkraft.index.terms import Terms
 from memkraft.results import Hit, Recall
@@ -28,15 +28,19 @@ class Found(NamedTuple):
 def run(space: Workspace, request: Request) -> Found:
     parsed = query.parse(request.text, times.moment(space.clock(), space.zone).toordinal(), request.files.scopes or ())
     for _ in range(3):
-        meaning = search.vectors.meaning_of(space, request.text) if space.embed else None
-        answer = partial(_answer, request=request, parsed=parsed, meaning=meaning)
-        found = read_committed(space, answer, request.files.scopes, request.admit)
+        own = partial(answer, request=request, parsed=parsed, meaning=meaning_of(space, request.text))
+        found = read(space, own, request.files.scopes, request.admit)
         if not space.index.recheck({hit["file"] for hit in found.hits}):
             break
     return found
 
 
-def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: "search.vectors.Meaning | None") -> Found:
+def meaning_of(space: Workspace, text: str) -> "search.vectors.Meaning | None":
+    return search.vectors.meaning_of(space, text) if space.embed else None
+
+
+def answer(gate: Gate, request: Request, parsed: query.Query, meaning: "search.vectors.Meaning | None") -> Found:
+    gate = gate.committed()
     # Unasked, a bare "what changed?" is more likely about the conversation itself.
     if parsed.intent and (not request.clearly_related or parsed.period or parsed.intent.tasks):
         found = Found(*search.newest.answer(gate, request, parsed.intent, parsed.period))
@@ -53,14 +57,10 @@ def _answer(gate: Gate, request: Request, parsed: query.Query, meaning: "search.
         passages = filter(coverage.is_clearly_related, islice(passages, request.top_k))
     if not (gate.admit.talk and gate.has_talk()):
         hits = list(map(knowledge.hit, islice(passages, request.top_k)))
-    elif request.room and not (said := recall.said.Said(gate, request, parsed, meaning)).is_between_people():
+    else:
+        said = recall.said.Said(gate, request, parsed, meaning)
         coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
         hits = said.hits(list(islice(_with_talk(passages, said.best_first(), coverage.of), request.top_k)), knowledge)
-    else:
-        talk = Ranking(gate, request, parsed, (Shelf.EPISODES,))
-        coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
-        passages = _with_talk(passages, _best_first(talk, meaning), coverage.of)
-        hits = [(talk if one.row.kind == "episode" else knowledge).hit(one) for one in islice(passages, request.top_k)]
     for above, hit in pairwise(hits):  # talk, and what comes after a blend, is scored on a scale of its own
         hit["score"] = min(hit["score"], above["score"])
     return Found(hits, knowledge.withheld() if request.counted else 0)

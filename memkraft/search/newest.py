@@ -10,6 +10,7 @@ from memkraft.results import Hit
 from memkraft.search.intent import Intent
 from memkraft.search.request import Request
 from memkraft.talk.recall import threads
+from memkraft.talk.recall.exchanges import Reader
 from memkraft.talk.recall.threads import Thread
 from memkraft.text import times
 from memkraft.text.periods import Period
@@ -37,7 +38,7 @@ def _talk(gate: Gate, files: Filter, intent: Intent, most: int) -> list[Thread]:
 
 def _talk_hit(gate: Gate, thread: Thread, room: int) -> Hit:
     last = thread.exchanges[-1]
-    hit = gate.hit(last.row, last.contents, last.passages.start, 0)
+    hit = Reader(gate).hit(last, 0, 0)
     if room:
         hit["excerpt"] = thread.summary(room)
     return hit

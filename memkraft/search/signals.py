@@ -102,7 +102,7 @@ class Matches:
 
 
 _ASKER = {"user", "me", "human"}
-_TIME_WORDS = tokens.content_terms(
+TIME_WORDS = tokens.content_terms(
     "yesterday today tomorrow ago last next since recently weekend week month year "
     "monday tuesday wednesday thursday friday saturday sunday"
 )
@@ -232,7 +232,7 @@ class Signals:
             form *= WEIGHTS.speaker_factor
         if file.is_question(at):
             form *= WEIGHTS.question_factor
-        tells_time = self._query.asks_time and not _TIME_WORDS.isdisjoint(file.lines[at].split())
+        tells_time = self._query.asks_time and not TIME_WORDS.isdisjoint(file.lines[at].split())
         if tells_time or (self._query.asks_why and " because " in file.texts[at]):
             form *= WEIGHTS.fits_question_factor
         return form

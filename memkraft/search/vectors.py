@@ -12,11 +12,9 @@ from typing import NamedTuple, TypeVar
 
 from memkraft.core import Workspace
 from memkraft.errors import ExternalCommandError, InvalidInputError, StorageError, warn
-from memkraft.index.contents import Contents
 from memkraft.index.rows import Filter, Order
 from memkraft.index.snapshot import Snapshot
 from memkraft.index.vectors import Shard, Vector, Vectors, key_of
-from memkraft.markdown import structure
 from memkraft.results import Embedded
 from memkraft.search import embedder, refusals
 from memkraft.search.refusals import Refusal
@@ -37,12 +35,6 @@ _PROBES = [
 ]
 
 
-def worth_embedding(contents: Contents) -> list[int]:
-    """Headings and bare links say too little on their own."""
-    said = [at for at, role in enumerate(contents.roles) if role in (structure.PROSE, structure.ENTRY)]
-    return said[:1] + [at for at in said[1:] if len(contents.texts[at]) >= 12 and "[[" not in contents.texts[at][:6]]
-
-
 class Model(NamedTuple):
     id: int
     dimensions: int
@@ -51,7 +43,7 @@ class Model(NamedTuple):
 
 
 class _Passage(NamedTuple):
-    file: int
+    place: int
     line: int
     key: bytes
     text: str
@@ -66,15 +58,9 @@ def _alike(one: Vector, other: Vector) -> bool:
 
 
 def _passages(space: Workspace, shard: int) -> list[_Passage]:
-    def query(snapshot: Snapshot) -> dict[int, Contents]:
-        wanted = Filter(numbers=range(shard * _SHARD_FILES, (shard + 1) * _SHARD_FILES))
-        return snapshot.contents(snapshot.files(wanted, Order.ANY))
-
-    return [
-        _Passage(file, contents.lines[at], key_of(contents.texts[at]), contents.texts[at])
-        for file, contents in space.index.read(query).items()
-        for at in worth_embedding(contents)
-    ]
+    files = range(shard * _SHARD_FILES, (shard + 1) * _SHARD_FILES)
+    found = space.index.read(lambda snapshot: list(snapshot.passages(files)))
+    return [_Passage(place, line, key_of(text), text) for place, line, text in found]
 
 
 def _among(space: Workspace, refused: dict[bytes, Refusal]) -> Iterator[_Passage]:
@@ -86,7 +72,7 @@ def _among(space: Workspace, refused: dict[bytes, Refusal]) -> Iterator[_Passage
 class Table(NamedTuple):
     """Every passage that has a vector."""
 
-    files: list[int]
+    places: list[int]
     keys: list[bytes]
     signs: list[int]
 
@@ -125,12 +111,12 @@ class Meaning:
         return len(self._distances)
 
     def closest(self, count: int) -> list[tuple[int, bytes]]:
-        """By sign bits alone: the file and key of about `count` passages, nearest first."""
+        """By sign bits alone: the place and key of about `count` passages, nearest first."""
         distances, step = self._distances, max(count // 8, 1)
         sample = sorted(distances[::step])
         cut = sample[min(count // step * 2, len(sample) - 1)] if len(distances) > count * 2 else self._model.dimensions
         places = sorted(compress(range(len(distances)), map(cut.__ge__, distances)), key=distances.__getitem__)
-        return [(self._table.files[at], self._table.keys[at]) for at in places[:count]]
+        return [(self._table.places[at], self._table.keys[at]) for at in places[:count]]
 
     def nearness(self, keys: list[bytes]) -> dict[bytes, float]:
         """From 0 for unrelated texts to 1 for the same, whatever the model. Keys with no vector are left out."""
@@ -231,7 +217,7 @@ class _Updater:
         for passage in _among(self._space, self._refused):
             try:
                 made[passage.key] = self._whole([passage.text])[0]
-                stale.add(passage.file // _SHARD_FILES)
+                stale.add((passage.place >> 16) // _SHARD_FILES)
             except embedder.Refused:
                 still[passage.key] = self._refused[passage.key]
 
@@ -261,11 +247,11 @@ class _Updater:
         for start in range(0, len(keys), _BATCH):
             made = self._store({key: lacking[key] for key in keys[start : start + _BATCH]})
             signs |= {key: vector.signs() for key, vector in made.items()}
-        having = [(file, key) for file, _, key, _ in passages if key in signs]
+        having = [(place, key) for place, _, key, _ in passages if key in signs]
         shard = Shard(
             signature,
             len(lacking) - len(keys),
-            [file for file, _ in having],
+            [place for place, _ in having],
             [key for _, key in having],
             [signs[key] for _, key in having],
         )
@@ -299,12 +285,11 @@ class _Updater:
         shards = {
             n: shard for n, shard in state.shards.items() if signatures.get(n) == shard.signature and not shard.missing
         }
-        shards |= self._space.index.vectors(
-            lambda cache: cache.shards(self.model.id, signatures.keys() - shards.keys())
-        )
+        lacking = {number: signature for number, signature in signatures.items() if number not in shards}
+        shards |= self._space.index.vectors(lambda cache: cache.shards(self.model.id, lacking))
         deadline = self._space.index.haste.deadline
         for number, signature in signatures.items():
-            if number not in shards or shards[number].signature != signature:
+            if number not in shards:
                 if deadline and time.monotonic() > deadline:
                     raise StorageError("The cache of vectors is not up to date yet.", code="busy")
                 shards[number] = self._rebuild(number, signature, fill=False)[0]
@@ -319,7 +304,7 @@ class _Updater:
             embedded = self._fill(shards, backlog)
         ordered = [shards[number] for number in sorted(shards)]
         state.table = Table(
-            list(chain.from_iterable(shard.files for shard in ordered)),
+            list(chain.from_iterable(shard.places for shard in ordered)),
             list(chain.from_iterable(shard.keys for shard in ordered)),
             list(chain.from_iterable(shard.signs for shard in ordered)),
         )
@@ -390,7 +375,7 @@ def refused_passages(space: Workspace) -> Iterator[tuple[str, int, Refusal]]:
     for model in space.index.vectors(lambda cache: cache.models(name, len(_PROBES))):
         refused |= refusals.load(space, model)
     passages = list(_among(space, refused))
-    wanted = Filter(numbers=list({passage.file for passage in passages}))
+    wanted = Filter(numbers=list({passage.place >> 16 for passage in passages}))
     rows = space.index.read(lambda snapshot: snapshot.files(wanted, Order.ANY)) if passages else []
     paths = {row.number: row.path for row in rows}
-    yield from ((paths[file], line, refused[key]) for file, line, key, _ in passages if file in paths)
+    yield from ((paths[at >> 16], line, refused[key]) for at, line, key, _ in passages if at >> 16 in paths)

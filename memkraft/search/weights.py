@@ -79,15 +79,27 @@ class Weights:
     quote_short_prompt = 8  # a prompt of more terms needs more, by the root of its length
     quote_second = 0.6  # of that closeness, for a second exchange
 
-    # Exchanges. What a line's match adds to the logarithm of its odds; `talk/excerpts.py` has the rest.
-    exchanges_read = 20  # the best by BM25 have their lines weighed
-    exchange = 4.0  # for the BM25 score of the best exchange
-    follow_ups = (0.5, 0.42, 0.36)  # of a score, for the next exchanges: a reply seldom names its topic again
-    exchange_lateness = 0.5  # for the latest of those that are read: it breaks near ties
-    exchange_date = 2.0  # it took place in the query's period
-    line_words = 5.0  # for all of the query in the line itself
-    nearby_words = 2.5  # or in the three lines before it and the one after
-    along_the_way = -1.0  # for what the agent said before an answer that has words of the query too
+    # Which exchanges are read. `talk/recall/odds.py` weighs their lines.
+    exchanges_read = 20  # for a recall or a hook
+    room_for_an_exchange = 50  # a block reads one for so many quarter tokens
+    most_exchanges_read = 100
+    neighbours_in_talk = (
+        (0, 0.0),
+        (1, 0.5),
+        (2, 0.35),
+        (3, 0.2),
+        (-1, 0.35),
+        (-2, 0.2),
+    )  # steps, and shares of a score
+    follow_ups = 3  # so many exchanges may go on with a matter, and not name it
+    named_in_talk = 1.5  # added to a score, where someone whom the query names speaks
+    day_in_talk = 4.0  # and on a day that it names
+    days_too_early = 3  # people speak of a thing after it, more than before
+    standing_in_talk = 8.0  # times the logarithm of the factor for its tier and decay
+    weakest_line = 9.0  # how far below the best line one may be, and still be shown in a block
+    line_length = 1.0  # times the logarithm of a line's length, which its worth must make up for
+    line_overhead = 15  # its speaker and its share of a date line
+    own_question_among = 5  # the best matches, among which the message that is being answered is looked for
     everyday_in_talk = 0.5  # talk with a coding agent is full of `file` and `check`
     related_in_talk = 0.6  # hours of talk hold some neighbour of most words
     matter_lines = 12  # an exchange's best lines say what its matter is
@@ -96,9 +108,6 @@ class Weights:
     matter_nearby = 0.1  # and if one is among the follow-ups of the other
     later_looked_at = 5  # beyond those that are shown
     later_score = 0.7  # of the best score, for the last word on one of the best two to take a weaker match's place
-    talk_by_meaning = 10  # the nearest passages, whose exchanges are weighed too
-    line_meaning = 4.0  # times the nearness of the line's passage
-    exchange_meaning = 4.0  # times that of the exchange's nearest passage
 
     room_for_a_hit = 800  # in quarter tokens: a recall of five spends about 1,000 tokens
 

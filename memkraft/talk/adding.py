@@ -19,7 +19,6 @@ from memkraft.text.private import Values
 
 _ACTION_CHARS = 240
 _CAPTURED_ACTION_CHARS = 500
-_SPEAKER_CHARS = 60
 # An id this long is unique by itself. A shorter one, such as "1", is unique only within its conversation.
 _UNIQUE_ID_CHARS = 16
 # An edited turn is looked for among so many of those given, and only so far from the conversation's end.
@@ -44,26 +43,25 @@ class _Given(NamedTuple):
         return migrations.earlier_keys(self.id or "", said, conversation, scopes)
 
 
-def _instant(tx: Transaction, at: object) -> int | None:
-    if isinstance(at, int | float) and (instant := messages.instant_of({"at": at})):
-        return instant
-    when = times.argument("at", at, tx.space.zone)
-    return when.start if when else None
+def _instant(tx: Transaction, at: object) -> int:
+    when = messages.given_time("at", at, tx.space.zone)
+    return when.start if when else 0
 
 
 def _turn(tx: Transaction, message: messages.Message, previous: int, action_chars: int) -> Turn:
     """A message as it is stored: redacted, bounded, and with a speaker that cannot pose as another."""
-    at = _instant(tx, message.at)
+    when = messages.given_time("at", message.at, tx.space.zone)
     text = episode.normalised(tx.guard.talk(message.text))
     if len(text) > limits.VALUE_CHARS:
         text = episode.cut(text, limits.VALUE_CHARS)
         tx.warn(f"A turn was cut to {limits.VALUE_CHARS:,} characters.")
     actions = tuple(dict.fromkeys(episode.one_line(tx.guard.talk(action), action_chars) for action in message.actions))
     role = re.sub(r"[^\w]+", "_", message.role)[:20] or "user"
-    speaker = episode.one_line(tx.guard.talk(message.speaker), _SPEAKER_CHARS).lstrip("# ") or role
+    speaker = episode.plain_name(tx.guard.talk(message.speaker)) or role
     if speaker.lower() != role and speaker.lower() in ("user", "assistant", *episode.VERBS):
         speaker = role
-    return Turn("", role, speaker, text, actions, previous if at is None else at, at is not None)
+    turn = Turn("", role, speaker, text, actions, previous, timed=False)
+    return turn._replace(at=when.start, timed=True, zone=times.zone_of(when)) if when else turn
 
 
 def _listed(given: object) -> Sequence[Any]:
@@ -167,7 +165,7 @@ def capture(
     read = [] if episodes.is_gone(tx.space, conversation.id) else _read(tx, listed, _CAPTURED_ACTION_CHARS)
     added = episodes.append(tx, conversation, _uncaptured(tx, conversation, read), private=private)
     for item in (item for item in listed if added["added"] and item.get("takes_back")):
-        _note_rewind(tx, added["files"], _instant(tx, item["takes_back"]) or 0, _instant(tx, item["at"]) or 0)
+        _note_rewind(tx, added["files"], _instant(tx, item["takes_back"]), _instant(tx, item["at"]))
     return added
 
 

@@ -3,17 +3,19 @@
 All that was said is quoted, so none of it can pass for a heading or for another turn.
 """
 
+import json
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, tzinfo
 from typing import NamedTuple
 
-from memkraft.markdown import names
-from memkraft.text import times
+from memkraft.markdown import entries, names
+from memkraft.text import times, tokens
 
-_COMMENT = re.compile(r"<!-- turn:([0-9a-f]++) role:(\S++) (at|added):(\S++) -->\s*+$")
-_SHOWN_TIME = re.compile(r", \d{4}-\d\d-\d\d \d\d:\d\d$")
+_COMMENT = re.compile(r"<!-- turn:([0-9a-f]++) role:(\S++) (at|added):(\S++)(?: by:(\".*\"))? -->\s*+$")
+_SHOWN_TIME = re.compile(r", \d{4}-\d\d-\d\d \d\d:\d\d(?: UTC|[-+][\d:]++)?$")
 # What an action line may say. `error output` is the only text that comes from a tool.
 VERBS = (
     "ran", "failed", "error output", "refused", "changed", "accepted", "to do", "done", "dropped", "branch",
@@ -26,6 +28,9 @@ ID_KEY_CHARS, PLACE_KEY_CHARS = 20, 16
 _ACTIONS = tuple(f"{verb}: " for verb in VERBS)
 _TELLING_LINE_CHARS = 30
 _REPLY_BYTES = 21
+SPEAKER_CHARS = 60
+LEARNED = "learned_turns"  # the property of a first part that says how many turns a model has read
+MOST_EXCHANGES = 0xFFFF  # in one file
 
 
 class Turn(NamedTuple):
@@ -37,6 +42,7 @@ class Turn(NamedTuple):
     at: int
     timed: bool  # whether `at` was given, rather than the time it was stored
     line: int = 0  # of its text
+    zone: tzinfo | None = None  # the offset that its time was given with
 
     @property
     def is_named(self) -> bool:
@@ -58,10 +64,14 @@ class Turn(NamedTuple):
         return [self.key, f"{self.at} {said:x}"] if self.timed else [self.key]
 
 
+def folder(scope: str | None) -> str:
+    return names.EPISODES + (names.name_file(scope) if scope else "shared")
+
+
 def path(scope: str | None, episode_id: str, part: int, *, private: bool) -> str:
     name = names.id_file(episode_id) + (f"--{part}" if part > 1 else "")
     suffix = names.PRIVATE_EPISODE if private else names.SHARED_EPISODE
-    return f"{names.EPISODES}{names.name_file(scope) if scope else 'shared'}/{name}{suffix}"
+    return f"{folder(scope)}/{name}{suffix}"
 
 
 def is_action(line: object) -> bool:
@@ -80,6 +90,11 @@ def one_line(text: str, length: int) -> str:
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
 
 
+def plain_name(speaker: str) -> str:
+    """A speaker's name as a heading can hold it."""
+    return one_line(speaker, SPEAKER_CHARS).lstrip("# ")
+
+
 def cut(text: str, length: int) -> str:
     """A turn's text, or if that is too long its start and a notice."""
     return (
@@ -94,14 +109,24 @@ def normalised(text: str) -> str:
 
 
 def write(turn: Turn, previous: Turn | None, zone: tzinfo) -> str:
-    comment = f"<!-- turn:{turn.key} role:{turn.role} {'at' if turn.timed else 'added'}:{times.stamp(turn.at)} -->"
+    name = plain_name(turn.speaker)
+    exact_name = "" if name == turn.speaker else f" by:{entries.to_json(turn.speaker)}"
+    at = times.moment(turn.at, turn.zone).isoformat() if turn.zone else times.stamp(turn.at)
+    comment = f"<!-- turn:{turn.key} role:{turn.role} {'at' if turn.timed else 'added'}:{at}{exact_name} -->"
     actions = [f"- {action}\n" for action in turn.actions]
     if not turn.text and previous and previous.speaker == turn.speaker:  # a run of tool calls needs one heading
         gap = "" if previous.actions else "\n"
         return f"{gap}{actions[0][:-1]} {comment}\n" + "".join(actions[1:])
     quotation = "".join(f"> {line}".rstrip() + "\n" for line in turn.text.split("\n")) if turn.text else ""
-    heading = f"\n### {turn.speaker}, {times.moment(turn.at, zone):%Y-%m-%d %H:%M} {comment}\n"
+    heading = f"\n### {name}, {times.clock_time(turn.at, turn.zone or zone)} {comment}\n"
     return heading + quotation + ("\n" if quotation and actions else "") + "".join(actions)
+
+
+def _speaker(heading: str, exact_name: str | None) -> str:
+    with suppress(ValueError):
+        if exact_name:
+            return str(json.loads(exact_name))
+    return _SHOWN_TIME.sub("", heading.lstrip("# "))
 
 
 def parse(body: str, first_line: int = 1) -> list[Turn]:
@@ -110,14 +135,12 @@ def parse(body: str, first_line: int = 1) -> list[Turn]:
     for number, line in enumerate(body.split("\n"), first_line):
         if line[:1] in "#-" and (comment := _COMMENT.search(line)) and (when := times.read(comment[4], UTC)):
             line, is_heading = line[: comment.start()].rstrip(), line[0] == "#"
-            speaker = started[-1][0].speaker if started and not is_heading else _SHOWN_TIME.sub("", line.lstrip("# "))
-            started.append(
-                (
-                    Turn(comment[1], comment[2], speaker, "", (), when.start, comment[3] == "at", number + is_heading),
-                    [],
-                    [],
-                )
+            speaker = started[-1][0].speaker if started and not is_heading else _speaker(line, comment[5])
+            zone = None if when.text[-1] == "Z" else times.zone_of(when)
+            turn = Turn(
+                comment[1], comment[2], speaker, "", (), when.start, comment[3] == "at", number + is_heading, zone
             )
+            started.append((turn, [], []))
             if is_heading:
                 continue
         if started and line.startswith("- ") and is_action(line[2:]):
@@ -130,9 +153,13 @@ def parse(body: str, first_line: int = 1) -> list[Turn]:
     return list(turns.values())
 
 
-def exchange_id(turn: Turn) -> str:
-    """Of the exchange that starts with this turn."""
+def turn_id(turn: Turn) -> str:
+    """The id by which a turn is cited. An exchange has that of its first turn."""
     return f"t-{turn.key[:10]}"
+
+
+def is_turn_id(text: str) -> bool:
+    return bool(re.fullmatch(r"t-[0-9a-f]{10}", text))
 
 
 def standing_turns(turns: list[Turn]) -> Iterator[tuple[Turn, bool]]:
@@ -151,6 +178,23 @@ def standing_turns(turns: list[Turn]) -> Iterator[tuple[Turn, bool]]:
         previous = turn
 
 
+class Exchange(NamedTuple):
+    """A person's message, and all that was said and done in answer."""
+
+    turns: list[Turn]
+    is_request: bool  # otherwise it goes on from the file before
+
+
+def exchanges(turns: list[Turn]) -> list[Exchange]:
+    """The turns of one file that were not taken back, by exchange."""
+    found: list[Exchange] = []
+    for turn, is_request in standing_turns([turn for turn in turns if turn.text or turn.actions]):
+        if not found or (is_request and len(found) < MOST_EXCHANGES):
+            found.append(Exchange([], is_request))
+        found[-1].turns.append(turn)
+    return found
+
+
 def is_short_reply(text: str) -> bool:
     # In UTF-8 a Korean or Chinese character weighs three, which is about what it says.
     is_short = len(text[:_REPLY_BYTES].encode(errors="replace")) < _REPLY_BYTES and len(text.split()) <= 2
@@ -158,9 +202,8 @@ def is_short_reply(text: str) -> bool:
 
 
 def has_topic(request: str) -> bool:
-    """A greeting, or "go on", says nothing of what a conversation is for."""
-    is_opener = re.fullmatch(r"(?i)\W*+(?:hi|hey|hello|good \w+|thanks?|are you|test(?:ing)?\W*$)\b.{0,20}", request)
-    return not (is_opener or is_short_reply(request))
+    """Whether a request says what a conversation is for, as a greeting or "go on" does not."""
+    return not (is_short_reply(request) or tokens.is_small_talk(tokens.content_terms(request[:200])))
 
 
 def purpose(turns: list[Turn]) -> str:

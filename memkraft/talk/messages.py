@@ -24,7 +24,8 @@ _INJECTED = (
     r"\n- [\[*H]|## Task Context\n- \*\*Task:\*\* .*\]\n|## (?:Core Notes|Relevant Memory|Open Tasks)\n- \[[^\]]{2})"
 )
 _OURS = (
-    rf"(?m)^(?:(?:{re.escape(PREAMBLE)}.*+|# (?:Project .*|All projects), on \d{{4}}-\d\d-\d\d$"
+    rf"(?m)^(?:(?:{re.escape(PREAMBLE)}.*+|# Today is [A-Z]\w++ \d{{4}}-\d\d-\d\d.*+"
+    rf"|# (?:Project .*|All projects), on \d{{4}}-\d\d-\d\d$"
     rf"(?:\n(?:Save under scope|[\d,]++ memor|Also on record).*+)*+)(?:{_SECTION})*+"
     rf"|{_INJECTED}(?:{_SECTION})++|_\d++ sections left out\._$)\n?"
 )
@@ -137,6 +138,13 @@ def instant_of(message: Mapping[str, Any], zone: tzinfo = UTC) -> int | None:
     if isinstance(at, int | float) and not isinstance(at, bool):
         return int(at * times.SECOND) if 0 < at < MOST_SECONDS else None
     return when.start if isinstance(at, str) and (when := times.read(at, zone)) else None
+
+
+def given_time(what: str, at: object, zone: tzinfo) -> times.When | None:
+    """A caller's time for a message: a date, or seconds since 1970."""
+    if isinstance(at, int | float) and (instant := instant_of({"at": at})):
+        return times.at(instant)
+    return times.argument(what, at, zone)
 
 
 def listed(given: Mapping[str, Any], key: str) -> list[Any]:

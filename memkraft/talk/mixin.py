@@ -1,15 +1,28 @@
 """The calls on conversations."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from memkraft import git, limits, search, talk, upkeep
 from memkraft.core.mixin import LLM, Base, Name, Names, Time
-from memkraft.results import AddedEpisode, CapturedConversations, Episode, EpisodeSummary, Learned, Told
+from memkraft.results import AddedEpisode, CapturedConversations, Episode, EpisodeSummary, Learned, Recorded, Told
 from memkraft.talk import capture, hooks
 
 
 class TalkMixin(Base):
+    def channel_record(
+        self,
+        channel_id: str,
+        speaker: str,
+        text: str,
+        *,
+        role: Literal["user", "assistant"] = "user",
+        at: Time | float = None,
+        id: str | int | None = None,
+    ) -> Recorded:
+        """Store one message of a chat. One whose `id` is known adds nothing; one without is always new."""
+        return self._write(talk.channels.record, channel_id, speaker, text, role, at, id)
+
     def episode_add(
         self,
         episode_id: str,

@@ -22,6 +22,8 @@ class Bullet(NamedTuple):
     id: str | None = None  # of the note or memory that it shows
     cites: str = ""  # the task or exchange that it shows in part
     quote: str = ""  # the user's own words within `text`
+    paths: tuple[str, ...] = ()  # of the files that it shows
+    parts: tuple[str, ...] = ()  # keys for the lines that it is made of, where each may be given alone
     version: str = ""  # of what it shows, where label and text also depend on who reads them
 
     @property
@@ -33,7 +35,7 @@ class Bullet(NamedTuple):
         return self._with(self.text)
 
     def _with(self, text: str) -> str:
-        return f"- {self.label} {render.stored(text, self.trust, self.source)}".rstrip() + "\n"
+        return " ".join(filter(None, ["-", self.label, render.stored(text, self.trust, self.source)])).rstrip() + "\n"
 
     def within(self, room: int) -> str | None:
         """The bullet, cut to `room` if need be. The text is cut before it is fenced, so a fence always closes."""
@@ -56,13 +58,20 @@ class Bullet(NamedTuple):
 
 class Block(NamedTuple):
     text: str
-    ids: list[str]  # of what it shows
+    bullets: list[Bullet]  # that it shows, whole or cut
+
+    @property
+    def ids(self) -> list[str]:
+        return [bullet.id for bullet in self.bullets if bullet.id]
 
 
 class Section(NamedTuple):
     title: str
     bullets: list[Bullet]
     unlisted: int = 0  # left out before the budget was looked at
+
+    def whole(self) -> str:
+        return f"## {self.title}\n" + "".join(bullet.whole() for bullet in self.bullets)
 
     def need(self, cap: int) -> int:
         total = len(self.title) + 5 + _NOTICE * bool(self.unlisted)
@@ -91,8 +100,9 @@ class Section(NamedTuple):
             room -= render.cost(text)
         left = len(self.bullets) - len(shown) + self.unlisted
         notice = f"_{left} more left out._\n" if left else ""
-        ids = [name for at in shown if (name := self.bullets[at].id)]
-        return Block(heading + "".join(shown[at] for at in sorted(shown)) + notice + "\n", ids)
+        return Block(
+            heading + "".join(shown[at] for at in sorted(shown)) + notice + "\n", [self.bullets[at] for at in shown]
+        )
 
 
 def assemble(sections: list[Section], budget: int, priority: Callable[[str], int] = lambda title: 0) -> Block:
@@ -116,5 +126,5 @@ def assemble(sections: list[Section], budget: int, priority: Callable[[str], int
         room -= render.cost(shown[section.title].text)
     blocks = [shown[section.title] for section in sections if section.title in shown]
     text = "".join(block.text for block in blocks) + (notice if room >= 0 else "")
-    ids = [name for block in blocks for name in block.ids]
-    return Block(text.removesuffix("\n") if text.endswith("\n\n") else text, ids)
+    bullets = [bullet for block in blocks for bullet in block.bullets]
+    return Block(text.removesuffix("\n") if text.endswith("\n\n") else text, bullets)

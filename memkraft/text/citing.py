@@ -67,6 +67,5 @@ def words(hit: Hit) -> str:
 
 
 def bullet(hit: Hit, rank: float = 0, *, terse: bool = False) -> Bullet:
-    return Bullet(
-        label(hit, terse=terse), words(hit), rank, hit["trust"], hit["source"], id=hit.get("exchange") or hit["id"]
-    )
+    name = hit.get("exchange") or hit["id"]
+    return Bullet(label(hit, terse=terse), words(hit), rank, hit["trust"], hit["source"], id=name, paths=(hit["file"],))

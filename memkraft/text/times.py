@@ -1,7 +1,7 @@
 """Dates and times. Inside the code an instant is microseconds since 1970, and periods exclude their end."""
 
 import re
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
 from memkraft.errors import InvalidInputError, quoted
@@ -54,6 +54,17 @@ def at(instant: int) -> When:
 
 def day_of(instant: int, zone: tzinfo) -> str:
     return moment(instant, zone).date().isoformat()
+
+
+def zone_of(when: When) -> tzinfo | None:
+    """The offset that a time was written with. Programs write UTC wherever they are, so that counts as none."""
+    offset = datetime.fromisoformat(when.text).utcoffset() if "T" in when.text else None
+    return timezone(offset) if offset else None
+
+
+def clock_time(instant: int, zone: tzinfo) -> str:
+    """The day and minute as a person reads them, with the zone."""
+    return moment(instant, zone).isoformat(" ", "minutes").replace("+00:00", " UTC")
 
 
 def month_number(word: str) -> int:

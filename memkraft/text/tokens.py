@@ -6,6 +6,7 @@ stick to words) give character pairs. An identifier such as `shed/kiln.py` gives
 import re
 import sys
 import unicodedata
+from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from memkraft.text import stem
@@ -34,6 +35,13 @@ use add remove delete change fix check keep write read run try show see look fin
 set get make go take work move turn open close create update return call pass send print handle help mean let leave stop
 file line code function method class variable object list string array script page text error test user input output
 default without still yes ok thanks
+"""
+
+# A message of nothing but these is neither searched for nor quoted.
+_SMALL_TALK = """
+hi hey hello hiya yo good morning afternoon evening night bye goodbye thanks thank thx ty cheers welcome ok okay
+great perfect cool nice awesome lol haha wow oh hmm np please sorry 👍 🙏
+안녕 안녕하세요 고마워 감사합니다 ㅋㅋ ㅎㅎ ㅇㅇ ㅇㅋ こんにちは おはよう ありがとう 你好 谢谢
 """
 
 _HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
@@ -185,6 +193,16 @@ def content_terms(text: str) -> set[str]:
 @cache
 def everyday_terms() -> frozenset[str]:
     return frozenset(terms(EVERYDAY))
+
+
+@cache
+def _small_talk_terms() -> frozenset[str]:
+    return frozenset(terms(_SMALL_TALK))
+
+
+def is_small_talk(said: Iterable[str]) -> bool:
+    """Whether these terms are those of a greeting, of thanks, or of nothing at all."""
+    return _small_talk_terms().issuperset(said)
 
 
 def words(text: str) -> list[str]:

@@ -218,7 +218,7 @@ class Handlers:
             block = self._brief(scope, budget, arguments)
         else:
             need(arguments | {"action": "Without one scope, or with a task, get_context"}, agent_id="builder")
-            wanted = agents.prompt.Wanted(
+            wanted = agents.wanted.Wanted(
                 None,
                 task=task_id,
                 scopes=self._space.rights.scopes_to_read(arguments.get("scope", [])),
@@ -230,7 +230,7 @@ class Handlers:
         return block, block.strip() or "Nothing is on record for this agent yet."
 
     def _brief(self, scope: str, budget: int, arguments: Json) -> str:
-        wanted = agents.prompt.Wanted(
+        wanted = agents.wanted.Wanted(
             scopes=self._space.rights.scopes_to_read([limits.name("scope", scope)]),
             budget=budget,
             agent=limits.optional_name("agent_id", arguments.get("agent_id")),

@@ -20,7 +20,7 @@ def page(memory: MemKraft, scope: object, agent: object, limit: int) -> Json:
     likely += [client.name for client in CLIENTS.values() if client.events]
     chosen = limits.name("agent", agent or likely[0])
     scopes = space.rights.scopes_to_read([name])
-    wanted = agents.prompt.Wanted(chosen, scopes=scopes, budget=hooks.events.BRIEF_TOKENS)
+    wanted = agents.wanted.Wanted(chosen, scopes=scopes, budget=hooks.events.BRIEF_TOKENS)
 
     def gather() -> Json:
         given = agents.project.brief(space, name, wanted)

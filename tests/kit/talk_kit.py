@@ -27,9 +27,7 @@ def talk(mk, name, when, *turns, scope="shop"):
         messages.append(message)
     added = mk._write(lambda tx: adding.add(tx, name, messages, scope, None, private=True))
     parts = [episode.parse((mk.base_dir / file).read_text(encoding="utf-8")) for file in added["files"]]
-    return [
-        episode.exchange_id(turn) for part in parts for turn, is_request in episode.standing_turns(part) if is_request
-    ]
+    return [episode.turn_id(turn) for part in parts for turn, is_request in episode.standing_turns(part) if is_request]
 
 
 def filler(seed, words):

@@ -123,7 +123,7 @@ class _Hook:
         held = core.gate.read(
             self._reader, lambda gate: [row for one in task_holders for row in gate.held_tasks(one)], self._scopes
         )
-        wanted = agents.prompt.Wanted(
+        wanted = agents.wanted.Wanted(
             self.agent,
             task=held[0].details["id"] if held else None,
             scopes=self._scopes,

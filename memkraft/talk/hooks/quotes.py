@@ -28,12 +28,12 @@ def _own_terms(match: Match) -> list[str]:
 
 def _closeness(ranking: ExchangeRanking, asked: query.Query, match: Match) -> float:
     """The prompt's words that stand together in it, counted in rarest words. A long prompt has more by chance."""
-    among = ranking.count + 50  # among a few exchanges, every word would pass for common
+    among = ranking.candidates.count + 50  # among a few exchanges, every word would pass for common
     worth = []
     for term in match.together:
         is_weak = term in tokens.everyday_terms() or term not in match.exchange.terms  # or only a related word is there
         weight = asked.weights[term] * (WEIGHTS.quote_weak_word if is_weak else 1)
-        worth.append(weight * rarity(ranking.holders[term] or 1, among) / rarity(1, among))
+        worth.append(weight * rarity(ranking.candidates.holders[term] or 1, among) / rarity(1, among))
     length = max(len(asked.weights) / WEIGHTS.quote_short_prompt, 1)
     return math.fsum(worth) / math.sqrt(length) if len(_own_terms(match)) > 1 else 0.0
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from memkraft import agents
 from memkraft.core import Workspace
 from memkraft.talk.capture.jobs import is_database
 from memkraft.talk.messages import PREAMBLE
@@ -97,3 +98,11 @@ class Shown:
     def _context(self) -> bytes:
         """The transcript since its last compaction. It is read only once there is something to show."""
         return re.split(_COMPACTED, self._read_from(self._state.get("emptied_at", 0)))[-1]
+
+
+def inject_once(space: Workspace, wanted: "agents.wanted.Wanted", conversation: str) -> str:
+    """A block without what the same agent was given in this conversation before."""
+    shown = Shown(space, repr((wanted.channel or space.rights.home, conversation)), subagent=wanted.agent or "")
+    block = agents.prompt.inject(space, wanted._replace(is_known=shown.gave))
+    shown.add([key for bullet in block.bullets for key in bullet.parts or [bullet.key]])
+    return block.text

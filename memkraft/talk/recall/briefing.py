@@ -55,10 +55,10 @@ def conversations(gate: Gate, own_id: str) -> list[Bullet]:
     return bullets
 
 
-def said_before(gate: Gate) -> list[Bullet]:
+def said_before(gate: Gate, speaker: str | None = None, room: int = _RULES_ROOM) -> list[Bullet]:
+    """The rules that anyone, or only `speaker`, has stated."""
     bullets: list[Bullet] = []
-    room = _RULES_ROOM
-    for remark in rules.standing(gate, _MOST_RULES):
+    for remark in rules.standing(gate, _MOST_RULES, speaker):
         refused = f" (refusing: {render.clip(remark.refused, 60)})" if remark.refused else ""
         label = f"[{remark.exchange}] ({times.day_of(remark.at, gate.space.zone)}) {short(remark.speaker, 60)}:"
         bullet = Bullet(label, f'"{remark.text}"{refused}', len(bullets), cites=remark.exchange, quote=remark.text)

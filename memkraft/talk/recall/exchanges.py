@@ -1,35 +1,30 @@
-"""An exchange: one request of the user's, and all that the agent said and did until the next."""
+"""An exchange: one message of a person's, and all that was said and done in answer."""
 
+import json
 import re
-from collections.abc import Iterator
-from datetime import tzinfo
+from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from memkraft import limits
 from memkraft.core import Gate, resolve
 from memkraft.index.contents import Contents
-from memkraft.index.rows import Row, Said
+from memkraft.index.rows import CHAT, Role, Row, Said, Trait
 from memkraft.markdown import structure
-from memkraft.text import times
-from memkraft.text.sentences import sentences
+from memkraft.results import Hit
+from memkraft.talk import format as episode
+from memkraft.text import render, times
 
-PROSE, CODE, ACTION = range(3)
-_BLOCK_CHARS = 200
-_FENCE = r"\s*+(?:```|~~~)"
-_HEADING = r"^#{1,6} ++(.{1,200}?):?$"
-_THANKS = r"(?i)(?:(?:ok|okay|great|perfect|many)\W++)?(?:thanks|thank you|thx|ty|cheers|고마워|감사합니다)\W*+"
-_SAYS_NOTHING = rf"{_FENCE}|[-|:\s]*+$"  # in prose: a rule, or the line under a table's head
+PROSE, CODE, ACTION = structure.PROSE, structure.CODE, structure.REFERENCE
+_PLAIN_NAME = re.compile(r"\w[\w .'’@-]*+")
 
 
 class Line(NamedTuple):
     """What is shown whole or not at all: a sentence, a few lines of code, or an action."""
 
     text: str
-    form: int
+    form: str
     turn: Said
-    passage: int
+    traits: int
 
     @property
     def verb(self) -> str:
@@ -46,132 +41,125 @@ def run_together(lines: list[Line]) -> str:
     return " ".join(line.text for line in lines).replace("\n", " ")
 
 
-def _code(lines: list[str]) -> list[str]:
-    """A short block stays together, and so does a command that goes on over several lines."""
-    whole = "\n".join(line for line in lines if line.strip() and not re.match(_FENCE, line))
-    pieces = [whole] if len(whole) <= _BLOCK_CHARS else re.split(r"(?<!\\)\n", whole)
-    return [piece for piece in pieces if piece]
-
-
-def _prose(lines: list[str]) -> list[str]:
-    """A heading becomes a label, since an excerpt runs its lines together."""
-    lines = [re.sub(_HEADING, r"\1:", line) for line in lines if not re.match(_SAYS_NOTHING, line)]
-    return [sentence for line in lines for sentence in sentences(line)]
+def speaker_of(turn: Said) -> str:
+    """A turn's speaker as it is shown. An agent is called one, and a name that could pose as another is quoted."""
+    name = render.clip(turn.speaker, episode.SPEAKER_CHARS)
+    if name == ("user" if turn.by_user else "assistant"):
+        return name
+    if name.lower() in ("user", "assistant", *episode.VERBS) or not _PLAIN_NAME.fullmatch(name):
+        name = json.dumps(name, ensure_ascii=False)
+    return name if turn.by_user else f"{name} (agent)"
 
 
 class Exchange:
-    def __init__(self, row: Row, contents: Contents, number: int, turns: list[Said], end: int) -> None:
-        """`number` counts from 1 within the file. `end` is the passage after its last."""
+    def __init__(self, row: Row, place: int, contents: Contents) -> None:
         self.row = row
+        self.place = place
         self.contents = contents
-        self.number = number
-        self.turns = turns
-        self.passages = range(turns[0].start, end)
-        self.id = turns[0].exchange
-        self.at = turns[0].at
+        self.turns, self.traits, self.is_request = contents.talk
+        self.id = self.turns[0].id
+        self.at = self.turns[0].at
+        starts = [turn.start for turn in self.turns]
+        self.spans = list(map(range, starts, [*starts[1:], len(self.traits)]))  # the lines of each turn
 
     @property
-    def place(self) -> int:
-        """Its file's number and its own, packed as the index's postings pack them."""
-        return self.row.number << 16 | self.number
-
-    @cached_property
-    def order(self) -> tuple[int, int, int]:
+    def order(self) -> tuple[int, int, str, int]:
         """By time; and by position, since turns that were stored without a time all have the same one."""
-        return self.at, self.row.details["part"], self.number
+        return self.at, len(self.row.path), self.row.path, self.place
+
+    @property
+    def is_chat(self) -> bool:
+        return self.row.category == CHAT
 
     @cached_property
     def terms(self) -> set[str]:
-        return set("".join(self.contents.term_lines[self.passages.start : self.passages.stop]).split())
+        return set("".join(self.contents.term_lines).split())
 
     @cached_property
     def lines(self) -> list[Line]:
-        ends = [*(turn.start for turn in self.turns[1:]), self.passages.stop]
-        return [line for turn, end in zip(self.turns, ends, strict=True) for line in self._lines_of(turn, end)]
+        turns = [turn for turn, span in zip(self.turns, self.spans, strict=True) for _ in span]
+        return list(map(Line, self.contents.texts, self.contents.roles, turns, self.traits))
 
-    def _lines_of(self, turn: Said, end: int) -> Iterator[Line]:
-        roles = self.contents.roles
-        texts = self.contents.texts
-        said = [
-            (at, line)
-            for at in range(turn.start, end)
-            if roles[at] == structure.PROSE
-            for line in texts[at].removeprefix(f"{turn.speaker}: " if at == turn.start else "").split("\n")
-        ]
-        marked = zip(said, structure.fenced([line for _, line in said]), strict=True)
-        for (at, is_code), run in groupby(marked, lambda one: (one[0][0], one[1])):
-            lines = [line for (_, line), _ in run]
-            pieces = _code(lines) if is_code else _prose(lines)
-            yield from (Line(piece, CODE if is_code else PROSE, turn, at) for piece in pieces)
-        yield from (Line(texts[at], ACTION, turn, at) for at in range(turn.start, end) if roles[at] != structure.PROSE)
-
-    def whole(self, zone: tzinfo) -> str:
+    def whole(self) -> str:
         """Laid out as its file has it."""
-        ends = [*(turn.start for turn in self.turns[1:]), self.passages.stop]
         shown: list[str] = []
-        for turn, end in zip(self.turns, ends, strict=True):
-            spoken = [at for at in range(turn.start, end) if self.contents.roles[at] == structure.PROSE]
+        for turn, span in zip(self.turns, self.spans, strict=True):
+            spoken = range(span.start, span.start + len(self.said_by(turn)))
             if spoken or not shown:
-                shown.append(f"{turn.speaker}, {times.moment(turn.at, zone):%Y-%m-%d %H:%M}")
-            text = "\n".join(self.contents.texts[at] for at in spoken).removeprefix(f"{turn.speaker}: ")
-            shown += [f"> {line}" for line in text.split("\n") if line]
-            shown += [f"- {action}" for action in self.contents.texts[turn.start + len(spoken) : end]]
+                shown.append(f"{speaker_of(turn)}, {times.clock_time(turn.at, turn.zone)}")
+            shown += [f"> {line}" for line in self.contents.text_of(spoken).split("\n")] if spoken else []
+            shown += [f"- {action}" for action in self.contents.texts[spoken.stop : span.stop]]
         return "\n".join(shown)
 
     def actions(self) -> Iterator[tuple[str, str]]:
         """Each as its verb and the rest."""
-        for at in self.passages:
-            if self.contents.roles[at] != structure.PROSE:
-                verb, _, what = self.contents.texts[at].partition(": ")
-                yield verb, what
-
-    @cached_property
-    def answers(self) -> list[Said]:
-        """The agent's last words before each time that the user spoke again, and at the end."""
-        spoken = [turn for turn in self.turns if self.contents.roles[turn.start] == structure.PROSE]
-        return [list(turns)[-1] for by_user, turns in groupby(spoken, lambda turn: turn.by_user) if not by_user]
+        return ((line.verb, line.target) for line in self.lines if line.form == ACTION)
 
     @cached_property
     def answer(self) -> Said | None:
-        """The last of those, unless it only returns the user's thanks."""
-        if self.answers[1:] and self.answers[-1] is self.turns[-1] and (before := self.turns[-2]).by_user:
-            words = self.contents.texts[before.start].removeprefix(f"{before.speaker}: ")
-            if re.fullmatch(_THANKS, words) and len(self.said_by(self.turns[-1])) <= 2:
-                return self.answers[-2]
-        return self.answers[-1] if self.answers else None
+        """The agent's last words, unless they only return the user's thanks."""
+        answers = [at for at, turn in enumerate(self.turns) if self.traits[turn.start] & Trait.ANSWER]
+        if answers[1:] and self.traits[self.turns[answers[-1] - 1].start] & Trait.SMALL_TALK:
+            answers = answers[:-1] if len(self.spans[answers[-1]]) <= 2 else answers
+        return self.turns[answers[-1]] if answers else None
 
     def said_by(self, turn: Said | None) -> list[Line]:
         return [line for line in self.lines if line.turn is turn and line.form != ACTION]
 
-    def is_typed(self, turn: Said) -> bool:
-        """Whether the user wrote the turn out, rather than pasted a log or called up a template."""
-        return turn.by_user and sum(len(line.text) for line in self.said_by(turn)) < limits.LONG_PROMPT_CHARS
+    def ends_with(self, message: str) -> bool:
+        """Whether its last turn is this message of a person's."""
+        said = "".join(self.contents.texts[self.turns[-1].start :])
+        return self.turns[-1].by_user and re.findall(r"\w", said) == re.findall(r"\w", message)
+
+    def passage(self, at: int) -> Contents:
+        """The run of lines around one, as a passage."""
+        return self.contents.only(next(run for run in self.contents.runs() if at in run))
 
 
-def _split(row: Row, contents: Contents) -> list[Exchange]:
-    turns = contents.turns
-    starts = [at for at, turn in enumerate(turns) if turn.exchange]
-    return [
-        Exchange(row, contents, number, turns[start:end], turns[end].start if turns[end:] else len(contents.texts))
-        for number, (start, end) in enumerate(pairwise([*starts, len(turns)]), 1)
-    ]
+class Former(NamedTuple):
+    """A value that has been replaced. All but `instead` are terms."""
+
+    names: list[set[str]]  # of its entity
+    value: set[str]
+    current: set[str]
+    instead: str  # what holds now, in words
 
 
 class Reader:
-    """Gives exchanges through a gate. Each file is read once, so an exchange is always the same object."""
+    """Gives exchanges through a gate. Each is read once, so an exchange is always the same object."""
 
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
-        self._read: dict[int, list[Exchange]] = {}
+        self.former: list[Former] = []  # the values that whoever reads knows to be replaced
+        self._read: dict[int, Exchange] = {}
 
-    def of(self, row: Row) -> list[Exchange]:
-        if row.number not in self._read:
-            contents = self.gate.contents([row]).get(row.number)
-            self._read[row.number] = _split(row, contents) if contents else []
-        return self._read[row.number]
+    @cached_property
+    def has_sources(self) -> bool:
+        """Whether anything has been learned from talk."""
+        return self.gate.has_keys(Role.RESTS_ON)
 
-    def named(self, row: Row, exchange_id: str) -> Exchange | None:
-        return next((exchange for exchange in self.of(row) if exchange.id == exchange_id), None)
+    def at(self, rows: dict[int, Row], places: Collection[int]) -> list[Exchange]:
+        """The exchanges at those of the `places` that lie in the `rows`, which are given by number."""
+        if unread := [place for place in places if place not in self._read and place >> 16 in rows]:
+            for place, contents in self.gate.pieces(unread).items():
+                self._read[place] = Exchange(rows[place >> 16], place, contents)
+        return [self._read[place] for place in places if place in self._read and place >> 16 in rows]
+
+    def of(self, row: Row, part: slice = slice(None)) -> list[Exchange]:
+        return self.at({row.number: row}, row.places[part])
+
+    def named(self, row: Row, turn_id: str) -> Exchange | None:
+        return next((one for one in self.of(row) if any(turn.id == turn_id for turn in one.turns)), None)
+
+    def hit(self, exchange: Exchange, at: int, score: float) -> Hit:
+        """The passage around one line, as a search result."""
+        turn = exchange.lines[at].turn
+        hit = self.gate.hit(exchange.row, exchange.passage(at), 0, score)
+        hit["exchange"] = exchange.id
+        hit["speaker"] = turn.speaker
+        hit["said_at"] = times.moment(turn.at, turn.zone).isoformat(timespec="seconds")
+        hit["updated_at"] = times.stamp(turn.at)
+        return hit
 
     def parts(self, row: Row) -> list[Row]:
         """The files of its conversation that may be shown with it. A person may have edited the state of only one."""
@@ -185,17 +173,18 @@ class Reader:
 
     def onwards(self, exchange: Exchange, step: int) -> Iterator[Exchange]:
         """The conversation's later exchanges, or with a `step` of -1 its earlier ones, nearest first."""
-        own = self.of(exchange.row)[::step]
-        yield from own[own.index(exchange) + 1 :]
-        parts = self.parts(exchange.row)[::step]
-        for row in parts[parts.index(exchange.row) + 1 :]:
-            yield from self.of(row)[::step]
+        row, own = exchange.row, exchange.row.places[::step]
+        for place in own[own.index(exchange.place) + 1 :]:
+            yield from self.at({row.number: row}, [place])
+        parts = self.parts(row)[::step]
+        for part in parts[parts.index(row) + 1 :]:
+            yield from self.of(part)[::step]
 
     def beside(self, exchange: Exchange, step: int) -> Exchange | None:
         return next(self.onwards(exchange, step), None)
 
     def opening(self, exchange: Exchange) -> Exchange:
         """The exchange that holds its request. A long answer goes on in the next file."""
-        if exchange.turns[0].is_request:
+        if exchange.is_request:
             return exchange
-        return next((one for one in self.onwards(exchange, -1) if one.turns[0].is_request), exchange)
+        return next((one for one in self.onwards(exchange, -1) if one.is_request), exchange)

@@ -6,7 +6,7 @@ import math
 from memkraft.index.rows import Filter, Shelf
 from memkraft.search import query
 from memkraft.search.weights import WEIGHTS, rarity
-from memkraft.talk.recall import excerpts, objections
+from memkraft.talk.recall import objections, odds
 from memkraft.talk.recall.exchanges import Exchange, Reader
 from memkraft.talk.recall.matches import ExchangeRanking, Match
 from memkraft.text import tokens
@@ -14,14 +14,14 @@ from memkraft.text import tokens
 Placed = tuple[Match, list[Match]]  # with those that take up its matter, the latest first
 
 
-def _telling_text(lines: excerpts.Weighed) -> str:
+def _telling_text(lines: odds.Weighed) -> str:
     places = heapq.nlargest(WEIGHTS.matter_lines, range(len(lines.worth)), key=lines.worth.__getitem__)
     return " ".join(line.text for at in places if (line := lines.exchange.lines[at]).verb != "branch")
 
 
 def follows(exchange: Exchange, earlier: Exchange) -> bool:
     """Whether it comes so soon after that it need not name the topic again."""
-    return 0 < exchange.place - earlier.place <= len(WEIGHTS.follow_ups)
+    return 0 < exchange.place - earlier.place <= WEIGHTS.follow_ups
 
 
 class Matters:
@@ -92,7 +92,7 @@ def last_word_first(reader: Reader, matches: list[Match], count: int) -> list[Pl
 
 def later_than(reader: Reader, exchange: Exchange) -> list[Exchange]:
     """Where its project's talk returns to its matter, the latest first."""
-    own = excerpts.weighed(exchange)
+    own = odds.weighed(exchange)
     files = Filter(since=exchange.at)
     ranking = ExchangeRanking(reader, files, query.parse(_telling_text(own), 1)._replace(period=None))
     found = ranking.matches(WEIGHTS.exchanges_read)

@@ -5,9 +5,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from memkraft.core import Gate
-from memkraft.index.rows import Filter, Order, Role
+from memkraft.index.rows import Filter, Order, Role, Trait
 from memkraft.talk import commands
-from memkraft.talk.recall import excerpts, objections
+from memkraft.talk.recall import objections
 from memkraft.talk.recall.exchanges import ACTION, Exchange, Line, Reader, run_together
 from memkraft.text import render
 
@@ -85,7 +85,7 @@ def _explanation(lines: list[Line], end: int, room: int, objection: list[Line]) 
     said = [line for line in [*lines[:end], *after] if line.form != ACTION]
     if room < 80 or not said:
         return []
-    best = objection[:3] or [max(said, key=excerpts.explains)]
+    best = objection[:3] or [max(said, key=lambda line: not line.traits & Trait.LEAD_IN)]
     return [render.clip(f"{best[0].turn.speaker}: {run_together(best)}", room)]
 
 

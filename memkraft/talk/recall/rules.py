@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from memkraft import limits
-from memkraft.core import Gate, marks
+from memkraft.core import Gate, marks, resolve
 from memkraft.errors import quoted
-from memkraft.index.rows import PROSE, Filter, Remark, Shelf
+from memkraft.index.rows import PROSE, Filter, Remark, Role, Shelf
 from memkraft.markdown import names
 from memkraft.text import tokens
 
 if TYPE_CHECKING:
     from memkraft.core import Transaction
 
-_RULES_READ = 100
+_FILES_READ = 60
 _SAVED_SHARE = 0.6  # of a rule's words
 _FRAMING = "always never ever remember now future going forward prefer please"
 
@@ -44,10 +45,20 @@ def is_saved(gate: Gate, rule: str, said_at: int) -> bool:
     return False
 
 
-def standing(gate: Gate, limit: int) -> list[Remark]:
+def _stated(gate: Gate) -> Iterator[Remark]:
+    """The rules in the newest conversations. Once a model has read one, its memories stand in their place."""
+    for row in gate.having(Role.RULE, _FILES_READ):
+        parts = resolve.parts(gate, row) if row.details["part"] > 1 or "learned" in row.details else []
+        if not parts or parts[0].details.get("learned", 0) < sum(
+            part.details["turns"] for part in parts[: parts.index(row) + 1]
+        ):
+            yield from (Remark(*rule) for rule in row.details["rules"])
+
+
+def standing(gate: Gate, limit: int, speaker: str | None = None) -> list[Remark]:
     """The rules that nobody has saved or dismissed, newest first. One that was said again word for word comes once."""
-    dismissed = marks.listed(gate.space, marks.DISMISSED)
-    stated = sorted(gate.stated_rules(_RULES_READ), key=lambda rule: rule.at)
+    stated = sorted((rule for rule in _stated(gate) if speaker in (None, rule.speaker)), key=lambda rule: rule.at)
+    dismissed = marks.listed(gate.space, marks.DISMISSED) if stated else ()
     unwanted = {_spelled(rule.text) for rule in stated if rule.exchange in dismissed}
     latest = {(rule.speaker, _spelled(rule.text)): rule for rule in stated if _spelled(rule.text) not in unwanted}
     newest_first = sorted(latest.values(), key=lambda rule: -rule.at)

@@ -1,9 +1,8 @@
-"""The talk in a recall: the best exchanges as hits, the last word first, each with its telling lines."""
+"""The talk in a search or a recall: the best exchanges as hits. A recall puts the last word first, with excerpts."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from memkraft.core import Gate
@@ -32,41 +31,49 @@ class Said:
         self._query = query
         ranking = ExchangeRanking(self._reader, request.files, query)
         matches = ranking.matches(max(WEIGHTS.exchanges_read, request.top_k * 2), meaning)
-        self._matches = {(match.exchange.row.path, match.passage): match for match in matches}
+        self._matches = {match.exchange.place: match for match in matches if self._is_about_it(match, ranking)}
 
-    def is_between_people(self) -> bool:
-        """Talk with no agent in it has no requests and outcomes, and is better ranked turn by turn."""
-        turns = [turn for match in islice(self._matches.values(), 1) for turn in match.exchange.contents.turns]
-        return all(turn.by_user for turn in turns) and len({turn.speaker for turn in turns}) > 1
+    def _is_about_it(self, match: Match, ranking: ExchangeRanking) -> bool:
+        """With no word of the query, only a reply to a match is about it, or what is asked for by day or name."""
+        scores, place = ranking.candidates.scores, match.exchange.place
+        is_labelled = self._query.period or (ranking.candidates.names and not scores)
+        return bool(place in scores or place - 1 in scores or match.nearness or is_labelled)
 
     def best_first(self) -> Iterator[Ranked]:
         """Each exchange as its best passage, by which it takes its place among the knowledge."""
-        for (path, at), match in self._matches.items():
-            exchange = match.exchange
-            nearness = match.nearness or None
-            yield Ranked(-round(match.score, 6), 0, path, at, exchange.row, exchange.contents, None, 1, 1, nearness)
+        for place, match in self._matches.items():
+            row, passage = match.exchange.row, match.exchange.passage(match.line)
+            yield Ranked(-round(match.score, 6), place, row.path, 0, row, passage, None, 1, 1, match.nearness or None)
 
     def hits(self, chosen: list[Ranked], knowledge: Ranking) -> list[Hit]:
-        """Talk keeps the places that it has among the `chosen`, and gets the room that the knowledge leaves."""
-        known = [one for one in chosen if one.row.kind != "episode"]
-        talk = [(one.path, one.at) for one in chosen if one.row.kind == "episode"]
-        ranked = {place: self._matches[place] for place in [*talk, *self._matches]}
-        matches = last_word_first(self._reader, list(ranked.values()), len(chosen) - len(known))
-        room = self._request.room - sum(render.cost(one.text) for one in known) - _LABEL_COST * len(chosen)
-        least = len(matches) * max(self._request.room // (2 * self._request.top_k), _LEAST_EXCERPT)
-        texts = excerpts.pick(self._reader, [match.lines for match, _ in matches], max(room, least))
-        said = (self._hit(*pair, text) for pair, text in zip(matches, texts, strict=True))
+        """Talk keeps the places that it has among the `chosen`."""
+        matches = [self._matches[one.order] for one in chosen if one.row.kind == "episode"]
+        said = iter(self._with_excerpts(matches, chosen) if self._request.room else map(self._hit, matches))
         hits = [next(said) if one.row.kind == "episode" else knowledge.hit(one) for one in chosen]
         for hit, one in zip(hits, chosen, strict=True):
             hit["score"] = one.score
         return hits
 
-    def _hit(self, match: Match, later: list[Match], excerpt: str) -> Hit:
-        exchange = match.exchange
-        hit = self._reader.gate.hit(exchange.row, exchange.contents, match.passage, match.score)
-        hit["excerpt"] = excerpt
-        if later:
-            hit["later"] = later[0].exchange.id
-        if not match.nearness and exchange.terms.isdisjoint(self._query.weights):
+    def _with_excerpts(self, best: list[Match], chosen: list[Ranked]) -> Iterator[Hit]:
+        """Talk gets the room that the knowledge leaves."""
+        ranked = {match.exchange: match for match in [*best, *self._matches.values()]}
+        placed = last_word_first(self._reader, list(ranked.values()), len(best))
+        known = sum(render.cost(one.text) for one in chosen if one.row.kind != "episode")
+        room = self._request.room - known - _LABEL_COST * len(chosen)
+        least = len(placed) * max(self._request.room // (2 * self._request.top_k), _LEAST_EXCERPT)
+        texts = excerpts.pick(self._reader, [match.lines for match, _ in placed], max(room, least))
+        for (match, later), text in zip(placed, texts, strict=True):
+            hit = self._hit(match)
+            hit["excerpt"] = text
+            if later:
+                hit["later"] = later[0].exchange.id
+            yield hit
+
+    def _hit(self, match: Match) -> Hit:
+        hit = self._reader.hit(match.exchange, match.line, match.score)
+        if not (match.nearness or self._query.period) and match.exchange.terms.isdisjoint(self._query.weights):
             hit["guess"] = True
+        if self._request.explain:
+            shares = {term: round(share, 3) for term, share in match.shares.by_term(match.words[match.line]).items()}
+            hit["explain"] = {"terms": shares, "parts": {"talk": round(match.score, 3)}, "factors": {}}
         return hit

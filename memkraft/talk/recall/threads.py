@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from memkraft.core import Gate, resolve
-from memkraft.index.rows import Filter, Order, Row
+from memkraft.index.rows import Filter, Order, Row, Trait
 from memkraft.talk import format as episode
-from memkraft.talk.recall import excerpts
+from memkraft.talk.recall import excerpts, odds
 from memkraft.talk.recall.exchanges import ACTION, Exchange, Reader, run_together
 from memkraft.text import render
 
@@ -18,6 +18,7 @@ _PARTS_READ = 12
 _SUBSTANCE_TERMS = 14
 _ENDING_TERMS = 50
 _ITEM_CHARS = 160
+_LEFT_OPEN = 1.5  # what a line gains that says what remains, or what went wrong
 _WORK = ("ran", "failed", "refused", "changed", "accepted", "to do", "interrupted")
 _LEFT = r"(?i)\b(?:next steps?|remain\w*|still|left to|to-?dos?|not yet|haven['’]t|blocked|follow-ups?|pending)\b"
 
@@ -84,16 +85,16 @@ class Thread:
         last = [exchange for exchange in self.exchanges[-2:] if exchange.lines]
         if last and len(last[-1].terms) >= _ENDING_TERMS:
             del last[:-1]
-        weighed = list(map(excerpts.weighed, last))
+        weighed = list(map(odds.weighed, last))
         for exchange, worth in weighed:
             for at, line in enumerate(exchange.lines):
                 if line.form == ACTION:  # these are listed apart, unless they say why it ended
                     is_last = at >= len(worth) - 3 and line.verb in ("failed", "error output", "interrupted")
-                    worth[at] = excerpts.WEIGHTS.left_open if is_last else excerpts.NEVER
+                    worth[at] = _LEFT_OPEN if is_last else odds.NEVER
                 elif re.search(_LEFT, line.text):
-                    worth[at] += excerpts.WEIGHTS.left_open
-                elif not line.turn.by_user and line.turn not in exchange.answers:  # a remark along the way
-                    worth[at] = excerpts.NEVER
+                    worth[at] += _LEFT_OPEN
+                elif not line.turn.by_user and not line.traits & Trait.ANSWER:  # a remark along the way
+                    worth[at] = odds.NEVER
         return list(zip(last, excerpts.pick(self._reader, weighed, room), strict=True))
 
     def open_to_dos(self) -> list[str]:

@@ -113,7 +113,7 @@ def _outline(part: Part, row: Row) -> list[Row]:
     """Add a conversation file's requests, the files shown with it, and the next on each side. Returns those shown."""
     files, note = part.files_of(row), part.notes[part.place(row)]
     start, end = max(files.index(row) - FILES_BESIDE, 0), files.index(row) + FILES_BESIDE + 1
-    note["requests"] = [one.id for one in Reader(part.gate).of(row) if one.turns[0].is_request]
+    note["requests"] = [one.id for one in Reader(part.gate).of(row) if one.is_request]
     note["files"] = [part.place(other) for other in files[start:end]]
     if start:
         note["earlier"] = part.place(files[start - 1])
