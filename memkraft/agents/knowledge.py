@@ -157,7 +157,10 @@ class Knowledge:
         ranking = recall.matches.ExchangeRanking(self._reader, Filter(), self._query, asker=self._wanted.speaker)
         ranking.leave_out(self._wanted.query)
         pool = min(self._room // WEIGHTS.room_for_an_exchange + 5, WEIGHTS.most_exchanges_read)
-        return [match.lines for match in ranking.matches(pool, self._meaning)]
+        further = ranking.widened(pool // 4)
+        if self._latest:  # in a chat, what was said lately may help where few words match
+            further += recall.transcript.last_places(self._reader.gate, pool)
+        return [match.lines for match in ranking.matches(pool, self._meaning, further)]
 
     @property
     def _asks_for_latest(self) -> bool:
@@ -178,7 +181,7 @@ class Knowledge:
             latest = self._latest or recall.transcript.latest(self._reader, self._reader.gate, _LAST_TURNS * 2)
             transcript.add_last_turns(latest, _LAST_TURNS * 4, room)
         else:
-            last_room = min(room // 10 if self._matches else room, _GREETING_ROOM)
+            last_room = min(room // 14 if self._matches else room, _GREETING_ROOM)
             transcript.add_last_turns(self._latest, _LAST_TURNS, last_room)
         transcript.add_matches(self._matches)
         return Section(TALK, transcript.bullets(self._here))

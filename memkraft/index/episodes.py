@@ -22,6 +22,7 @@ _FENCE = re.compile(r"\s*+(?:```|~~~)")
 _SAYS_NOTHING = re.compile(r"[-|:\s]*+$")  # a rule, or the line under a table's head
 _HEADING = re.compile(r"^#{1,6} ++(.{1,200}?):?$")
 _FIGURE = re.compile(r"\d")
+_SECOND_PERSON = re.compile(r"\b[Yy]ou")
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 
 
@@ -76,6 +77,8 @@ def _traits(turn: Turn, words: list[structure.Block], *, is_answer: bool) -> Ite
             | Trait.QUESTION * text.endswith(("?", "？"))
             | Trait.LEAD_IN * text.rstrip("*").endswith(":")
             | Trait.FIGURE * bool(_FIGURE.search(text))
+            | Trait.TIME * (not tokens.time_terms().isdisjoint(tokens.content_terms(text)))
+            | Trait.SECOND_PERSON * bool(is_typed and _SECOND_PERSON.search(text))
             | Trait.FIRST_PERSON * bool(is_typed and _FIRST_PERSON.search(text))
         )
 
@@ -111,7 +114,9 @@ class Indexed:
         for turn in turns:
             self._for_capture(turn)
         for exchange in self.exchanges:
-            self._rules(exchange)
+            # In a chat, what people say to each other is no rule for an agent.
+            if not is_chat or any(turn.role != "user" for turn in exchange.turns):
+                self._rules(exchange)
             for turn in exchange.turns:
                 self._look_ups(turn)
         if title := episode.purpose(turns):

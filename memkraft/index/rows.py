@@ -206,6 +206,8 @@ class Trait:
     LEAD_IN = 256  # it ends with a colon
     FIGURE = 512
     FIRST_PERSON = 1024
+    SECOND_PERSON = 2048
+    TIME = 4096  # it says when
 
 
 class Remark(NamedTuple):

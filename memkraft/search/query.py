@@ -16,6 +16,7 @@ class Query(NamedTuple):
     period: periods.Period | None
     asks_time: bool
     asks_why: bool
+    tense: int  # -1 if it asks about the past, 1 if about how things stand now, and otherwise 0
     personal: bool  # it says I or my, or is keywords, which leave those out
     intent: intent.Intent | None  # if it asks only about a time or a state
     words: dict[str, str]  # the topic's terms that have a word of their own, with that word
@@ -25,6 +26,8 @@ class Query(NamedTuple):
 MAX_TERMS = 128
 _COMMON_TERMS = 8
 _INTENT_TERMS = 24
+_PAST = {"did", "was", "were", "had", "has", "have"}
+_PRESENT = frozenset(tokens.terms("now current currently latest still 지금 현재 现在"))
 _VAGUE = "kind type sort thing way get go make take like different various something anything please tell"
 
 
@@ -49,6 +52,7 @@ def parse(text: str, today: int, scopes: Iterable[str] = ()) -> Query:
         sorted(set(pairwise(topic[:MAX_TERMS]))),
         period,
         asks_time,
+        tense=(not _PRESENT.isdisjoint(terms)) or -(not _PAST.isdisjoint(terms)),
         asks_why="why" in terms[:2],
         personal=not {"i", "my", "me"}.isdisjoint(terms) or COMMON.isdisjoint(terms),
         intent=intent.read(rest, scopes, names_period=bool(period)) if len(terms) < _INTENT_TERMS else None,

@@ -102,10 +102,6 @@ class Matches:
 
 
 _ASKER = {"user", "me", "human"}
-TIME_WORDS = tokens.content_terms(
-    "yesterday today tomorrow ago last next since recently weekend week month year "
-    "monday tuesday wednesday thursday friday saturday sunday"
-)
 
 
 class Parts(NamedTuple):
@@ -232,7 +228,7 @@ class Signals:
             form *= WEIGHTS.speaker_factor
         if file.is_question(at):
             form *= WEIGHTS.question_factor
-        tells_time = self._query.asks_time and not TIME_WORDS.isdisjoint(file.lines[at].split())
+        tells_time = self._query.asks_time and not tokens.time_terms().isdisjoint(file.lines[at].split())
         if tells_time or (self._query.asks_why and " because " in file.texts[at]):
             form *= WEIGHTS.fits_question_factor
         return form

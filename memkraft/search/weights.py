@@ -91,16 +91,20 @@ class Weights:
         (-1, 0.35),
         (-2, 0.2),
     )  # steps, and shares of a score
+    second_query_from = 3  # the best exchanges, whose rare words lead to others on the same matter
+    second_query_terms = 12
+    second_query_share = 0.02  # of all exchanges, for a word to be rare
+    second_query_holders = 6  # or so many, in a short chat
     follow_ups = 3  # so many exchanges may go on with a matter, and not name it
-    named_in_talk = 1.5  # added to a score, where someone whom the query names speaks
+    named_in_talk = 3.0  # added to a score, where someone whom the query names speaks
     day_in_talk = 4.0  # and on a day that it names
     days_too_early = 3  # people speak of a thing after it, more than before
     standing_in_talk = 8.0  # times the logarithm of the factor for its tier and decay
     weakest_line = 9.0  # how far below the best line one may be, and still be shown in a block
-    line_length = 1.0  # times the logarithm of a line's length, which its worth must make up for
+    line_length = 1.1  # times the logarithm of a line's length, which its worth must make up for
     line_overhead = 15  # its speaker and its share of a date line
     own_question_among = 5  # the best matches, among which the message that is being answered is looked for
-    everyday_in_talk = 0.5  # talk with a coding agent is full of `file` and `check`
+    everyday_in_talk = 0.7  # talk with a coding agent is full of `file` and `check`
     related_in_talk = 0.6  # hours of talk hold some neighbour of most words
     matter_lines = 12  # an exchange's best lines say what its matter is
     same_matter = 0.25  # the cosine of their words from which two exchanges have one matter

@@ -37,6 +37,11 @@ file line code function method class variable object list string array script pa
 default without still yes ok thanks
 """
 
+_TIME_WORDS = """
+yesterday today tomorrow ago last next since recently weekend week month year
+monday tuesday wednesday thursday friday saturday sunday
+"""
+
 # A message of nothing but these is neither searched for nor quoted.
 _SMALL_TALK = """
 hi hey hello hiya yo good morning afternoon evening night bye goodbye thanks thank thx ty cheers welcome ok okay
@@ -193,6 +198,11 @@ def content_terms(text: str) -> set[str]:
 @cache
 def everyday_terms() -> frozenset[str]:
     return frozenset(terms(EVERYDAY))
+
+
+@cache
+def time_terms() -> frozenset[str]:
+    return frozenset(terms(_TIME_WORDS))
 
 
 @cache

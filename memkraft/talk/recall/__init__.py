@@ -4,6 +4,18 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.talk.recall import briefing, excerpts, exchanges, last_word, matches, odds, remedies, rules, said, threads, transcript
+    from memkraft.talk.recall import (
+        briefing,
+        excerpts,
+        exchanges,
+        last_word,
+        matches,
+        odds,
+        remedies,
+        rules,
+        said,
+        threads,
+        transcript,
+    )
 else:
     __getattr__ = lazy.members(__name__)

@@ -95,6 +95,18 @@ class Candidates:
         self._files.append((most, files))
         self.scores = _summed(self.scores, gains)
 
+    def second(self, words: set[str]) -> dict[int, float]:
+        """By place, the share that it has of the rarest of these words, which stand in the best matches."""
+        holders = self._terms.frequencies(words - self.shares.answers.keys(), TALK)
+        most = max(self.count * WEIGHTS.second_query_share, WEIGHTS.second_query_holders)
+        rare = [word for word, count in holders.items() if 1 < count <= most and len(word) > 1]
+        scores: dict[int, float] = {}
+        for word in sorted(rare, key=lambda word: (holders[word], word))[: WEIGHTS.second_query_terms]:
+            found = self._terms.postings(word, TALK)
+            scores = _summed(scores, dict.fromkeys(found.places(), rarity(len(found), self.count)))
+        whole = rarity(2, self.count) * 2
+        return {place: min(score / whole, 1.0) for place, score in scores.items()}
+
     def of_file(self, number: int) -> float:
         """The share of the query that a file has anywhere."""
         return sum([worth for worth, files in self._files if number in files]) / (self.shares.whole or 1)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from memkraft.index.rows import Filter, Row, Said, Trait
 from memkraft.index.vectors import key_of
 from memkraft.search.query import Query
-from memkraft.search.signals import TIME_WORDS
 from memkraft.search.weights import WEIGHTS
 from memkraft.talk.recall import odds
 from memkraft.talk.recall.candidates import Candidates, Shares, Words, best
@@ -74,8 +72,7 @@ class ExchangeRanking:
         self._looked_up = set(without)
         self.candidates = Candidates(self._gate.terms, query)
         self._answering = frozenset(self.candidates.shares.answers)
-        self._pairs = [(first, second, f" {first} {second} ") for first, second in query.pairs]
-        self._later_holders: Counter[str] = Counter()
+        self._second: dict[int, float] = {}
         self._speakers: dict[tuple[str, bool], float] = {}
 
     def _admitted(self, places: Collection[int]) -> list[int]:
@@ -126,12 +123,15 @@ class ExchangeRanking:
         score, place, row = self.candidates.scores.get, exchange.place, exchange.row
         own = score(place, 0.0) / top
         worth = (
-            ODDS.exchange * own
-            + ODDS.exchange_root * math.sqrt(own)
-            + ODDS.one_before * (score(place - 1, 0.0) / top)
+            ODDS.best_exchange * own**2
+            + ODDS.early * (1 / (1 + (place & 0xFFFF)))
+            + ODDS.whole_query * min(score(place, 0.0) / (self.candidates.shares.whole or 1), 1)
+            + (ODDS.one_before + ODDS.reply * (not exchange.answer)) * (score(place - 1, 0.0) / top)
             + ODDS.two_before * (score(place - 2, 0.0) / top)
             + ODDS.one_after * (score(place + 1, 0.0) / top)
             + ODDS.two_after * (score(place + 2, 0.0) / top)
+            + ODDS.second_query * self._second.get(place, 0.0)
+            + ODDS.second_query_alone * (self._second.get(place, 0.0) * (not own))
             + ODDS.file * self.candidates.of_file(row.number)
         )
         if period := self._query.period:
@@ -147,50 +147,45 @@ class ExchangeRanking:
             is_asker = turn.by_user and self._asker in (None, turn.speaker)
             self._speakers[key] = (
                 ODDS.named_speaker * is_named
-                + ODDS.named_speaker_share * (is_named and not self._query.personal and len(names) == 1)
-                + ODDS.asker * (is_asker and self._query.personal)
-                + ODDS.asker_any * (turn.speaker == self._asker)
+                + ODDS.asked_of_oneself * (is_asker and self._query.personal)
+                + ODDS.asker * (turn.speaker == self._asker)
             )
         return self._speakers[key]
 
-    def _of_words(self, own: Words, terms: str) -> float:
-        """What a line gains by its own words. Lines are weighed from the last on, and the last word counts most."""
-        shares, later = self.candidates.shares, self._later_holders
-        later.update(own)
-        pairs = [frozenset(pair[:2]) & own for pair in self._pairs if pair[2] in terms] if len(own) > 1 else []
-        return (
-            ODDS.line_words * shares[own]
-            + ODDS.line_root * math.sqrt(shares[own])
-            + ODDS.phrase * shares[_NO_WORDS.union(*pairs)]
-            + ODDS.last_holder * sum([shares[frozenset([word])] / later[word] for word in own])
-        )
-
     def _match(self, exchange: Exchange, whole: float, meaning: Meaning | None) -> Match:
-        shares, term_lines = self.candidates.shares, exchange.contents.term_lines
-        words = [self._answering.intersection(terms.split()) for terms in term_lines]
+        shares, traits = self.candidates.shares, exchange.traits
+        words = [self._answering.intersection(terms.split()) for terms in exchange.contents.term_lines]
         worth = odds.weighed(exchange).worth
-        for turn, span in reversed(list(zip(exchange.turns, exchange.spans, strict=True))):
-            in_turn = _NO_WORDS.union(*words[span.start : span.stop])
-            of_turn = whole + self._of_speaker(turn) + ODDS.turn_words * shares[in_turn]
-            for at in reversed(span):
+        of_time = ODDS.time_asked * self._query.asks_time
+        for turn, span in zip(exchange.turns, exchange.spans, strict=True):
+            of_turn = whole + self._of_speaker(turn)
+            for at in span:
                 nearby = _NO_WORDS.union(*words[max(at - 3, 0) : at + 2])
-                worth[at] = worth[at] + of_turn + ODDS.nearby_words * shares[nearby]
-                if words[at]:
-                    worth[at] = worth[at] + self._of_words(words[at], term_lines[at])
-                if self._query.asks_time and not TIME_WORDS.isdisjoint(term_lines[at].split()):
-                    worth[at] = worth[at] + ODDS.tells_time
-        return Match(
-            Weighed(exchange, worth), words, shares, _add_meaning(exchange, worth, meaning) if meaning else 0.0
-        )
+                by_words = ODDS.line_words * math.sqrt(shares[words[at]]) + ODDS.nearby_words * shares[nearby]
+                worth[at] = worth[at] + of_turn + by_words + of_time * bool(traits[at] & Trait.TIME)
+        nearness = _add_meaning(exchange, worth, meaning) if meaning else 0.0
+        return Match(Weighed(exchange, worth), words, shares, nearness)
 
-    def matches(self, pool: int, meaning: Meaning | None = None) -> list[Match]:
-        """About `pool` exchanges that may bear on the query, ranked by their best line."""
+    def widened(self, count: int) -> list[int]:
+        """Ask again with the rare words around the best matches, and return the best `count` places for those."""
+        words: set[str] = set()
+        for exchange in self._reader.at(self._rows, self._best(self.candidates.scores, WEIGHTS.second_query_from)):
+            lines = [terms.split() for terms in exchange.contents.term_lines]
+            words.update(max(lines, key=lambda terms: self.candidates.shares[self._answering.intersection(terms)]))
+        self._second = self.candidates.second(words)
+        return self._best(self._second, count)
+
+    def matches(self, pool: int, meaning: Meaning | None = None, further: Collection[int] = ()) -> list[Match]:
+        """About `pool` exchanges that may bear on the query, ranked by their best line. `further` places fill up."""
         places = [*self._pool(pool), *(self._by_meaning(meaning, pool // 2) if meaning else ())]
+        places += self._admitted(further)[: max(pool - len(places), pool // 4)]
         found = sorted(self._reader.at(self._rows, dict.fromkeys(places)), key=lambda one: one.order, reverse=True)
         top = max([self.candidates.scores.get(one.place, 0.0) for one in found], default=0.0) or 1.0
         matches = []
         for later, exchange in enumerate(found):
-            whole = self._of_exchange(exchange, top) + ODDS.lateness * (1 - later / len(found))
+            whole = self._of_exchange(exchange, top) + (ODDS.lateness + ODDS.by_tense * self._query.tense) * (
+                1 - later / len(found)
+            )
             matches.append(self._match(exchange, whole + self._standing(exchange.row), meaning))
         return sorted(matches, key=lambda match: match.score, reverse=True)
 

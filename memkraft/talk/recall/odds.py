@@ -14,46 +14,48 @@ NEVER = -math.inf  # the worth of a line that is not to be shown
 
 
 class Odds:
-    typed = 2.5
-    typed_in_chat = 0.0
-    answer = 1.0
-    last_answer = 0.5
-    opening = 0.3
-    action = 0.0
+    # Whatever the query. The names are those of `Trait`.
+    typed = 3.9
+    typed_in_chat = 1.1  # added to that: an assistant's advice is seldom what is asked for again
+    answer = 3.9
+    opening = -0.3
     exact = 0.8
-    question = -0.5
-    lead_in = -1.0
-    figure = 0.0
-    first_person = 0.0
-    short_reply = -1.0
-    crowding = -0.35
-    length = 0.0
+    question = -1.2
+    short_reply = -1.3
+    figure = 0.3
+    figure_in_chat = 1.5  # added to that
+    time = 0.4
+    first_person = 0.5
+    second_person = -0.5
+    crowding = -1.0  # times the logarithm of the number of lines in its turn
+    crowding_among_people = 0.6  # added to that
+    length = 0.9  # times the logarithm of its own length
 
-    exchange = 4.0
-    exchange_root = 0.0
-    one_before = 2.0
+    # By its exchange. A score counts as its share of the best one.
+    best_exchange = 1.3  # times the square of that share
+    whole_query = 1.7  # times the share of the query that the exchange answers
+    one_before = 0.8  # for the score of the exchange before it, which it may answer
+    reply = 1.4  # added to that, where people talk among themselves
     two_before = 1.0
-    one_after = 1.0
+    one_after = 0.5
     two_after = 0.5
-    file = 1.0
-    second = 0.0
-    lateness = 0.5
-    date = 2.0
-    named_speaker = 1.5
-    named_speaker_share = 0.0
-    asker = 1.0
-    asker_any = 0.0
-    turn_words = 0.0
-    line_words = 5.0
-    line_root = 0.0
-    nearby_words = 2.5
-    phrase = 0.0
-    last_holder = 0.0
-    few_holders = 0.0
-    tells_time = 0.0
-    figure_asked = 0.0
-    line_meaning = 4.0
-    exchange_meaning = 4.0
+    file = 1.2  # times the share of the query that its file has
+    early = 0.5  # divided by its place in the file: people start with their news
+    second_query = 0.3
+    second_query_alone = 2.1  # added to that, where it has no word of the first
+    lateness = 1.6  # for the latest of those that are read
+    by_tense = 1.4  # added to that if the query asks how things stand now, and taken off if it asks about the past
+    date = 3.9  # it was said in the query's period
+
+    # By its turn, and its own words.
+    named_speaker = 2.0
+    asker = 0.4  # whoever asks said it
+    asked_of_oneself = 0.3  # added to that, if the query says "I" or "my"
+    line_words = 2.5  # times the root of its share of the query
+    nearby_words = 1.0  # times the share that it has with the three lines before it and the one after
+    time_asked = 1.9  # it says when, and the query asks that
+    line_meaning = 4.0  # times the nearness of its passage, by the embedding model
+    exchange_meaning = 4.0  # times that of the exchange's nearest passage
 
 
 ODDS = Odds()
@@ -73,15 +75,15 @@ class Weighed(NamedTuple):
 @cache
 def _of_traits(traits: int, is_chat: bool) -> float:
     odds = {
-        Trait.ACTION: ODDS.action,
         Trait.ANSWER: ODDS.answer,
         Trait.TYPED: ODDS.typed + ODDS.typed_in_chat * is_chat,
         Trait.OPENING: ODDS.opening,
         Trait.SHORT_REPLY: ODDS.short_reply,
         Trait.EXACT: ODDS.exact,
         Trait.QUESTION: ODDS.question,
-        Trait.LEAD_IN: ODDS.lead_in,
-        Trait.FIGURE: ODDS.figure,
+        Trait.TIME: ODDS.time,
+        Trait.SECOND_PERSON: ODDS.second_person,
+        Trait.FIGURE: ODDS.figure + ODDS.figure_in_chat * is_chat,
         Trait.FIRST_PERSON: ODDS.first_person,
     }
     return sum(worth for trait, worth in odds.items() if traits & trait)
@@ -90,9 +92,10 @@ def _of_traits(traits: int, is_chat: bool) -> float:
 def weighed(exchange: Exchange) -> Weighed:
     """The worth that its lines have by their kind and place, before any query is looked at."""
     is_chat, traits, texts = exchange.is_chat, exchange.traits, exchange.contents.texts
+    crowding = ODDS.crowding + ODDS.crowding_among_people * (is_chat and not exchange.answer)
     worth: list[float] = []
-    for turn, span in zip(exchange.turns, exchange.spans, strict=True):
-        of_turn = ODDS.crowding * math.log(len(span)) + ODDS.last_answer * (not is_chat and turn is exchange.answer)
+    for span in exchange.spans:
+        of_turn = crowding * math.log(len(span))
         worth += [
             of_turn + _of_traits(traits[at], is_chat) + ODDS.length * math.log(len(texts[at]) + 10) for at in span
         ]

@@ -15,7 +15,8 @@ from memkraft.talk.recall.odds import Weighed
 from memkraft.text import render
 from memkraft.text.budget import Bullet
 
-_DAY_COST = 32
+_DAY_COST = 19
+_ID_COST = 13
 _LEAST_LINE = 24
 _LAST_TURN_CHARS = 240
 _REPEAT_CHARS = 20  # a shorter line may say something new each time
@@ -27,6 +28,12 @@ def latest(reader: Reader, gate: Gate, count: int) -> list[Exchange]:
     for row in gate.committed().rows(Filter(("episode",), shared=not gate.scopes), Order.NEWEST, 3):
         found += reader.of(row, slice(len(found) - count, None))[::-1] if len(found) < count else []
     return found
+
+
+def last_places(gate: Gate, count: int) -> list[int]:
+    """The places of the last `count` exchanges, the latest first."""
+    rows = gate.rows(Filter(("episode",), shared=not gate.scopes), Order.NEWEST, count // 2)
+    return list(islice((place for row in rows for place in reversed(row.places)), count))
 
 
 def _day_of(exchange: Exchange) -> tuple[int, str, str, bool]:
@@ -58,7 +65,9 @@ class Transcript:
             return False
         excerpt = self._excerpts.get(exchange) or Excerpt(self._reader, exchange)
         line = excerpts.shortened(line, most)
-        cost = excerpt.cost(at, line) + _DAY_COST * (_day_of(exchange) not in self._days)
+        cost = excerpt.cost(at, line) + (_DAY_COST + _ID_COST * (not exchange.is_chat)) * (
+            _day_of(exchange) not in self._days
+        )
         if at in excerpt.chosen or cost > self.left:
             return False
         self._excerpts[exchange] = excerpt
@@ -113,11 +122,13 @@ class Transcript:
     def _bullet(self, exchanges: list[Exchange], here: str | None) -> Bullet:
         row: Row = exchanges[0].row
         place = f", in {render.inline(row.scope)}" if row.scope and row.scope != here else ""
-        day = f"{date.fromordinal(exchanges[0].turns[0].day):%Y-%m-%d %a}{render.clip(place, 60)}"
+        day = date.fromordinal(exchanges[0].turns[0].day)
+        # A chat's day is the id of its conversation.
+        label = f"[{day}]" if row.details["id"] == str(day) else f"[{exchanges[0].id}] {day}"
         own = [self._excerpts[exchange] for exchange in exchanges]
         return Bullet(
-            f"[{exchanges[0].id}]",
-            "\n".join([day, *(excerpt.in_order() for excerpt in own)]),
+            label,
+            "\n".join([f"{day:%a}{render.clip(place, 60)}", *(excerpt.in_order() for excerpt in own)]),
             trust=row.trust,
             source=row.details.get("source") if row.trust else None,
             paths=tuple(exchange.row.path for exchange in exchanges),

@@ -94,6 +94,6 @@ def _events(part: Part, row: Row, copying: range) -> Iterator[_Event]:
         for later in files[files.index(row) + 1 :][:1]:
             days.pop(times.day_of(later.details["started"], part.space.zone), None)
         for said in days.values():
-            yield _Event(said[-1].at, "said", f"{said[-1].speaker}: {said[-1].text}", episode.exchange_id(said[0]))
+            yield _Event(said[-1].at, "said", f"{said[-1].speaker}: {said[-1].text}", episode.turn_id(said[0]))
     else:
         yield _Event(_written(part, row, copying), "written")
