@@ -39,7 +39,16 @@ FEATURES = [
         "notes",
         "facts",
     ),
-    *("talk.adding", "talk.episodes", "memories", "search.finding", "search.newest", "talk.recall", "search"),
+    *(
+        "talk.channels",
+        "talk.adding",
+        "talk.episodes",
+        "memories",
+        "search.finding",
+        "search.newest",
+        "talk.recall",
+        "search",
+    ),
 ]
 FORMATS = [
     "agents.format",

@@ -63,7 +63,7 @@ class Knowledge:
         """The channel's last exchanges, the latest first."""
         if not (self._wanted.channel and self._here):
             return []
-        return recall.transcript.latest(self._reader, self._gate.within(self._here), _LAST_TURNS * 2)
+        return recall.transcript.latest(self._reader, self._reader.gate.only(self._here), _LAST_TURNS * 2)
 
     @cached_property
     def zone(self) -> tzinfo:
@@ -143,7 +143,7 @@ class Knowledge:
 
     def relevant(self) -> Section:
         fresh: dict[str, Bullet] = {}
-        for hit in self._hits:
+        for hit in sorted(self._hits, key=lambda hit: hit["tier"] == "archival"):
             if hit["file"] not in self.paths and (hit["kind"] != "fact" or hit["trust"]):
                 fresh.setdefault(hit["snippet"], citing.bullet(hit, len(fresh), terse=True))
         best = list(fresh.values())

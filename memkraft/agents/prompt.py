@@ -104,6 +104,7 @@ def _work(gate: Gate, wanted: Wanted, task_row: Row | None) -> tuple[list[Sectio
 
 def gathered(space: Workspace, wanted: Wanted, use: Callable[[Gate, list[Section], Knowledge], T]) -> T:
     """Call `use` with the block's gate, its sections but for the talk, and what gives that."""
+    space = space.for_caller(space.author, space.rights._replace(asker=wanted.speaker)) if wanted.speaker else space
     meaning = search.finding.meaning_of(space, wanted.query) if space.embed else None
 
     def query(gate: Gate) -> T:

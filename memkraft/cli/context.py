@@ -79,6 +79,11 @@ def _channel_members(call: Call) -> Shown:
     return display.bare(call, members, list(map(line, members)), "It has no members, so it shares with no channel.")
 
 
+def _channel_record(call: Call) -> Shown:
+    done = call.memory.channel_record(**options.given(call, "text"))
+    return Shown(done, f"Recorded in {line(done['file'] or '')}." if done["added"] else "Nothing new to record.")
+
+
 def _channel_tasks(call: Call) -> Shown:
     return _task_table(call, call.memory.channel_tasks(**options.given(call)))
 
@@ -164,6 +169,13 @@ def _add_parties(parser: ArgumentParser) -> None:
 
 
 def _add_channel(channel: Commands) -> None:
+    example = 'channel record family mina "I am allergic to crab."'
+    add = _on_one(channel, _channel_record, "store one message of a chat", example).add_argument
+    add("speaker", metavar="SPEAKER", help="as the channel's members name them")
+    add("text", metavar="TEXT", help="- reads standard input")
+    add("--role", choices=("user", "assistant"), help="default: user")
+    add("--at", metavar="TIME", help="when it was said (default: now)")
+    add("--id", metavar="ID", help="the message's own; one that is known adds nothing")
     add = _on_one(
         channel, _channel_members, "show or set who reads it", "channel members family mina theo"
     ).add_argument

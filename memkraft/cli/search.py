@@ -44,14 +44,17 @@ def add_inject(commands: Commands, words: str) -> None:
         _inject,
         "print the block that tells an agent where things stand",
         f"memkraft {words} builder --task migrate-db --channel billing",
-        f'memkraft {words} reviewer --query "database decision" --scope billing --budget 800',
+        f'memkraft {words} cook --channel family --speaker mina --query "What can I eat?"',
     )
     add = parser.add_argument
     add("agent_id", metavar="AGENT")
     add("--channel-id", "--channel", metavar="ID", help="add this channel's context and who works in it")
     add("--task-id", "--task", metavar="ID", help="add this task, and the memory that bears on it")
-    add("--query", metavar="TEXT", help="add the memory that bears on this; - reads standard input")
+    add("--query", metavar="TEXT", help="the message to answer; - reads standard input")
     options.add_scopes(parser)
+    add("--speaker", metavar="NAME", help="who says that; adds their facts and preferences")
+    add("--as-of", metavar="TIME", help="when they say it (default: now)")
+    add("--conversation", metavar="ID", help="leave out what this conversation was given before")
     add("--budget", type=int, metavar="TOKENS", help="a hard cap on the block's size (default: 2000)")
     add("--max-history", type=int, metavar="N", help="how many of the task's updates to show (default: 5)")
     add("--include-completed-tasks", action="store_true", help="also show the channel's completed tasks")

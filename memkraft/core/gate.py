@@ -109,10 +109,26 @@ class Gate:
         is_closed = self.space.rights.is_sealed and scope != self.home and not self.covers(scope)
         return (scope,) if is_closed else (scope, *audience.open_to(self._snapshot, scope, asker))
 
+    def _on(self, snapshot: Snapshot, scopes: tuple[str, ...]) -> "Gate":
+        """A copy that reads another snapshot, or fewer scopes."""
+        other = copy(self)
+        other._snapshot, other._supersession, other.scopes = snapshot, Supersession(snapshot), scopes
+        vars(other).pop("links", None)
+        vars(other).pop("terms", None)
+        return other
+
     def committed(self) -> "Gate":
         """A gate without what an open transaction has written, which has no postings to search yet."""
-        is_overlaid = type(self._snapshot) is not Snapshot
-        return Gate(self.space, Snapshot(self._snapshot._db), self.scopes, self.admit) if is_overlaid else self
+        snapshot = self._snapshot.committed()
+        return self if snapshot is self._snapshot else self._on(snapshot, self.scopes)
+
+    def only(self, scope: str) -> "Gate":
+        """A gate for one of this gate's scopes, without those that are open to it."""
+        return self._on(self._snapshot, (scope,) if self.covers(scope) else SHARED_ONLY)
+
+    def at(self, scope: str) -> "Gate":
+        """A gate for what is read in `scope`: on that, and on what is open to it."""
+        return self.within(*self.place(scope)).admitting(self.admit._replace(together=True))
 
     def admitting(self, admit: Admit) -> "Gate":
         other = copy(self)
@@ -125,11 +141,8 @@ class Gate:
 
     def detached(self) -> "tuple[Gate, list[Row]]":
         """A gate on a copy of the files and names, which does not hold the index; and all its rows."""
-        other = self.admitting(self.admit)
-        other._snapshot = copied = index.views.Copy(self._snapshot)
-        other._supersession = Supersession(copied)
-        vars(other).pop("links", None)
-        return other, [row for row in copied.rows if self.covers(row.scope)]
+        copied = index.views.Copy(self._snapshot)
+        return self._on(copied, self.scopes), [row for row in copied.rows if self.covers(row.scope)]
 
     def covers(self, scope: str | None) -> bool:
         return not scope or not self.scopes or scope in self.scopes

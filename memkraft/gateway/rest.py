@@ -1,5 +1,6 @@
-"""REST: each route but `view` and `episodes` is one of the MCP tools, with the library's result as JSON."""
+"""REST: each route but `view`, `episodes` and `messages` is one of the MCP tools, with the library's result as JSON."""
 
+from collections.abc import Callable
 from typing import Any
 
 from memkraft import limits, talk
@@ -26,7 +27,7 @@ from memkraft.talk import messages
 from memkraft.tools.table import TOOLS, Tool
 
 PREFIX = "/v1/banks/"
-VIEW, EPISODES = "view", "add_episode"
+VIEW, EPISODES, MESSAGES = "view", "add_episode", "record_message"
 ROUTES = {
     "memories": {"GET": "list_memories", "POST": "save_memory"},
     "memories/{id}": {"GET": "get_memory", "POST": "update_memory"},
@@ -35,9 +36,13 @@ ROUTES = {
     "inject": {"GET": "get_context", "POST": "get_context"},
     "reflect": {"GET": "reflect_memory"},
     "episodes": {"POST": EPISODES},
+    "messages": {"POST": MESSAGES},
     "view": {"GET": VIEW},
 }
-_EPISODE_FIELDS = ("episode_id", "messages", "scope", "source")
+_FIELDS: dict[str, Json] = {
+    EPISODES: dict.fromkeys(("episode_id", "messages", "scope", "source")),
+    MESSAGES: {"channel_id": None, "speaker": None, "text": None, "role": "user", "at": None, "id": None},
+}
 
 
 def known_bank(word: str) -> str:
@@ -55,8 +60,8 @@ def respond(caller: Caller, request: HttpRequest) -> Response:
     name = caller.operation = ROUTES[route][request.allowed(*ROUTES[route])]
     if name == VIEW:
         return pages.snapshot(caller)
-    if name == EPISODES:
-        return _add_episode(caller, bank, _body(caller, request))
+    if name in _FIELDS:
+        return _add_talk(caller, bank, name, _body(caller, request))
     tool = TOOLS[name]
     in_path = {"bank": bank} | ({"id": segments[1]} if segments[1:] else {})
     arguments, scopes = _arguments(tool, request.query(), _body(caller, request), in_path)
@@ -70,16 +75,17 @@ def respond(caller: Caller, request: HttpRequest) -> Response:
     return json_response(201 if outcome.created or data.get("added") else 200, data)
 
 
-def _add_episode(caller: Caller, bank: str, body: Json) -> Response:
+def _add_talk(caller: Caller, bank: str, name: str, body: Json) -> Response:
     if bank != KINDS[0]:
         raise HttpRefusal(403, "bank.personal_only", 'Conversations are kept only in the bank "personal"; post there.')
     with collecting() as warnings, caller.opened(writes=True) as memory:
-        given: Json = {field: body.pop(field, None) for field in _EPISODE_FIELDS}
+        given: Json = {field: body.pop(field, default) for field, default in _FIELDS[name].items()}
         for field in body.keys() - {"author"}:
-            limits.choice("A field", field, _EPISODE_FIELDS)
+            limits.choice("A field", field, given)
         # A client's hook says of each message that it is from a transcript.
         is_captured = any(isinstance(one, dict) and one.get("captured") for one in messages.listed(given, "messages"))
-        store = talk.adding.capture if is_captured else talk.adding.add
+        store: Callable[..., Any] = talk.adding.capture if is_captured else talk.adding.add
+        store = talk.channels.record if name == MESSAGES else store
         added: Json = {**transaction.run(workspace(memory), store, *given.values())}
     caller.record()
     if warnings:

@@ -109,6 +109,7 @@ class Indexed:
         # Outside a channel, a turn that gives only its role, "user", names nobody.
         self.speakers = {turn.speaker for turn in turns if turn.role == "user" and (is_chat or turn.is_named)}
         self.keys: dict[tuple[str, Role], None] = {}
+        self._refused = ""
         self.exchanges = episode.exchanges(turns)
         self.details["exchanges"] = len(self.exchanges)
         for turn in turns:
@@ -137,19 +138,18 @@ class Indexed:
                 self.keys[key, role] = None
 
     def _rules(self, exchange: episode.Exchange) -> None:
-        refused = ""
         for turn in exchange.turns:
-            reason = remarks.reason(turn.text) if refused and turn.role == "user" else ""
+            reason = remarks.reason(turn.text) if self._refused and turn.role == "user" else ""
             stated = [reason] if reason else remarks.rules(turn.text) if turn.role == "user" else []
             for text in stated[:_MOST_RULES]:
                 remark = Remark(
-                    text, turn.speaker, turn.at, episode.turn_id(exchange.turns[0]), refused if reason else ""
+                    text, turn.speaker, turn.at, episode.turn_id(exchange.turns[0]), self._refused if reason else ""
                 )
                 self.details.setdefault("rules", []).append(remark)
             refusals = [action.partition(": ")[2] for action in turn.actions if action.startswith("refused: ")]
             # A refusal may end the turn too. What is said to a plan only corrects that plan.
             if not any(action.startswith("interrupted: ") for action in turn.actions):
-                refused = refusals[-1][:200] if refusals and refusals[-1] != "the plan" else ""
+                self._refused = refusals[-1][:200] if refusals and refusals[-1] != "the plan" else ""
 
     def _look_ups(self, turn: Turn) -> None:
         """Add the keys that lead to a turn: its id, and the errors that it met."""

@@ -107,6 +107,10 @@ class Snapshot:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
+    def committed(self) -> "Snapshot":
+        """Without the files of an open transaction."""
+        return self
+
     def files(self, wanted: Filter, order: Order = Order.PATH, limit: int = -1) -> list[Row]:
         where, values = _conditions(wanted)
         query = f"SELECT {ROW_COLUMNS} FROM files WHERE {where} {_ORDERS[order]} LIMIT ?"

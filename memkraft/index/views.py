@@ -57,6 +57,9 @@ class Overlaid(Snapshot):
         self._pending = pending
         self._replaced = pending.numbers
 
+    def committed(self) -> Snapshot:
+        return Snapshot(self._db)
+
     def files(self, wanted: Filter, order: Order = Order.PATH, limit: int = -1) -> list[Row]:
         stored = super().files(wanted, order, limit + len(self._replaced) if limit >= 0 else -1)
         rows = [row for row in stored if row.path not in self._replaced]

@@ -29,7 +29,7 @@ class Neighbour(NamedTuple):
 
 def _add_meaning(scores: Counter[int], meaning: search.vectors.Meaning) -> set[int]:
     """Returns the files that are near by meaning alone. Words keep the share that they have in a search."""
-    places = meaning.closest(_FETCHED)
+    places = [(place >> 16, key) for place, key in meaning.closest(_FETCHED)]
     nearness = meaning.nearness([key for _, key in places])
     scale = max(scores.values(), default=1) / WEIGHTS.words_in_statement
     scores.update(

@@ -24,7 +24,7 @@ class Ranked(NamedTuple):
     """A passage with its score. The first four fields are its place in the ranking."""
 
     negated_score: float
-    order: int  # of equal memories, the newer comes first; of talk, its exchange's place
+    negated_created: int  # of equal memories, the newer comes first
     path: str
     at: int
     row: Row

@@ -99,8 +99,7 @@ class Weights:
     named_in_talk = 3.0  # added to a score, where someone whom the query names speaks
     day_in_talk = 4.0  # and on a day that it names
     days_too_early = 3  # people speak of a thing after it, more than before
-    standing_in_talk = 8.0  # times the logarithm of the factor for its tier and decay
-    weakest_line = 9.0  # how far below the best line one may be, and still be shown in a block
+    weakest_line = 7.5  # how far below the best line one may be, and still be shown in a block
     line_length = 1.1  # times the logarithm of a line's length, which its worth must make up for
     line_overhead = 15  # its speaker and its share of a date line
     own_question_among = 5  # the best matches, among which the message that is being answered is looked for

@@ -69,11 +69,13 @@ def record(
     when = messages.given_time("at", at, tx.space.zone)
     text = _text(tx, channel, given, own_role)
     own_id = os.urandom(8).hex() if message_id is None else limits.message_id("id", message_id)
-    holder = None if message_id is None else _holder(tx, channel, own_id)
-    if holder is not None or not text:
-        return {"id": own_id, "file": holder or None, "added": False, "redacted": []}
     instant, zone = when.start if when else tx.space.clock(), when and times.zone_of(when)
+    day = times.day_of(instant, zone or tx.space.zone)
+    holder = None if message_id is None else _holder(tx, channel, own_id)
+    is_forgotten = when and instant <= forgotten.of(tx.space).when("talk", day, scope=channel)
+    if holder is not None or is_forgotten or not text:
+        return {"id": own_id, "file": holder or None, "added": False, "redacted": []}
     turn = Turn(_key(channel, own_id), own_role, name, text, (), instant, timed=True, zone=zone)
-    path, document = _open_part(tx, channel, times.day_of(instant, zone or tx.space.zone))
+    path, document = _open_part(tx, channel, day)
     tx.edit.write(path, document.append(episode.write(turn, None, tx.space.zone)))
     return {"id": own_id, "file": path, "added": True, "redacted": tx.guard.redacted()}

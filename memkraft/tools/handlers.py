@@ -44,6 +44,9 @@ def _known_as(**tool_names: str) -> Iterator[None]:
         raise InvalidInputError(message, code=error.code, argument=tool_names[name]) from None
 
 
+_OF_A_CHAT = {"speaker", "as_of", "conversation"}
+
+
 class Handlers:
     """`memory` is already confined to the client's rights."""
 
@@ -214,7 +217,7 @@ class Handlers:
     def get_context(self, arguments: Json) -> Result:
         budget, scope = min(arguments.pop("budget", 2000), replies.ROOM // 4), arguments.get("scope", ALL)
         with_tasks, task_id = arguments.pop("open_tasks", False), arguments.get("task_id")
-        if isinstance(scope, str) and scope != ALL and not task_id:
+        if isinstance(scope, str) and scope != ALL and not (task_id or arguments.keys() & _OF_A_CHAT):
             block = self._brief(scope, budget, arguments)
         else:
             need(arguments | {"action": "Without one scope, or with a task, get_context"}, agent_id="builder")

@@ -100,11 +100,12 @@ def test_inject_shows_each_part_once_with_ids(mk):
     mk.note_write("Bricks", "Kiln bricks are in the shed.")
     mk.note_write("Lunch", "Soup.")
     mk.memory_save("The kiln is haunted", scope="s")
-    fact = mk.fact_add("Kiln", "fuel", "gas")
+    mk.fact_add("Kiln", "fuel", "gas")
     before = snapshot(mk.base_dir)
     block = mk.agent_inject("me", "dev", "t")
-    assert headings(block) == [f"## {title}" for title in (
-        "Agent Working Memory", "Channel Context", "Task Context", "Other Agents", "Core Notes", "Relevant Memory"
+    assert headings(block)[1:] == [f"## {title}" for title in (
+        "Agent Working Memory", "Channel Context", "Task Context", "Other Agents", "Facts", "Core Notes",
+        "Relevant Memory",
     )]  # fmt: skip
     for once in (
         "**plan:** a, b",
@@ -113,7 +114,7 @@ def test_inject_shows_each_part_once_with_ids(mk):
         "writing docs",
         "hot kiln",
         "[Bricks.md]",
-        f"[{fact['id']}] Kiln, fuel: gas",
+        "[[Kiln]]\n  > fuel: gas",
     ):
         assert block.count(once) == 1
     assert not re.search("Soup|haunted|diary|spotless|last_updated", block)
@@ -140,7 +141,7 @@ def test_stored_text_opens_no_section_and_closes_no_fence(mk):
     planted = mk.memory_save("walrus " + HOSTILE, scope="c", external=True, source=HOSTILE)
     mk.memory_confirm(planted["id"], evidence="read it")
     block = mk.agent_inject("b", "c", HOSTILE, query="walrus", budget=9000)
-    assert len(headings(block)) == 6 and len(headings(handoff)) == 3
+    assert len(headings(block)) == 8 and len(headings(handoff)) == 3
     assert block.count("## Task Context") == 1 and not re.search(r"(?m)^[ >]*(===|~~~)|\x1b|[^\\]<h2", block)
     fences = [line.strip() for line in block.splitlines() if "```" in line]
     assert fences and fences == ["```text", "```"] * (len(fences) // 2)

@@ -212,7 +212,7 @@ def test_a_long_first_index_shows_progress_and_changes_no_note(mk):
 
 
 def test_a_huge_note_is_indexed_in_pieces_and_leaves_no_trace(mk, monkeypatch):
-    monkeypatch.setattr("memkraft.index.postings._PIECE_CHARS", 50)
+    monkeypatch.setattr("memkraft.index.postings._STRETCH_CHARS", 50)
     put(mk, "small.md", "walrus seal")
     for text in ("walrus", " ".join(f"walrus w{number}" for number in range(90)), "walrus " * 40, "walrus"):
         mk.note_write("big", text, overwrite=True)

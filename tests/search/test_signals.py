@@ -13,7 +13,7 @@ from talk_kit import chatter, filler
 
 from memkraft import MemKraft
 from memkraft.search.weights import WEIGHTS
-from memkraft.talk.recall import excerpts
+from memkraft.talk.recall import odds
 
 LONG = "alder birch cedar elm fir hazel larch maple oak pine rowan spruce willow yew"
 PAD = "brick slate tile"
@@ -167,23 +167,11 @@ OLD_WORD = (2, "U: Kiln glaze rival, with oak and fir.")
 LAST_WORD_THIRD = [
     OLD_WORD,
     (1, "U: Kiln glaze, brick slate tile."),
-    (9, "U: Kiln glaze wanted, with oak and fir, elm, yew."),
+    (9, "U: Kiln wanted, with oak and fir, elm, yew."),
 ]
 # For each weight of talk: a value that switches it off, what must hold only while it is on, and the conversations.
 TALK_CASES = {
-    "exchanges_read": (1, leads("kiln", limit=1), [["kiln kiln rival", "Done."]] * 3 + [["U: The kiln is wanted."]]),
-    "exchange": (0, leads("kiln"), [[ASK, "Kiln `rival`.", *[LONG] * 6], [ASK, "Kiln kiln kiln wanted.", "Oak."]]),
-    "follow_ups": ((), is_found("kiln"), [["U: Light the kiln.", "U: The oak is wanted."]]),
-    "exchange_lateness": (0, leads("kiln", limit=1), [(2, "U: Kiln rival here."), (9, "U: Kiln wanted here, brick.")]),
-    "exchange_date": (
-        0,
-        leads("kiln on 2 March 2026", limit=1),
-        [(28, "U: Kiln rival here."), (2, "U: Kiln wanted here, brick.")],
-    ),
-    "line_words": (0, is_shown("kiln"), [[f"{PAD} rival {PAD}.\n{PAD} kiln wanted {PAD}."]]),
-    "nearby_words": (0, is_found("kiln", limit=1), [[f"{filler(1, 200)} The kiln. Then wanted {LONG}.", "Done."]]),
-    "along_the_way": (0, is_shown("kiln"), [[f"Kiln `rival` because {PAD}.", f"A. B. C. Kiln wanted {PAD} {PAD}."]]),
-    "everyday_in_talk": (1, leads("file kiln"), [["U: The file, rival."], ["U: The kiln, wanted, brick."]]),
+    "everyday_in_talk": (2, leads("file kiln"), [["U: The file, rival."], ["U: The kiln, wanted, brick."]]),
     "related_in_talk": (0.1, leads("database kiln"), [["U: The db is wanted."], *[["U: The kiln rival."]] * 5]),
     "matter_lines": (0, leads("kiln glaze"), [OLD_WORD, (9, "U: Kiln wanted, with oak and fir.")]),
     "same_matter": (9, leads("kiln glaze"), [OLD_WORD, (9, "U: Kiln wanted, with oak and fir.")]),
@@ -199,30 +187,29 @@ TALK_CASES = {
     "quote_short_prompt": (99, is_not_quoted(f"Kiln glaze {LONG} {filler(1, 16)}"), [["U: Kiln glaze rival."]]),
     "quote_second": (0, is_not_quoted("Is the kiln glaze oak?"), [["U: Kiln glaze is wanted."], ["U: An oak rival."]]),
 }
-EXCERPT_CASES = {
-    "typed": (0, is_shown("kiln"), [[f"U: The kiln is wanted {PAD}.", f"The kiln is rival {PAD}."]]),
+ODDS_CASES = {
+    "date": (-1, leads("kiln on 2 March 2026", limit=1), [(28, "U: Kiln rival."), (2, "U: Kiln wanted here.")]),
+    "lateness": (-1, leads("kiln", limit=1), [(2, "U: Kiln rival here."), (9, "U: Kiln wanted here.")]),
+    "line_words": (-1, is_shown("kiln"), [[f"{PAD} rival {PAD} {PAD}.\n{PAD} kiln wanted {PAD}."]]),
+    "typed": (0, is_shown("kiln"), [[f"U: The kiln is wanted {PAD} {PAD}.", f"The kiln is rival {PAD}."]]),
     "answer": (0, is_shown("kiln"), [[f"Kiln rival {PAD} {PAD}.", f"A. B. C. Kiln wanted {PAD} {PAD}."]]),
-    "first_of_answer": (0, is_shown("kiln"), [[f"Kiln `rival` because {PAD}.", f"Kiln wanted {PAD} {PAD}. A."]]),
-    "reason": (0, is_shown("kiln"), [[f"Kiln rival {PAD} {PAD}. Kiln wanted because {PAD}.", "Done."]]),
-    "exact": (0, is_shown("kiln"), [[f"Kiln rival {PAD} {PAD}. Kiln `wanted` {PAD} {PAD}.", "Done."]]),
-    "lead_in": (0, is_shown("kiln"), [[f"Let me see the kiln rival {PAD}. Kiln wanted {PAD} {PAD}.", "Done."]]),
-    "left_open": (0, ends_with_it, [(9, f"{filler(1, 300)} Still wanted {LONG}.", "changed: a.py")]),
-    "crowding": (0, is_shown("kiln"), [[f"Kiln rival {PAD} {PAD}. A. B.", f"Kiln wanted {PAD} {PAD}.", "Done."]]),
+    "exact": (0, is_shown("kiln"), [[f"A. Kiln rival {PAD} {PAD} oak. Kiln `wanted` {PAD} {PAD}."]]),
+    "question": (0, is_shown("kiln"), [[f"A. Kiln rival {PAD} {PAD} oak? Kiln wanted {PAD} {PAD}."]]),
+    "time_asked": (0, is_shown("When is the kiln lit?"), [[f"A. Kiln `rival` {PAD} {PAD}. Kiln wanted Monday {PAD}."]]),
 }
 
 
 @pytest.mark.parametrize(
     ("weights", "name", "case"),
     [pytest.param(WEIGHTS, *item, id=item[0]) for item in TALK_CASES.items()]
-    + [pytest.param(excerpts.WEIGHTS, *item, id=item[0]) for item in EXCERPT_CASES.items()],
+    + [pytest.param(odds.ODDS, *item, id=item[0]) for item in ODDS_CASES.items()],
 )
 def test_a_signal_in_talk_decides_its_case(mk, weights, name, case, monkeypatch):
     switched_off, holds, conversations = case
     store(mk, conversations)
-    if weights is excerpts.WEIGHTS:  # it favours the answer too, and would decide their cases
-        monkeypatch.setattr(WEIGHTS, "along_the_way", 0)
-    if name != "exchange_lateness":  # likewise, it favours whichever was stored last
-        monkeypatch.setattr(WEIGHTS, "exchange_lateness", 0)
+    monkeypatch.setattr(odds, "_of_traits", odds._of_traits.__wrapped__)
+    if name != "lateness":  # it favours whichever was stored last
+        monkeypatch.setattr(odds.ODDS, "lateness", 0)
     assert holds(mk)
     monkeypatch.setattr(weights, name, switched_off)
     assert not holds(mk)
@@ -235,7 +222,6 @@ def by_marks(texts):
 
 FAR = "Elm. Fir. Yew. Ash is wanted."
 MEANING_CASES = {
-    "talk_by_meaning": (is_found("pottery"), [["U: An oak is wanted."]]),
     "line_meaning": (is_shown("pottery"), [[f"Rival {PAD} {PAD}.\n\nWith wanted {PAD} {PAD}.", "A. B. C. D. E. F."]]),
     "exchange_meaning": (leads("pottery kiln"), [["U: Kiln, the rival."], ["U: Kiln, an oak.", FAR, "Done."]]),
 }
@@ -248,5 +234,5 @@ def test_a_signal_of_meaning_in_talk_decides_its_case(tmp_path, name, monkeypatc
     store(mk, conversations)
     mk.embed_pending()
     assert holds(mk)
-    monkeypatch.setattr(WEIGHTS, name, 0)
+    monkeypatch.setattr(odds.ODDS, name, -9)
     assert not holds(mk)

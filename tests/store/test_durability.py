@@ -33,6 +33,7 @@ WRITES = {
     "cleanup": lambda mk: mk.task_cleanup(0),
     "edit": lambda mk: mk.note_edit("b", "text", "words"),
     "episode": lambda mk: mk.episode_add("c", [{"role": "user", "content": "word " * 6000}] * 2, scope="s"),
+    "message": lambda mk: mk.channel_record("chat", "mina", "Fire the kiln.", id=1),
     "forget": lambda mk: mk.forget("a"),
     "forget a scope": lambda mk: mk.forget(scope="old"),
     "forget a text": lambda mk: mk.forget(text="walrus"),

@@ -138,7 +138,7 @@ def test_talk_is_found_as_talk_and_below_an_equally_good_memory(mk):
     assert (first["snippet"], second["kind"]) == (lines[2], "note")
     reply = Toolbox(mk).call("recall_memory", {"query": "heron", "scope": "shop"})["content"]
     assert f"(conversation, unverified, 2026-03-01) user: {lines[2]}" in reply
-    assert f'user said on 2026-03-01: "{lines[2]}"' in mk.agent_inject("a", query="heron", scope="shop")
+    assert f"  > user: {lines[2]}" in mk.agent_inject("a", query="heron", scope="shop")
     assert (
         "heron"
         not in Toolbox(mk, read_scope="other").call("recall_memory", {"query": "heron", "scope": "*"})["content"]

@@ -15,6 +15,7 @@ from memkraft.talk import format as episode
 from memkraft.text import render, times
 
 PROSE, CODE, ACTION = structure.PROSE, structure.CODE, structure.REFERENCE
+_NO_WORD = re.compile(r"\W+")
 _PLAIN_NAME = re.compile(r"\w[\w .'’@-]*+")
 
 
@@ -71,6 +72,11 @@ class Exchange:
     def is_chat(self) -> bool:
         return self.row.category == CHAT
 
+    @property
+    def is_among_people(self) -> bool:
+        """Whether someone with a name speaks in it, and no agent answers."""
+        return all(turn.by_user for turn in self.turns) and self.turns[0].speaker != "user"
+
     @cached_property
     def terms(self) -> set[str]:
         return set("".join(self.contents.term_lines).split())
@@ -106,10 +112,12 @@ class Exchange:
     def said_by(self, turn: Said | None) -> list[Line]:
         return [line for line in self.lines if line.turn is turn and line.form != ACTION]
 
-    def ends_with(self, message: str) -> bool:
-        """Whether its last turn is this message of a person's."""
-        said = "".join(self.contents.texts[self.turns[-1].start :])
-        return self.turns[-1].by_user and re.findall(r"\w", said) == re.findall(r"\w", message)
+    def asks(self, message: str, turn: Said) -> bool:
+        """Whether a turn is this message of a person's, with no answer after it."""
+        if turn is not self.turns[-1] or not turn.by_user:
+            return False
+        said = "".join(self.contents.texts[turn.start :])
+        return len(said) <= len(message) and _NO_WORD.sub("", said) == _NO_WORD.sub("", message)
 
     def passage(self, at: int) -> Contents:
         """The run of lines around one, as a passage."""

@@ -47,15 +47,20 @@ class Match(NamedTuple):
 
     @property
     def has_worked(self) -> bool | None:
-        """Whether a command with words of the query ran without failing. None if it has no such command."""
-        verbs = {line.verb for line, own in zip(self.exchange.lines, self.words, strict=True) if own}
-        return "ran" in verbs if verbs & {"ran", "failed"} else None
+        return _has_worked(self.exchange, self.words)
 
     @property
     def together(self) -> dict[str, float]:
         """By term, the shares of the query in the three lines in a row that have most of it."""
         runs = (own.union(*self.words[at + 1 : at + 3]) for at, own in enumerate(self.words) if own)
         return self.shares.by_term(max(runs, key=self.shares.__getitem__, default=_NO_WORDS))
+
+
+def _has_worked(exchange: Exchange, words: list[Words]) -> bool | None:
+    """Whether a command with words of the query ran without failing. None if it has no such command."""
+    actions = (at for at, traits in enumerate(exchange.traits) if traits & Trait.ACTION and words[at])
+    verbs = {exchange.contents.texts[at].partition(": ")[0] for at in actions}
+    return "ran" in verbs if verbs & {"ran", "failed"} else None
 
 
 class ExchangeRanking:
@@ -106,7 +111,7 @@ class ExchangeRanking:
         """Drop the message that is being answered, if it has been stored. It is the best match, and no answer."""
         scores = self.candidates.scores
         for exchange in self._reader.at(self._rows, self._best(scores, WEIGHTS.own_question_among)):
-            if exchange.ends_with(question) and exchange.place == exchange.row.places[-1]:
+            if exchange.asks(question, exchange.turns[-1]) and exchange.place == exchange.row.places[-1]:
                 del scores[exchange.place]
 
     def _pool(self, size: int) -> list[int]:
@@ -126,7 +131,7 @@ class ExchangeRanking:
             ODDS.best_exchange * own**2
             + ODDS.early * (1 / (1 + (place & 0xFFFF)))
             + ODDS.whole_query * min(score(place, 0.0) / (self.candidates.shares.whole or 1), 1)
-            + (ODDS.one_before + ODDS.reply * (not exchange.answer)) * (score(place - 1, 0.0) / top)
+            + (ODDS.one_before + ODDS.reply * exchange.is_among_people) * (score(place - 1, 0.0) / top)
             + ODDS.two_before * (score(place - 2, 0.0) / top)
             + ODDS.one_after * (score(place + 1, 0.0) / top)
             + ODDS.two_after * (score(place + 2, 0.0) / top)
@@ -152,10 +157,12 @@ class ExchangeRanking:
             )
         return self._speakers[key]
 
-    def _match(self, exchange: Exchange, whole: float, meaning: Meaning | None) -> Match:
+    def _match(self, exchange: Exchange, whole: float, lateness: float, meaning: Meaning | None) -> Match:
         shares, traits = self.candidates.shares, exchange.traits
         words = [self._answering.intersection(terms.split()) for terms in exchange.contents.term_lines]
         worth = odds.weighed(exchange).worth
+        # A later failure is no better for being later.
+        whole += self._standing(exchange.row) + (lateness if _has_worked(exchange, words) is not False else 0)
         of_time = ODDS.time_asked * self._query.asks_time
         for turn, span in zip(exchange.turns, exchange.spans, strict=True):
             of_turn = whole + self._of_speaker(turn)
@@ -181,18 +188,17 @@ class ExchangeRanking:
         places += self._admitted(further)[: max(pool - len(places), pool // 4)]
         found = sorted(self._reader.at(self._rows, dict.fromkeys(places)), key=lambda one: one.order, reverse=True)
         top = max([self.candidates.scores.get(one.place, 0.0) for one in found], default=0.0) or 1.0
-        matches = []
-        for later, exchange in enumerate(found):
-            whole = self._of_exchange(exchange, top) + (ODDS.lateness + ODDS.by_tense * self._query.tense) * (
-                1 - later / len(found)
-            )
-            matches.append(self._match(exchange, whole + self._standing(exchange.row), meaning))
+        lateness = ODDS.lateness + ODDS.by_tense * self._query.tense
+        matches = [
+            self._match(exchange, self._of_exchange(exchange, top), lateness * (1 - later / len(found)), meaning)
+            for later, exchange in enumerate(found)
+        ]
         return sorted(matches, key=lambda match: match.score, reverse=True)
 
     def _standing(self, row: Row) -> float:
         """What is archival or decayed yields its room."""
-        scale = WEIGHTS.of_tier(row.tier) * self._gate.space.decay.weight_of(row.path)
-        return WEIGHTS.standing_in_talk * math.log(max(scale, 1e-9))
+        weight = self._gate.space.decay.weight_of(row.path)
+        return ODDS.archival * (row.tier == "archival") + ODDS.decay * math.log(max(weight, 1e-9))
 
 
 def _add_meaning(exchange: Exchange, worth: list[float], meaning: Meaning) -> float:

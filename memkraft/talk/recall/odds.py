@@ -46,6 +46,8 @@ class Odds:
     lateness = 1.6  # for the latest of those that are read
     by_tense = 1.4  # added to that if the query asks how things stand now, and taken off if it asks about the past
     date = 3.9  # it was said in the query's period
+    archival = -2.5  # this and the next are chosen, not fitted
+    decay = 4.0  # times the logarithm of its file's weight
 
     # By its turn, and its own words.
     named_speaker = 2.0
@@ -92,7 +94,7 @@ def _of_traits(traits: int, is_chat: bool) -> float:
 def weighed(exchange: Exchange) -> Weighed:
     """The worth that its lines have by their kind and place, before any query is looked at."""
     is_chat, traits, texts = exchange.is_chat, exchange.traits, exchange.contents.texts
-    crowding = ODDS.crowding + ODDS.crowding_among_people * (is_chat and not exchange.answer)
+    crowding = ODDS.crowding + ODDS.crowding_among_people * exchange.is_among_people
     worth: list[float] = []
     for span in exchange.spans:
         of_turn = crowding * math.log(len(span))

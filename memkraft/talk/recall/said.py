@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 from memkraft.core import Gate
+from memkraft.index.contents import Contents
 from memkraft.results import Hit
 from memkraft.search.query import Query
 from memkraft.search.ranking import Ranked, Ranking
@@ -29,6 +31,7 @@ class Said:
         self._reader = Reader(gate)
         self._request = request
         self._query = query
+        self._line_of: dict[Contents, tuple[Match, int]] = {}
         ranking = ExchangeRanking(self._reader, request.files, query)
         matches = ranking.matches(max(WEIGHTS.exchanges_read, request.top_k * 2), meaning)
         self._matches = {match.exchange.place: match for match in matches if self._is_about_it(match, ranking)}
@@ -39,16 +42,27 @@ class Said:
         is_labelled = self._query.period or (ranking.candidates.names and not scores)
         return bool(place in scores or place - 1 in scores or match.nearness or is_labelled)
 
+    def _lines(self, match: Match) -> list[tuple[float, int]]:
+        """The score and place of its best line; and for a search, of each other passage that matches."""
+        best, worth = match.line, match.lines.worth
+        runs = [] if self._request.room else [run for run in match.exchange.contents.runs() if best not in run]
+        others = [max(run, key=worth.__getitem__) for run in runs if any(match.words[at] for at in run)]
+        return [(match.score, best), *((max(worth[at], 0.001), at) for at in others)]
+
     def best_first(self) -> Iterator[Ranked]:
-        """Each exchange as its best passage, by which it takes its place among the knowledge."""
-        for place, match in self._matches.items():
-            row, passage = match.exchange.row, match.exchange.passage(match.line)
-            yield Ranked(-round(match.score, 6), place, row.path, 0, row, passage, None, 1, 1, match.nearness or None)
+        """The passages by which the talk takes its place among the knowledge."""
+        found = [(score, place, at) for place, match in self._matches.items() for score, at in self._lines(match)]
+        for score, place, at in sorted(found, key=lambda one: -one[0]):
+            match = self._matches[place]
+            row, passage = match.exchange.row, match.exchange.passage(at)
+            self._line_of[passage] = (match, at)
+            yield Ranked(-round(score, 6), 0, row.path, 0, row, passage, None, 1, 1, match.nearness or None)
 
     def hits(self, chosen: list[Ranked], knowledge: Ranking) -> list[Hit]:
         """Talk keeps the places that it has among the `chosen`."""
-        matches = [self._matches[one.order] for one in chosen if one.row.kind == "episode"]
-        said = iter(self._with_excerpts(matches, chosen) if self._request.room else map(self._hit, matches))
+        lines = [self._line_of[one.contents] for one in chosen if one.row.kind == "episode"]
+        best = [match for match, _ in lines]
+        said = self._with_excerpts(best, chosen) if self._request.room else starmap(self._hit, lines)
         hits = [next(said) if one.row.kind == "episode" else knowledge.hit(one) for one in chosen]
         for hit, one in zip(hits, chosen, strict=True):
             hit["score"] = one.score
@@ -63,17 +77,17 @@ class Said:
         least = len(placed) * max(self._request.room // (2 * self._request.top_k), _LEAST_EXCERPT)
         texts = excerpts.pick(self._reader, [match.lines for match, _ in placed], max(room, least))
         for (match, later), text in zip(placed, texts, strict=True):
-            hit = self._hit(match)
+            hit = self._hit(match, match.line)
             hit["excerpt"] = text
             if later:
                 hit["later"] = later[0].exchange.id
             yield hit
 
-    def _hit(self, match: Match) -> Hit:
-        hit = self._reader.hit(match.exchange, match.line, match.score)
+    def _hit(self, match: Match, at: int) -> Hit:
+        hit = self._reader.hit(match.exchange, at, match.score)
         if not (match.nearness or self._query.period) and match.exchange.terms.isdisjoint(self._query.weights):
             hit["guess"] = True
         if self._request.explain:
-            shares = {term: round(share, 3) for term, share in match.shares.by_term(match.words[match.line]).items()}
+            shares = {term: round(share, 3) for term, share in match.shares.by_term(match.words[at]).items()}
             hit["explain"] = {"terms": shares, "parts": {"talk": round(match.score, 3)}, "factors": {}}
         return hit

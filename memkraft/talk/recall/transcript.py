@@ -25,7 +25,7 @@ _REPEAT_CHARS = 20  # a shorter line may say something new each time
 def latest(reader: Reader, gate: Gate, count: int) -> list[Exchange]:
     """About the last `count` exchanges in a gate's own scopes, the latest first."""
     found: list[Exchange] = []
-    for row in gate.committed().rows(Filter(("episode",), shared=not gate.scopes), Order.NEWEST, 3):
+    for row in gate.rows(Filter(("episode",), shared=not gate.scopes), Order.NEWEST, 3):
         found += reader.of(row, slice(len(found) - count, None))[::-1] if len(found) < count else []
     return found
 
@@ -59,7 +59,7 @@ class Transcript:
     def _take(self, exchange: Exchange, at: int, most: int) -> bool:
         """Add a line, cut to `most` if need be, unless it is small talk, a repeat or too long."""
         line = exchange.lines[at]
-        if line.traits & Trait.SMALL_TALK or self._is_known(_key(line, at)):
+        if line.traits & Trait.SMALL_TALK or self._is_known(_key(line, at)) or exchange.asks(self._message, line.turn):
             return False
         if (said := (line.turn.speaker, excerpts.gist(line.text))) in self._said and len(said[1]) > _REPEAT_CHARS:
             return False
@@ -81,11 +81,11 @@ class Transcript:
     def _turns(self, exchanges: list[Exchange]) -> Iterator[tuple[Exchange, Said, range]]:
         """The turns with words, the latest first, without the message itself and the agent's remarks on its way."""
         for exchange in exchanges:
-            turns = list(zip(exchange.turns, exchange.spans, strict=True))
-            for turn, span in reversed(turns[: -1 if exchange.ends_with(self._message) else None]):
+            for turn, span in reversed(list(zip(exchange.turns, exchange.spans, strict=True))):
                 traits = exchange.traits[span.start]
                 is_said = turn.by_user or exchange.is_chat or traits & Trait.ANSWER
-                if is_said and not (len(span) == 1 and traits & Trait.SMALL_TALK):
+                is_small_talk = len(span) == 1 and traits & Trait.SMALL_TALK
+                if is_said and not is_small_talk and not exchange.asks(self._message, turn):
                     yield exchange, turn, span
 
     def add_last_turns(self, exchanges: list[Exchange], count: int, room: int) -> None:

@@ -109,7 +109,7 @@ class Part:
     def replayed_with(self, row: Row) -> list[Row]:
         """List the files from which `fact_at` answers in a facts file's scope."""
         if row not in self._replayed:
-            there = self.gate.at(row.scope, None, ()) if row.scope else self.gate.within()
+            there = self.gate.at(row.scope) if row.scope else self.gate.within()
             self._replayed[row] = sorted(filter(self.shows, {row, *there.view_of(row)}), key=lambda one: one.path)
         return self._replayed[row]
 

@@ -30,7 +30,7 @@ def steps(text):
 def test_an_id_opens_at_its_exchange_with_its_neighbours(mk, exchanges):
     reply = call(mk, "get_memory", id=exchanges[6])
     assert steps(reply) == [4, 5, 6, 7, 8]
-    assert f"[{exchanges[6]}], the one asked for:\n  > user, 2026-03-02 09:12\n  > > Fire the kiln, step 6." in reply
+    assert f"[{exchanges[6]}], the one asked for:\n  > user, 2026-03-02 09:12 UTC\n  > > Fire the kiln, step 6" in reply
 
 
 @pytest.mark.parametrize(("start", "way"), [(0, "Later"), (-1, "Earlier")])
