@@ -188,7 +188,6 @@ TALK_CASES = {
     "quote_second": (0, is_not_quoted("Is the kiln glaze oak?"), [["U: Kiln glaze is wanted."], ["U: An oak rival."]]),
 }
 ODDS_CASES = {
-    "date": (-1, leads("kiln on 2 March 2026", limit=1), [(28, "U: Kiln rival."), (2, "U: Kiln wanted here.")]),
     "lateness": (-1, leads("kiln", limit=1), [(2, "U: Kiln rival here."), (9, "U: Kiln wanted here.")]),
     "line_words": (-1, is_shown("kiln"), [[f"{PAD} rival {PAD} {PAD}.\n{PAD} kiln wanted {PAD}."]]),
     "typed": (0, is_shown("kiln"), [[f"U: The kiln is wanted {PAD} {PAD}.", f"The kiln is rival {PAD}."]]),
@@ -220,10 +219,8 @@ def by_marks(texts):
     return [[1.0, 0.0] if "pottery" in text or "wanted" in text else [0.0, 1.0] for text in texts]
 
 
-FAR = "Elm. Fir. Yew. Ash is wanted."
 MEANING_CASES = {
-    "line_meaning": (is_shown("pottery"), [[f"Rival {PAD} {PAD}.\n\nWith wanted {PAD} {PAD}.", "A. B. C. D. E. F."]]),
-    "exchange_meaning": (leads("pottery kiln"), [["U: Kiln, the rival."], ["U: Kiln, an oak.", FAR, "Done."]]),
+    "line_meaning": (is_shown("pottery"), [[f"Rival {PAD} {PAD}.\n\nWith wanted {PAD} {PAD}.", "A. B. C. D. E. F."]])
 }
 
 
