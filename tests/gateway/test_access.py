@@ -13,7 +13,7 @@ from memkraft.tools.table import TOOLS
 
 BANKS = ("personal/ann", "personal/ben", "personal/cy", "personal/red", "team/red", "team/blue")
 ROUTES = [(route, method, tool) for route, methods in rest.ROUTES.items() for method, tool in methods.items()]
-WRITES = {rest.EPISODES, *(name for name, tool in TOOLS.items() if tool.writes)}
+WRITES = {rest.EPISODES, rest.MESSAGES, *(name for name, tool in TOOLS.items() if tool.writes)}
 
 
 def marker(bank):
@@ -61,6 +61,7 @@ def arguments(tool, memory_id, nonce):
         "get_context": {"agent_id": "bot", "query": "canary"},
         "reflect_memory": {},
         "view": {},
+        "record_message": {"channel_id": "p", "speaker": "ann", "text": nonce},
         "add_episode": {"episode_id": nonce, "scope": "p", "messages": [{"role": "user", "content": nonce}]},
     }[tool]
 
@@ -92,7 +93,7 @@ def test_a_caller_reads_and_writes_only_its_own_bank(hub, who, kind):
     bank, read_only = own_bank(who, kind), CALLERS[who][2]
     for tool, accepted, answer, changed in attempts(hub, who, kind, hub.ids[bank or "team/red"], author="mallory"):
         writes = tool in WRITES
-        barred = (writes and read_only) or (tool == rest.EPISODES and kind == "team")
+        barred = (writes and read_only) or (tool in (rest.EPISODES, rest.MESSAGES) and kind == "team")
         assert accepted == bool(bank and not barred), (tool, answer.text)
         assert changed == ({bank} if accepted and writes else set()), tool
         shows = accepted and not writes and tool != "reflect_memory"
@@ -227,3 +228,12 @@ def test_a_policy_that_does_not_parse_refuses_every_write_by_name(hub):
             assert not writes or "policy.json" in answer.text
     finally:
         file.write_bytes(sound)
+
+
+def test_the_chat_loop_runs_through_the_gateway(hub):
+    said = {"channel_id": "dm", "speaker": "Mina", "text": "The spare key is in the blue pot.", "id": 1}
+    assert [hub.post("messages", "ann", "personal", **said).status for _ in "ab"] == [201, 200]
+    assert hub.post("messages", "ann", "personal", **said | {"at": "soon"}).status == 400
+    asked = {"agent_id": "cook", "speaker": "Mina", "query": "Where is the key?"}
+    assert "Mina: The spare key" in hub.post("inject", "ann", "personal", channel_id="dm", **asked).text
+    assert "key" not in hub.post("inject", "ann", "personal", channel_id="family", **asked).json["text"]

@@ -167,7 +167,7 @@ OLD_WORD = (2, "U: Kiln glaze rival, with oak and fir.")
 LAST_WORD_THIRD = [
     OLD_WORD,
     (1, "U: Kiln glaze, brick slate tile."),
-    (9, "U: Kiln wanted, with oak and fir, elm, yew."),
+    (9, "U: Kiln glaze wanted, with oak and fir, elm, yew?"),
 ]
 # For each weight of talk: a value that switches it off, what must hold only while it is on, and the conversations.
 TALK_CASES = {

@@ -7,6 +7,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from memkraft.index.rows import Trait
+from memkraft.search.weights import WEIGHTS
 from memkraft.talk import commands
 from memkraft.talk.commands import LINE_BREAK
 from memkraft.talk.recall import objections, outdated
@@ -168,7 +169,7 @@ def pick(reader: Reader, exchanges: Sequence[Weighed], room: int) -> list[str]:
             take(excerpt, at, line, FRAME_CHARS)
     # The remaining room goes to the lines that give most worth for their length.
     rest = [
-        (worth - math.log(line_cost(line)), number, at)
+        (worth - WEIGHTS.line_length * math.log(line_cost(line) + WEIGHTS.line_overhead), number, at)
         for number, one in enumerate(exchanges)
         for at, (line, worth) in enumerate(zip(one.exchange.lines, one.worth, strict=True))
         if worth > NEVER and not line.traits & Trait.SMALL_TALK

@@ -34,7 +34,9 @@ class Match(NamedTuple):
 
     @property
     def score(self) -> float:
-        return max(max(self.lines.worth), 0.001)
+        """The logarithm of the odds that one of its lines is needed."""
+        best = max(self.lines.worth)
+        return max(best + math.log(sum([math.exp(one - best) for one in self.lines.worth])), 0.001)
 
     @property
     def line(self) -> int:
@@ -128,7 +130,7 @@ class ExchangeRanking:
         score, place, row = self.candidates.scores.get, exchange.place, exchange.row
         own = score(place, 0.0) / top
         worth = (
-            ODDS.best_exchange * own**2
+            (ODDS.best_exchange + ODDS.best_outside_chat * (not exchange.is_chat)) * own**2
             + ODDS.early * (1 / (1 + (place & 0xFFFF)))
             + ODDS.whole_query * min(score(place, 0.0) / (self.candidates.shares.whole or 1), 1)
             + (ODDS.one_before + ODDS.reply * exchange.is_among_people) * (score(place - 1, 0.0) / top)

@@ -33,6 +33,7 @@ class Odds:
 
     # By its exchange. A score counts as its share of the best one.
     best_exchange = 1.3  # times the square of that share
+    best_outside_chat = 2.0  # added to that, since a long exchange says more by its score
     whole_query = 1.7  # times the share of the query that the exchange answers
     one_before = 0.8  # for the score of the exchange before it, which it may answer
     reply = 1.4  # added to that, where people talk among themselves
