@@ -17,58 +17,54 @@ from contextlib import suppress
 from functools import lru_cache
 
 from memkraft import __version__
-from memkraft.cli.kit import HELP_LAYOUT, Call, Commands, Failed, add_shared_options, say
+from memkraft.cli.kit import HELP_LAYOUT, Call, Commands, add_shared_options, say
 from memkraft.errors import MemKraftError, MemKraftWarning
 
-# Each module with its commands, in the order that --help lists them.
-MODULES = {
-    "demo": ("demo",),
-    "notes": ("init", "note", "brief"),
-    "search": ("search", "inject", "embed"),
-    "facts": ("fact", "entity"),
-    "memories": ("save", "recall", "memory", "review"),
-    "projects": ("project", "scope", "told"),
-    "control": ("pause", "resume", "forget"),
-    "episodes": ("episode", "learn"),
-    "tiers": ("tier", "working-set", "decay"),
-    "links": ("link",),
-    "context": ("channel", "task", "agent"),
-    "upkeep": ("doctor", "reflect", "ask"),
-    "view": ("view", "status"),
-    "mcp": ("mcp",),
-    "setup": ("setup",),
-    "hook": ("hook",),
-    "gateway": ("gateway",),
-    "capture": ("capture", "ingest"),
-    "transfer": ("import", "export", "sync", "log"),
+# The headings of --help, each with its commands and the module that has them.
+SECTIONS = {
+    "chats": {"channel": "context", "episode": "episodes", "learn": "episodes"},
+    "facts": {"fact": "facts", "entity": "facts"},
+    "blocks for a prompt": {"inject": "search", "brief": "notes", "project": "projects"},
+    "search": {"search": "search", "recall": "memories", "ask": "upkeep", "embed": "search"},
+    "notes": {"note": "notes", "link": "links"},
+    "saved memories": {"save": "memories", "memory": "memories", "review": "memories"},
+    "tiers and decay": {"tier": "tiers", "working-set": "tiers", "decay": "tiers"},
+    "tasks and agents": {"task": "context", "agent": "context"},
+    "clients": {"setup": "setup", "mcp": "mcp", "hook": "hook", "told": "projects", "gateway": "gateway"},
+    "privacy": {"scope": "projects", "pause": "control", "resume": "control", "forget": "control"},
+    "the folder": {"init": "notes", "view": "view", "status": "view", "doctor": "upkeep", "reflect": "upkeep"},
+    "in and out": {"capture": "capture", "ingest": "capture", "import": "transfer", "export": "transfer"},
+    "git": {"sync": "transfer", "log": "transfer"},
+    "a first look": {"demo": "demo"},
 }
-_EXAMPLES = """examples:
-  memkraft demo
-  memkraft fact add Billing db Postgres --valid-from 2026-03-01
-  memkraft --dir ~/vault search "billing database"
-  memkraft COMMAND --help"""
+_MODULES = {command: module for section in SECTIONS.values() for command, module in section.items()}
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
     """The whole parser, or one that knows just the module of the command `only`."""
     parser = argparse.ArgumentParser(
         prog="memkraft",
-        description="Memory for AI agents, kept as a folder of markdown.",
-        epilog=_EXAMPLES,
+        usage="memkraft [options] COMMAND ...",
+        description="Memory for AI agents, kept as a folder of markdown. `memkraft COMMAND --help` has examples.",
         formatter_class=HELP_LAYOUT,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"memkraft {__version__}")
     add_shared_options(parser)
-    commands = Commands(parser)
-    for module in [name for name, own in MODULES.items() if only in own] or MODULES:
+    commands = Commands(parser, is_listed=False)
+    for module in [_MODULES[only]] if only in _MODULES else dict.fromkeys(_MODULES.values()):
         importlib.import_module(f"memkraft.cli.{module}").register(commands)
+    parser.epilog = "\n".join(
+        f"{heading}:\n" + "".join(f"  {name:13}{commands.summaries.get(name)}\n" for name in section)
+        for heading, section in SECTIONS.items()
+    )
     return parser
 
 
 def _command_word(argv: Sequence[str]) -> str | None:
     pairs = zip(["", *argv], argv, strict=False)
-    return next((word for before, word in pairs if word[:1] != "-" and before not in ("--dir", "--author")), None)
+    words = (word for before, word in pairs if before not in ("--dir", "--author", "--scope"))
+    return next((word for word in words if word[:1] != "-" or word in ("-h", "--help")), None)
 
 
 def _leave_at_once() -> None:
@@ -109,8 +105,6 @@ def _run(call: Call) -> int:
     try:
         call.show(call.args.run(call))
         sys.stdout.flush()
-    except Failed as failure:
-        return failure.status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as in `memkraft ... | head`
     except KeyboardInterrupt:
@@ -123,4 +117,4 @@ def _run(call: Call) -> int:
         if os.environ.get("MEMKRAFT_DEBUG"):
             raise
         return call.refuse("internal", f"a bug in MemKraft ({error!r}); set MEMKRAFT_DEBUG=1 for details to report.")
-    return 0
+    return call.status

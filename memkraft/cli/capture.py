@@ -1,6 +1,5 @@
 """`capture conversations`, `capture git`, `capture text` and `ingest`."""
 
-import argparse
 import json
 import os
 import sys
@@ -8,86 +7,56 @@ from collections import Counter
 from itertools import chain
 
 from memkraft import git, limits, transfer
-from memkraft.cli import options
+from memkraft.cli import arguments
 from memkraft.cli.display import count
-from memkraft.cli.kit import Call, Commands, Failed, Shown, say
+from memkraft.cli.kit import Call, Commands, say
 from memkraft.markdown.document import decode
-from memkraft.results import Captured, Skipped
+from memkraft.results import Captured, CapturedConversations, CapturedText, Ingestion, Skipped
 from memkraft.talk import capture
 from memkraft.text import render
 
 
 def register(commands: Commands) -> None:
-    git_example = "memkraft capture git --scope billing"
-    text_example = "memkraft capture text --scope billing < out.txt"
-    talk_example = "memkraft capture conversations --since 2026-01-01 --dry-run"
-    summary = "record conversations, commits, or an agent's memory blocks"
-    group = commands.group("capture", summary, talk_example, git_example, text_example)
-    add = group.add(
-        "conversations",
-        _conversations,
-        "keep the conversations of coding clients, ChatGPT's and Claude.ai's exports, or lists of messages",
-        talk_example,
-        "memkraft capture conversations support-chat.json --scope billing",
-    ).add_argument
-    add("paths", metavar="PATH", nargs="*", help="transcripts, exports or folders (default: this machine's history)")
-    add("--since", metavar="DATE", help="only conversations with a turn on or after that day")
-    add("--scope", metavar="S", help="the scope of them all (default: each one's project)")
-    add("--share", action="store_true", help="let git have them (default: they stay on this machine)")
-    add("--dry-run", action="store_true", help="say what would be stored, and write nothing")
-    parser = group.add(
-        "git", _git, "record a repository's new commits as change memories",
-        git_example, "memkraft capture git ~/code/billing --scope billing --install-hook",
-    )  # fmt: skip
-    parser.add_argument("repo", metavar="REPO", nargs="?", default=".", help="the repository (default: here)")
-    _add_labels(parser, "the scope of the memories (default: the repository's project)")
+    add = commands.group("capture", "record conversations, commits, or an agent's memory blocks").method
+    summary = "keep the conversations of coding clients, ChatGPT's and Claude.ai's exports, or lists of messages"
+    examples = ("--since 2026-01-01 --dry-run", "support-chat.json --scope billing")
+    each_own = "the scope of them all (default: each one's project)"
+    add("conversations", _conversations, summary, *examples, in_place="paths", scope=each_own)
+    scope = arguments.project("the scope of what is stored")
+    examples = ("", "~/code/billing --scope billing --install-hook")
+    parser = add("git", _commits, "record a repository's new commits", *examples, in_place="repo", scope=scope)
     parser.add_argument("--watch", action="store_true", help="keep running, and record commits as they are made")
-    parser.add_argument("--install-hook", action="store_true", help="have git run this after each commit and merge")
-    parser = group.add(
-        "text", _text, "save the <memory>...</memory> blocks in an agent's output as tentative memories",
-        text_example, """memkraft capture text '<memory scope="billing" kind="decision">We use Postgres.</memory>'""",
-    )  # fmt: skip
-    parser.add_argument("text", metavar="FILE", nargs="?", default="-", help="a file, the text itself, or - (default)")
-    _add_labels(parser, f"the scope of the blocks that name none {options.HERE}")
-    parser = commands.add(
-        "ingest", _ingest, "bring in mail (.eml), HTML and text as external, redacted notes",
-        "memkraft ingest offer.eml terms.html --scope billing",
-        "memkraft ingest - --scope billing --source https://example.com/terms < terms.html",
-    )  # fmt: skip
-    parser.add_argument("files", metavar="FILE", nargs="+", help="a file, or - for standard input")
-    _add_labels(parser, f"the scope of the notes {options.HERE}")
-    parser.add_argument("--source", metavar="TEXT", help="where it came from, such as a URL (default: the file's path)")
-    parser.add_argument("--encoding", metavar="NAME", help="of files that are not UTF-8, such as cp949 or cp1252")
+    summary = "save the <memory>...</memory> blocks in an agent's output as tentative memories"
+    text = {"help": "a file, the text itself, or - (default)", "default": "-", "read": _output}
+    add("text", _blocks, summary, "--scope billing < out.txt", in_place="text", text=text, scope=scope)
+    summary = "bring in mail (.eml), HTML and text as external, redacted notes"
+    examples = ("offer.eml terms.html --scope billing", "- --source https://example.com/terms < terms.html")
+    files = {"help": "a file, or - for standard input", "nargs": "+", "read": _files}
+    commands.method("ingest", _ingested, summary, *examples, files=files, scope=scope)
 
 
-def _add_labels(parser: argparse.ArgumentParser, scope: str) -> None:
-    parser.add_argument("--scope", metavar="S", help=scope)
-    options.add_tags(parser, "tags for each of them")
-    parser.set_defaults(tags=[])
+def _output(_: Call, given: str) -> str:
+    """Read an agent's output from a file, the argument itself, or standard input."""
+    if given == "-" or (not os.path.exists(given) and ("<" in given or " " in given)):
+        return arguments.text_of(given)
+    return decode(transfer.common.read_file(given, limits.FILE_BYTES), given).text
 
 
-def _name_skipped(skipped: list[Skipped]) -> None:
+def _files(_: Call, names: list[str]) -> list[str | bytes]:
+    return [sys.stdin.buffer.read(limits.INPUT_BYTES + 1) if name == "-" else name for name in names]
+
+
+def _name_skipped(call: Call, skipped: list[Skipped]) -> None:
     for item in skipped:
-        say(f"skipped {item['source']}: {item['reason']}")
-
-
-def _finish(call: Call, result: Shown, skipped: list[Skipped]) -> None:
-    """Show what was done. If anything was refused, name it and exit with 1."""
-    call.show(result)
-    _name_skipped(skipped)
-    if skipped:
-        raise Failed
+        call.fail(f"skipped {item['source']}: {item['reason']}")
 
 
 def _redacted(kinds: list[str]) -> str:
     return f" Redacted: {', '.join(kinds)}." if kinds else ""
 
 
-def _conversations(call: Call) -> None:
+def _conversations(call: Call, done: CapturedConversations) -> str:
     args = call.args
-    done = call.memory.capture_conversations(
-        args.paths or None, scope=args.scope, since=args.since, share=args.share, dry_run=args.dry_run
-    )
     scopes = Counter(episode["scope"] for episode in done["episodes"])
     lines = [f"No readable turn in {path}" for path in done["empty"]]
     for scope, number in sorted(scopes.items()):
@@ -107,39 +76,30 @@ def _conversations(call: Call) -> None:
         lines.append("They are kept under episodes/, out of git; --share lets git have them.")
     if not (args.paths or done["transcripts"] or done["skipped"] or args.since):
         lines.append("No coding client has a history on this machine; name a file or folder.")
-    _finish(call, Shown(done, render.printable("\n".join(lines))), done["skipped"])
+    _name_skipped(call, done["skipped"])
     if args.paths and done["empty"] and len(done["empty"]) == done["transcripts"]:
-        say(f"no readable turn in {done['empty'][0]}; MemKraft reads {capture.transcripts.FORMATS}.")
-        raise Failed
+        call.fail(f"no readable turn in {done['empty'][0]}; MemKraft reads {capture.transcripts.FORMATS}.")
+    return render.printable("\n".join(lines))
 
 
-def _git(call: Call) -> None:
-    args = call.args
-    args.scope = options.in_project(call, folder=args.repo)["scope"]
-    done = call.memory.capture_git(args.repo, scope=args.scope, tags=args.tags, install_hook=args.install_hook)
+def _commits(call: Call, done: Captured) -> str:
     for path in done["hooks"]:
         say(f"installed {path}")
-    if not args.watch:
-        _finish(call, Shown(done, _captured(done)), done["skipped"])
-        return
-    say(f"watching {os.path.abspath(args.repo)}; press Ctrl-C to stop")
-    later = git.commits.Capture(call.space, limits.path("repo", args.repo), args.scope, args.tags).watch()
-    for run in chain([done], (run for run in later if run["captured"])):
-        print(json.dumps(run, ensure_ascii=False) if call.json else _captured(run), flush=True)
-        _name_skipped(run["skipped"])
+    if call.args.watch:
+        repo = limits.path("repo", call.args.repo or ".")
+        say(f"watching {repo}; press Ctrl-C to stop")
+        later = git.commits.Capture(call.space, repo, call.args.scope, call.args.tags or []).watch()
+        for run in chain([done], (run for run in later if run["captured"])):
+            print(json.dumps(run, ensure_ascii=False) if call.json else _captured(call, run), flush=True)
+    return _captured(call, done)
 
 
-def _captured(done: Captured) -> str:
+def _captured(call: Call, done: Captured) -> str:
+    _name_skipped(call, done["skipped"])
     return f"Captured {count(done['captured'], 'commit')}; {done['known']:,} known." + _redacted(done["redacted"])
 
 
-def _text(call: Call) -> None:
-    given = call.args.text
-    if given == "-" or (not os.path.exists(given) and ("<" in given or " " in given)):
-        text = call.text(given)
-    else:
-        text = decode(transfer.common.read_file(given, limits.FILE_BYTES), given).text
-    done = call.memory.capture_text(text, scope=options.in_project(call)["scope"], tags=call.args.tags)
+def _blocks(call: Call, done: CapturedText) -> str:
     lines = [
         f"{'Saved' if saved['created'] else 'Already there:'} {saved['id']} ({saved['status']}, {saved['scope']})."
         + _redacted(saved["redacted"])
@@ -147,17 +107,13 @@ def _text(call: Call) -> None:
     ]
     if done["quoted"]:
         lines.append(f"Left out {done['quoted']} inside backticks or a code fence, as examples.")
-    skipped: list[Skipped] = [
-        {"source": f"the malformed block at line {item['line']}", "reason": item["reason"]}
-        for item in done["malformed"]
-    ]
-    _finish(call, Shown(done, render.printable("\n".join(lines)) or "Saved no memory blocks."), skipped)
+    for item in done["malformed"]:
+        call.fail(f"skipped the malformed block at line {item['line']}: {item['reason']}")
+    return render.printable("\n".join(lines)) or "Saved no memory blocks."
 
 
-def _ingest(call: Call) -> None:
-    asked = options.in_project(call)
-    asked["files"] = [sys.stdin.buffer.read(limits.INPUT_BYTES + 1) if name == "-" else name for name in asked["files"]]
-    done = call.memory.ingest(**asked)
+def _ingested(call: Call, done: Ingestion) -> str:
+    _name_skipped(call, done["skipped"])
     notes = done["ingested"]
     lines = [
         f"{'Ingested' if note['created'] else 'Already there:'} {note['id']} from {note['source']}."
@@ -167,4 +123,4 @@ def _ingest(call: Call) -> None:
     ]
     if any(note["created"] for note in notes):
         lines.append("External text is tentative until confirmed; search finds it with --include-tentative.")
-    _finish(call, Shown(done, render.printable("\n".join(lines))), done["skipped"])
+    return render.printable("\n".join(lines))

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from memkraft import control, core
+from memkraft.cli import arguments
 from memkraft.cli.display import count, line, nothing
 from memkraft.cli.hook import add_gateway, local_memory
-from memkraft.cli.kit import Call, Commands, Failed, Shown, say
-from memkraft.errors import NotFoundError
+from memkraft.cli.kit import Call, Commands, Shown, say
+from memkraft.errors import InvalidInputError, NotFoundError
 from memkraft.memory import MemKraft, workspace
 from memkraft.results import Forgot
 
@@ -66,27 +67,21 @@ def _report(done: Forgot) -> str:
 
 def forgetting(call: Call, forget: Callable[..., Forgot]) -> Shown:
     """Shows what will go, and asks."""
-    args = call.args
-    text = None if args.text is None else call.text(args.text)
-    run = partial(forget, args.id, scope=args.scope, before=args.before, text=text)
+    args, run = call.args, partial(forget, **arguments.given(call))
     if not (args.yes or args.dry_run):
         print(_report(run(dry_run=True)), file=sys.stderr if call.json else sys.stdout, flush=True)
         print("Erase this for good? It cannot be undone. [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            say("nothing was erased; answer y, or add --yes.")
-            raise Failed
-    done = run(dry_run=args.dry_run)
+            raise InvalidInputError("nothing was erased; answer y, or add --yes.", code="declined")
+    done = run()
     return Shown(done, _report(done))
 
 
 def add_what_to_forget(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("id", nargs="?", metavar="ID", help="a conversation, memory or note")
-    add("--scope", metavar="S", help="all that this project holds; with ID or --before, only within it")
-    add("--before", metavar="DATE", help="the conversations that ended before that day")
-    add("--text", metavar="T", help="this string, wherever it stands; - reads it from standard input")
-    add("--dry-run", action="store_true", help="show what would go, and change nothing")
-    add("--yes", action="store_true", help="do not ask")
+    scope = "all that this project holds; with ID or --before, only within it"
+    text = arguments.text("this string, wherever it stands")
+    arguments.declare(parser, MemKraft.forget, "id", id="a conversation, memory or note", scope=scope, text=text)
+    parser.add_argument("--yes", action="store_true", help="do not ask")
 
 
 def register(commands: Commands) -> None:
@@ -94,15 +89,9 @@ def register(commands: Commands) -> None:
         ("pause", _pause, "stop capture, and all that the hooks add, until resume", "all projects"),
         ("resume", _resume, "end a pause; what was said in it is never captured", "every pause"),
     ):
-        parser = commands.add(name, run, summary, f"memkraft {name}", f"memkraft {name} --scope billing")
+        parser = commands.add(name, run, summary, "", "--scope billing")
         parser.add_argument("--scope", metavar="S", help=f"only this project (default: {default})")
         add_gateway(parser)
-    parser = commands.add(
-        "forget",
-        lambda call: forgetting(call, call.memory.forget),
-        "erase a conversation, memory, note, project or string for good",
-        "memkraft forget m-3f9a1c07be",
-        "memkraft forget --before 2026-01-01 --scope billing --dry-run",
-        "memkraft forget --text - --yes < secret.txt",
-    )
-    add_what_to_forget(parser)
+    summary = "erase a conversation, memory, note, project or string for good"
+    examples = ("m-3f9a1c07be", "--before 2026-01-01 --scope billing --dry-run", "--text - --yes < secret.txt")
+    add_what_to_forget(commands.add("forget", lambda call: forgetting(call, call.memory.forget), summary, *examples))

@@ -137,4 +137,4 @@ def _demo(_: Call) -> Shown:
 
 
 def register(commands: Commands) -> None:
-    commands.add("demo", _demo, "play a short scenario in a temporary folder", "memkraft demo")
+    commands.add("demo", _demo, "play a short scenario in a temporary folder")

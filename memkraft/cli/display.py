@@ -4,11 +4,11 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from memkraft import core
-from memkraft.cli.kit import Call, Shown, say
+from memkraft.cli.kit import Call, say
 from memkraft.errors import MemKraftError
 from memkraft.text import citing, render
 
@@ -16,6 +16,7 @@ BOLD, DIM, PLACE, MATCH = "1", "2", "36", "1;33"
 # Deep enough that markdown, too, takes no stored line for a heading or a fence.
 INDENT = "    "
 _WIDEST_PADDED = 48
+Show = Callable[[Call, Any], str]
 
 
 def coloured() -> bool:
@@ -63,12 +64,21 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text if not unicodedata.combining(char))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns, without those that are empty throughout; "" if there are no rows.
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return line(", ".join(value))
+    return "" if value is None else f"{value:.3g}" if isinstance(value, float) else moment(str(value))
+
+
+def table(records: Iterable[Mapping[str, object]], *keys: str) -> str:
+    """An aligned column for each key that is not empty throughout; "" if there are no records.
 
     A very long cell pushes only its own row out of line, and nothing is cut.
     """
-    cells = [["" if cell is None else line(cell) for cell in row] for row in rows]
+    header = [key.replace("_", " ").upper() for key in keys]
+    cells = [[_cell(record.get(key)) for key in keys] for record in records]
     columns = [column for column in zip(header, *cells, strict=True) if any(column[1:])]
     widths = [max(width for width in map(_width, column) if width <= _WIDEST_PADDED) for column in columns]
     lines = [
@@ -91,11 +101,30 @@ def nothing(call: Call, message: str) -> str:
     return message if os.path.isdir(root) else f"{message} There is no folder {line(root)} yet; --dir names another."
 
 
-def bare(call: Call, data: object, values: Sequence[str], empty: str) -> Shown:
+def bare(call: Call, values: Sequence[str], empty: str) -> str:
     """Only the values, fit for a pipe. That there are none is said on standard error."""
     if not values and not call.json:
         say(nothing(call, empty))
-    return Shown(data, "\n".join(values))
+    return "\n".join(values)
+
+
+def as_it_is(_: Call, text: str) -> str:
+    return text
+
+
+def sentence(template: str) -> Show:
+    """Show a result by filling in its keys."""
+    return lambda _, result: line(template.format_map(result))
+
+
+def lines(empty: str) -> Show:
+    """Show a list of names, one a line."""
+    return lambda call, names: bare(call, list(map(line, names)), empty)
+
+
+def rows(empty: str, *keys: str) -> Show:
+    """Show a list of records as a table."""
+    return lambda call, records: table(records, *keys) or nothing(call, empty)
 
 
 def warn_if_unknown(call: Call, name: str) -> None:
@@ -104,6 +133,12 @@ def warn_if_unknown(call: Call, name: str) -> None:
         core.gate.locate(call.space, name)
     except MemKraftError as error:
         say(f"warning: {error}")
+
+
+def hint_on_scopes(call: Call, scopes: object) -> None:
+    """Name the scopes that hold nothing, where a typo would pass for an empty answer."""
+    for hint in core.scopes.hints_on_unknown(call.space, scopes):
+        say(hint)
 
 
 def command(call: Call, *words: str) -> str:

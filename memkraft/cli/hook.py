@@ -21,14 +21,8 @@ _INPUT_BYTES = 16 * 1024 * 1024
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add(
-        "hook",
-        _hook,
-        "print context for a coding client, or capture its conversation (setup installs these)",
-        "echo '{}' | memkraft hook session-start",
-        """echo '{"agent_type": "reviewer"}' | memkraft hook subagent-start --read-scope billing""",
-        """echo '{"prompt": "When do deploys go out?"}' | memkraft hook prompt --scope billing""",
-    )
+    examples = ("session-start < event.json", "prompt --scope billing < event.json")
+    parser = commands.add("hook", _hook, "give a coding client context, or capture its conversation", *examples)
     add = parser.add_argument
     events = ("session-start", "subagent-start", "prompt", "tool", "stop")
     add("event", choices=events, help="session-start also covers resuming and compaction; stop captures")

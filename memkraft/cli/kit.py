@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import memkraft
-from memkraft import limits, markdown
+from memkraft.cli import arguments
 from memkraft.errors import InvalidInputError
 from memkraft.text import render
 
@@ -22,6 +22,14 @@ if TYPE_CHECKING:
 
 # With no width, argparse imports shutil to ask the terminal, which every hook would wait for.
 HELP_LAYOUT = partial(argparse.RawDescriptionHelpFormatter, width=78)
+# The commands whose method has another name than their own.
+METHODS = {
+    "inject": "agent_inject",
+    "save": "memory_save",
+    "recall": "memory_recall",
+    "import": "import_from",
+    "embed": "embed_pending",
+}
 
 
 class Shown(NamedTuple):
@@ -29,13 +37,6 @@ class Shown(NamedTuple):
 
     data: Any
     text: str
-
-
-class Failed(Exception):
-    """Ends a command that has already said what failed."""
-
-    def __init__(self, status: int = 1) -> None:
-        self.status = status
 
 
 def say(message: str) -> None:
@@ -58,6 +59,7 @@ class Call:
         self.dir: str | None = getattr(args, "dir", None)
         self.author: str | None = getattr(args, "author", None)
         self.is_one_question = False
+        self.status = 0
 
     @property
     def names_folder(self) -> bool:
@@ -93,14 +95,10 @@ class Call:
     def space(self) -> "Workspace":
         return memkraft.memory.workspace(self.memory)
 
-    def text(self, argument: str) -> str:
-        """An argument, or for `-` what is on standard input, without its last line break."""
-        if argument != "-":
-            return argument
-        data = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
-        if len(data) > limits.FILE_BYTES:
-            raise InvalidInputError(f"Standard input is over {limits.FILE_BYTES:,} bytes; split it.", code="too_large")
-        return markdown.document.decode(data, "standard input").text.removesuffix("\n")
+    def fail(self, message: str) -> None:
+        """Say what failed. The command goes on to show its result, and exits with 1."""
+        say(message)
+        self.status = 1
 
     def show(self, result: Shown | None) -> None:
         if result and self.json:
@@ -114,7 +112,7 @@ class Call:
         if self.json:
             print(json.dumps({"error": {"code": code, "message": message}}, ensure_ascii=False))
         say(message)
-        return 1
+        return 2 if code == "usage" else 1
 
 
 def add_shared_options(parser: argparse.ArgumentParser) -> None:
@@ -129,15 +127,17 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
 class Commands:
     """The commands under one parser."""
 
-    def __init__(self, parser: argparse.ArgumentParser) -> None:
-        self._parsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    def __init__(self, parser: argparse.ArgumentParser, *, is_listed: bool = True) -> None:
+        help = None if is_listed else argparse.SUPPRESS
+        self._parsers = parser.add_subparsers(metavar="COMMAND", required=True, prog=parser.prog, help=help)
+        self.summaries: dict[str, str] = {}
 
-    def _parser(self, name: str, summary: str, examples: tuple[str, ...]) -> argparse.ArgumentParser:
+    def _parser(self, name: str, summary: str) -> argparse.ArgumentParser:
+        self.summaries[name] = summary
         parser = self._parsers.add_parser(
             name,
             help=summary,
             description=summary,
-            epilog="examples:\n" + "\n".join(f"  {example}" for example in examples),
             formatter_class=HELP_LAYOUT,
             allow_abbrev=False,
             conflict_handler="resolve",  # a command may have a --scope of its own
@@ -145,13 +145,29 @@ class Commands:
         add_shared_options(parser)
         return parser
 
+    def group(self, name: str, summary: str) -> "Commands":
+        return Commands(self._parser(name, summary))
+
     def add(
         self, name: str, run: Callable[[Call], Shown | None], summary: str, *examples: str
     ) -> argparse.ArgumentParser:
-        """Add a command. Each example is a whole shell line."""
-        parser = self._parser(name, summary, examples)
+        """Add a command. Each example is what follows its name in a shell line."""
+        parser = self._parser(name, summary)
+        parser.epilog = "examples:" + "".join(f"\n  {parser.prog} {example}".rstrip() for example in examples or [""])
         parser.set_defaults(run=run)
         return parser
 
-    def group(self, name: str, summary: str, *examples: str) -> "Commands":
-        return Commands(self._parser(name, summary, examples))
+    def method(
+        self, name: str, show: Callable[[Call, Any], str], summary: str, /, *examples: str, **meanings: Any
+    ) -> argparse.ArgumentParser:
+        """Add a command that calls the method of its name, with that method's arguments. `show` words the result."""
+
+        def run(call: Call) -> Shown:
+            result = method(call.memory, **arguments.given(call))
+            return Shown(result, show(call, result))
+
+        parser = self.add(name, run, summary, *examples)
+        words = re.sub("[ -]", "_", parser.prog.partition(" ")[2])
+        method = getattr(memkraft.MemKraft, METHODS.get(words, words))
+        arguments.declare(parser, method, **meanings)
+        return parser

@@ -3,37 +3,21 @@
 import re
 from itertools import groupby
 
-from memkraft.cli import display, options
+from memkraft.cli import arguments, display
 from memkraft.cli.display import PLACE, count, line, paint
-from memkraft.cli.kit import Call, Commands, Shown
+from memkraft.cli.kit import Call, Commands
 from memkraft.results import Graph
 
 
-def _names(call: Call, names: list[str], empty: str) -> Shown:
-    return display.bare(call, names, [line(name) for name in names], empty)
+def _linked(argument: str) -> display.Show:
+    """Show the names that are linked with the note which that argument names."""
 
+    def show(call: Call, names: list[str]) -> str:
+        if not names:
+            display.warn_if_unknown(call, getattr(call.args, argument))
+        return display.lines("No links.")(call, names)
 
-def _backlinks(call: Call) -> Shown:
-    if not (files := call.memory.link_backlinks(call.args.entity)):
-        display.warn_if_unknown(call, call.args.entity)
-    return _names(call, files, "No backlinks.")
-
-
-def _forward(call: Call) -> Shown:
-    if not (targets := call.memory.link_forward(call.args.source)):
-        display.warn_if_unknown(call, call.args.source)
-    return _names(call, targets, "No links.")
-
-
-def _orphans(call: Call) -> Shown:
-    return _names(call, call.memory.link_orphans(), "No link points to a missing note.")
-
-
-def _scan(call: Call) -> Shown:
-    found = call.memory.link_scan(**options.given(call))
-    return Shown(
-        found, f"Links to {count(found['entities_linked'], 'name')} in {count(found['files_scanned'], 'file')}."
-    )
+    return show
 
 
 def _text(graph: Graph) -> str:
@@ -86,31 +70,20 @@ def _dot(graph: Graph) -> str:
 _FORMATS = {"text": _text, "mermaid": _mermaid, "dot": _dot}
 
 
-def _graph(call: Call) -> Shown:
-    asked = options.given(call)
-    form = asked.pop("format")
-    graph = call.memory.link_graph(**asked)
+def _graph(call: Call, graph: Graph) -> str:
     if not graph["edges"]:
         display.warn_if_unknown(call, call.args.entity)
-    call.json |= form == "json"
-    return Shown(graph, "" if call.json else _FORMATS[form](graph))
+    call.json |= call.args.format == "json"
+    return "" if call.json else _FORMATS[call.args.format](graph)
 
 
 def register(commands: Commands) -> None:
-    link = commands.group("link", "follow [[wikilinks]]", "memkraft link backlinks Billing")
-    parser = link.add("backlinks", _backlinks, "list the files that link to a name", "memkraft link backlinks Billing")
-    parser.add_argument("entity", metavar="NAME", help=options.ID)
-    parser = link.add("forward", _forward, "list what a note links to", "memkraft link forward Billing")
-    parser.add_argument("source", metavar="NAME", help=options.ID)
-    add = link.add(
-        "graph",
-        _graph,
-        "show the links around a name, in both directions",
-        "memkraft link graph Billing --hops 2 --format mermaid",
-        "memkraft link graph Billing --format dot | dot -Tsvg > billing.svg",
-    ).add_argument
-    add("entity", metavar="NAME", help=options.ID)
-    add("--hops", type=int, metavar="N", help="how far to walk (default: 1)")
-    add("--format", choices=[*_FORMATS, "json"], default="text", help="in diagrams, names with no note are dashed")
-    link.add("orphans", _orphans, "list link targets that have no note", "memkraft link orphans")
-    link.add("scan", _scan, "count the links; no other command needs this first", "memkraft link scan")
+    add = commands.group("link", "follow [[wikilinks]]").method
+    add("backlinks", _linked("entity"), "list the files that link to a name", "Billing")
+    add("forward", _linked("source"), "list what a note links to", "Billing", source=arguments.NAME)
+    examples = ("Billing --hops 2 --format mermaid", "Billing --format dot | dot -Tsvg > billing.svg")
+    parser = add("graph", _graph, "show the links around a name, in both directions", *examples)
+    parser.add_argument("--format", choices=[*_FORMATS, "json"], default="text", help="names with no note are dashed")
+    add("orphans", display.lines("No link points to a missing note."), "list link targets that have no note")
+    counts = display.sentence("Names linked to: {entities_linked:,}. Files: {files_scanned:,}.")
+    add("scan", counts, "count the links; no other command needs this first")

@@ -24,15 +24,8 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add(
-        "mcp",
-        _serve,
-        "serve the memory to an MCP client on standard input and output",
-        "memkraft --dir ~/memory mcp",
-        "memkraft mcp --read-only",
-        "memkraft mcp --write-scope billing --write-shared",
-    )
-    add_rights(parser)
+    examples = ("--dir ~/memory", "--read-only", "--write-scope billing --write-shared")
+    add_rights(commands.add("mcp", _serve, "serve an MCP client on standard input and output", *examples))
 
 
 def add_rights(parser: argparse.ArgumentParser) -> None:

@@ -1,116 +1,64 @@
 """`init`, `note` and `brief`."""
 
 from memkraft import core
-from memkraft.cli import display, options
+from memkraft.cli import arguments, display
 from memkraft.cli.display import line
 from memkraft.cli.kit import Call, Commands, Shown
 from memkraft.errors import InvalidInputError
-from memkraft.results import Written
+from memkraft.results import Note, Renamed, Written
 from memkraft.text import render
 
 
-def _init(call: Call) -> Shown:
-    folder = call.memory.init()
-    return Shown(folder, f"Ready: {line(folder)}")
-
-
-def _written(verb: str, result: Written) -> Shown:
-    return Shown(result, f"{verb} {line(result['file'])}{display.remarks(result)}")
+def _written(_: Call, result: Written) -> str:
+    return f"{'Created' if result['created'] else 'Changed'} {line(result['file'])}{display.remarks(result)}"
 
 
 def _write(call: Call) -> Shown:
-    asked = options.given(call, "body")
-    properties = options.mapping(call, asked.pop("property", []))
+    args = call.args
+    properties = arguments.mapping(args.property)
     if "overwrite" in properties:
         raise InvalidInputError("--property cannot set 'overwrite'; put it in frontmatter at the top of the body.")
-    result = call.memory.note_write(asked.pop("name"), asked.pop("body"), **properties | asked)
-    return _written("Created" if result["created"] else "Overwrote", result)
+    properties |= {name: value for name in ("tier", "scope", "tags") if (value := getattr(args, name)) is not None}
+    result = call.memory.note_write(args.name, arguments.text_of(args.body), overwrite=args.overwrite, **properties)
+    return Shown(result, _written(call, result))
 
 
-def _append(call: Call) -> Shown:
-    return _written("Appended to", call.memory.note_append(**options.given(call, "text")))
-
-
-def _edit(call: Call) -> Shown:
-    return _written("Edited", call.memory.note_edit(**options.given(call, "new")))
-
-
-def _read(call: Call) -> Shown:
-    note = call.memory.note_read(call.args.name)
+def _note(call: Call, note: Note) -> str:
     # The file itself, as only it has the frontmatter's comments and the line numbers that search cites.
     whole = core.gate.readable_text(call.space, note["file"])
     text = whole if whole and whole.endswith(note["body"]) and "#" not in call.args.name else note["body"]
     safe = render.external(text, note["source"]) if note["trust"] == "external" else render.printable(text)
-    return display.bare(call, note, [safe] if safe.strip() else [], f"{note['file']} is empty.")
+    return display.bare(call, [safe] if safe.strip() else [], f"{note['file']} is empty.")
 
 
-def _list(call: Call) -> Shown:
-    notes = call.memory.note_list(**options.given(call))
-    rows = [
-        (note["tier"], note["status"], note["scope"], note["trust"], display.moment(note["updated_at"]), note["file"])
-        for note in notes
-    ]
-    text = display.table(("TIER", "STATUS", "SCOPE", "TRUST", "UPDATED", "FILE"), rows)
-    return Shown(notes, text or display.nothing(call, "No notes."))
-
-
-def _rename(call: Call) -> Shown:
-    result = call.memory.note_rename(**options.given(call))
+def _renamed(_: Call, result: Renamed) -> str:
     lines = [f"Renamed {result['old_file']} to {result['file']}"]
     lines += [f"Rewrote links in {file}" for file in result["rewritten"]]
-    return Shown(result, "\n".join(map(line, lines)))
-
-
-def _brief(call: Call) -> Shown:
-    text = call.memory.brief(call.args.name)
-    return Shown(text, text)
+    return "\n".join(map(line, lines))
 
 
 def _add_write(note: Commands) -> None:
-    parser = note.add(
-        "write",
-        _write,
-        "create a note",
-        'memkraft note write Billing "Invoices go out on the 1st. See [[Refunds]]." --tier core',
-        "memkraft note write ops/Deploy - --tags ops,release --property owner=platform < deploy.md",
-    )
-    add = parser.add_argument
+    examples = ('Billing "Invoices go out on the 1st." --tier core', "ops/Deploy - --property owner=ops < deploy.md")
+    add = note.add("write", _write, "create a note", *examples).add_argument
     add("name", metavar="NAME", help="a / makes folders")
     add("body", metavar="BODY", help="markdown; - reads standard input")
     add("--overwrite", action="store_true", help="replace the body of an existing note")
     add("--tier", help="core, recall or archival")
     add("--scope", help="the project it belongs to")
-    options.add_tags(parser, "its tags")
-    add("--property", action="append", metavar="KEY=VALUE", help=f"any other property, as {options.VALUES}; repeatable")
+    add("--tags", "--tag", **arguments.commas("its tags"))
+    add("--property", action="append", default=[], metavar="KEY=VALUE", help=f"any other, as {arguments.VALUES}")
 
 
 def register(commands: Commands) -> None:
-    commands.add("init", _init, "write the settings file and git's merge rules (optional)", "memkraft --dir vault init")
-
-    note = commands.group("note", "write, edit, read, list and rename notes", "memkraft note read Billing")
-    _add_write(note)
-    add = note.add(
-        "append", _append, "add text to a note", 'memkraft note append Billing "Retries stop after three days."'
-    ).add_argument
-    add("name", metavar="NAME", help=options.ID)
-    add("text", metavar="TEXT", help="markdown; - reads standard input")
-    example = 'memkraft note edit Billing "three days" "five days"'
-    add = note.add("edit", _edit, "replace one exact stretch of a note", example).add_argument
-    add("name", metavar="NAME", help=options.ID)
-    add("old", metavar="OLD", help="text that the note holds exactly once")
-    add("new", metavar="NEW", help="what takes its place; - reads standard input")
-    parser = note.add("read", _read, "print a note, or with NAME#HEADING one section", "memkraft note read Billing")
-    parser.add_argument("name", metavar="NAME", help=options.ID)
-    options.add_filters(
-        note.add("list", _list, "list notes and memories", "memkraft note list --folder ops --tier core")
-    )
-    add = note.add(
-        "rename", _rename, "rename a note and rewrite the links to it", "memkraft note rename Billing finance/Invoicing"
-    ).add_argument
-    add("old", metavar="OLD", help=options.ID)
-    add("new", metavar="NEW", help="without a /, the note stays in its folder")
-
-    parser = commands.add(
-        "brief", _brief, "show an entity's note, current facts and backlinks", "memkraft brief Billing"
-    )
-    parser.add_argument("name", metavar="NAME", help=options.ID)
+    commands.method("init", lambda _, folder: f"Ready: {line(folder)}", "write the settings file and git's merge rules")
+    commands.method("brief", display.as_it_is, "show an entity's note, current facts and backlinks", "Billing")
+    _add_write(note := commands.group("note", "write, edit, read, list and rename notes"))
+    add = note.method
+    add("append", _written, "add text to a note", 'Billing "Retries stop after three days."')
+    old, new = "text that the note holds exactly once", arguments.text("what takes its place")
+    add("edit", _written, "replace one exact stretch of a note", 'Billing "three days" "five days"', old=old, new=new)
+    add("read", _note, "print a note, or with NAME#HEADING one section", "Billing")
+    notes = display.rows("No notes.", "tier", "status", "scope", "trust", "updated_at", "file")
+    add("list", notes, "list notes and memories", "--folder ops --tier core")
+    new_name = "without a /, the note stays in its folder"
+    add("rename", _renamed, "rename a note and rewrite the links to it", "Billing finance/Invoicing", new=new_name)

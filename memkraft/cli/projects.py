@@ -1,43 +1,22 @@
 """`project`, `scope` and `told`."""
 
 from memkraft import control, core
-from memkraft.cli import display, options
+from memkraft.cli import arguments, display
 from memkraft.cli.display import PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.markdown import names
+from memkraft.results import RenamedScope, UsedScope
 from memkraft.talk import recall
 
 
-def _brief(call: Call) -> Shown:
-    asked = options.in_project(call)
-    block = call.memory.project_brief(**asked)
-    for hint in core.scopes.hints_on_unknown(call.space, [asked["scope"]]):
-        say(hint)
+def _brief(call: Call, block: str) -> str:
+    display.hint_on_scopes(call, call.args.scope)
     if missing := display.nothing(call, "").strip():
         say(missing)
-    return Shown(block, block)
+    return block
 
 
-def _scopes(call: Call) -> Shown:
-    scopes = call.memory.scope_list()
-    rows = [
-        (
-            one["scope"],
-            one["memories"],
-            one["tentative"],
-            one["notes"],
-            one["episodes"],
-            one["open_tasks"],
-            one["updated_at"][:10],
-        )
-        for one in scopes
-    ]
-    text = display.table(("SCOPE", "MEMORIES", "TENTATIVE", "NOTES", "EPISODES", "OPEN TASKS", "NEWEST"), rows)
-    return Shown(scopes, text or display.nothing(call, "No scopes."))
-
-
-def _use(call: Call) -> Shown:
-    used = call.memory.scope_use(**options.given(call))
+def _used(call: Call, used: UsedScope) -> str:
     folder, scope, before = used["folder"], used["scope"], used["before"]
     lines = [f"The project in {folder} has the scope {scope}, from its next conversation on."]
     if names.fold(scope) in map(names.fold, control.pauses.paused_scopes(call.space)):
@@ -45,17 +24,16 @@ def _use(call: Call) -> Shown:
     if before != scope and any(one["scope"] == before for one in call.memory.scope_list()):
         move = display.command(call, "scope", "rename", before, scope)
         lines.append(f"What {before} holds stays there. If no other project has that scope, move it: {move}")
-    return Shown(used, "\n".join(map(line, lines)))
+    return "\n".join(map(line, lines))
 
 
-def _rename(call: Call) -> Shown:
-    done = call.memory.scope_rename(**options.given(call))
+def _renamed(_: Call, done: RenamedScope) -> str:
     what = f"Merged {done['old']} into" if done["merged"] else f"Renamed {done['old']} to"
     lines = [
         f"{what} {done['new']}: {display.count(len(done['files']), 'file')}. Later captures follow.",
         "A client that is confined to the old name needs setup again.",
     ]
-    return Shown(done, "\n".join(map(line, lines)))
+    return "\n".join(map(line, lines))
 
 
 def _told(call: Call) -> Shown:
@@ -66,31 +44,22 @@ def _told(call: Call) -> Shown:
     shown = []
     for one in reversed(entries):
         about = f"{one['hook']} in {one['scope']}, conversation {one['conversation'] or 'with no id'}: {one['why']}"
-        shown.append(
-            f"{paint(display.moment(one['at']), PLACE)}  {line(about)}\n{display.passage(one['text'].strip())}"
-        )
+        when = paint(display.moment(one["at"]), PLACE)
+        shown.append(f"{when}  {line(about)}\n{display.passage(one['text'].strip())}")
     return Shown(entries, "\n\n".join(shown) or display.nothing(call, "The hooks have added nothing lately."))
 
 
 def register(commands: Commands) -> None:
-    example = "memkraft project brief shop"
-    group = commands.group("project", "show where a project stands", example)
-    parser = group.add("brief", _brief, "print the block that a new conversation starts with", example)
-    options.add_either(parser, "--scope", metavar="SCOPE", help=f"the project {options.HERE}")
-    add = parser.add_argument
-    add("--agent-id", metavar="ID", help="add this agent's working memory and handoffs")
-    add("--budget", type=int, metavar="TOKENS", help="a hard cap on the block's size (default: 2000)")
-    examples = ("memkraft told --scope shop", "memkraft told --dismiss t-0123456789")
-    add = commands.add("told", _told, "show what the hooks gave your agents lately, and why", *examples).add_argument
-    add("--scope", metavar="S", help="only in this project")
-    add("--limit", type=int, default=10, metavar="N", help="how many of the last additions (default: 10)")
-    add("--dismiss", metavar="ID", help="keep something that the user said out of later briefs")
-    example = "memkraft scope list"
-    group = commands.group("scope", "list, choose and rename the projects' scopes", example)
-    group.add("list", _scopes, "list the scopes, with counts", example)
-    parser = group.add("use", _use, "say which scope the current folder's project is", "memkraft scope use billing")
-    parser.add_argument("name", metavar="NAME", help="a new scope, or one that exists")
-    parser.add_argument("--folder", help="the project's folder (default: the current one)")
-    parser = group.add("rename", _rename, "rename a scope, or merge two", "memkraft scope rename api billing-api")
-    parser.add_argument("old", metavar="OLD", help="its name now")
-    parser.add_argument("new", metavar="NEW", help="its new name; if that exists, the two are merged")
+    add, scope = commands.group("project", "show where a project stands").method, arguments.project("the project")
+    add("brief", _brief, "print the block that a new conversation starts with", "shop", in_place="scope", scope=scope)
+    examples = ("--scope shop", "--dismiss t-0123456789")
+    flag = commands.add("told", _told, "show what the hooks gave your agents lately, and why", *examples).add_argument
+    flag("--scope", metavar="S", help="only in this project")
+    flag("--limit", type=int, default=10, metavar="N", help="how many of the last additions (default: 10)")
+    flag("--dismiss", metavar="ID", help="keep something that the user said out of later briefs")
+    add = commands.group("scope", "list, choose and rename the projects' scopes").method
+    keys = ("scope", "memories", "tentative", "notes", "episodes", "open_tasks", "updated_at")
+    add("list", display.rows("No scopes.", *keys), "list the scopes, with counts")
+    name, folder = "a new scope, or one that exists", "the project's folder"
+    add("use", _used, "say which scope the current folder's project is", "billing", name=name, folder=folder)
+    add("rename", _renamed, "rename a scope, or merge it into one that exists", "api billing-api")

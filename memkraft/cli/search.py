@@ -6,16 +6,17 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from memkraft.cli import display, options
+from memkraft.cli import arguments, display
 from memkraft.cli.display import DIM, INDENT, MATCH, PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import quoted
+from memkraft.memory import MemKraft
 from memkraft.results import Hit
 from memkraft.text import tokens
 
 
 def _search(call: Call) -> Shown:
-    asked = options.given(call, "query")
+    asked = arguments.given(call)
     # Only the explanation knows which words a typo was taken for, and those are to be highlighted.
     asked["explain"] |= asked["fuzzy"] and not call.json
     found = call.memory.search(**asked)
@@ -24,63 +25,26 @@ def _search(call: Call) -> Shown:
     return Shown(found, text or display.nothing(call, "No matches." + hint))
 
 
-def _inject(call: Call) -> Shown:
-    block = call.memory.agent_inject(**options.given(call, "query"))
+def _injected(call: Call, block: str) -> str:
     if call.args.task_id and not call.memory.task_history(call.args.task_id):
         say(f"warning: There is no task {quoted(call.args.task_id)}; `memkraft task list` shows the ids.")
     hint = "try --task, --channel, --query or a larger --budget"
-    return display.bare(call, block, [block] if block else [], f"Nothing to inject; {hint}.")
+    return display.bare(call, [block] if block else [], f"Nothing to inject; {hint}.")
 
 
-def _embed(call: Call) -> Shown:
-    done = call.memory.embed_pending()
-    return Shown(done, f"Embedded {display.count(done['embedded'], 'passage')}; {done['passages']:,} have a vector.")
-
-
-def add_inject(commands: Commands, words: str) -> None:
-    """`words` is how the command is reached, as it is also `agent inject`."""
-    parser = commands.add(
-        "inject",
-        _inject,
-        "print the block that tells an agent where things stand",
-        f"memkraft {words} builder --task migrate-db --channel billing",
-        f'memkraft {words} cook --channel family --speaker mina --query "What can I eat?"',
-    )
-    add = parser.add_argument
-    add("agent_id", metavar="AGENT")
-    add("--channel-id", "--channel", metavar="ID", help="add this channel's context and who works in it")
-    add("--task-id", "--task", metavar="ID", help="add this task, and the memory that bears on it")
-    add("--query", metavar="TEXT", help="the message to answer; - reads standard input")
-    options.add_scopes(parser)
-    add("--speaker", metavar="NAME", help="who says that; adds their facts and preferences")
-    add("--as-of", metavar="TIME", help="when they say it (default: now)")
-    add("--conversation", metavar="ID", help="leave out what this conversation was given before")
-    add("--budget", type=int, metavar="TOKENS", help="a hard cap on the block's size (default: 2000)")
-    add("--max-history", type=int, metavar="N", help="how many of the task's updates to show (default: 5)")
-    add("--include-completed-tasks", action="store_true", help="also show the channel's completed tasks")
+def add_inject(commands: Commands) -> None:
+    """Add `inject`, which is also `agent inject`."""
+    examples = ("builder --task migrate --channel billing", 'cook --channel family --speaker mina --query "Lunch?"')
+    commands.method("inject", _injected, "print the block that tells an agent where things stand", *examples)
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add(
-        "search",
-        _search,
-        "find passages in notes, facts, memories and tasks",
-        'memkraft search "billing database"',
-        "memkraft search postgers --fuzzy --top-k 3 --explain",
-        "memkraft search database --folder facts --as-of 2026-03-01",
-    )
-    add = parser.add_argument
-    add("query", metavar="QUERY", help="plain text, never syntax; - reads standard input")
-    add("--fuzzy", action="store_true", help="forgive a typo")
-    add("--top-k", type=int, metavar="N", help="how many passages to show (default: 10)")
-    options.add_filters(parser)
-    add("--as-of", metavar="DATE", help="show the facts that held then, not now")
-    add("--include-tentative", action="store_true", help="also show unverified memories")
-    add("--include-superseded", action="store_true", help="also show what has been replaced")
-    add("--explain", action="store_true", help="show what each score is made of")
-    add_inject(commands, "inject")
-    example = "MEMKRAFT_EMBED_URL=http://localhost:11434/v1 MEMKRAFT_EMBED_MODEL=all-minilm memkraft embed"
-    commands.add("embed", _embed, "compute the missing vectors with your own embedding model", example)
+    examples = ('"billing database"', "postgers --fuzzy --top-k 3 --explain", "db --folder facts --as-of 2026-03-01")
+    parser = commands.add("search", _search, "find passages in notes, facts, memories and tasks", *examples)
+    arguments.declare(parser, MemKraft.search)
+    add_inject(commands)
+    embedded = display.sentence("Embedded now: {embedded:,}. Passages with a vector: {passages:,}.")
+    commands.method("embed", embedded, "compute the missing vectors, with $MEMKRAFT_EMBED_URL and _MODEL")
 
 
 def _pieces(text: str) -> Iterator[tuple[str, str]]:

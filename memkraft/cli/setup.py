@@ -36,15 +36,8 @@ _DONE = {"create": "Created", "update": "Updated", "delete": "Deleted", "keep": 
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add(
-        "setup",
-        _setup,
-        "connect Claude Code, Codex, Gemini CLI or another client to the memory",
-        "memkraft setup claude-code --capture",
-        "memkraft setup codex --project --write-scope billing --dry-run",
-        "memkraft setup cursor --url https://memory.example.com/mcp --token-env MEMKRAFT_TOKEN",
-        "memkraft setup claude-code --remove",
-    )
+    examples = ("claude-code --capture", "codex --project --write-scope billing --dry-run", "claude-code --remove")
+    parser = commands.add("setup", _setup, "connect Claude Code, Codex, Gemini CLI or another client", *examples)
     add = parser.add_argument
     add("client", choices=[client.name for client in CLIENTS.values() if client.user_files])
     add("--project", action="store_true", help="use the current folder's settings, not the user's")

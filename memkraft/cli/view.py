@@ -9,37 +9,29 @@ from pathlib import Path
 
 from memkraft import upkeep
 from memkraft.cli.display import command, count, line
-from memkraft.cli.kit import Call, Commands, Failed, Shown, say
+from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
+from memkraft.results import Status
 from memkraft.store.folder import replace_file, storage_error
 from memkraft.view.browse import data
 from memkraft.view.page import render
 
 
 def register(commands: Commands) -> None:
-    view = commands.add(
-        "view",
-        _view,
-        "read, search and review the memory in a browser",
-        "memkraft view",
-        "memkraft view --out memory.html",
-    )
+    view = commands.add("view", _view, "read, search and review the memory in a browser", "", "--out memory.html")
     view.add_argument("--out", metavar="FILE", help="only write a snapshot, to FILE (- for standard output)")
     view.add_argument("--private", action="store_true", help="put private conversations into the snapshot too")
     view.add_argument("--serve", action="store_true", help="serve the live page until Ctrl-C (the default)")
     view.add_argument("--port", type=int, metavar="P", help="the live page's port (default: a free one)")
     view.add_argument("--no-open", action="store_true", help="open no browser")
-    commands.add(
-        "status", _status, "count tiers, statuses, open tasks and problems", "memkraft status", "memkraft status --json"
-    )
+    commands.method("status", _status, "count tiers, statuses, open tasks and problems", "", "--json")
 
 
 def _view(call: Call) -> Shown | None:
     is_live = call.args.out is None
     wants_server = call.args.serve or call.args.port is not None
     if (is_live and call.args.private) or (wants_server and not is_live):
-        say("--private goes with --out, which writes a snapshot. --serve and --port belong to the live page.")
-        raise Failed(2)
+        raise InvalidInputError("--private goes with --out; --serve and --port belong to the live page.", code="usage")
     if not call.memory.base_dir.is_dir():
         raise NotFoundError(
             f"There is no folder {call.memory.base_dir}; name yours with --dir, or run `memkraft init`."
@@ -101,8 +93,7 @@ def _nouns(counts: dict[str, int]) -> str:
     return ", ".join(count(number, singular[name], name) for name, number in counts.items() if number)
 
 
-def _status(call: Call) -> Shown:
-    found = call.memory.status()
+def _status(call: Call, found: Status) -> str:
     size, problems = found["index_bytes"], _nouns(found["problems"])
     unfinished = _counts({name: number for name, number in found["tasks"].items() if name != "completed"})
     rows = {
@@ -118,4 +109,4 @@ def _status(call: Call) -> Shown:
     if found["paused"]:
         where = "every project" if "*" in found["paused"] else ", ".join(found["paused"])
         rows["Paused"] = f"{where}; to go on: {command(call, 'resume')}"
-    return Shown(found, "\n".join(f"{name:<12}{line(text)}" for name, text in rows.items()))
+    return "\n".join(f"{name:<12}{line(text)}" for name, text in rows.items())

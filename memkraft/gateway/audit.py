@@ -44,11 +44,11 @@ def append(home: Home, *entries: Entry) -> None:
         os.close(fd)
 
 
-def forget(home: Home, bank: str, name: str | None, *, dry_run: bool, **what: str | None) -> Forgot:
+def forget(home: Home, bank: str, *, dry_run: bool, **what: str | None) -> Forgot:
     """The operator's `forget` in one bank. Its line does not say what was erased."""
     if bank not in (banks := home.bank_ids()):
         raise NotFoundError(f"There is no bank {quoted(bank)}; the banks are {', '.join(banks[:20]) or 'none'}.")
-    done = home.bank(bank).forget(name, dry_run=dry_run, **what)
+    done = home.bank(bank).forget(dry_run=dry_run, **what)
     if not dry_run:
         append(home, Entry(who="operator", bank=bank, via="command", operation="forget"))
     return done

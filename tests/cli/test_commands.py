@@ -64,7 +64,7 @@ def test_notes(cli, mk):
     assert cli("note read Index").out == "- [[Release]]\n- more\n"
     assert [note["file"] for note in cli("note list --folder ops --tag a --json").data] == ["ops/Release.md"]
     assert cli("brief Release").out == mk.brief("Release")
-    assert cli("note write Index new --overwrite").out == "Overwrote Index.md\n"
+    assert cli("note write Index new --overwrite").out == "Changed Index.md\n"
 
 
 def test_note_read_prints_the_file_as_written(cli, mk):
@@ -205,7 +205,7 @@ def test_tiers(cli, mk):
     cli("tier promote Billing")
     assert cli("tier of Billing") == ("recall\n", "")
     assert "Did you mean 'Billing'" in cli("tier of Biling").err
-    assert cli("tier touch Billing").out == "Billing.md has 1 access.\n"
+    assert cli("tier touch Billing").out == "Accesses of Billing.md: 1.\n"
     assert cli("tier list --tier recall --json").data == cli("working-set --limit 3 --json").data == mk.working_set()
 
 
@@ -231,7 +231,7 @@ def test_links(cli, mk):
     mk.note_write("B", "[[Ghost]]")
     assert cli("link backlinks B").out == "A.md\n"
     assert cli("link forward B").out == cli("link orphans").out == "Ghost\n"
-    assert cli("link scan").out == "Links to 2 names in 2 files.\n"
+    assert cli("link scan").out == "Names linked to: 2. Files: 2.\n"
     assert "B.md\n  → Ghost (no note)" in cli("link graph A --hops 2").out
     assert cli("link graph A --format json").data == cli("link graph A --json").data
     assert cli("link graph B --format mermaid").out.splitlines()[:6] == [
@@ -252,6 +252,11 @@ def test_links(cli, mk):
 def test_names_stay_text_in_diagrams(cli, name, mermaid, dot):
     assert f'n0["{mermaid}"]' in cli("link graph --format mermaid", name).out
     assert f'n0 [label="{dot}"' in cli("link graph --format dot", name).out
+
+
+def test_members_are_set_shown_and_emptied(cli):
+    assert cli("channel members family mina theo").out == cli("channel members family").out == "mina\ntheo\n"
+    assert cli("channel members family --nobody --json").data == []
 
 
 def test_channel_values_are_json_only_when_nothing_is_lost(cli, mk):
@@ -332,6 +337,7 @@ def test_a_missing_folder_is_named(cli, mk):
         ("channel save c topic", "KEY=VALUE"),
         ("channel save c '[1]'", "KEY=VALUE"),
         ("channel update c k '{\"a\": 1'", "not valid JSON"),
+        ("channel update c k v --mode add", "add"),
         ("task update nope done", "nope"),
         ("search x --top-k -1", "-1"),
     ],
@@ -344,9 +350,7 @@ def test_a_refusal_names_the_value_and_changes_nothing(cli, mk, command, named):
     assert snapshot(mk.base_dir) == before
 
 
-@pytest.mark.parametrize(
-    "command", ["save", "recall", "memory confirm m", "tier set x", "channel update c k v --mode add", "fact"]
-)
+@pytest.mark.parametrize("command", ["save", "recall", "memory confirm m", "tier set x", "fact"])
 def test_usage_errors_exit_2(cli, command):
     assert "usage:" in cli(command, status=2).err
 
@@ -387,7 +391,8 @@ def test_external_text_is_fenced_with_its_source(cli, mk, command):
 
 
 def test_tables_align_wide_characters():
-    assert display.table(("A", "EMPTY", "B"), [("결제", None, 1), ("x", "", 2)]) == "A     B\n결제  1\nx     2"
+    records = [{"a": "결제", "empty": None, "b": 1}, {"a": "x", "empty": "", "b": 2}]
+    assert display.table(records, "a", "empty", "b") == "A     B\n결제  1\nx     2"
 
 
 @pytest.mark.slow

@@ -53,7 +53,7 @@ def test_issuing_and_revoking_need_no_restart(hub, gateway):
         return [hub.get("memories", token["token"], scope="*").status for token in (first, second)]
 
     assert statuses() == [200, 200]
-    assert "revoked" in gateway("token", hub.folder, "--revoke", first["id"])
+    assert "REVOKED" in gateway("token", hub.folder, "--revoke", first["id"])
     assert statuses() == [401, 200]
     gateway("token", hub.folder, "--revoke", "dee")
     assert statuses() == [401, 401]
