@@ -4,20 +4,23 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 
 from memkraft.core import Workspace
 from memkraft.core.links import Links
 from memkraft.index.rows import Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import frontmatter, masking, names
-from memkraft.text import tokens
-from memkraft.upkeep.survey import Surveyed
+from memkraft.upkeep.survey import Names, Surveyed
 
 _PER_NOTE = 3
 # Headings, bold labels, addresses, tags, and links of any sort with their text.
 _NO_SENTENCE = re.compile(
     r"(?m)^#++ .*|^[-*\d. ]*+(?<=\*\*)[^*\n]++\*\*|\[[^\[\]]*+\]++(?:\([^()]*+\))?|<[^<>\n]*+>|(?<!\S)\S*?[/#]\S*+"
 )
+# What makes a name part of a longer word. Korean particles and unspaced scripts may touch it.
+_JOINED_BEFORE = re.compile(r"(?:[^\W\u1100-\uffff]|\w[-.])\Z")
+_JOINED_AFTER = re.compile(r"[^\W\u1100-\uffff]|[-.]\w")
 
 
 def _is_distinctive(name: str) -> bool:
@@ -28,13 +31,13 @@ def _is_distinctive(name: str) -> bool:
 
 
 def _stands_in(name: str, text: str) -> bool:
-    """One word counts only with its capital, and inside a sentence: "Progress" may just be starting one."""
-    # Korean particles and unspaced scripts touch the name; Latin letters must not.
-    edge = r"[^\W\u1100-\uffff]"
-    spelled = rf"(?<!{edge})(?<!\w[-.]){re.escape(name)}(?!{edge}|[-.]\w)"
-    if len(name.split()) > 1:
-        return bool(re.search(spelled, text, re.IGNORECASE))
-    return bool(re.search(rf"(?<=[^\WA-Z] |, ){spelled}" if name.istitle() else spelled, text))
+    """Whether the text has the name. One word needs its capital, inside a sentence: "Progress" may just start one."""
+    is_phrase = " " in name
+    return any(
+        not (_JOINED_BEFORE.search(before[-2:]) or _JOINED_AFTER.match(after))
+        and (is_phrase or not name.istitle() or re.match(r"(?:[^\WA-Z]|,) ", before[-2:]))
+        for before, after in pairwise(text.lower().split(name.lower()) if is_phrase else text.split(name))
+    )
 
 
 def _unlinked(snapshot: Snapshot, source: Row, named: list[tuple[str, Row]]) -> list[tuple[str, Row]]:
@@ -46,16 +49,12 @@ def _unlinked(snapshot: Snapshot, source: Row, named: list[tuple[str, Row]]) -> 
     return [(name, row) for row, name in fresh.items()]
 
 
-def unlinked(space: Workspace, notes: list[Surveyed], counts: dict[str, int]) -> Iterator[tuple[Row, str, Row]]:
+def unlinked(space: Workspace, notes: list[Surveyed]) -> Iterator[tuple[Row, str, Row]]:
     """The note, the name in it, and the note of that name."""
-    filed: dict[str, list[tuple[str, Row]]] = {}  # each name under its rarest term
-    for note in notes:
-        for name in filter(_is_distinctive, note.names if note.row.status != "tentative" else ()):
-            term = min(tokens.content_terms(name), key=lambda term: (counts[term], term), default="")
-            if term and counts[term] <= max(10, len(notes) // 50):
-                filed.setdefault(term, []).append((name, note.row))
+    targets = ((name, note.row) for note in notes if note.row.status != "tentative" for name in note.names)
+    filed = Names((target for target in targets if _is_distinctive(target[0])), notes, max(10, len(notes) // 50))
     for note in (note for note in notes if note.row.kind == "note" and not note.row.trust):
-        near = [pair for term in sorted(filed.keys() & note.terms) for pair in filed[term][:5] if pair[1] != note.row]
+        near = filed.near(note)
         if not (document := near and space.document(note.row.path)):
             continue
         body = frontmatter.parse(document.text).body

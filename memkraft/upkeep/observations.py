@@ -1,11 +1,14 @@
 """Observations: a model's summary of related memories, which remembers what its sources said."""
 
+from functools import partial
+
 from memkraft.core import Transaction, Workspace, transaction
+from memkraft.core.gate import Gate, read
 from memkraft.errors import ExternalCommandError, PolicyError
-from memkraft.index.rows import Row
+from memkraft.index.rows import Filter, Row
 from memkraft.markdown import frontmatter, names
 from memkraft.markdown.document import Document
-from memkraft.memories import saving
+from memkraft.memories import nearest, saving
 from memkraft.results import Observation
 from memkraft.upkeep import model, survey
 from memkraft.upkeep.model import Model
@@ -16,6 +19,10 @@ _INSTRUCTIONS = (
     "Merge these related memories into one observation of one to three sentences. State only what they "
     "support, and say so where they disagree. Reply with the observation alone. "
 )
+
+
+def is_observation(row: Row) -> bool:
+    return (row.kind, row.category) == ("memory", KIND)
 
 
 def _parsed(space: Workspace, row: Row) -> frontmatter.Parsed:
@@ -31,23 +38,18 @@ def stale_sources(space: Workspace, row: Row) -> list[str]:
     return saving.changed_sources(space, _cited(space, row))
 
 
-def _groups(free: list[survey.Surveyed]) -> list[list[Row]]:
-    group_of = {note.row: [note.row] for note in free}
-    for first, second, _ in sorted(survey.alike(free, _RELATED, 1), key=lambda pair: -pair[2]):
-        kept, joining = group_of[first.row], group_of[second.row]
-        if kept is not joining and len(kept) + len(joining) <= _GROUP:
-            kept += joining
-            group_of.update(dict.fromkeys(joining, kept))
-    return sorted(
-        (group for row, group in group_of.items() if len(group) > 1 and group[0] == row), key=len, reverse=True
-    )
+def _group(note: survey.Surveyed, free: set[Row], gate: Gate) -> list[Row]:
+    """A memory with the nearest of those in its scope that no observation covers."""
+    found = nearest.neighbours(gate, note.text, Filter(("memory",), shared=False))
+    related = [near.row for near in found if near.row in free and near.overlap >= _RELATED]
+    return list(dict.fromkeys([note.row, *related]))[:_GROUP]
 
 
 def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[Observation]:
     """Refresh the stale observations, then merge memories that no observation covers."""
     saved = [note for note in found if note.row.kind == "memory"]
     done, covered = [], set()
-    for row in (note.row for note in saved if note.row.details.get("kind") == KIND):
+    for row in (note.row for note in saved if is_observation(note.row)):
         cited = _cited(space, row)
         present = space.query(lambda snapshot: [saving.present_source(snapshot, source) for source in cited])  # noqa: B023
         standing = [source for source in dict.fromkeys(present) if source and not source.trust]
@@ -55,20 +57,25 @@ def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[O
         if standing and stale_sources(space, row):
             done.append(_observe(space, standing, row, llm))
     # External text is left out: a summary of it would lose its fence.
-    free = [note for note in saved if note.row not in covered and note.row.scope and not note.row.trust]
-    return done + [_observe(space, group, None, llm) for group in _groups(free)[:_NEW_PER_RUN]]
+    free = {note.row for note in saved if note.row not in covered and note.row.scope and not note.row.trust}
+    groups: list[list[Row]] = []
+    for note in (note for note in saved if note.row in free and len(groups) < _NEW_PER_RUN):
+        if len(group := read(space, partial(_group, note, free), (note.row.scope or "",))) > 1:
+            groups.append(group)
+            free.difference_update(group)
+    return done + [_observe(space, group, None, llm) for group in groups]
 
 
 def _observe(space: Workspace, rows: list[Row], old: Row | None, llm: Model) -> Observation:
     # Versions first: if a source changes while the model works, the observation is stale at once.
     versions = space.query(lambda snapshot: [saving.source_version(snapshot, row) for row in rows])
-    ids, read = [row.name for row in rows], [_parsed(space, row) for row in rows]
-    exhibits = [model.exhibit(name, parsed.body[:_SOURCE_CHARS]) for name, parsed in zip(ids, read, strict=True)]
+    ids, sources = [row.name for row in rows], [_parsed(space, row) for row in rows]
+    exhibits = [model.exhibit(name, parsed.body[:_SOURCE_CHARS]) for name, parsed in zip(ids, sources, strict=True)]
     text = llm(f"{_INSTRUCTIONS}{model.DATA_NOTICE}\n\n{''.join(exhibits)}")
     unknown = model.citations(text, ids, "".join(exhibits))[1]
     if made_up := [name for name in unknown if names.is_memory_id(name)]:
         raise ExternalCommandError(f"The model cited {made_up[0]}, which it was not shown; nothing was saved.")
-    tags = dict.fromkeys(tag for parsed in read for tag in parsed.listed("tags") if not tag.startswith("kind:"))
+    tags = dict.fromkeys(tag for parsed in sources for tag in parsed.listed("tags") if not tag.startswith("kind:"))
     scope = (old or rows[0]).scope or "*"
     statement = saving.Statement(f"{text} (from {', '.join(ids)})", scope, kind=KIND, tags=list(tags)[:8])
     memory_id = transaction.run(space, _store, statement, versions, old)

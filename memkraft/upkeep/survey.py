@@ -1,19 +1,19 @@
-"""The folder's live notes as sets of terms, and the pairs among them that are alike."""
+"""The folder's live notes as sets of terms, and the names that may stand in each."""
 
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import chain, combinations
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from memkraft.core import Workspace
 from memkraft.core.gate import Admit, Gate, read
 from memkraft.index.contents import Contents
 from memkraft.index.rows import KNOWLEDGE, Filter, Order, Role, Row
-from memkraft.text.tokens import overlap
+from memkraft.text import tokens
 
 _PAGE = 1000
-_RAREST, _NEIGHBOURS = 4, 4
+_NAMES_PER_TERM = 20
 
 
 class Surveyed(NamedTuple):
@@ -48,31 +48,19 @@ def load(space: Workspace, scopes: tuple[str, ...]) -> list[Surveyed]:
             return found
 
 
-def frequencies(notes: list[Surveyed]) -> Counter[str]:
-    return Counter(chain.from_iterable(note.terms for note in notes))
+class Names:
+    """Files' names, each filed under its rarest term, so that a note is searched for only a few of them."""
 
+    def __init__(self, named: Iterable[tuple[str, Row]], notes: list[Surveyed], most_notes: int) -> None:
+        """A name is left out if more than `most_notes` have even that term."""
+        counts = Counter(chain.from_iterable(note.terms for note in notes))
+        self._filed: dict[str, list[tuple[str, Row]]] = {}
+        for name, row in named:
+            term = min(tokens.content_terms(name), key=lambda term: (counts[term], term), default="")
+            if counts[term] <= most_notes:
+                self._filed.setdefault(term, []).append((name, row))
 
-def alike(notes: list[Surveyed], least: float, shared_terms: int = 2) -> Iterator[tuple[Surveyed, Surveyed, float]]:
-    """Pairs of one scope whose terms overlap by `least` or more.
-
-    Only notes that have some of their rarest terms in common are compared, and each with a bounded
-    number of others, so the cost is linear.
-    """
-    counts = frequencies(notes)
-    order = {
-        term: at
-        for at, term in enumerate(sorted((t for t, n in counts.items() if n > 1), key=lambda t: (counts[t], t)))
-    }
-    buckets: defaultdict[object, list[int]] = defaultdict(list)
-    for at, note in enumerate(notes):
-        rarest = sorted(order[term] for term in note.terms if term in order)[:_RAREST]
-        others: set[int] = set()
-        for key in combinations(rarest, min(shared_terms, len(rarest))) if rarest else ():
-            bucket = buckets[note.row.scope, key]
-            others.update(bucket[-_NEIGHBOURS:])
-            bucket.append(at)
-        own = set(note.terms) if others else set()
-        for other in (notes[number] for number in sorted(others)):
-            score = overlap(own, set(other.terms))
-            if score >= least:
-                yield other, note, score
+    def near(self, note: Surveyed) -> list[tuple[str, Row]]:
+        """The names of other files that may stand in the note."""
+        terms = sorted(self._filed.keys() & note.terms)
+        return [(name, row) for term in terms for name, row in self._filed[term][:_NAMES_PER_TERM] if row != note.row]

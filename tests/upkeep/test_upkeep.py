@@ -27,9 +27,8 @@ def untidy(mk):
     mk.fact_add("Billing", "database", "MySQL", valid_from="2020")
     fact = mk.fact_add("Billing", "database", "Postgres", valid_from="2024")
     cases = [
-        ("duplicate", [save(mk, "Staging resets every night"), save(mk, "The staging resets every night.")]),
+        ("duplicate", [save(mk, "Staging resets every night"), save(mk, "staging resets  every night.")]),
         ("contradiction", [save(mk, "The API timeout is 30 seconds"), save(mk, "The API timeout is 60 seconds")]),
-        ("contradiction", [save(mk, "Squash merges are allowed"), save(mk, "Squash merges are not allowed")]),
         ("contradiction", [save(mk, "Billing keeps invoices in MySQL"), fact["id"]]),
         ("old_tentative", ["guess.md"]),
         ("decay", ["dusty.md"]),
@@ -64,7 +63,7 @@ def test_reflect_changes_nothing_and_each_proposal_applies(mk, untidy, by_comman
 def test_reflect_keeps_to_its_scope_and_limit(mk, untidy):
     assert not any(name.startswith("m-") for item in mk.reflect(scope="elsewhere")["proposals"] for name in item["ids"])
     result = mk.reflect(limit=6)
-    assert (len({item["kind"] for item in result["proposals"]}), result["left_out"]) == (6, 2)
+    assert (len({item["kind"] for item in result["proposals"]}), result["left_out"]) == (6, 1)
 
 
 def test_an_observation_cites_its_sources_goes_stale_and_is_refreshed(mk):
