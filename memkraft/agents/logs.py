@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from memkraft import core, limits
 from memkraft.agents import format as context
-from memkraft.agents.format import Event, Log
+from memkraft.agents.format import Log
 from memkraft.core import Gate, Transaction, history, resolve, scope_map
 from memkraft.core.workspace import Workspace, warn_of
 from memkraft.markdown import entries, frontmatter, names
@@ -15,13 +15,17 @@ from memkraft.text import times
 
 _SPENT_LINES = 100
 _SPENT_CHARS = 1 << 18
-_KEPT_TASKS = 32
+
+
+def _parsed(space: Workspace, path: str) -> Log:
+    text = (space.document(path) or Document()).text
+    log = context.parse(text, path)
+    return log._replace(problems=list(filter(None, [conflict(text), *log.problems])))
 
 
 def read(space: Workspace, path: str) -> Log:
-    text = (space.document(path) or Document()).text
-    log = context.parse(text, path)
-    warn_of(path, [conflict(text), *log.problems])
+    log = _parsed(space, path)
+    warn_of(path, log.problems)
     return log
 
 
@@ -97,53 +101,56 @@ class Appender:
         return rest
 
 
-class Part(NamedTuple):
-    """One file of a task's history."""
+class Replayed(NamedTuple):
+    """A task's file, or one part of its history."""
 
     path: str
-    events: list[Event]
+    log: Log
+    task: Task
     told: dict[object, TaskEvent]  # by each event's identity
 
 
-def past_parts(space: Workspace, path: str, log: Log) -> list[Part]:
-    """Each part begins with the task's start, which tells it from those of an earlier task with the same id."""
-    cache: dict[str, dict[str, Part]] = space.kept("task_past", dict)
-    if not log.events or not (files := space.past_files(path)):
-        return []
-    known = cache.get(path, {})
-    found = {file: known.get(file) or _read_part(space, file) for file in files}
-    if len(cache) >= _KEPT_TASKS:
-        cache.clear()
-    cache[path] = found
-    return [part for part in found.values() if log.events[0].identity in part.told]
+def _replayed(path: str, log: Log) -> Replayed:
+    task = context.task(log, log.name or names.stem(path))
+    return Replayed(
+        path, log, task, {event.identity: item for event, item in zip(log.events, task["history"], strict=True)}
+    )
 
 
-def _read_part(space: Workspace, file: str) -> Part:
-    document = space.document(file)
-    log = context.parse(document.text if document else "", file)
-    return Part(file, log.events, _told(log, context.task(log, "")))
+def replayed(space: Workspace, path: str) -> Replayed:
+    """Replay a file, unless it is as it was the last time."""
+    found = space.cached(path, lambda: _replayed(path, _parsed(space, path)))
+    warn_of(path, found.log.problems)
+    return found
 
 
-def _told(log: Log, task: Task) -> dict[object, TaskEvent]:
-    return {event.identity: item for event, item in zip(log.events, task["history"], strict=True)}
+def past_parts(space: Workspace, path: str, log: Log) -> list[Replayed]:
+    """The parts of a task's history. Each begins with its start, which tells it from an earlier task's with that id."""
+    parts = [replayed(space, file) for file in space.past_files(path)]
+    return [part for part in parts if log.events and log.events[0].identity in part.told]
+
+
+def record(space: Workspace, own: Replayed) -> Task:
+    """A task with its whole history, as a copy that the caller may change."""
+    events = own.task["history"]
+    if parts := past_parts(space, own.path, own.log):
+        told: dict[object, TaskEvent] = {}
+        for part in reversed(parts):
+            told |= part.told
+        recent = [item for event, item in zip(own.log.events, events, strict=True) if event.identity not in told]
+        events = sorted([*told.values(), *recent], key=itemgetter("timestamp"))
+    return {**own.task, "history": [item.copy() for item in events]}
 
 
 def task_record(space: Workspace, path: str, log: Log, task_id: str) -> Task:
-    task = context.task(log, task_id)
-    told: dict[object, TaskEvent] = {}
-    for part in reversed(past_parts(space, path, log)):
-        told |= part.told
-    if told:
-        recent = [item for event, item in zip(log.events, task["history"], strict=True) if event.identity not in told]
-        task["history"] = sorted([*(item.copy() for item in told.values()), *recent], key=itemgetter("timestamp"))
-    return task
+    return record(space, _replayed(path, log._replace(name=task_id)))
 
 
 def whole_task(space: Workspace, path: str, log: Log) -> Log:
-    present = {event.identity for event in log.events}
-    past = {event.identity: event for part in past_parts(space, path, log) for event in part.events}
-    events = [*(event for identity, event in past.items() if identity not in present), *log.events]
-    return log._replace(events=sorted(events, key=lambda event: event.at))
+    """A task's log, with the events that have moved to the history."""
+    past = {event.identity: event for part in past_parts(space, path, log) for event in part.log.events}
+    recent = [event for event in log.events if event.identity not in past]
+    return log._replace(events=sorted([*past.values(), *recent], key=lambda event: event.at))
 
 
 def task_for_prompt(space: Workspace, path: str, task_id: str, log: Log, max_history: int) -> tuple[Task, int]:

@@ -1,7 +1,5 @@
 """Starting, changing and listing tasks."""
 
-from datetime import datetime
-
 from memkraft import core, decay, limits
 from memkraft.agents import format as context, logs
 from memkraft.core import Transaction, Workspace, resolve, scope_map
@@ -33,8 +31,8 @@ def listing(
 ) -> list[Task]:
     scopes = space.rights.scopes_to_read(scope)
     found = core.gate.read(space, lambda gate: rows(gate, status, channel), scopes)[:limit]
-    read = [(row, logs.read(space, row.path)) for row in found]
-    return [logs.task_record(space, row.path, log, row.details["id"]) for row, log in read if log.events]
+    files = [logs.replayed(space, row.path) for row in found]
+    return [logs.record(space, file) for file in files if file.log.events]
 
 
 def find(gate: Gate, task_id: str) -> Row | None:
@@ -47,18 +45,18 @@ def find(gate: Gate, task_id: str) -> Row | None:
     return found[0] if found else None
 
 
-def _read(space: Workspace, task_id: object) -> tuple[str, context.Log]:
+def _read(space: Workspace, task_id: object) -> logs.Replayed | None:
     name = limits.name("task_id", task_id)
     row = core.gate.read(space, lambda gate: find(gate, name))
-    return (row.path, logs.read(space, row.path)) if row else ("", context.Log(None, [], []))
+    return row and logs.replayed(space, row.path)
 
 
 def history(space: Workspace, task_id: object) -> list[TaskEvent]:
-    return logs.task_record(space, *_read(space, task_id), "")["history"]
+    return logs.record(space, file)["history"] if (file := _read(space, task_id)) else []
 
 
 def chain(space: Workspace, task_id: object) -> list[str]:
-    return context.chain(logs.whole_task(space, *_read(space, task_id)))
+    return context.chain(logs.whole_task(space, file.path, file.log)) if (file := _read(space, task_id)) else []
 
 
 def start(
@@ -133,15 +131,8 @@ def clean_up(tx: Transaction, max_age_days: float, archive: bool) -> Cleanup:
     tx.space.index.expire()
     every = core.gate.read(tx.space, lambda gate: rows(gate, "all"))
     every = [row for row in every if tx.rights.may_write(row.scope)]
-    old = []
-    for row in every:
-        if row.category == "completed" and (document := tx.edit.document(row.path)):
-            done = context.task(context.parse(document.text, row.path), "").get("completed")
-            if (
-                done
-                and max(tx.space.clock() - times.micros(datetime.fromisoformat(done)), 0) >= max_age_days * times.DAY
-            ):
-                old.append(row.path)
+    ages = {row.path: tx.space.clock() - row.details.get("updated", 0) for row in every if row.category == "completed"}
+    old = [path for path, age in ages.items() if max(age, 0) >= max_age_days * times.DAY]
     if archive:
         decay.tombstones.bury(tx, old)
     for path in [] if archive else old:

@@ -198,7 +198,7 @@ class Gate:
         return bool(self.terms.totals((Shelf.EPISODES,)).pieces)
 
     def version(self) -> int:
-        """It changes whenever any passage does."""
+        """It changes whenever the content of any file does."""
         return self._snapshot.version()
 
     def awaiting(self, wanted: Filter, order: Order = Order.ANY, limit: int | None = None) -> list[Row]:

@@ -1,4 +1,4 @@
-"""The graph of links. They are stored as written and resolved when asked, so they are never stale."""
+"""Where links lead. They are stored as written and resolved when asked, so they are never stale."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,6 @@ from memkraft import markdown
 from memkraft.core import resolve
 from memkraft.index.rows import NAMES, Key, Role, Row
 from memkraft.markdown import names
-from memkraft.results import Graph
 
 # A file, or the key of a name that links point to and no file has.
 Node = Row | str
@@ -17,12 +16,16 @@ class Links:
         self._index = index
         self._fits: dict[str, list[Row]] = {}
 
+    def look_up(self, keys: Iterable[str]) -> None:
+        """Find in one query what `fits` will be asked for."""
+        for key, ranked in resolve.ranked_each(self._index, set(keys).difference(self._fits)).items():
+            # A key is folded, so an exact spelling of it says nothing.
+            self._fits[key] = resolve.best([(max(rank, resolve.PATH), row) for rank, row in ranked])
+
     def fits(self, key: str) -> list[Row]:
         """The files that a link's key fits equally well."""
         if key not in self._fits:
-            ranked = resolve.ranked(self._index, key)
-            # A key is folded, so an exact spelling of it says nothing.
-            self._fits[key] = resolve.best([(max(rank, resolve.PATH), row) for rank, row in ranked])
+            self.look_up([key])
         return self._fits[key]
 
     def target(self, key: str, source: str) -> Row | None:
@@ -59,59 +62,21 @@ class Links:
         return found + [(row.path[:-3], row) for row in dict.fromkeys(files) if row and row not in named]
 
     def incoming(self, node: Node) -> list[Row]:
-        if isinstance(node, str):
-            return _sorted(row for _, _, row in self._index.keyed([node], Role.LINK))
-        parts = names.link_key(node.path).split("/")
-        keys = {"/".join(parts[at:]) for at in range(len(parts))} | {"/" + "/".join(parts)}
-        found = self._index.keyed({markdown.scanner.BY_PATH + key for key in keys}, Role.FILE_LINK)
-        keys |= {names.link_key(key.folded) for key in self._index.keys_of(node, *NAMES)}
-        found += self._index.keyed(keys | {parts[-1].replace("-", " ")}, Role.LINK)
-        return _sorted(row for _, key, row in found if self.target(key, row.path) == node)
+        return self.incoming_each([node])[node]
 
-    def graph(self, name: str, hops: int) -> Graph:
-        """One hop reaches what a note links to, what links to it, and what those notes name beside it."""
-        root = self.node(name)
-        spelling: dict[Node, str] = {root: name}
-        edges: set[tuple[str, Node]] = set()
-        seen = {root}
-        frontier = [root]
-        read: set[Row] = set()
-        for _ in range(hops):
-            reached: list[Node] = []
-            for node in frontier:
-                for source in [*self.incoming(node), *([] if isinstance(node, str) else [node])]:
-                    if source not in read:
-                        read.add(source)
-                        reached.append(source)
-                        for spelled, target in self.outgoing(source):
-                            spelling.setdefault(target, spelled)
-                            edges.add((source.path, target))
-                            reached.append(target)
-            frontier = [node for node in dict.fromkeys(reached) if node not in seen]
-            seen.update(frontier)
-        files: dict[str, str | None] = {}
-        for node in sorted(seen, key=lambda node: (node not in spelling, node != root, _path(node) or str(node))):
-            path = _path(node)
-            label = spelling.get(node) or names.stem(path or "")
-            spelling[node] = label = path if path and label in files else label
-            files[label] = path
-        return {
-            "root": name, "hops": hops, "nodes": sorted(files), "files": dict(sorted(files.items())),
-            "edges": sorted((source, spelling[target]) for source, target in edges),
-        }  # fmt: skip
-
-    def orphans(self) -> list[str]:
-        found: dict[str, str] = {}
-        for _, key in self._index.all_keys(Role.LINK):
-            if not self.fits(key.folded):
-                found.setdefault(key.folded, key.spelled)
-        return sorted(found.values())
-
-
-def _sorted(rows: Iterable[Row]) -> list[Row]:
-    distinct = {row.path: row for row in rows}
-    return [distinct[path] for path in sorted(distinct)]
-
-
-def _path(node: Node) -> str | None:
-    return None if isinstance(node, str) else node.path
+    def incoming_each(self, nodes: Iterable[Node]) -> dict[Node, list[Row]]:
+        """The files that link to each node, in order."""
+        sources: dict[Node, set[Row]] = {node: set() for node in nodes}
+        keys, paths = {node for node in sources if isinstance(node, str)}, set()
+        for row in (node for node in sources if not isinstance(node, str)):
+            parts = names.link_key(row.path).split("/")
+            paths |= {"/".join(parts[at:]) for at in range(len(parts))} | {"/" + "/".join(parts)}
+            keys |= {names.link_key(key.folded) for key in self._index.keys_of(row, *NAMES)}
+            keys.add(parts[-1].replace("-", " "))
+        found = self._index.keyed(keys | paths, Role.LINK)
+        self.look_up(key for _, key, _ in found)
+        found += self._index.keyed({markdown.scanner.BY_PATH + path for path in paths}, Role.FILE_LINK)
+        for _, key, row in found:
+            if (target := self.target(key, row.path) or key) in sources:
+                sources[target].add(row)
+        return {node: sorted(rows, key=lambda row: row.path) for node, rows in sources.items()}

@@ -122,8 +122,6 @@ class PostingChanges:
         self._db.executemany(f"UPDATE blocks SET {added} WHERE id = ?", changed)
         # A forgotten scope's name must not stay behind.
         self._db.executemany("DELETE FROM blocks WHERE id = ? AND pieces = 0", [one[-1:] for one in changed])
-        if changed:
-            self._db.execute("UPDATE state SET version = random()")
 
     def _merged(self, block: int, added: Lists, removed: Lists) -> Lists:
         """Take the lists that change out of the table, and return those that are to go back in."""

@@ -225,7 +225,7 @@ class Snapshot:
             yield from ((place, line, text) for line, text in [*said[:1], *telling])
 
     def version(self) -> int:
-        """It changes whenever any passage does."""
+        """It changes whenever the content of any file does."""
         return int(self._db.execute("SELECT version FROM state").fetchone()[0])
 
     def signatures(self, size: int) -> dict[int, str]:

@@ -45,6 +45,7 @@ class Update:
         self._last: int = db.execute("SELECT coalesce(max(id), 0) FROM files").fetchone()[0]
         self._postings = PostingChanges(db)
         self._inside = {""}
+        self._has_changes = False
         self._extracted: Extracted = {}
         self.done: list[str] = []
         self.failed: set[str] = set()
@@ -62,6 +63,8 @@ class Update:
             for made in self._records(paths, hurried):
                 self._write(made)
             self._postings.write()
+            if self._has_changes:
+                self._db.execute("UPDATE state SET version = random()")
         finally:
             if pause:
                 gc.enable()
@@ -129,6 +132,7 @@ class Update:
             self._forget(old[0])
         else:
             self._last += 1
+            self._has_changes = True
         content, extract = self._extracted.pop(path, (None, None))
         file = Changed(old[0] if old else self._last, path, data, modified, stamp, digest, self._past(path))
         return file._replace(extract=extract) if content == data else file
@@ -160,6 +164,7 @@ class Update:
         return []
 
     def _forget(self, number: int) -> None:
+        self._has_changes = True
         kind, scope = self._db.execute("SELECT kind, scope FROM files WHERE id = ?", (number,)).fetchone()
         places = (number << 16, number << 16 | 0xFFFF)
         for place, terms in self._db.execute(

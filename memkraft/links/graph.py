@@ -1,10 +1,15 @@
 """Questions about the link graph, and about the files that links may name."""
 
+from functools import lru_cache
+
 from memkraft.core import Workspace, resolve
-from memkraft.core.gate import read
+from memkraft.core.gate import Gate, read
+from memkraft.core.links import Node
 from memkraft.index.rows import Role
 from memkraft.markdown import ignore, names
 from memkraft.results import Graph, LinkScan
+
+_UNWRITTEN = "\n"  # follows the key of a name that no file has, to tell it from a path
 
 
 def backlinks(space: Workspace, name: str) -> list[str]:
@@ -16,14 +21,77 @@ def forward(space: Workspace, name: str) -> list[str]:
     return sorted(spelled for spelled, _ in links)
 
 
+class Web:
+    """The part of the graph that has been walked, with each node as a path or an unwritten name."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[str, Node] = {}
+        self._sources: dict[str, list[str]] = {}  # the files that link to a node, and then itself if it is one
+        self._targets: dict[str, list[tuple[str, str]]] = {}  # each of a file's links: its spelling and its node
+
+    def _id(self, node: Node) -> str:
+        self._nodes[name := node + _UNWRITTEN if isinstance(node, str) else node.path] = node
+        return name
+
+    def _extend(self, gate: Gate, frontier: list[str]) -> None:
+        """Look up what one hop from these nodes needs, unless it is known."""
+        unknown = [self._nodes[one] for one in frontier if one not in self._sources]
+        incoming = gate.links.incoming_each(unknown)
+        sources = {node: rows if isinstance(node, str) else [*rows, node] for node, rows in incoming.items()}
+        unread = {row for rows in sources.values() for row in rows if row.path not in self._targets}
+        keys = {row.path: gate.keys_of(row, Role.LINK, Role.FILE_LINK) for row in unread}
+        gate.links.look_up(key.folded for own in keys.values() for key in own)
+        for path, own in keys.items():
+            self._targets[path] = [(spelled, self._id(node)) for spelled, node in gate.links.resolved(path, own)]
+        self._sources |= {self._id(node): list(map(self._id, rows)) for node, rows in sources.items()}
+
+    def around(self, gate: Gate, name: str, hops: int) -> Graph:
+        """One hop reaches what a note links to, what links to it, and what those notes name beside it."""
+        frontier = [root := self._id(gate.links.node(name))]
+        spelling, seen, walked = {root: name}, {root}, dict[str, list[tuple[str, str]]]()
+        for _ in range(hops):
+            self._extend(gate, frontier)
+            reached = []
+            for source in (source for node in frontier for source in self._sources[node] if source not in walked):
+                walked[source] = self._targets[source]
+                reached.append(source)
+                for spelled, target in walked[source]:
+                    spelling.setdefault(target, spelled)
+                    reached.append(target)
+            frontier = [node for node in dict.fromkeys(reached) if node not in seen]
+            seen.update(frontier)
+        files: dict[str, str | None] = {}
+        for node in [root, *sorted(spelling.keys() - {root}), *sorted(seen - spelling.keys())]:
+            path = None if node.endswith(_UNWRITTEN) else node
+            label = spelling.get(node) or names.stem(node)
+            spelling[node] = label = path if path and label in files else label
+            files[label] = path
+        edges = sorted(dict.fromkeys((one, spelling[target]) for one in sorted(walked) for _, target in walked[one]))
+        nodes = sorted(files)
+        return {"root": name, "hops": hops, "nodes": nodes, "edges": edges, "files": {one: files[one] for one in nodes}}
+
+
+def around(gate: Gate, name: str, hops: int) -> Graph:
+    """A name's neighbourhood. What was walked last is kept, until a file changes or another reader asks."""
+    if gate.space.thread.uncommitted:
+        return Web().around(gate, name, hops)
+    webs = gate.space.kept("links", lambda: lru_cache(maxsize=1)(lambda *state: Web()))
+    return webs(gate.version(), gate.scopes, gate.home).around(gate, name, hops)
+
+
 def graph(space: Workspace, name: str, hops: int) -> Graph:
-    return read(space, lambda gate: gate.links.graph(name, hops))
+    return read(space, lambda gate: around(gate, name, hops))
 
 
 def orphans(space: Workspace) -> list[str]:
-    found = read(space, lambda gate: gate.links.orphans())
+    def query(gate: Gate) -> dict[str, str]:
+        spelled = {key.folded: key.spelled for _, key in reversed(gate.all_keys(Role.LINK))}
+        gate.links.look_up(spelled)
+        return {key: target for key, target in spelled.items() if not gate.links.fits(key)}
+
+    found = read(space, query).values()
     files = every_file(space) if found else set()
-    return [target for target in found if not names_a_file(target, files)]
+    return sorted(target for target in found if not names_a_file(target, files))
 
 
 def every_file(space: Workspace) -> set[str]:

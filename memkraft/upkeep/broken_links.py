@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -16,17 +16,16 @@ from memkraft.markdown.document import Problem
 
 # Daily and weekly notes link to their neighbours before those are written.
 _PERIOD = re.compile(r"(?i)\d{4}(?:[-_/.][wq]?\d{1,2}){0,2}|[a-z]{3,9} \d{1,2}(?:st|nd|rd|th)?, \d{4}")
+PLACEHOLDER = r"\{\{|<%|\$\{"  # an editor fills it in when it makes a note from a template
 _UNWRITTEN_BY_HABIT, _TYPO_LIKENESS = 10, 0.85
 
 
-def find(space: Workspace) -> list[tuple[str, Problem]]:
-    files, root, is_template = every_file(space), Path(space.store.root), space.index.conventions.is_template
-    found = space.query(lambda snapshot: [*_wikilinks(snapshot, files, is_template), *_file_links(snapshot, root)])
-    return [(path, problem) for path, problem in found if not is_template(path)]
+def find(space: Workspace, snapshot: Snapshot) -> list[tuple[str, Problem]]:
+    return [*_wikilinks(space, snapshot), *_file_links(space, snapshot)]
 
 
-def _is_placeholder(target: str) -> bool:
-    return bool(re.search(r"\{\{|<%|\$\{", target))
+def _is_placeholder(space: Workspace, path: str, target: str) -> bool:
+    return space.index.conventions.is_template(path) or bool(re.search(PLACEHOLDER, target))
 
 
 def _meant(snapshot: Snapshot, key: str) -> str | None:
@@ -38,16 +37,17 @@ def _meant(snapshot: Snapshot, key: str) -> str | None:
     return None
 
 
-def _wikilinks(
-    snapshot: Snapshot, files: set[str], is_template: Callable[[str], bool]
-) -> Iterator[tuple[str, Problem]]:
-    links, unwritten = Links(snapshot), []
-    for path, link in snapshot.all_keys(Role.LINK):
+def _wikilinks(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
+    links, written, unwritten = Links(snapshot), snapshot.all_keys(Role.LINK), []
+    links.look_up(link.folded for _, link in written)
+    doubtful = [(path, link) for path, link in written if len(links.fits(link.folded)) != 1]
+    files = every_file(space) if doubtful else set()
+    for path, link in (one for one in doubtful if not _is_placeholder(space, one[0], one[1].spelled)):
         key, target, line = link
-        if len(fits := links.fits(key)) > 1:
+        if fits := links.fits(key):
             listed = ", ".join(row.path for row in fits[:5])
             yield path, Problem(line, "ambiguous_link", f"[[{target}]] fits {listed}; add its folder")
-        elif fits or names_a_file(target, files) or _is_placeholder(target) or is_template(path):
+        elif names_a_file(target, files):
             continue
         elif resolve.ranked(snapshot, key, tombstones=True):
             yield path, Problem(line, "broken_link", f"[[{target}]] is tombstoned; restore it or mend the link")
@@ -61,11 +61,11 @@ def _wikilinks(
             yield path, Problem(line, "broken_link", f"[[{target}]] names no note; {remedy}")
 
 
-def _file_links(snapshot: Snapshot, root: Path) -> Iterator[tuple[str, Problem]]:
+def _file_links(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
     """Only a link to a `.md` file is checked: any other may be a web site's own address."""
-    links = Links(snapshot)
+    links, root = Links(snapshot), Path(space.store.root)
     for path, (key, target, line) in snapshot.all_keys(Role.FILE_LINK):
-        if not target.lower().endswith(".md") or _is_placeholder(target) or links.target(key, path):
+        if not target.lower().endswith(".md") or _is_placeholder(space, path, target) or links.target(key, path):
             continue
         # A path from the top may start at the repository that holds the folder.
         tops = [root, *root.parents] if target.startswith("/") else [root]

@@ -3,13 +3,13 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, tzinfo
 from functools import partial
-from pathlib import Path
+from itertools import starmap
 
-from memkraft import agents, control, search
+from memkraft import control, search
 from memkraft.agents import format as context
 from memkraft.core import Workspace, policy, resolve, transaction
 from memkraft.core.gate import ANY_STATE, Gate, read
@@ -19,7 +19,7 @@ from memkraft.decay import format as decay_log
 from memkraft.errors import MemKraftError, collecting, quoted
 from memkraft.facts.format import Sheet
 from memkraft.index.index import read_conventions
-from memkraft.index.rows import Filter, Role, Row
+from memkraft.index.rows import LIVE, Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import entries, frontmatter, ignore, names, standing
 from memkraft.markdown.document import Document, Problem, conflict, decode
@@ -33,59 +33,54 @@ from memkraft.upkeep import broken_links, doubts, initialise
 
 _WARNINGS = {
     "broken_link", "ambiguous_link", "symlink", "merge_rules", "tier", "clash", "typed", "conflict_copy", "paused",
-    "forgotten_text",
+    "embedding",
 }  # fmt: skip
 _MARKER = r"(?:<{7}|={7}|>{7}|\|{7})(?: .*)?\s*"
 
 
-def finding(path: str, problem: Problem, *, fixable: bool = False) -> Finding:
-    severity = "warning" if problem.code in _WARNINGS else "error"
-    return {
-        "file": path,
-        "line": problem.line,
-        "severity": severity,
-        "code": problem.code,
-        "message": problem.message,
-        "fixable": fixable,
-    }
+def _finding(path: str, problem: Problem, *, fixable: bool = False) -> Finding:
+    line, code, message = problem
+    severity = "warning" if code in _WARNINGS else "error"
+    return {"file": path, "line": line, "severity": severity, "code": code, "message": message, "fixable": fixable}
+
+
+def _of_file(path: str, code: str, message: str, *, fixable: bool = False) -> Finding:
+    return _finding(path, Problem(1, code, message), fixable=fixable)
 
 
 def _refusal(path: str, error: MemKraftError) -> Finding:
     located = re.match(rf"{re.escape(path)}:(\d+): (.*)", str(error))
-    return finding(path, Problem(int(located[1]) if located else 1, error.code, located[2] if located else str(error)))
+    return _finding(path, Problem(int(located[1]) if located else 1, error.code, located[2] if located else str(error)))
 
 
-def _entries(space: Workspace, patterns: ignore.Ignore) -> Iterator[tuple[str, Problem | None]]:
-    """Each note's path, and each entry that should be a note or folder and is not usable as one."""
+def _entries(space: Workspace, conventions: Conventions, zone: tzinfo) -> Iterator[Finding]:
+    """The findings in each note, and each entry that should be a note or folder and is not usable as one."""
     seen: dict[str, str] = {}
-    for path, entry in space.store.walk(skips=lambda path: "/." in f"/{path}" or patterns.skips(path, folder=True)):
+    skips = conventions.ignore.skips
+    for path, entry in space.store.walk(skips=lambda path: "/." in f"/{path}" or skips(path, folder=True)):
         if isinstance(entry, OSError):
-            yield from [(path, Problem(1, "storage", f"cannot be listed: {entry.strerror}"))] if path else []
+            yield from [_of_file(path, "storage", f"cannot be listed: {entry.strerror}")] if path else []
             continue
         is_folder = os.path.isdir(entry.path)
         if entry.name[0] == "." or not (is_folder or path.lower().endswith(".md")):
             continue
-        if patterns.skips(path, folder=is_folder):
+        if skips(path, folder=is_folder):
             if ignore.is_conflict_copy(path):
                 remedy = "move what you need into the original, then delete it"
-                yield path, Problem(1, "conflict_copy", f"a sync tool's conflict copy, so it is skipped; {remedy}")
+                yield _of_file(path, "conflict_copy", f"a sync tool's conflict copy, so it is skipped; {remedy}")
             continue
         if (readable := os.fsencode(path).decode(errors="replace")) != path:
-            yield readable, Problem(1, "encoding", "the name is not UTF-8, so it is skipped; rename it")
+            yield _of_file(readable, "encoding", "the name is not UTF-8, so it is skipped; rename it")
         elif entry.is_symlink():
-            state = "a symbolic link" if os.path.exists(entry.path) else "a dangling symbolic link"
-            yield (
-                path,
-                Problem(1, "symlink", f"{state}, so it is skipped; put the file itself here or remove the link"),
-            )
+            yield _of_file(path, "symlink", "a symbolic link, so it is skipped; put the file itself here or remove it")
         elif not is_folder:
-            yield path, None
+            yield from _file(space, path, conventions, zone)
         # People name notes like that too, so one of a merge tool's copies alone means nothing.
         if (pair := re.sub(r"_LOCAL_(?=\d+\.md$)", "_REMOTE_", path)) != path and space.store.stamp(pair):
             remedy = "if so, delete it with its REMOTE, BASE and BACKUP, which are all searched"
-            yield path, Problem(1, "conflict_copy", f"this may be left from git's merge tool; {remedy}")
+            yield _of_file(path, "conflict_copy", f"this may be left from git's merge tool; {remedy}")
         if (twin := seen.setdefault(names.fold(path), path)) != path:
-            yield path, Problem(1, "clash", f"is the same name as {twin} on macOS and Windows; rename one")
+            yield _of_file(path, "clash", f"is the same name as {twin} on macOS and Windows; rename one")
 
 
 def _without_markers(document: Document) -> Document | None:
@@ -101,12 +96,7 @@ def _without_markers(document: Document) -> Document | None:
     return None if side else document.with_raw("".join(kept))
 
 
-def _has_placeholders(text: str, parsed: frontmatter.Parsed) -> bool:
-    """An editor fills them in when it makes a note from this one."""
-    return bool(re.search(r"\{\{|<%", text[: len(text) - len(parsed.body)]))
-
-
-def _file(space: Workspace, path: str, zone: tzinfo, *, is_template: bool) -> Iterator[Finding]:
+def _file(space: Workspace, path: str, conventions: Conventions, zone: tzinfo) -> Iterator[Finding]:
     try:
         document = space.store.document(path) or Document()
     except MemKraftError as error:
@@ -114,7 +104,7 @@ def _file(space: Workspace, path: str, zone: tzinfo, *, is_template: bool) -> It
         return
     text, kind = document.text, "decay" if path == decay_log.PATH else names.kind_of(path)
     if marked := conflict(text):
-        yield finding(path, marked, fixable=kind != "note" and _without_markers(document) is not None)
+        yield _finding(path, marked, fixable=kind != "note" and _without_markers(document) is not None)
     parsed = frontmatter.parse(text)
     problems = [*parsed.problems, *filter(None, [standing.read(text, parsed).damage])]
     if kind == "facts":
@@ -127,134 +117,103 @@ def _file(space: Workspace, path: str, zone: tzinfo, *, is_template: bool) -> It
         problems.append(Problem(1, "typed", f"this is read as a note; move it to {names.FACTS} itself"))
     if not any(problem.code == "withheld" for problem in problems):
         problems += doubts.of_properties(text, parsed)
-    if kind == "note" and (is_template or _has_placeholders(text, parsed)):
+    is_template = conventions.is_template(path)
+    if kind == "note" and (is_template or re.search(broken_links.PLACEHOLDER, text.removesuffix(parsed.body))):
         problems = [problem for problem in problems if problem.code == "withheld" and not is_template]
     line, counted = 1, 0
     for start, _, shape in secrets.find(text):
         line, counted = line + text.count("\n", counted, start), start
         problems.append(Problem(line, "secret", f"looks like a secret ({shape}); remove it and revoke it"))
     lines = text.split("\n") if marked else []
-    yield from (finding(path, p) for p in problems if not (lines and re.fullmatch(_MARKER, lines[p.line - 1])))
+    yield from (_finding(path, p) for p in problems if not (lines and re.fullmatch(_MARKER, lines[p.line - 1])))
 
 
-def _references(snapshot: Snapshot) -> list[Finding]:
-    links, supersession, found = Links(snapshot), Supersession(snapshot), []
+def _references(snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
+    links, supersession = Links(snapshot), Supersession(snapshot)
     for path, (key, target, line) in snapshot.all_keys(Role.SUPERSEDES):
-        targets, row = (
-            links.fits(key) or resolve.best(resolve.ranked(snapshot, key, tombstones=True)),
-            snapshot.row(path),
-        )
+        targets = links.fits(key) or resolve.best(resolve.ranked(snapshot, key, tombstones=True))
+        row = snapshot.row(path)
         if not targets:
-            problem = Problem(line, "supersession", f"supersedes {target}, which does not exist; sync, or remove it")
-            found.append(finding(path, problem))
+            yield path, Problem(line, "supersession", f"supersedes {target}, which does not exist; sync, or remove it")
         elif row and not any(row in supersession.direct(older) for older in targets):
-            found.append(
-                finding(path, Problem(line, "supersession", f"supersedes {target}; name it by its path or id"))
-            )
+            yield path, Problem(line, "supersession", f"supersedes {target}; name it by its path or id")
         elif row and not {row, *supersession.above(row)}.isdisjoint(targets):
-            found.append(finding(path, Problem(line, "supersession", f"superseding {target} makes a cycle; remove it")))
-    return found
+            yield path, Problem(line, "supersession", f"superseding {target} makes a cycle; remove it")
+
+
+def _refused(paths: Iterable[str], load: Callable[[str], object]) -> Iterator[Finding]:
+    for path in paths:
+        try:
+            load(path)
+        except MemKraftError as error:
+            yield _refusal(path, error)
 
 
 def _settings(space: Workspace) -> Iterator[Finding]:
-    checks: dict[str, Callable[[], object]] = {
-        config.PATH: lambda: config.load(space.store),
-        policy.PATH: lambda: policy.load(space.store),
-        ignore.PATH: lambda: space.store.document(ignore.PATH),
-        ATTRIBUTES: lambda: space.store.document(ATTRIBUTES),
-    }
-    for path, check in checks.items():
-        try:
-            check()
-        except MemKraftError as error:
-            yield _refusal(path, error)
+    folder = space.store
+    yield from _refused([config.PATH], lambda _: config.load(folder))
+    yield from _refused([policy.PATH], lambda _: policy.load(folder))
+    yield from _refused([ignore.PATH, ATTRIBUTES], folder.document)
     with suppress(MemKraftError):
-        given, text = (
-            read_object(space.store, config.PATH) or {},
-            (space.store.document(config.PATH) or Document()).text,
-        )
-        yield from (
-            finding(config.PATH, problem)
-            for problem in doubts.of_settings(given, config.initial() | dict.fromkeys(config.SWITCHES), text)
-        )
-    for path in (names.LOCAL, journal.SCRATCH, store.CHANGES):
-        if (
-            space.store.stamp(path)
-            and os.access(space.store.root, os.W_OK)
-            and not os.access(space.absolute(path), os.W_OK)
-        ):
-            yield finding(
-                path, Problem(1, "storage", "is another user's, so writes fail; give it to the folder's owner")
-            )
-            break
+        given, text = read_object(folder, config.PATH) or {}, (folder.document(config.PATH) or Document()).text
+        known = [*config.initial(), *config.SWITCHES]
+        yield from (_finding(config.PATH, problem) for problem in doubts.of_settings(given, known, text))
+    own = filter(folder.stamp, (names.LOCAL, journal.SCRATCH, store.CHANGES) if os.access(folder.root, os.W_OK) else ())
+    if closed := [path for path in own if not os.access(space.absolute(path), os.W_OK)]:
+        yield _of_file(closed[0], "storage", "is another user's, so writes fail; give it to the folder's owner")
 
 
-def _controls(space: Workspace) -> list[Finding]:
-    """Pauses, and what has come back since it was forgotten."""
-    found = []
-    for path in control.moves.files_under(space, names.MARKS):
-        try:
-            if path.endswith(".json"):
-                read_object(space.store, path)
-        except MemKraftError as error:
-            found.append(_refusal(path, error))
-    if found:
-        return found
+def _controls(space: Workspace) -> Iterator[Finding]:
+    """Damaged marks; or else pauses, and what has come back since it was forgotten."""
+    marks = (path for path in control.moves.files_under(space, names.MARKS) if path.endswith(".json"))
+    if damaged := list(_refused(marks, partial(read_object, space.store))):
+        yield from damaged
+        return
     for pause in control.pauses.current(space):
         where = "every project" if pause.scope == "*" else pause.scope
         message = f"capture and the hooks are paused for {where}, since {times.day_of(pause.since, space.zone)}"
-        found.append(finding(pause.path, Problem(1, "paused", f"{message}; `memkraft resume` ends that")))
-    problem = Problem(1, "forgotten", "this was forgotten, and has come back")
-    return found + [finding(row.path, problem, fixable=True) for row in control.merged.returned(space)]
+        yield _of_file(pause.path, "paused", f"{message}; `memkraft resume` ends that")
+    for row in control.merged.returned(space):
+        yield _of_file(row.path, "forgotten", "this was forgotten, and has come back", fixable=True)
 
 
 def _scopes(space: Workspace) -> Iterator[Finding]:
     """Scopes that differ only in capitals, and notes in a scope's folder that are not that scope's."""
-    rows = read(space, lambda gate: gate.rows(Filter(readable=True)), (), ANY_STATE)
+    scoped, filed = Filter(readable=True, shared=False), Filter(readable=True, folder=names.SCOPES)
+    rows = read(space, lambda gate: gate.rows(scoped) + gate.rows(filed), (), ANY_STATE)
     spellings: dict[str, str] = {}
     for scope, row in {row.scope: row for row in rows if row.scope}.items():
         if (first := spellings.setdefault(names.fold(scope), scope)) != scope:
             message = f"scopes {quoted(scope)} and {quoted(first)} are two; if they are one, `scope rename` joins them"
-            yield finding(row.path, Problem(1, "clash", message))
-    for row in (row for row in rows if row.path.startswith(names.SCOPES) and not row.scope):
-        yield finding(row.path, Problem(1, "typed", "every scope reads this note; give it the property `scope`"))
+            yield _of_file(row.path, "clash", message)
+    for row in (row for row in rows if not row.scope):
+        yield _of_file(row.path, "typed", "every scope reads this note; give it the property `scope`")
 
 
 def _embeddings(space: Workspace) -> Iterator[Finding]:
     for path, line, refusal in search.vectors.refused_passages(space):
         effect = "only its start is found by meaning" if refusal.shortened else "it is found by words alone"
         message = f"the embedding model refused this passage ({refusal.reason}), so {effect}"
-        yield {**finding(path, Problem(line, "embedding", message)), "severity": "warning"}
+        yield _finding(path, Problem(line, "embedding", message))
 
 
-def _lacks_merge_rules(space: Workspace) -> bool:
-    root = Path(space.store.root)
-    tracked = space.store.stamp(config.PATH) and any((folder / ".git").exists() for folder in (root, *root.parents))
-    return bool(tracked and initialise.missing_rules(space.store.document(ATTRIBUTES)))
-
-
-def examine(space: Workspace) -> list[Finding]:
-    """Every finding, errors first."""
+def examine(space: Workspace, only: list[str] | None = None) -> list[Finding]:
+    """Every finding, errors first. With `only`, no other note is read."""
     found = list(_settings(space))
     broken = {item["file"] for item in found}
-    usable = broken.isdisjoint([config.PATH, ignore.PATH])
-    if usable:
+    if usable := broken.isdisjoint([config.PATH, ignore.PATH]):
         space.index.expire()
         with collecting():  # the index's own warnings would only repeat the findings
-            found += space.query(_references)
-            found += [finding(path, problem) for path, problem in broken_links.find(space)]
-            found += _controls(space)
-            found += _scopes(space)
-            found += _embeddings(space)
+            linked = space.query(lambda snapshot: [*_references(snapshot), *broken_links.find(space, snapshot)])
+            found += [*starmap(_finding, linked), *_controls(space), *_scopes(space), *_embeddings(space)]
     conventions = Conventions() if ignore.PATH in broken else read_conventions(space.store)
     zone = space.zone if usable else UTC
-    for path, problem in [*_entries(space, conventions.ignore), (decay_log.PATH, None)]:
-        found += (
-            [finding(path, problem)] if problem else _file(space, path, zone, is_template=conventions.is_template(path))
-        )
-    if ATTRIBUTES not in broken and _lacks_merge_rules(space):
-        problem = Problem(1, "merge_rules", "git's merge rules are missing, so clones will conflict; run init")
-        found.append(finding(ATTRIBUTES, problem, fixable=True))
+    found += _entries(space, conventions, zone) if only is None else ()
+    found += (item for path in [*(only or ()), decay_log.PATH] for item in _file(space, path, conventions, zone))
+    is_tracked = space.store.stamp(config.PATH) and control.projects.repository_above(space.store.root)
+    if is_tracked and ATTRIBUTES not in broken and initialise.missing_rules(space.store.document(ATTRIBUTES)):
+        message = "git's merge rules are missing, so clones will conflict; run init"
+        found.append(_of_file(ATTRIBUTES, "merge_rules", message, fixable=True))
     return sorted(found, key=lambda item: (item["severity"], item["file"], item["line"]))
 
 
@@ -296,18 +255,23 @@ _KINDS = {
 def status(space: Workspace) -> Status:
     """Tiers count notes, memories and entities; statuses count notes and memories. Neither counts tombstones."""
 
-    def query(gate: Gate) -> tuple[list[Row], int, int, list[Row]]:
+    def query(gate: Gate) -> tuple[list[Row], int, int, list[str]]:
         rows = gate.rows(Filter())
         superseded = sum(row.kind != "tombstone" and bool(gate.successor(row)) for row in rows)
-        return rows, superseded, len(gate.awaiting(Filter())), agents.tasks.rows(gate, "all")
+        return (
+            rows,
+            superseded,
+            len(gate.awaiting(Filter())),
+            [row.path for row in gate.rows(Filter(LIVE, damaged=True))],
+        )
 
-    rows, superseded, waiting, task_rows = read(space, query, (), ANY_STATE)
+    rows, superseded, waiting, damaged = read(space, query, (), ANY_STATE)
     listed, weights = [row for row in rows if row.kind in ("note", "memory", "facts")], space.decay.weights
     kinds, tiers = Counter(row.kind for row in rows), Counter(row.tier for row in listed)
     kinds["episode"] = len({(row.scope, row.details["id"]) for row in rows if row.kind == "episode"})
     statuses = Counter(row.status for row in listed if row.kind != "facts")
-    tasks = Counter(str(row.category) for row in task_rows)
-    found = examine(space) if space.rights.reads_all else []
+    tasks = Counter(str(row.category) for row in rows if row.kind == "task")
+    found = examine(space, damaged) if space.rights.reads_all else []
     severities = Counter(finding["severity"] for finding in found if finding["code"] != "paused")
     return {
         "folder": space.store.root,

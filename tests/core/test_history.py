@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 
 import pytest
 from support import put, seeds, snapshot
@@ -223,3 +224,17 @@ def test_one_clones_moves_are_no_merge():
     log = decay_log.summed_up(log + decay_log.line(3_000_000, "decay", "a.md", rate=0.5))
     log += decay_log.line(4_000_000, "move", "a.md", to="b.md")
     assert decay_log.parse(log, lambda: pytest.fail("The history was read.")).weights == {"b.md": (0.25, 2)}
+
+
+def test_a_list_of_tasks_sees_edits_by_hand_and_not_the_callers(mk, eager):
+    with mk.batch():
+        mk.task_start("t", "Fire the kiln")
+        for step in range(60):
+            mk.task_update("t", "active", f"step-{step}.")
+    time.sleep(0.05)  # a file that has just changed is never kept
+    mk.task_list()[0]["history"][1]["note"] = "changed by the caller"
+    assert mk.task_list()[0]["history"][1]["note"] == "step-0."
+    for path in mk.base_dir.rglob("*.md"):
+        path.write_text(path.read_text().replace("step-0.", "stop-0.").replace("kiln", "oven"))
+    [task] = mk.task_list()
+    assert (task["description"], task["history"][1]["note"]) == ("Fire the oven", "stop-0.")

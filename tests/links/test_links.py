@@ -1,7 +1,7 @@
 import pytest
 from support import put, snapshot
 
-from memkraft import DamagedFileError, InvalidInputError
+from memkraft import DamagedFileError, InvalidInputError, MemKraftWarning
 
 
 @pytest.mark.parametrize(
@@ -108,3 +108,18 @@ def test_rename_to_an_awkward_name_keeps_every_link(mk, name):
     put(mk, "b.md", "[[Old]]")
     path = mk.note_rename("Old", name)["file"]
     assert mk.link_backlinks(path) == ["a.md", "b.md"] and mk.note_read("a")["properties"]["rel"].startswith("[[")
+
+
+def test_a_graph_that_is_asked_for_again_sees_every_change(mk):
+    put(mk, "a.md", "[[b]] [[c]]")
+    assert mk.link_graph("a")["files"] == {"a": "a.md", "b": None, "c": None}
+    put(mk, "b.md", "café".encode("latin-1"))
+    with pytest.warns(MemKraftWarning):
+        assert mk.link_graph("a")["files"] == {"a": "a.md", "b": "b.md", "c": None}
+    (mk.base_dir / "b.md").unlink()
+    put(mk, "d.md", "---\nscope: other\n---\n[[a]]")
+    assert mk.link_graph("a")["files"] == {"a": "a.md", "b": None, "c": None, "d": "d.md"}
+    assert mk.within("mine").link_graph("a")["nodes"] == ["a", "b", "c"]
+    with mk.batch():
+        mk.note_write("e", "[[a]]")
+        assert "e" in mk.within("mine").link_graph("a")["nodes"]

@@ -10,6 +10,7 @@ from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.core.links import Node
 from memkraft.errors import NotFoundError, quoted
 from memkraft.index.rows import LIVE, NAMES, PROSE, Filter, Key, Order, Role, Row
+from memkraft.links import graph
 from memkraft.markdown import frontmatter, names
 from memkraft.results import Json
 from memkraft.talk.recall.exchanges import Reader
@@ -227,7 +228,7 @@ def around(part: Part, path: str, hops: int) -> Json:
     for hop in range(1, hops + 1):
         if len(reached) > MOST_NODES:
             return {**_drawing(part, dict(list(reached.items())[:MOST_NODES]), len(reached)), "goesOn": True}
-        files = part.gate.links.graph(centre if isinstance(centre, str) else f"/{centre.path}", hop)["files"]
+        files = graph.around(part.gate, centre if isinstance(centre, str) else f"/{centre.path}", hop)["files"]
         rows = {row.path: row for row in part.gate.rows(Filter(paths=list(filter(None, files.values()))))}
         for label, file in files.items():
             reached.setdefault(rows[file] if file else names.link_key(label), label)
