@@ -12,7 +12,7 @@ from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import DamagedFileError, MemKraftError, warn
 from memkraft.index.rows import Role, Row
 from memkraft.markdown import frontmatter, names
-from memkraft.store.folder import storage_error
+from memkraft.store.folder import reporting
 from memkraft.store.records import Record
 from memkraft.talk import format as episode
 from memkraft.talk.clients.known import CLIENTS
@@ -100,14 +100,12 @@ def clear_traces(tx: Transaction, gone: Forgotten) -> None:
     All but the caches go before the commit: after a kill, the same call could no longer find them.
     """
     space = tx.space
-    try:
+    with reporting("clear", names.LOCAL):
         for name in (names.TOLD, names.SNAPSHOT):  # they hold excerpts, which nothing identifies
             with suppress(FileNotFoundError):
                 os.unlink(space.absolute(name))
         for record in [record for record in space.records.all() if _is_of_forgotten(record, gone)]:
             space.records.erase(record)
-    except OSError as error:
-        raise storage_error("clear", names.LOCAL, error) from error
     space.access.move({path: None for path in space.access.uses() if gone.when("file", path)})
     tx.afterwards.append(lambda: clear_caches(space))
 

@@ -8,7 +8,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -115,7 +115,7 @@ class Capture:
         command += [f"--scope={self._scope}", *(f"--tag={tag}" for tag in self._tags)]
         return _install_hooks(self._git, command, f"{root}\n{self._git.main_worktree().top}\n{self._scope}")
 
-    def _read(self, hashes: list[str]) -> Iterator[Commit]:
+    def _read(self, hashes: Sequence[str]) -> Iterator[Commit]:
         fields = iter(self._git.run(*_LOG, _LAYOUT, stdin="\n".join(hashes) + "\n").split("\0")[1:])
         for commit, seconds, author, message in zip(*[fields] * 4, strict=False):
             files = [path.lstrip("\n") for path in iter(fields.__next__, "")]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memkraft.errors import MemKraftError
 from memkraft.markdown.names import LOCAL
-from memkraft.store.folder import Folder, storage_error
+from memkraft.store.folder import Folder, reporting
 from memkraft.store.lock import FolderLock
 from memkraft.store.tail import Tail
 
@@ -24,10 +24,9 @@ class AccessLog:
     """Records are `[path, times, last]`. It has its own lock, so that a read never waits for a writer."""
 
     def __init__(self, root: str) -> None:
-        folder = Folder(root)
+        self._folder = folder = Folder(root)
         self._tail = Tail(folder, PATH)
         self._lock = FolderLock(lambda: os.path.join(folder.private(LOCAL), "access.lock"))
-        self._folder = folder
         self._uses: dict[str, Use] = {}
 
     def _catch_up(self) -> dict[str, Use]:
@@ -46,29 +45,20 @@ class AccessLog:
         """By path, least recently used first."""
         if not self._folder.stamp(PATH):
             return {}
-        try:
-            with self._lock:
-                return self._catch_up().copy()
-        except OSError:  # a read-only folder: nobody is writing the log
+        with suppress(OSError), self._lock:
             return self._catch_up().copy()
+        return self._catch_up().copy()  # a read-only folder: nobody is writing the log
 
     def record(self, paths: list[str], now: int, *, durable: bool = False) -> None:
         """Count one use of each path. Unless `durable`, a folder that cannot be written is no error."""
-        try:
-            with self._lock:
-                size = self._tail.append([[path, 1, now] for path in paths], sync=durable)
-                with suppress(OSError):
-                    self._compact(size)
-        except (OSError, MemKraftError) as error:
-            if durable:
-                raise (error if isinstance(error, MemKraftError) else storage_error("write", PATH, error)) from None
+        with reporting("write", PATH) if durable else suppress(OSError, MemKraftError), self._lock:
+            size = self._tail.append([[path, 1, now] for path in paths], sync=durable)
+            with suppress(OSError):
+                if size > _SLACK_BYTES and size > 300 * len(uses := self._catch_up()):
+                    self._tail.restart([[path, *use] for path, use in uses.items()])
 
     def move(self, paths: Mapping[str, str | None]) -> None:
         """The uses of each path pass to the new one, or are dropped. The old path leaves the log."""
         with suppress(OSError, MemKraftError), self._lock:
             if not paths.keys().isdisjoint(uses := self._catch_up()):
                 self._tail.restart([[new, *use] for path, use in uses.items() if (new := paths.get(path, path))])
-
-    def _compact(self, size: int) -> None:
-        if size > _SLACK_BYTES and size > 300 * len(uses := self._catch_up()):
-            self._tail.restart([[path, *use] for path, use in uses.items()])

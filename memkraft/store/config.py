@@ -30,7 +30,7 @@ class Config(NamedTuple):
 def initial() -> dict[str, Any]:
     offset = -time.timezone  # outside summer time
     spelled = f"{'-' if offset < 0 else '+'}{abs(offset) // 3600:02}:{abs(offset) // 60 % 60:02}"
-    name = system.zone_name() or ""
+    name = system.zone_name()
     zone = name if _named(name) else spelled
     return {"format": FIRST_FORMAT, "timezone": zone, "utc_offset": spelled, "redact_secrets": True}
 

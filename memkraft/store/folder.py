@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 from memkraft import limits
-from memkraft.errors import DamagedFileError, InvalidInputError, StorageError, quoted
+from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, StorageError, quoted
 from memkraft.markdown.document import Document, decode
 from memkraft.markdown.names import ARCHIVE, EPISODES, LOCAL, fold, ignore_rules, is_log
 from memkraft.store import system
@@ -26,6 +26,17 @@ def storage_error(action: str, path: str, error: OSError) -> StorageError:
         errno.EEXIST: "A file stands where a folder is needed; move it or choose another name",
     }.get(error.errno or 0, "Check the permissions and the disk, and try again")
     return StorageError(f"Could not {action} {path}: {error.strerror or error}. Nothing changed. {remedy}.")
+
+
+@contextmanager
+def reporting(action: str, path: str) -> Iterator[None]:
+    """Raise a failure of the file system within the block as a StorageError."""
+    try:
+        yield
+    except MemKraftError:
+        raise
+    except OSError as error:
+        raise storage_error(action, path, error) from error
 
 
 def read_file(full: str, path: str, *, any_size: bool = False) -> tuple[bytes, os.stat_result] | None:

@@ -39,7 +39,8 @@ class Records:
 
     def all(self, since: float = 0) -> Iterator[Record]:
         """The records of the conversations that were active after `since`, in seconds."""
-        return (_read(entry.path) for entry in self._entries() if not since or entry.stat().st_mtime > since)
+        files = (f"{self._folder.root}/{path}" for path in self._folder.files_in(FOLDER))
+        return (_read(full) for full in files if not since or os.path.getmtime(full) > since)
 
     @contextmanager
     def editing(self, conversation: str, active_at: float | None = None) -> Iterator[Record]:
@@ -70,11 +71,6 @@ class Records:
                 replace_file(full, json.dumps({"id": record.get("id"), "is_off": True}).encode())
             else:
                 os.unlink(full)
-
-    def _entries(self) -> list[os.DirEntry[str]]:
-        with suppress(OSError), os.scandir(self._folder.full(FOLDER)) as entries:
-            return [entry for entry in entries if entry.name.endswith(".json")]
-        return []
 
 
 def _read(full: str) -> Record:

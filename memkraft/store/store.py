@@ -16,7 +16,7 @@ from memkraft.errors import MemKraftError, StorageError
 from memkraft.markdown.names import LOCAL
 from memkraft.store import config, journal
 from memkraft.store.edit import Edit
-from memkraft.store.folder import Folder, make_folders, storage_error, write_file
+from memkraft.store.folder import Folder, make_folders, reporting, write_file
 from memkraft.store.lock import FolderLock
 from memkraft.store.tail import Tail
 
@@ -47,16 +47,12 @@ class Store(Folder):
     def locked(self, seconds: float | None = None) -> Iterator[None]:
         """Exclude every other writer, and undo what a killed one left half done."""
         with ExitStack() as stack:
-            try:
+            with reporting("write in", self.root):
                 first = self._lock.acquire(seconds)
                 stack.callback(self._lock.release)
                 if first and journal.under_way(self):
                     with self._latch:
                         journal.recover(self)
-            except MemKraftError:
-                raise
-            except OSError as error:
-                raise storage_error("write in", self.root, error) from error
             yield
 
     @contextmanager
@@ -151,20 +147,17 @@ class Store(Folder):
 
     def commit(self, edit: Edit) -> bool:
         """The caller holds the lock. False, with nothing written, if an editor changed one of the files."""
-        paths: list[str] = []
-        try:
+        with reporting("write in", self.root):
             changes = edit.changes()
-            paths = [change.path for change in changes]
-            if changes and config.PATH not in paths and not self.stamp(config.PATH):
-                changes.insert(0, journal.Change(config.PATH, None, config.initial_file()))
-            if changes:
-                journal.Replacement(self, changes).run(self._latch, lambda: self._announce(paths))
+        paths = [change.path for change in changes]
+        if changes and config.PATH not in paths and not self.stamp(config.PATH):
+            changes.insert(0, journal.Change(config.PATH, None, config.initial_file()))
+        try:
+            with reporting("write", ", ".join(paths[:3])):
+                if changes:
+                    journal.Replacement(self, changes).run(self._latch, lambda: self._announce(paths))
         except journal.EditedMeanwhileError:
             return False
-        except MemKraftError:
-            raise
-        except OSError as error:
-            raise storage_error("write", ", ".join(paths[:3]) or self.root, error) from error
         for folder in edit.emptied:
             with suppress(OSError):
                 os.rmdir(self.full(folder))

@@ -237,9 +237,9 @@ def within(seconds: float, work: Callable[[], T], late: Exception) -> T:
     return result
 
 
-def zone_name() -> str | None:
-    """This machine's IANA time zone, where it tells."""
+def zone_name() -> str:
+    """This machine's IANA time zone; "" if it does not tell."""
     name = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
     # macOS may keep the zones in a folder named zoneinfo.default.
     name = re.sub(r".*zoneinfo[^/]*/", "", name)
-    return None if os.path.isabs(name) else name
+    return "" if os.path.isabs(name) else name

@@ -1,13 +1,14 @@
 """What capturing, ingesting and importing share."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from memkraft import limits
 from memkraft.core import Guard, Workspace
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
-from memkraft.index.rows import Role, Row
 
 T = TypeVar("T")
 # One transaction's worth: large enough to share a flush, small enough for other writers to get a turn.
@@ -21,12 +22,6 @@ def scope_of(guard: Guard, given: object) -> str:
     return scope
 
 
-def known_memories(space: Workspace, ids: list[str]) -> dict[str, Row]:
-    """Those of `ids` that the folder has. Retracted ones count, so that they stay retracted."""
-    space.index.expire()
-    return {key: row for _, key, row in space.query(lambda snapshot: snapshot.keyed(ids, Role.ID))}
-
-
 def read_file(path: str, limit: int) -> bytes:
     """One byte more than `limit` at most, which is enough to refuse it."""
     if not os.path.exists(path):
@@ -37,9 +32,14 @@ def read_file(path: str, limit: int) -> bytes:
         return file.read(limit + 1)
 
 
-def batches(items: list[T], progress: Callable[[int, int], None]) -> Iterator[list[T]]:
+def batches(items: Sequence[T], progress: Callable[[int, int], None], size: int = _BATCH) -> Iterator[Sequence[T]]:
     """`progress` hears of each finished batch, if there is more than one."""
-    for start in range(0, len(items), _BATCH):
-        yield items[start : start + _BATCH]
-        if len(items) > _BATCH:
-            progress(min(start + _BATCH, len(items)), len(items))
+    for start in range(0, len(items), size):
+        yield items[start : start + size]
+        if len(items) > size:
+            progress(min(start + size, len(items)), len(items))
+
+
+def counted(items: Sequence[T], space: Workspace, verb: str, step: int = _BATCH) -> Iterator[T]:
+    """Each item, with a report of progress after every `step` of them."""
+    return chain.from_iterable(batches(items, partial(space.progress, verb), step))

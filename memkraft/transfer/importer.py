@@ -3,25 +3,25 @@
 import io
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from memkraft.control import projects
 from memkraft.core import Guard, Transaction, Workspace, transaction
 from memkraft.decay import format as decay_log
 from memkraft.decay.format import Decay
-from memkraft.errors import DamagedFileError, InvalidInputError, MemKraftError, NotFoundError, quoted
+from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, quoted
 from memkraft.facts.format import FactLine, Sheet
 from memkraft.facts.timeline import Fact
 from memkraft.markdown import names
 from memkraft.markdown.document import Document
 from memkraft.results import Imported
 from memkraft.store.edit import Edit
-from memkraft.store.folder import storage_error
+from memkraft.store.folder import reporting
 from memkraft.text import json_stream
 from memkraft.transfer import export, instructions, legacy
 from memkraft.transfer.graph import Graph
@@ -31,45 +31,16 @@ from memkraft.transfer.items import Plan, PlannedFile
 _SPOOL_BYTES = 8 << 20
 
 
-class _Outcome(NamedTuple):
-    """`result` is created, updated or unchanged, with the path as `detail`; or kept or refused, with the reason.
-
-    It is absent for a rule file that has no rules and no note.
-    """
-
-    item: PlannedFile
-    result: str
-    detail: str
-
-
 def run(space: Workspace, source: str | bytes | BinaryIO, scope: str | None, *, dry_run: bool) -> Imported:
     """`source` is the path of a folder or file, or the content of a file, or standard input."""
     space.rights.check_person("import")  # a record names its own path, and may set a channel's members
-    if scope is None and isinstance(source, str):
-        scope = _project_of_rules(space, source, dry_run)
-    scope = Guard(space).optional_scope(scope)
+    if scope is None and isinstance(source, str) and (project := instructions.project_of(source)):
+        scope = projects.scope_of(space, project, dry_run=dry_run)
     with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-        plan = Plan(space, scope, spool)
-        try:
-            _read(space, plan, source, partial(space.progress, "read"))
-        except MemKraftError:
-            raise
-        except OSError as error:
-            raise storage_error("use", error.filename or "a temporary file", error) from error
+        plan = Plan(space, Guard(space).optional_scope(scope), spool)
+        with reporting("import", source if isinstance(source, str) else "standard input"):
+            _read(plan, source)
         return _carry_out(space, plan, dry_run=dry_run)
-
-
-def _project_of_rules(space: Workspace, source: str, dry_run: bool) -> str | None:
-    """The project that a rule file, or a folder of rules or of auto-memory, is for. None for all projects."""
-    is_folder = os.path.isdir(source)
-    if not (instructions.is_rule_folder if is_folder else instructions.is_instruction_file)(source):
-        project = is_folder and instructions.is_auto_memory(source) and instructions.project_of_auto_memory(source)
-        return projects.scope_of(space, project, dry_run=True) if project else None
-    folder = Path(source).resolve() if is_folder else Path(source).resolve().parent
-    # Clients keep their rules in a dot-folder at the top of the project, or of the home folder.
-    hidden = next((one for one in (folder, *folder.parents[:2]) if one.name.startswith(".")), None)
-    folder = hidden.parent if hidden else folder
-    return None if folder == Path.home().resolve() else projects.scope_of(space, str(folder), dry_run=dry_run)
 
 
 def _carry_out(space: Workspace, plan: Plan, *, dry_run: bool) -> Imported:
@@ -98,38 +69,40 @@ def _carry_out(space: Workspace, plan: Plan, *, dry_run: bool) -> Imported:
     return done
 
 
-def _read(space: Workspace, plan: Plan, source: str | bytes | BinaryIO, progress: Callable[[int, int], None]) -> None:
+def _read(plan: Plan, source: str | bytes | BinaryIO) -> None:
+    root = plan.space.store.root
     if not isinstance(source, str):
         _read_records(plan, "standard input", io.BytesIO(source) if isinstance(source, bytes) else source)
+    elif not os.path.exists(source):
+        raise NotFoundError(f"There is no file or folder {source}; check the path.")
+    elif Path(root).resolve().is_relative_to(Path(source).resolve()):
+        raise InvalidInputError(
+            f"The memory folder {root} is, or is inside, the source, which an import never changes; "
+            "pass --dir with a new folder."
+        )
+    elif instructions.holds_rules(source):
+        instructions.read_rules(plan, source)
+    elif instructions.is_auto_memory(source):
+        instructions.read_auto_memory(plan, source)
     elif os.path.isdir(source):
-        if Path(space.store.root).resolve().is_relative_to(Path(source).resolve()):
-            raise InvalidInputError(
-                f"The memory folder {space.store.root} is, or is inside, the source, which an import never changes; "
-                "pass --dir with a new folder."
-            )
-        if instructions.is_rule_folder(source):
-            instructions.read_folder(plan, source)
-        elif instructions.is_auto_memory(source):
-            instructions.read_auto_memory(plan, source)
-        else:
-            legacy.read(plan, source, progress)
-    elif os.path.exists(source) and instructions.is_instruction_file(source):
-        instructions.read_file(plan, source)
-    elif os.path.exists(source):
+        legacy.read(plan, source)
+    else:
         with open(source, "rb") as file:
             _read_records(plan, source, file)
-    else:
-        raise NotFoundError(f"There is no file or folder {source}; check the path.")
 
 
-def _place_all(tx: Transaction, items: list[PlannedFile]) -> list[_Outcome]:
+def _place_all(tx: Transaction, items: list[PlannedFile]) -> list[tuple[PlannedFile, str, str]]:
+    """Each item with its result: created, updated or unchanged, and the path; or kept or refused, and the reason.
+
+    The result is absent for a rule file that has no rules and no note.
+    """
     space, edit, outcomes = tx.space, tx.edit, []
     for item in items:
         try:
             placed = instructions.place(edit, item, item.origin) if item.origin else _place(space, edit, item)
-            outcomes.append(_Outcome(item, *placed))
         except (InvalidInputError, DamagedFileError) as error:
-            outcomes.append(_Outcome(item, "refused", str(error)))
+            placed = "refused", str(error)
+        outcomes.append((item, *placed))
     if events := [line for item, result, _ in outcomes if result == "created" for line in _events(space, item)]:
         edit.write(decay_log.PATH, (edit.document(decay_log.PATH) or Document()).append("".join(events)))
     tx.afterwards += [partial(_keep_times, space, item, path) for item, result, path in outcomes if result == "created"]
@@ -137,9 +110,7 @@ def _place_all(tx: Transaction, items: list[PlannedFile]) -> list[_Outcome]:
 
 
 def _place(space: Workspace, edit: Edit, item: PlannedFile) -> tuple[str, str]:
-    archive = list(
-        takewhile(lambda path: edit.read(path) is not None, (names.archived(item.path, n) for n in count(1)))
-    )
+    archive = list(takewhile(space.exists, (names.archived(item.path, n) for n in count(1))))
     stored = {path: document for path in (item.path, *archive) if (document := edit.document(path)) is not None}
     missing = {path: _missing(space, item, document) for path, document in stored.items()}
     # It may have been tombstoned or restored here since the last import.

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
 
 from memkraft import limits
 from memkraft.core import Guard, Transaction, Workspace, transaction
 from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, StorageError, warn
+from memkraft.index.rows import Role
 from memkraft.markdown import names
 from memkraft.markdown.document import Document
 from memkraft.memories import saving
@@ -30,78 +31,63 @@ def ingest(
     encoding: str | None,
 ) -> Ingestion:
     """Each of `files` is a path or the content itself. One that is refused is named, and the rest go on."""
-    job = _Job(common.scope_of(Guard(space), scope), tags, encoding)
+    own_scope = common.scope_of(Guard(space), scope)
     done: Ingestion = {"ingested": [], "skipped": []}
-    for number, file in enumerate(files, 1):
+    for file in common.counted(files, space, "ingested", _PROGRESS_STEP):
         name = "-" if isinstance(file, bytes) else file
-        path = (
-            "standard input" if isinstance(file, bytes) else os.fsencode(os.path.abspath(file)).decode(errors="replace")
-        )
+        path = "standard input" if name == "-" else os.fsencode(os.path.abspath(name)).decode(errors="replace")
         try:
-            content = job.read(file if isinstance(file, bytes) else common.read_file(file, limits.INPUT_BYTES), name)
-            done["ingested"].append(transaction.run(space, job.add, content, source or path))
+            data = file if isinstance(file, bytes) else common.read_file(file, limits.INPUT_BYTES)
+            content = _read(data, name, encoding)
+            done["ingested"].append(transaction.run(space, _add, content, own_scope, tags, source or path))
         except StorageError:
             raise
         except (InvalidInputError, DamagedFileError, OSError) as error:
             done["skipped"].append({"source": name, "reason": str(error)})
-        if len(files) >= _PROGRESS_STEP and (number % _PROGRESS_STEP == 0 or number == len(files)):
-            space.progress("ingested", number, len(files))
     return done
 
 
-class _Job(NamedTuple):
-    """One run of `ingest`. `encoding` is that of files that are not UTF-8."""
+def _add(tx: Transaction, content: mail.Mail, scope: str, tags: list[str], source: str) -> Ingested:
+    """The same text is stored once in a scope, whatever its file is called. A retracted one stays retracted."""
+    text = re.sub(_UNSEEN, "", content.text).strip()
+    if not text:
+        raise InvalidInputError("It holds no text; check that it is the right file.")
+    if content.attachments:
+        text += f"\n\nAttachments (not ingested): {', '.join(content.attachments)}"
+    text, tags = tx.space.policy.conforming(text, "external", tags, scope)
+    draft = saving.draft(tx.guard, saving.Statement(text, scope, tags=tags, source=source, external=True), tx.author)
+    memory_id = saving.derived_id(draft.scope, names.fold(draft.text))
+    tx.space.index.expire()
+    known = [names.unarchived(row.path) for *_, row in tx.space.query(lambda found: found.keyed([memory_id], Role.ID))]
+    path, created = (known[0], False) if known else saving.create(tx, draft, memory_id, date=content.date)
+    return {
+        "id": memory_id,
+        "file": path,
+        "source": draft.source,
+        "created": created,
+        "attachments": [tx.guard.text("attachment", attachment, blank=True) for attachment in content.attachments],
+        "redacted": tx.guard.redacted(),
+    }
 
-    scope: str
-    tags: list[str]
-    encoding: str | None
 
-    def add(self, tx: Transaction, content: mail.Mail, source: str) -> Ingested:
-        """The same text is stored once in a scope, whatever its file is called."""
-        text = re.sub(_UNSEEN, "", content.text).strip()
-        if not text:
-            raise InvalidInputError("It holds no text; check that it is the right file.")
-        if content.attachments:
-            text += f"\n\nAttachments (not ingested): {', '.join(content.attachments)}"
-        text, tags = tx.space.policy.conforming(text, "external", self.tags, self.scope)
-        statement = saving.Statement(text, self.scope, tags=tags, source=source, external=True)
-        draft = saving.draft(tx.guard, statement, tx.author)
-        memory_id = saving.derived_id(draft.scope, names.fold(draft.text))
-        row = common.known_memories(tx.space, [memory_id]).get(memory_id)
-        path, created = (
-            (names.unarchived(row.path), False) if row else saving.create(tx, draft, memory_id, date=content.date)
-        )
-        attachments = [tx.guard.text("attachment", attachment, blank=True) for attachment in content.attachments]
-        return {
-            "id": memory_id,
-            "file": path,
-            "source": draft.source,
-            "created": created,
-            "redacted": tx.guard.redacted(),
-            "attachments": attachments,
-        }
-
-    def read(self, data: bytes, name: str) -> mail.Mail:
-        if len(data) > limits.INPUT_BYTES:
-            raise InvalidInputError(
-                f"It is over the limit of {limits.INPUT_BYTES:,} bytes; split it.", code="too_large"
-            )
-        kind = _kind_of_content(data) if name == "-" else name.rpartition(".")[2].lower()
-        if kind == "eml":
-            try:
-                return mail.parse(data, self.encoding)
-            except (ValueError, RecursionError) as error:
-                raise InvalidInputError(f"It cannot be read as mail: {error}.") from None
+def _read(data: bytes, name: str, encoding: str | None) -> mail.Mail:
+    """A file's text. `encoding` is that of a file that is not UTF-8."""
+    if len(data) > limits.INPUT_BYTES:
+        raise InvalidInputError(f"It is over the limit of {limits.INPUT_BYTES:,} bytes; split it.", code="too_large")
+    kind = _kind_of_content(data) if name == "-" else name.rpartition(".")[2].lower()
+    if kind == "eml":
         try:
-            text = Document(data.decode(self.encoding or "utf-8-sig")).text
-        except (LookupError, ValueError):
-            text = "\0"
-        if "\0" in text or kind in _NO_TEXT:
-            raise InvalidInputError(
-                f"It is not mail, HTML or text in {self.encoding or 'UTF-8'}; "
-                "convert it, or pass --encoding with the right one, such as cp1252 or utf-16."
-            )
-        return mail.Mail(web_page.to_text(text) if kind in ("html", "htm", "xhtml") else text, None, [])
+            return mail.parse(data, encoding)
+        except (ValueError, RecursionError) as error:
+            raise InvalidInputError(f"It cannot be read as mail: {error}.") from None
+    with suppress(LookupError, ValueError):
+        text = Document(data.decode(encoding or "utf-8-sig")).text
+        if "\0" not in text and kind not in _NO_TEXT:
+            return mail.Mail(web_page.to_text(text) if kind in ("html", "htm", "xhtml") else text, None, [])
+    raise InvalidInputError(
+        f"It is not mail, HTML or text in {encoding or 'UTF-8'}; "
+        "convert it, or pass --encoding with the right one, such as cp1252 or utf-16."
+    )
 
 
 def _kind_of_content(data: bytes) -> str:

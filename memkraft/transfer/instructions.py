@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from memkraft import limits, store
+from memkraft.core import scope_map
 from memkraft.errors import MemKraftError
 from memkraft.markdown import frontmatter, names, structure
 from memkraft.markdown.document import Document, decode
@@ -38,11 +39,15 @@ def is_rule_folder(folder: str) -> bool:
     return bool(_RULE_FOLDER.search(Path(os.path.abspath(folder)).as_posix() + "/"))
 
 
-def is_auto_memory(folder: str) -> bool:
+def holds_rules(source: str) -> bool:
+    return is_rule_folder(source) if os.path.isdir(source) else is_instruction_file(source)
+
+
+def is_auto_memory(source: str) -> bool:
     """A flat folder of markdown with that index. The old package's folders have neither."""
-    entries = [entry for entry in Path(folder).iterdir() if entry.name[0] != "." or entry.name == ".memkraft"]
+    entries = [entry for entry in Path(source).glob("*") if entry.name[0] != "." or entry.name == ".memkraft"]
     is_flat = not any(entry.is_dir() for entry in entries)
-    return (is_flat or _is_in_place(folder)) and any(entry.name == _INDEX for entry in entries)
+    return (is_flat or _is_in_place(source)) and any(entry.name == _INDEX for entry in entries)
 
 
 def _is_in_place(folder: str) -> bool:
@@ -62,9 +67,8 @@ def _add(plan: Plan, file: Path, home: str, document: Document, root: Path, *, h
 
     stem = file.stem if is_instruction_file(str(file)) else file.name
     inside = "-".join(part.lstrip(".") for part in file.parent.relative_to(root).parts)
-    path, *former = (path_in(name, inside) if inside else path_in(name) for name in (home, *plan.former_scopes()))
-    if inside and not (root / file.name).exists():
-        former.append(path_in(plan.scope or file.parent.name))
+    homes = [home, *(scope_map.former_names(plan.space, plan.scope) if plan.scope else ())]
+    path, *former = (path_in(name, inside) if inside else path_in(name) for name in homes)
     # What the project keeps out of git stays out of it here.
     if not names.is_private(path) and (".local." in file.name or store.git.ignores(str(file))):
         path, former = names.kept_private(path), [path, *former]
@@ -86,19 +90,17 @@ def _project_root(folder: Path) -> Path:
     return [*repositories, *holders, folder][0]
 
 
-def read_file(plan: Plan, path: str) -> None:
-    named = Path(os.path.abspath(path))
-    file = named.parent.resolve() / named.name
-    rules = _RuleFiles(plan, file.parent)
-    rules.read_included(rules.read(file))
-
-
-def read_folder(plan: Plan, path: str) -> None:
-    folder = Path(path).resolve()
-    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and is_instruction_file(str(file))]
-    if not files:
-        plan.skip(path, "It holds no rule files.", error=False)
-    _RuleFiles(plan, folder).read_included(files)
+def read_rules(plan: Plan, source: str) -> None:
+    """Plan the notes of a rule file, or of a folder of them, and of what they include."""
+    named = Path(os.path.abspath(source))
+    folder = (named if named.is_dir() else named.parent).resolve()
+    rules = _RuleFiles(plan, folder)
+    if not named.is_dir():
+        rules.read_included(rules.read(folder / named.name))
+    elif files := [file for file in sorted(folder.rglob("*")) if file.is_file() and is_instruction_file(str(file))]:
+        rules.read_included(files)
+    else:
+        plan.skip(source, "It holds no rule files.", error=False)
 
 
 class _RuleFiles:
@@ -193,13 +195,22 @@ def _labelled(document: Document, path: str) -> Document:
     return frontmatter.update(document, {key: value for key, value in ours.items() if value and key not in given}, path)
 
 
-def project_of_auto_memory(root: str) -> str:
-    """The project's folder, from a transcript. The folder above has its path with dashes, which cannot be read back."""
-    for transcript in sorted(Path(root).resolve().parent.glob("*.jsonl")) if _is_in_place(root) else ():
+def project_of(source: str) -> str | None:
+    """The folder of the project that rules, or a folder of auto-memory, are for. None for all projects."""
+    given = Path(source).resolve()
+    if holds_rules(source):
+        folder = given if given.is_dir() else given.parent
+        # Clients keep their rules in a dot-folder at the top of the project, or of the home folder.
+        top = next((one.parent for one in (folder, *folder.parents[:2]) if one.name.startswith(".")), folder)
+        return None if top == Path.home().resolve() else str(top)
+    if not is_auto_memory(source):
+        return None
+    # The folder above has the project's path with dashes, which cannot be read back. A transcript has it whole.
+    for transcript in sorted(given.parent.glob("*.jsonl")) if _is_in_place(source) else ():
         with suppress(MemKraftError, OSError):
             if cwd := next(transcripts.pieces(str(transcript), {})).about.get("cwd"):
                 return str(cwd)
-    raise limits.refusal("scope", f"is required: no transcript beside {root} names its project. '*' shares with all.")
+    raise limits.refusal("scope", f"is required: no transcript beside {source} names its project. '*' shares with all.")
 
 
 def place(edit: Edit, item: PlannedFile, origin: Origin) -> tuple[str, str]:

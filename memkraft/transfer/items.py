@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 from memkraft.agents import format as context
-from memkraft.core import Guard, Workspace, forgotten, scope_map
+from memkraft.core import Guard, Workspace, forgotten
 from memkraft.decay.format import Decay
 from memkraft.errors import DamagedFileError, InvalidInputError, StorageError
 from memkraft.markdown import frontmatter, names
@@ -24,7 +24,7 @@ class Origin(NamedTuple):
     """The rule file that a note is to follow."""
 
     file: str
-    former_paths: list[str]  # where its note was put by an earlier release, or under a former name of its scope
+    former_paths: list[str]  # where its note was put under a former name of its scope, or before git ignored the file
     has_rules: bool
 
 
@@ -50,19 +50,15 @@ class Plan:
     """`scope` is given to the notes that have none. The files wait in `spool`, since they may not fit in memory."""
 
     def __init__(self, space: Workspace, scope: str | None, spool: IO[bytes]) -> None:
-        self.zone, self.guard, self.scope = space.zone, Guard(space), scope
+        self.space, self.zone, self.guard, self.scope = space, space.zone, Guard(space), scope
         self.skipped: list[LeftOut] = []
         self.count = 0
-        self._space = space
         self._spool = spool
         self._offsets: dict[str, list[int]] = {}  # by path
 
-    def former_scopes(self) -> list[str]:
-        return scope_map.former_names(self._space, self.scope) if self.scope else []
-
     def without_forgotten(self, item: PlannedFile) -> PlannedFile | None:
         """The file without what was forgotten after its last change: None, or a log that lacks some entries."""
-        gone = forgotten.of(self._space)
+        gone = forgotten.of(self.space)
         changed = item.modified or 0
         if not gone.latest or changed > gone.latest:
             return item
@@ -90,16 +86,14 @@ class Plan:
         """Files of one path share a batch, and its tombstones come last, lest one be taken for a live file's fate."""
         batch: list[PlannedFile] = []
         size = 0
-        for path in self._offsets:
-            for offset in self._offsets[path]:
+        for number, offsets in enumerate(self._offsets.values(), 1):
+            for offset in offsets:
                 self._spool.seek(offset)
                 batch.append(pickle.load(self._spool))
                 size += self._spool.tell() - offset
-            if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES:
+            if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES or number == len(self._offsets):
                 yield sorted(batch, key=lambda item: item.buried is not None)
                 batch, size = [], 0
-        if batch:
-            yield sorted(batch, key=lambda item: item.buried is not None)
 
     def skip(self, source: str, reason: str, *, error: bool = True) -> None:
         self.skipped.append({"source": source, "reason": reason, "error": error})

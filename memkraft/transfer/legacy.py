@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from memkraft import limits
@@ -31,17 +31,16 @@ _MOST_COUNTED = 10_000
 Event = tuple[int, str, str, dict[str, str]]
 
 
-def read(plan: Plan, root: str, progress: Callable[[int, int], None]) -> None:
+def read(plan: Plan, root: str) -> None:
     folder = Folder(root)
     with plan.reading(config.PATH):
         settings = read_object(folder, config.PATH) or {}
         if {"format", "utc_offset"} <= settings.keys():
             plan.skip(root, "It is in the current format; use it with --dir, or export it and import that file.")
             return
-    for batch in common.batches(_files(plan, folder), progress):
-        for path in batch:
-            with plan.reading(path):
-                _read_file(plan, folder, path)
+    for path in common.counted(_files(plan, folder), plan.space, "read"):
+        with plan.reading(path):
+            _read_file(plan, folder, path)
 
 
 def _files(plan: Plan, folder: Folder) -> list[str]:
@@ -155,7 +154,8 @@ def facts(plan: Plan, source: str, text: str) -> tuple[str, ...]:
     earlier: dict[str, Fact] = {}
     for fact in sorted(stated, key=lambda fact: (fact.learned, -fact.line)):
         rival = earlier.get(fact.key)
-        if rival and rival.learned == fact.learned and rival.value != fact.value and _hides(fact, rival):
+        is_tie = rival and rival.learned == fact.learned and rival.value != fact.value
+        if rival and is_tie and fact.start <= rival.start and fact.end >= rival.end:
             warn(
                 f"{source}:{fact.line}: this line and line {rival.line} were recorded in the same minute, and the "
                 "old package answered with this one. That answer is kept; add the fact again if it is out of date."
@@ -168,10 +168,6 @@ def facts(plan: Plan, source: str, text: str) -> tuple[str, ...]:
             lines.append(FactLine(key, value, recorded, since, fact.valid_to or "", op=op).line())
             earlier[fact.key] = fact
     return tuple(lines)
-
-
-def _hides(fact: Fact, rival: Fact) -> bool:
-    return fact.start <= rival.start and fact.end >= rival.end
 
 
 def _report_others(plan: Plan, source: str, sheet: Sheet, stated: set[int]) -> None:

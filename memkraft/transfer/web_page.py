@@ -18,21 +18,32 @@ _INVISIBLE = re.compile(
 _RAW = frozenset({"script", "style", "title", "textarea", "iframe"})
 _UNSEEN = frozenset({"template", "noscript", "svg", "select"})
 _VOID = frozenset({"br", "hr", "img", "input", "meta", "link", "area", "base", "col", "embed", "source", "wbr"})
-_ENDED_BY_SIBLING = frozenset({"p", "li", "tr", "td", "th", "dt", "dd"})
-# Without their marks, 10<sup>3</sup> would read as 103, and a struck price as part of the new one.
-_MARKS = {"sup": "^", "sub": "_", "del": "~~", "s": "~~", "strike": "~~"}
+# The elements that a tag ends, where their own closing tag was left out.
+_ENDS = {"td": "td th", "th": "td th", "tr": "td th tr", "p": "p", "li": "li", "dt": "dt", "dd": "dd"}
+# Until the end, these stand for a line's end, a paragraph's end, the end of a bullet, and a space that must stay.
+_LINE, _PARAGRAPH, _BULLET, _SPACE = "\1\2\3\4"
+_EMPTY_BULLET = rf"[-#]{{1,6}}{_BULLET}[ \n{_LINE}{_PARAGRAPH}]*+(?=[-#]{{1,6}}{_BULLET}|$)"
+_STRUCK = ("[struck: ", "]")
+_BLOCKS = "p div section article header footer main nav aside blockquote ul ol dl table form figure hr pre address"
+# What is written before an element's text, and after it.
+_AROUND = {
+    **dict.fromkeys([*_BLOCKS.split(), "details", "summary"], (_PARAGRAPH, _PARAGRAPH)),
+    **dict.fromkeys(("tr", "dt", "dd"), (_LINE, _LINE)),
+    **{f"h{level}": (_PARAGRAPH + "#" * level + _BULLET, _PARAGRAPH) for level in range(1, 7)},
+    "li": (f"{_LINE}-{_BULLET}", _LINE),
+    "br": ("\n", ""),
+    # Without their signs, 10<sup>3</sup> would read as 103, and a struck price as part of the new one.
+    **dict.fromkeys(("del", "s", "strike"), _STRUCK),
+    "sup": ("^(", ")"),
+    "sub": ("_(", ")"),
+}
 _MOST_SPANNED = 50
-_BREAKS = dict.fromkeys(("br", "li", "tr", "dt", "dd"), 1) | dict.fromkeys(
-    "p div section article header footer main nav aside blockquote ul ol dl table form figure hr pre "  # noqa: SIM905
-    "address details summary h1 h2 h3 h4 h5 h6".split(),
-    2,
-)
 
 
 def to_text(page: str) -> str:
     """Scripts, styles, comments and hidden elements are left out: they are where planted instructions hide."""
     writer, title = _Writer(), ""
-    for name, closing, attributes, text in _tokens(page):
+    for name, closing, attributes, text in _tokens(re.sub("[\1-\4]", "\ufffd", page)):
         if name == "title" and not writer.hidden:
             title = title or " ".join(text.split())
         elif not name:
@@ -41,8 +52,15 @@ def to_text(page: str) -> str:
             writer.close(name)
         elif name not in _RAW:
             writer.open(name, attributes)
-    body = "".join(writer.parts).strip()
+    body = re.sub(_EMPTY_BULLET, "", "".join(writer.parts))
+    body = re.sub(f"[ \n{_LINE}-{_BULLET}]++", _gap, body).replace(_SPACE, " ").strip()
     return body if not title or body.partition("\n")[0].lstrip("# ") == title else f"# {title}\n\n{body}".strip()
+
+
+def _gap(run: re.Match[str]) -> str:
+    """What a run of spaces and breaks comes to."""
+    breaks = max(run[0].count("\n"), _LINE in run[0], 2 * (_PARAGRAPH in run[0]))
+    return " " if _BULLET in run[0] or not breaks else "\n" * min(breaks, 2)
 
 
 def _tokens(page: str) -> Iterator[tuple[str, bool, dict[str, str], str]]:
@@ -66,9 +84,7 @@ def _tokens(page: str) -> Iterator[tuple[str, bool, dict[str, str], str]]:
 class _Element(NamedTuple):
     name: str
     hides: bool
-    address: str  # follows its text
-    mark: str
-    first_part: int
+    ending: str
 
 
 class _Row:
@@ -82,15 +98,15 @@ class _Row:
         self.column, self.written = 0, 0
         self.taken -= Counter(self.taken.keys())
 
-    def cell(self, attributes: dict[str, str]) -> int:
-        """Place the next cell, and return its column."""
+    def cell(self, attributes: dict[str, str]) -> str:
+        """Place the next cell, and return the bars that lead to its column."""
         while self.taken[self.column]:
             self.column += 1
         across, down = (_span(attributes.get(name, "")) for name in ("colspan", "rowspan"))
-        first, self.column = self.column, self.column + across
-        if down > 1:
-            self.taken.update(dict.fromkeys(range(first, min(self.column, _MOST_SPANNED)), down))
-        return first
+        bars, self.written = " | " * (self.column - self.written), self.column
+        self.column += across
+        self.taken.update(dict.fromkeys(range(self.written, min(self.column, _MOST_SPANNED)), down))
+        return bars
 
 
 def _span(given: str) -> int:
@@ -103,94 +119,47 @@ class _Writer:
         self.hidden = 0
         self._open: list[_Element] = []
         self._counts: Counter[str] = Counter()
-        self._breaks, self._lead = 0, ""
         self._rows = [_Row()]  # of each open table
 
     def text(self, text: str) -> None:
-        if self.hidden or not text:
-            return
-        shown = text if self._counts["pre"] else " ".join(text.split())
-        if text[0].isspace() and not self._counts["pre"]:
-            self._space()
-        if shown:
-            self.parts += ["\n" * self._breaks + self._lead, shown]
-            self._breaks, self._lead = 0, ""
-            if text[-1].isspace() and not self._counts["pre"]:
-                self._space()
+        self._write(text.replace(" ", _SPACE) if self._counts["pre"] else re.sub(r"\s+", " ", text))
 
-    def _space(self) -> None:
-        if not self._breaks:
-            self._lead = self._lead or " "
-
-    def _break(self, lines: int, name: str) -> None:
-        if not lines or self.hidden:
-            return
-        in_cell = self._counts["td"] + self._counts["th"] >= max(self._counts["table"], 1)
-        # A table of one column only lays out the page, and its paragraphs stay paragraphs.
-        if in_cell and name not in ("tr", "table") and (self._rows[-1].written or name in ("p", "div", "br")):
-            self._space()
-        else:
-            self._breaks = max(self._breaks, lines)
-            self._lead = self._lead if self._lead.startswith(("-", "#")) else ""
-
-    def _cell(self, attributes: dict[str, str]) -> None:
-        row = self._rows[-1]
-        column = row.cell(attributes)
-        if column:
-            bars = " ".join("|" * (column - row.written))
-            lead = self._lead.rstrip()
-            self._lead = f"{lead} {bars} " if lead or not self._breaks else f"{bars} "
-            row.written = column
+    def _write(self, text: str) -> None:
+        if not self.hidden:
+            self.parts.append(text)
 
     def open(self, name: str, attributes: dict[str, str]) -> None:
-        ended = ("td", "th") if name in ("td", "th", "tr") else (name,) if name in _ENDED_BY_SIBLING else ()
-        for sibling in (*ended, *(("tr",) if name == "tr" else ())):
+        for sibling in _ENDS.get(name, "").split():
             if self._open and self._open[-1].name == sibling:
                 self.close(sibling)
-        style = attributes.get("style", "")
+        style, address = attributes.get("style", ""), attributes.get("href", "")
         hides = name in _UNSEEN or "hidden" in attributes or bool(_INVISIBLE.search(style))
-        if name not in _VOID:
-            address = attributes.get("href", "") if name == "a" else ""
-            address = address if re.match(r"(?i)https?://\S+$", address) else ""
-            mark = "~~" if "line-through" in style else _MARKS.get(name, "")
-            self._open.append(_Element(name, hides, address, mark, len(self.parts)))
-            self._counts[name] += 1
-            self.hidden += hides
-        if name == "table":
-            self._rows.append(_Row())
-        if self.hidden or hides:
-            return
-        self._break(min(self._breaks + 1, 2) if name == "br" else _BREAKS.get(name, 0), name)
-        if (name == "li" or re.fullmatch(r"h[1-6]", name)) and "|" not in self._lead:
-            self._lead = "- " if name == "li" else "#" * int(name[1]) + " "
-        elif name == "tr":
-            self._rows[-1].start()
-        elif name in ("td", "th"):
-            self._cell(attributes)
+        is_in_cell = self._counts["td"] + self._counts["th"] >= max(self._counts["table"], 1)
+        before, after = (" ", " ") if is_in_cell and name in ("p", "div", "br") else _AROUND.get(name, ("", ""))
+        if "line-through" in style and name not in _VOID:
+            before, after = before + _STRUCK[0], _STRUCK[1] + after
+        if name == "a" and re.match(r"(?i)https?://\S+$", address):
+            after += f" ({address})"
         elif name == "img":
-            self.text(f" {attributes.get('alt', '')} ")
-
-    def _mark(self, element: _Element) -> None:
-        first = element.first_part + 1
-        if not element.mark or first >= len(self.parts) or self.parts[first].startswith(element.mark):
-            return
-        is_simple = first == len(self.parts) - 1 and re.fullmatch(r"-?\w++|\[.*\]", self.parts[first])
-        opener, closer = ("~~", "~~") if element.mark == "~~" else (f"{element.mark}(", ")")
-        if is_simple and element.mark != "~~":
-            opener, closer = element.mark, ""
-        self.parts[first] = opener + self.parts[first]
-        self.parts[-1] += closer
+            before += f" {' '.join(attributes.get('alt', '').split())} "
+        elif name == "table":
+            self._rows.append(_Row())
+        elif name == "tr" and not hides:
+            self._rows[-1].start()
+        elif name in ("td", "th") and not (hides or self.hidden):
+            before = self._rows[-1].cell(attributes) + before
+        self._open.append(_Element(name, hides, after))
+        self._counts[name] += 1
+        self.hidden += hides
+        self._write(before)
+        if name in _VOID:
+            self.close(name)
 
     def close(self, name: str) -> None:
         """Close the nearest element of that name, and whatever was left open inside it."""
         while self._counts[name]:
             inner = self._open.pop()
-            self._mark(inner)
-            if inner.address and self.parts and inner.address not in self.parts[-1]:
-                self.text(f" ({inner.address})")
-            self._break(_BREAKS.get(inner.name, 0), inner.name)
-            if inner.name in _BREAKS and self._breaks and not self.hidden and "|" not in self._lead:
-                self._lead = ""
+            self._write(inner.ending)
             if inner.name == "table":
                 self._rows.pop()
             self._counts[inner.name] -= 1

@@ -228,9 +228,9 @@ def test_an_unknown_setting_is_named(mk):
 @pytest.mark.parametrize(
     ("page", "text"),
     [
-        ("10<sup>3</sup> H<sub>2</sub>O x<sup>a + b</sup>", "10^3 H_2O x^(a + b)"),
-        ("<del>12</del><ins>15</ins>", "~~12~~15"),
-        ("<span style='text-decoration: line-through'>old <b>one</b></span>", "~~old one~~"),
+        ("10<sup>3</sup> H<sub>2</sub>O x<sup>a + b</sup>", "10^(3) H_(2)O x^(a + b)"),
+        ("<del>12</del><ins>15</ins>", "[struck: 12]15"),
+        ("<span style='text-decoration: line-through'>old <b>one</b></span>", "[struck: old one]"),
         ("<table><tr><td>a<td><td>c<tr><td><td>e<td>f</table>", "a | | c\n| e | f"),
         ("<table><tr><td rowspan=2>a<td colspan=2>b<td>c</tr><tr><td>d</td></tr></table>", "a | b | | c\n| d"),
         ("<table><tr><td><p>a</p></td><td><p>b<br>c</p></td></tr></table><p>d", "a | b c\n\nd"),

@@ -41,7 +41,7 @@ def test_a_new_folder_takes_the_zone_that_localtime_links_to(mk, monkeypatch, ta
 def test_a_machine_whose_localtime_is_no_link_names_no_zone(monkeypatch):
     monkeypatch.delenv("TZ")
     monkeypatch.setattr(os.path, "realpath", os.path.abspath)
-    assert system.zone_name() is None
+    assert system.zone_name() == ""
 
 
 changes = pytest.mark.parametrize(

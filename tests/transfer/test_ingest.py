@@ -68,7 +68,7 @@ def test_a_page_keeps_what_a_reader_sees(ingest):
     <table><tr><th>a<th>b<tr><td>1<td>2</table><pre>x\n  y</pre>"""
     assert ingest("terms.html", page.encode("latin-1"), "--encoding", "latin-1")["text"] == (
         "# Terms\n\n## Café & kiln\n\nOne bold\nline, 1 < 2 here (https://example.com/x).\n\n"
-        "- first\n\n- second\n\na | b\n1 | 2\n\nx\n  y"
+        "- first\n- second\n\na | b\n1 | 2\n\nx\n  y"
     )
 
 

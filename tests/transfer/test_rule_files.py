@@ -151,8 +151,7 @@ def test_what_was_done_to_the_note_stays(mk, shop, done_here):
     assert snapshot(mk.base_dir) == before
 
 
-@pytest.mark.parametrize("path", ["CLAUDE.md", ".claude/CLAUDE.md"])
-def test_a_note_that_does_not_say_where_it_came_from_is_kept(mk, shop, path):
+def test_a_note_that_does_not_say_where_it_came_from_is_kept(mk, shop):
     put(mk, "imported/shop/CLAUDE.md", "---\nscope: shop\n---\nUse yarn.\n")
-    assert len(mk.import_from(write(shop, path, "Use pnpm.\n"), scope="shop")["skipped"]) == 1
+    assert len(mk.import_from(write(shop, "CLAUDE.md", "Use pnpm.\n"), scope="shop")["skipped"]) == 1
     assert (found(mk, "yarn"), found(mk, "pnpm")) == (["imported/shop/CLAUDE.md"], [])
