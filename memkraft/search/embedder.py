@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from memkraft import store
@@ -21,23 +20,6 @@ _REFUSING = (400, 413, 422, 500)
 class Refused(ExternalCommandError):
     """A failure that the texts may have caused, so that other texts may pass."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"The embedding model failed: {reason}.")
-        self.reason = reason
-
-
-def _briefly(reason: str) -> str:
-    return render.clip(" ".join(secrets.redact(reason)[0].split()), _REASON_CHARS).rstrip(".")
-
-
-def _complaint(answer: bytes) -> str:
-    """The message in the body of an error."""
-    with suppress(ValueError, RecursionError):
-        match json.loads(answer):
-            case {"error": {"message": str(said)}} | {"error": str(said)} | {"message": str(said)}:
-                return said
-    return answer[:2000].decode(errors="replace")
-
 
 class Server:
     """An OpenAI-compatible server, as a function from texts to vectors."""
@@ -50,8 +32,7 @@ class Server:
         self.passage_prefix = passage_prefix
 
     def __call__(self, texts: list[str], patience: float = _SERVER_SECONDS) -> list[Any]:
-        # Slow to import, and most programs use no server.
-        import urllib.parse
+        import urllib.parse  # slow to import, and most programs use no server
 
         parts = urllib.parse.urlsplit(self.url.rstrip("/"))
         if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -64,9 +45,9 @@ class Server:
         with store.web.post(parts._replace(path=path).geturl(), body, headers, _SERVER_SECONDS, patience) as reply:
             answer = reply.read(_REPLY_BYTES)
         if reply.status != 200:
-            said = _complaint(answer).replace(self.key, "...") if self.key else _complaint(answer)
-            reason = f"HTTP {reply.status} for the model {self.model!r}: {said or reply.reason}"
-            raise Refused(_briefly(reason)) if reply.status in _REFUSING else ValueError(reason)
+            said = answer[:2000].decode(errors="replace") or reply.reason
+            reason = f"HTTP {reply.status} for the model {self.model!r}: {said.replace(self.key or '...', '...')}"
+            raise (Refused if reply.status in _REFUSING else ValueError)(reason)
         try:
             items = sorted(json.loads(answer)["data"], key=lambda item: item.get("index", 0))
             return [item["embedding"] for item in items]
@@ -106,13 +87,11 @@ def call(embed: Embed, texts: list[str], seconds: float | None) -> list[Vector]:
             answer = embed(texts, seconds or _SERVER_SECONDS) if isinstance(embed, Server) else embed(texts)
             may_be_refusal = False
             return _checked(answer, len(texts))
-        except Refused:
-            raise
         except Exception as error:  # it may be the user's code
-            reason = _briefly(str(error) or repr(error))
-            if may_be_refusal and not isinstance(error, ConnectionError | TimeoutError):
-                raise Refused(reason) from error
-            raise ExternalCommandError(f"The embedding model failed: {reason}.") from error
+            reason = render.clip(" ".join(secrets.redact(str(error) or repr(error))[0].split()), _REASON_CHARS)
+            is_outage = isinstance(error, ConnectionError | TimeoutError)
+            kind = Refused if isinstance(error, Refused) or (may_be_refusal and not is_outage) else ExternalCommandError
+            raise kind(f"The embedding model failed: {reason.rstrip('.')}.") from error
 
     late = ExternalCommandError("The embedding model took over the time that it had.", code="timeout")
     return run() if seconds is None else store.system.within(seconds, run, late)

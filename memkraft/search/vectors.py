@@ -4,27 +4,26 @@ The model is only ever called here, and never while a lock is held. When it fail
 """
 
 import time
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import partial
 from itertools import chain, compress
 from typing import NamedTuple, TypeVar
 
 from memkraft.core import Workspace
 from memkraft.errors import ExternalCommandError, InvalidInputError, StorageError, warn
-from memkraft.index.rows import Filter, Order
 from memkraft.index.snapshot import Snapshot
 from memkraft.index.vectors import Shard, Vector, Vectors, key_of
 from memkraft.results import Embedded
-from memkraft.search import embedder, refusals
-from memkraft.search.refusals import Refusal
+from memkraft.search import embedder
 from memkraft.text import secrets
 
 T = TypeVar("T")
 # A search waits this long for its query's vector, and as long for those of new passages.
 # After a failure it leaves the model alone for a while.
 PATIENCE_SECONDS, PAUSE_SECONDS = 5.0, 30.0
-# A refused text is halved until it passes. Less of it than this would say too little.
+# A refused text is embedded in halves. A piece that is shorter than this would say too little.
 _SHORTEST_CHARS = 32
 SMALL_BACKLOG, _BATCH, _SHARD_FILES, _QUERY_CHARS = 64, 32, 64, 2000
 # They tell one model from another, and how alike the model finds texts that have nothing in common.
@@ -42,13 +41,6 @@ class Model(NamedTuple):
     probe: Vector  # of the first of the probes
 
 
-class _Passage(NamedTuple):
-    place: int
-    line: int
-    key: bytes
-    text: str
-
-
 class _ModelChanged(ExternalCommandError):
     """Another model answers under the same name."""
 
@@ -57,16 +49,11 @@ def _alike(one: Vector, other: Vector) -> bool:
     return len(one.parts) == len(other.parts) and one.cosines([other])[0] > 0.99
 
 
-def _passages(space: Workspace, shard: int) -> list[_Passage]:
+def _passages(space: Workspace, shard: int) -> list[tuple[int, bytes, str]]:
+    """The place, key and text of each passage in a shard."""
     files = range(shard * _SHARD_FILES, (shard + 1) * _SHARD_FILES)
     found = space.index.read(lambda snapshot: list(snapshot.passages(files)))
-    return [_Passage(place, line, key_of(text), text) for place, line, text in found]
-
-
-def _among(space: Workspace, refused: dict[bytes, Refusal]) -> Iterator[_Passage]:
-    if refused:
-        for shard in space.index.read(lambda snapshot: snapshot.signatures(_SHARD_FILES)):
-            yield from (passage for passage in _passages(space, shard) if passage.key in refused)
+    return [(place, key_of(text), text) for place, _, text in found]
 
 
 class Table(NamedTuple):
@@ -162,10 +149,6 @@ class _Updater:
         self.state.model = model = Model(number, len(probes[0].parts), min(max(unrelated, 0.0), 0.9), probes[0])
         return model
 
-    @cached_property
-    def _refused(self) -> dict[bytes, Refusal]:
-        return refusals.load(self._space, self.model.id)
-
     def _whole(self, texts: list[str], *, query: bool = False) -> list[Vector]:
         """A probe goes with every call, since the model behind a name can change at any time."""
         prefix = embedder.prefix(self._embed, query=query)
@@ -176,7 +159,6 @@ class _Updater:
         message = f"The embedding model has changed; the new one has {len(probe.parts)} dimensions."
         if isinstance(self._embed, embedder.Server):
             self._space.index.vectors(lambda cache: cache.forget_model(self.model.id))
-            refusals.save(self._space, self.model.id, {})
             warn(f"{message} The vectors are made again.")
         raise _ModelChanged(message)
 
@@ -184,70 +166,40 @@ class _Updater:
         """Raise unless the model answers, and is the same."""
         self._whole([])
 
-    def embed(self, texts: list[str], *, query: bool = False) -> list[tuple[Vector | None, str]]:
-        """For each text its vector, and the reason if it was refused. The vector is then of its start, or None."""
+    def embed(self, texts: list[str], *, query: bool = False) -> list[Vector | None]:
+        """Each text's vector. A refused text gets the mean of its halves' vectors, or None if neither has one."""
         try:
-            return [(vector, "") for vector in self._whole(texts, query=query)]
+            return [*self._whole(texts, query=query)]
         except embedder.Refused as error:
-            reason = error.reason
-        if len(texts) > 1:
-            half = len(texts) // 2
+            refusal = str(error)
+        if half := len(texts) // 2:
             return self.embed(texts[:half], query=query) + self.embed(texts[half:], query=query)
         self.check()  # a model that refuses everything says nothing about this text
-        start = texts[0][: len(texts[0]) // 2]
-        vector = self.embed([start], query=query)[0][0] if len(start) >= _SHORTEST_CHARS else None
-        return [(vector, reason)]
-
-    def _store(self, texts: dict[bytes, str]) -> dict[bytes, Vector]:
-        answers = dict(zip(texts, self.embed(list(texts.values())), strict=True))
-        refused = {key: Refusal(reason, bool(vector)) for key, (vector, reason) in answers.items() if reason}
-        if refused:
-            self._refused.update(refused)
-            refusals.save(self._space, self.model.id, self._refused)
-            self.state.warn_once("refused", "The embedding model refused some passages; `memkraft doctor` names them.")
-        made = {key: vector for key, (vector, _) in answers.items() if vector}
-        self._space.index.vectors(lambda cache: cache.put(self.model.id, made))
-        return made
-
-    def offer_again(self) -> int:
-        """The server's limit may have been raised. Returns how many refused passages it now takes whole."""
-        made: dict[bytes, Vector] = {}
-        still: dict[bytes, Refusal] = {}
-        stale = set()
-        for passage in _among(self._space, self._refused):
-            try:
-                made[passage.key] = self._whole([passage.text])[0]
-                stale.add((passage.place >> 16) // _SHARD_FILES)
-            except embedder.Refused:
-                still[passage.key] = self._refused[passage.key]
-
-        def store(cache: Vectors) -> None:
-            cache.put(self.model.id, made)
-            for number in stale:
-                cache.put_shard(self.model.id, number, Shard("", 0, [], [], []), self.model.dimensions)
-
-        if still != self._refused:
-            self._space.index.vectors(store)
-            self.state.shards, self.state.version = {}, None
-            self._refused = still
-            refusals.save(self._space, self.model.id, still)
-        return len(made)
-
-    def _is_skipped(self, key: bytes) -> bool:
-        return key in self._refused and not self._refused[key].shortened
+        text, middle = texts[0], len(texts[0]) // 2
+        if middle < _SHORTEST_CHARS:
+            # The reason may quote a passage of any scope, so a search is not told it.
+            reason = refusal if self._patient or query else "The embedding model failed on a passage."
+            self.state.warn_once("refused", f"{reason} That text goes by words alone.")
+            return [None]
+        halves = filter(None, self.embed([text[:middle], text[middle:]], query=query))
+        scaled = [[part / vector.length for part in array("b", vector.parts)] for vector in halves]
+        return [Vector.of(list(map(sum, zip(*scaled, strict=True)))) if scaled else None]
 
     def _rebuild(self, number: int, signature: str, *, fill: bool) -> tuple[Shard, int]:
         """The shard as it is now, and how many texts were embedded for it. Each batch is stored at once."""
         passages, model, vectors = _passages(self._space, number), self.model, self._space.index.vectors
-        signs = vectors(lambda cache: cache.signs(model.id, [passage.key for passage in passages]))
+        signs = vectors(lambda cache: cache.signs(model.id, [key for _, key, _ in passages]))
         known = len(signs)
-        lacking = {key: text for _, _, key, text in passages if key not in signs and not self._is_skipped(key)}
+        lacking = {key: text for _, key, text in passages if key not in signs}
         # Texts of like length make a batch quicker, as a model pads them all to the longest.
         keys = sorted(lacking, key=lambda key: len(lacking[key])) if fill else []
         for start in range(0, len(keys), _BATCH):
-            made = self._store({key: lacking[key] for key in keys[start : start + _BATCH]})
+            batch = keys[start : start + _BATCH]
+            answers = zip(batch, self.embed([lacking[key] for key in batch]), strict=True)
+            made = {key: vector for key, vector in answers if vector}
+            vectors(partial(Vectors.put, model=model.id, vectors=made))
             signs |= {key: vector.signs() for key, vector in made.items()}
-        having = [(place, key) for place, _, key, _ in passages if key in signs]
+        having = [(place, key) for place, key, _ in passages if key in signs]
         shard = Shard(
             signature,
             len(lacking) - len(keys),
@@ -330,9 +282,8 @@ def meaning_of(space: Workspace, text: str) -> Meaning | None:
         text = secrets.redact(text)[0]
 
     def find(updater: _Updater) -> Meaning | None:
-        [(vector, reason)] = updater.embed([text[:_QUERY_CHARS]], query=True)
+        [vector] = updater.embed([text[:_QUERY_CHARS]], query=True)
         if not vector:
-            warn(f"The embedding model refused the query, so it goes by words: {reason}.")
             return None
         updater.update(SMALL_BACKLOG)
         return Meaning(space, updater.model, state.table, vector)
@@ -357,25 +308,10 @@ def embed_pending(space: Workspace) -> Embedded:
 
     def embed_all(updater: _Updater) -> Embedded:
         updater.check()
-        embedded = updater.offer_again() + updater.update(None)
+        embedded = updater.update(None)
         keys = updater.state.table.keys
         space.index.vectors(lambda cache: cache.keep_only(updater.model.id, set(keys)))
         updater.state.paused_until = {}
         return {"embedded": embedded, "passages": len(keys)}
 
     return _with_model(space, space.embed, embed_all, patient=True)
-
-
-def refused_passages(space: Workspace) -> Iterator[tuple[str, int, Refusal]]:
-    """The file and line of each passage that the model has refused. It is not asked now."""
-    if not space.embed:
-        return
-    name = embedder.name_of(space.embed)
-    refused: dict[bytes, Refusal] = {}
-    for model in space.index.vectors(lambda cache: cache.models(name, len(_PROBES))):
-        refused |= refusals.load(space, model)
-    passages = list(_among(space, refused))
-    wanted = Filter(numbers=list({passage.place >> 16 for passage in passages}))
-    rows = space.index.read(lambda snapshot: snapshot.files(wanted, Order.ANY)) if passages else []
-    paths = {row.number: row.path for row in rows}
-    yield from ((paths[at >> 16], line, refused[key]) for at, line, key, _ in passages if at >> 16 in paths)

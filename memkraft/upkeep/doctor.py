@@ -9,7 +9,7 @@ from datetime import UTC, tzinfo
 from functools import partial
 from itertools import starmap
 
-from memkraft import control, search
+from memkraft import control
 from memkraft.agents import format as context
 from memkraft.core import Workspace, policy, resolve, transaction
 from memkraft.core.gate import ANY_STATE, Gate, read
@@ -190,13 +190,6 @@ def _scopes(space: Workspace) -> Iterator[Finding]:
         yield _of_file(row.path, "typed", "every scope reads this note; give it the property `scope`")
 
 
-def _embeddings(space: Workspace) -> Iterator[Finding]:
-    for path, line, refusal in search.vectors.refused_passages(space):
-        effect = "only its start is found by meaning" if refusal.shortened else "it is found by words alone"
-        message = f"the embedding model refused this passage ({refusal.reason}), so {effect}"
-        yield _finding(path, Problem(line, "embedding", message))
-
-
 def examine(space: Workspace, only: list[str] | None = None) -> list[Finding]:
     """Every finding, errors first. With `only`, no other note is read."""
     found = list(_settings(space))
@@ -205,7 +198,7 @@ def examine(space: Workspace, only: list[str] | None = None) -> list[Finding]:
         space.index.expire()
         with collecting():  # the index's own warnings would only repeat the findings
             linked = space.query(lambda snapshot: [*_references(snapshot), *broken_links.find(space, snapshot)])
-            found += [*starmap(_finding, linked), *_controls(space), *_scopes(space), *_embeddings(space)]
+            found += [*starmap(_finding, linked), *_controls(space), *_scopes(space)]
     conventions = Conventions() if ignore.PATH in broken else read_conventions(space.store)
     zone = space.zone if usable else UTC
     found += _entries(space, conventions, zone) if only is None else ()

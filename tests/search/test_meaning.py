@@ -167,25 +167,13 @@ def test_prefixes_go_before_queries_and_passages(mk, server, model, monkeypatch)
     assert all(text.startswith(("q: ", "p: ")) for text in model.texts)
 
 
-def refusals(mk):
-    found = mk.doctor()["findings"]
-    return {(item["file"], item["line"]): item["message"] for item in found if item["code"] == "embedding"}
-
-
-def test_a_long_passage_is_shortened_and_named_until_the_server_takes_it(mk, server):
+def test_both_ends_of_a_passage_that_is_too_long_are_found(mk, server):
     mk, server.limit = MemKraft(mk.base_dir), 120
     fill(mk, 40)
-    put(mk, "Long.md", "# Long\n\n" + "kiln " * 80 + "\n")
-    with pytest.warns(MemKraftWarning, match="doctor"):
-        assert mk.embed_pending() == {"embedded": 41, "passages": 41}
-    assert ids(mk, "zorp")[0] == "Long.md"
-    server.requests.clear()
-    assert "too large to process" in refusals(MemKraft(mk.base_dir))["Long.md", 3]
-    assert (mk.doctor()["errors"], server.requests) == (0, [])
+    put(mk, "Long.md", "# Long\n\n" + "kiln " * 40 + "glaze " * 34 + "\n")
+    assert mk.embed_pending() == {"embedded": 41, "passages": 41}
+    assert ids(mk, "zorp")[0] == ids(mk, "blix")[0] == "Long.md"
     assert mk.embed_pending()["embedded"] == 0
-    server.limit = 1000
-    assert mk.embed_pending() == {"embedded": 1, "passages": 41}
-    assert refusals(mk) == {}
 
 
 def test_a_passage_that_never_passes_is_skipped_and_not_offered_by_each_search(mk, model):
@@ -198,19 +186,16 @@ def test_a_passage_that_never_passes_is_skipped_and_not_offered_by_each_search(m
 
     model.fault = choosy
     mk.note_write("A", "The kiln is hot.\n\nDump of the glaze.")
-    with pytest.warns(MemKraftWarning, match="doctor"):
+    with pytest.warns(MemKraftWarning, match="^The embedding model failed on a passage"):
         assert ids(mk, "zorp") == ["A.md"]
     offered.clear()
-    mk.note_append("A", "The shelf is clean.")
     assert ids(MemKraft(mk.base_dir, embed=model), "zorp") == ids(mk, "glaze")[:1] == ["A.md"]
     assert offered == []
-    assert ["not that one" in message for message in refusals(mk).values()] == [True]
-    with pytest.warns(MemKraftWarning, match="query"):
-        assert ids(mk, "Dump")[0] == "A.md"
+    assert ids(mk, "Dump")[0] == "A.md"
     assert (ids(mk, "zorp"), ids(mk, "blix")) == (["A.md"], [])
     model.fault = None
-    mk.embed_pending()
-    assert (ids(mk, "blix"), refusals(mk)) == (["A.md"], {})
+    mk.note_append("A", "The shelf is clean.")
+    assert ids(mk, "blix") == ["A.md"]
 
 
 def test_a_long_query_is_shortened(mk, server):
@@ -229,7 +214,6 @@ def test_a_server_that_refuses_everything_blames_no_passage(mk, server, monkeypa
         mk.embed_pending()
     with pytest.warns(MemKraftWarning, match="out of memory"):
         mk.search("kiln")
-    assert refusals(mk) == {}
     assert "made-up" not in str(raised.value)
 
 
