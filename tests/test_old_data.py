@@ -7,7 +7,7 @@ import shutil
 import pytest
 from control_kit import capture_all, problems, stored, traces
 from git_support import git, new_repository
-from support import ROOT, snapshot
+from support import ROOT, put, snapshot
 
 from memkraft import MemKraft
 from memkraft.control import projects
@@ -106,6 +106,11 @@ def test_the_projects_of_release_0_3_keep_their_scopes(earlier, tmp_path):
     assert found == ["south-api", "billing", "storefront", "west-api"]
     assert sorted(path.name for path in (earlier.base_dir / ".memkraft/marks").iterdir()) == ["forgotten", "scopes"]
     assert problems(earlier) == []
+
+
+def test_a_pause_that_release_0_3_took_with_other_capitals_still_holds(earlier):
+    put(earlier, ".memkraft/marks/paused/a.local.json", '{"scope": "South-API", "since": 1, "until": null}')
+    assert capture_all(earlier)["paused"] == ["south-api"]
 
 
 def test_what_release_0_3_forgot_or_did_not_hear_stays_out(earlier):

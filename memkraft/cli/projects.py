@@ -4,7 +4,6 @@ from memkraft import control, core
 from memkraft.cli import arguments, display
 from memkraft.cli.display import PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
-from memkraft.markdown import names
 from memkraft.results import RenamedScope, UsedScope
 from memkraft.talk import recall
 
@@ -19,7 +18,7 @@ def _brief(call: Call, block: str) -> str:
 def _used(call: Call, used: UsedScope) -> str:
     folder, scope, before = used["folder"], used["scope"], used["before"]
     lines = [f"The project in {folder} has the scope {scope}, from its next conversation on."]
-    if names.fold(scope) in map(names.fold, control.pauses.paused_scopes(call.space)):
+    if scope in control.pauses.paused_scopes(call.space):
         lines.append(f"It stays paused, as is all of {scope}. To end every pause: {display.command(call, 'resume')}")
     if before != scope and any(one["scope"] == before for one in call.memory.scope_list()):
         move = display.command(call, "scope", "rename", before, scope)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from memkraft import limits
 from memkraft.core import Workspace, marks, scope_map
 from memkraft.core.rights import ALL
-from memkraft.markdown import names
 from memkraft.text import times
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class Pause(NamedTuple):
     until: int | None
 
     def covers(self, scope: str) -> bool:
-        return self.scope == ALL or names.fold(self.scope) == names.fold(scope)
+        return self.scope in (ALL, scope)
 
     def lasted_at(self, instant: int) -> bool:
         """Whether a time that a client recorded falls within it. Clients cut theirs to a millisecond or a second."""
@@ -52,13 +52,13 @@ def is_paused(space: Workspace, scope: str) -> bool:
 
 def _named(tx: Transaction, given: object) -> str:
     tx.rights.check_person("pause or resume")
-    return ALL if given is None else scope_map.followed(tx.space, names.tidy(tx.guard.name("scope", given)))
+    return ALL if given is None else scope_map.followed(tx.space, limits.scope("scope", tx.guard.name("scope", given)))
 
 
 def pause(tx: Transaction, given: object) -> list[str]:
     """Begin a pause, and return the scopes that are paused."""
     scope = _named(tx, given)
-    if names.fold(scope) not in map(names.fold, paused_scopes(tx.space)):
+    if scope not in paused_scopes(tx.space):
         Pause("", scope, tx.space.clock(), None).put(tx)
     return paused_scopes(tx.space)
 
@@ -67,7 +67,7 @@ def resume(tx: Transaction, given: object) -> list[str]:
     """End a scope's pause, or with no scope every pause, and return the scopes that are still paused."""
     scope = _named(tx, given)
     for one in current(tx.space):
-        if scope == ALL or names.fold(one.scope) == names.fold(scope):
+        if scope in (ALL, one.scope):
             tx.edit.delete(one.path)
             one._replace(until=tx.space.clock()).put(tx)
     return paused_scopes(tx.space)

@@ -53,7 +53,7 @@ def use(tx: Transaction, folder: str, given: object) -> UsedScope:
     for pause in pauses.every(space):  # a pause goes by the name, which may be a former one that is given again
         tx.edit.delete(pause.path)
         pause.put(tx)
-        if names.fold(pause.scope) == names.fold(before) != names.fold(scope):
+        if pause.scope == before != scope:
             pause._replace(scope=scope).put(tx)
     project = projects.holding(folder)
     as_former_name = [(scope_map.FORMER_NAME + scope,)] if scope_map.followed(space, scope) != scope else []

@@ -90,6 +90,11 @@ def _map_scopes(space: Workspace, edit: Edit) -> None:
         keys = [*([f"repository {repository} {name}"] if repository else []), *([f"folder {folder}"] if folder else [])]
         keys += [f"name {scope}"] if is_chosen and renames else []
         put(keys, scope, claim["at"], is_chosen=is_chosen, private=bool(folder))
+    # Release 0.3.0 let a pause name its scope with any capitals.
+    known = [*(claim["scope"] for claim in claims.values()), *(rename["new"] for _, rename in renames)]
+    spelled = {names.fold(scope): scope for scope in known}
+    for path, pause in marks.every(space, marks.PAUSED).items():
+        edit.write(path, marks.encoded(pause | {"scope": spelled.get(names.fold(pause["scope"]), pause["scope"])}))
     # Release 0.2.0 made no claims. Its bookmarks say in which folders a scope's conversations took place.
     claimed = {names.fold(claim["scope"]) for claim in claims.values()}
     for _, bookmark in _bookmarks(space, "transcripts"):

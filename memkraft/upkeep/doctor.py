@@ -33,7 +33,6 @@ from memkraft.upkeep import broken_links, doubts, initialise
 
 _WARNINGS = {
     "broken_link", "ambiguous_link", "symlink", "merge_rules", "tier", "clash", "typed", "conflict_copy", "paused",
-    "embedding",
 }  # fmt: skip
 _MARKER = r"(?:<{7}|={7}|>{7}|\|{7})(?: .*)?\s*"
 

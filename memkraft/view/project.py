@@ -2,7 +2,6 @@
 
 from memkraft import agents, control, core, limits
 from memkraft.core import marks
-from memkraft.markdown.names import fold
 from memkraft.memory import MemKraft, workspace
 from memkraft.results import Json
 from memkraft.talk import hooks, recall
@@ -37,7 +36,7 @@ def page(memory: MemKraft, scope: object, agent: object, limit: int) -> Json:
 def pauses(memory: MemKraft, scope: str) -> str:
     """Say which pause holds for the project: "all", "project" or none."""
     paused = control.pauses.paused_scopes(workspace(memory))
-    return "all" if "*" in paused else "project" if fold(scope) in map(fold, paused) else ""
+    return "all" if "*" in paused else "project" if scope in paused else ""
 
 
 def told(memory: MemKraft, scope: str, limit: int) -> Json:

@@ -26,13 +26,20 @@ def test_a_pause_silences_every_hook_until_resume(mk):
 
 
 def test_a_pause_of_one_project_leaves_the_others_alone(mk):
-    mk.pause("Shop")
+    mk.pause("shop")
     mk.pause("blog")
-    mk.resume("BLOG")
+    mk.resume("blog")
     Chat(mk, "s1").say("The walrus is private.")
     Chat(mk, "b1", "/srv/blog").say("Paint the door green.")
     assert capture_all(mk)["added"] == 0
     assert list(stored(mk)) == [("blog", "b1")]
+
+
+def test_a_pause_holds_for_exactly_its_scope(mk):
+    mk.pause("Shop")
+    Chat(mk, "s1").add("Heard.")
+    assert (capture_all(mk)["added"] > 0, mk.pause("shop").count("shop")) == (True, 1)
+    assert mk.resume("Shop") == ["shop"]
 
 
 @pytest.mark.parametrize(("scope", "hooks_ran"), [(None, True), ("shop", False)])
