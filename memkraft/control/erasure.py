@@ -8,7 +8,7 @@ from datetime import UTC
 from memkraft.control import moves
 from memkraft.core import Transaction, Workspace, marks
 from memkraft.core.forgotten import Forgotten, digest, exact
-from memkraft.core.gate import ANY_STATE, Gate, read
+from memkraft.core.gate import ANY_STATE, read
 from memkraft.errors import DamagedFileError, MemKraftError, warn
 from memkraft.index.rows import Role, Row
 from memkraft.markdown import frontmatter, names
@@ -45,34 +45,18 @@ def mark_of(tx: Transaction, rows: list[Row], more: Iterable[str] = ()) -> marks
     return {"at": tx.space.clock(), "things": " ".join(sorted(things)), "turns": " ".join(sorted(turns))}
 
 
-def _replacers(tx: Transaction, rows: list[Row]) -> dict[str, set[str]]:
-    """By path, the names of these files that another gives as what it supersedes."""
-    keys = {
-        names.link_key(name)
-        for row in rows
-        for name in (row.name, names.unarchived(row.path))
-        if not row.is_conversation
-    }
-
-    def query(gate: Gate) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
-        for _, key, row in gate.keyed(keys, Role.SUPERSEDES):
-            found.setdefault(row.path, set()).add(key)
-        return found
-
-    return read(tx.space, query, (), ANY_STATE)
-
-
 def erase(tx: Transaction, rows: list[Row], gone: Forgotten) -> None:
     """Delete the files, and the lines of other files that belong to them or to what else is `gone`."""
-    superseding = _replacers(tx, rows)
+    notes = [row for row in rows if not row.is_conversation]
+    keys = {names.link_key(name) for row in notes for name in (row.name, names.unarchived(row.path))}
+    replacers = read(tx.space, lambda gate: gate.keyed(keys, Role.SUPERSEDES), (), ANY_STATE)
     paths = {path for row in rows for path in (row.path, *moves.past_of(tx, row.path))}
     for path in sorted(paths):
         tx.edit.delete(path)
-    for path in superseding.keys() - paths:
+    for path in {row.path for _, _, row in replacers} - paths:
         document = tx.existing(path)
         listed = frontmatter.parse(document.text).listed("supersedes")
-        kept = [name for name in listed if names.link_key(name.strip("[]")) not in superseding[path]]
+        kept = [name for name in listed if names.link_key(name.strip("[]")) not in keys]
         tx.edit.write(path, frontmatter.update(document, {"supersedes": kept or None}, path))
 
     def kept_in_decay(path: str, at: str) -> str | None:

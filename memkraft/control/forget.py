@@ -115,22 +115,13 @@ def _quoting(tx: Transaction, rows: list[Row]) -> list[str]:
     ]
 
 
-def _out_of_reach(space: Workspace, paths: list[str], quoted_by: list[str]) -> list[str]:
+def _out_of_reach(space: Workspace, paths: list[str], left: dict[str, list[str]]) -> list[str]:
+    """What cannot be erased. `left` has the files or ids that still hold it, after the words that introduce them."""
     found = ["The client's own transcript, and whatever its model's provider keeps."]
     if projects.repository_above(space.store.root) and not all(map(names.is_private, paths)):
         found.append("Git commits, here and on the remote, and other clones until they sync.")
     found.append("Exports, backups and saved pages.")
-    return found + ([f"Memories that quote it: {listed(quoted_by)}."] if quoted_by else [])
-
-
-def _replace(tx: Transaction, text: str, dry_run: bool) -> list[str]:
-    """Replace a string in the folder, and return what is out of reach."""
-    replacement = strings.Replacement(tx, text)
-    replacement.run(dry_run=dry_run)
-    notes = [f"Files that are not notes: {listed(replacement.left)}."] if replacement.left else []
-    if replacement.similar:
-        notes.append(f"The same with other capitals, or within a longer word, in {listed(replacement.similar)}.")
-    return notes
+    return found + [f"{words} {listed(items)}." for words, items in left.items() if items]
 
 
 def _drop_marks_of(tx: Transaction, scope: str) -> None:
@@ -160,20 +151,18 @@ def _erase_copies(tx: Transaction, rows: list[Row]) -> list[str]:
 
 
 def _left_behind(space: Workspace, project: str | None) -> list[str]:
-    """A line that names what is left in a project's folders, if anything is."""
+    """The files that are left in a project's folders."""
     folders = names.scope_folders(project) if project else []
-    left = [path for top in folders for path in moves.files_under(space, top) if "/.git" not in path]
-    left = list(filter(space.exists, left))
-    return [f"Files that are not read as its notes: {listed(left)}."] if left else []
+    found = (path for top in folders for path in moves.files_under(space, top))
+    return [path for path in found if "/.git" not in path and space.exists(path)]
 
 
 def _handed_on(tx: Transaction, rows: list[Row]) -> list[str]:
-    """A line that names the handoffs with a copy of one of these tasks' descriptions, if there are any."""
+    """The agents' files that have a handoff with a copy of one of these tasks' descriptions."""
     tasks = (row.details["id"] for row in rows if row.kind == "task")
     named = [f'"task_id": {json.dumps(task, ensure_ascii=False)}' for task in tasks]
     logs = read(tx.space, lambda gate: gate.rows(Filter(("agent",)))) if named else ()
-    left = [path for path in (row.path for row in logs) if any(one in moves.document(tx, path).text for one in named)]
-    return [f"Handoffs that quote the task, in {listed(left)}."] if left else []
+    return [row.path for row in logs if any(one in moves.document(tx, row.path).text for one in named)]
 
 
 def _commits(rows: list[Row], scopes: set[str]) -> list[str]:
@@ -209,8 +198,16 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
     unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
     files = sorted([*(row.path for row in rows), *_erase_copies(tx, rows)])
     erasure.erase(tx, rows, Forgotten([mark]))
-    notes = _replace(tx, request.text, dry_run) if request.text else _left_behind(space, project)
-    notes += _handed_on(tx, rows)
+    left = {
+        "Memories that quote it:": quoted_by,
+        "Files that are not read as its notes:": _left_behind(space, project),
+        "Handoffs that quote the task, in": _handed_on(tx, rows),
+    }
+    if request.text:
+        replacement = strings.Replacement(tx, request.text)
+        replacement.run(dry_run=dry_run)
+        left["Files that are not notes:"] = replacement.left
+        left["The same with other capitals, or within a longer word, in"] = replacement.similar
     changed = sorted(path for path in tx.edit.written_in_step() if path.lower().endswith(".md"))
     if unknown and not changed:
         raise unknown
@@ -232,7 +229,7 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
         "files": files,
         "changed": changed,
         "quoted_by": quoted_by,
-        "out_of_reach": _out_of_reach(space, files + changed, quoted_by) + notes,
+        "out_of_reach": _out_of_reach(space, files + changed, left),
     }
 
 

@@ -63,7 +63,7 @@ class Policy(NamedTuple):
                 f"Policy rule {broken[0]}: {broken[1]}. For example: {shown}", code=broken[0], example=example
             )
         pairs = [("tag", *pair) for pair in zip(given.tags, tags, strict=True)]
-        pairs += [("kind", given.kind or "", kind or ""), ("label", _opening(given.text), _opening(fixed.text))]
+        pairs += [("kind", given.kind or "", kind or ""), ("label", _label(given.text), _label(fixed.text))]
         return fixed, [f"{what} {old!r} became {new!r}" for what, old, new in pairs if old != new]
 
     def conforming(self, text: str, label: str, tags: list[str], scope: str | None) -> tuple[str, list[str]]:
@@ -86,7 +86,7 @@ class Policy(NamedTuple):
         if not (label := _label(text)) or self._content_fits(text):
             return text
         before, _, rest = text.partition(label)
-        options = (f"{before}[{word.strip()}] {rest.lstrip()}" for word in (label[1:-1], label[1:-1].lower()))
+        options = (f"{before}[{word.strip()[1:-1].strip()}] {rest}" for word in (label, label.lower()))
         return next(filter(self._content_fits, options), text)
 
     def _size_fits(self, text: str) -> bool:
@@ -149,10 +149,8 @@ class Policy(NamedTuple):
         shortened = [option[: self.max_chars].rstrip() for option in own] if self.max_chars else []
         options = [*own, *shortened] if bare else []
         options += [self.content_example, _STATEMENT, f"[fact] {_STATEMENT}"]
-        stripped = (option.strip() for option in options)
-        return next(
-            (option for option in stripped if option and self._size_fits(option) and self._content_fits(option)), None
-        )
+        fitting = filter(self._content_fits, filter(self._size_fits, map(str.strip, options)))
+        return next(filter(None, fitting), None)
 
 
 def _closest(word: str, allowed: tuple[str, ...]) -> str:
@@ -162,15 +160,9 @@ def _closest(word: str, allowed: tuple[str, ...]) -> str:
 
 
 def _label(text: str) -> str:
-    match = re.match(r"\s*+(\[[^\]\n]{1,40}\])", text)
+    """The label that opens a text, with the white space after it."""
+    match = re.match(r"\s*+(\[[^\]\n]{1,40}\]\s*+)", text)
     return match[1] if match else ""
-
-
-def _opening(text: str) -> str:
-    """The label with the white space after it."""
-    label = _label(text)
-    rest = text.partition(label)[2] if label else ""
-    return label + rest[: len(rest) - len(rest.lstrip())]
 
 
 def _spelling(word: str, allowed: tuple[str, ...]) -> str:

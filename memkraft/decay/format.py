@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC
 from typing import Any, NamedTuple
 
@@ -77,7 +77,7 @@ def _is_sound(fields: dict[str, Any]) -> bool:
 class _Replay:
     def __init__(self, events: list[_Event]) -> None:
         self.weights: dict[str, Decay] = {}
-        self.spans: dict[str, tuple[int, str]] = {}  # the first and the last time that each weight sums up
+        self.since: dict[str, int] = {}  # the first time that each weight sums up
         self.resets: list[str] = []
         self.burials: dict[str, _Event] = {}
         summed: dict[str, str] = {}
@@ -87,10 +87,10 @@ class _Replay:
             if op == "weight":
                 self.weights[target] = Decay(fields["weight"], fields["count"])
                 summed[target] = max(fields["until"], summed.get(target, ""))
-                self.spans[target] = (at, summed[target])
+                self.since[target] = at
             elif op == "decay" and fields["at"] > summed.get(target, ""):
                 self.weights[target] = self.weights.get(target, Decay()).after(fields["rate"])
-                self.spans[target] = (self.spans.get(target, (at,))[0], fields["at"])
+                self.since.setdefault(target, at)
             elif op in ("move", "tombstone", "restore"):
                 self.resets.append(row)
                 self._reset(event)
@@ -99,39 +99,24 @@ class _Replay:
         op, target = event.fields["op"], event.fields["id"]
         # A tombstone's weight must not pass to a new note at the same path.
         held = self.weights.pop(target, None)
-        self.spans.pop(target, None)
+        self.since.pop(target, None)
         if op == "tombstone":
             self.burials[target] = event
         elif op == "move":
             new = event.fields["to"]
             self.weights.pop(new, None)
-            self.spans.pop(new, None)
+            self.since.pop(new, None)
             if held:
-                self.weights[new], self.spans[new] = held, (event.at, event.fields["at"])
-
-
-def _by_last_name(events: list[_Event]) -> Iterator[tuple[str, _Event]]:
-    """Each event, with the name that its target has in the end."""
-    moved: dict[str, str] = {}
-    for event in reversed(events):
-        target = event.fields["id"]
-        if event.fields["op"] == "move":
-            moved[target] = moved.get(event.fields["to"], event.fields["to"])
-        yield moved.get(target, target), event
+                self.weights[new], self.since[new] = held, event.at
 
 
 def _is_merged(events: list[_Event]) -> bool:
-    """Whether a sum covers the time of another line, which a merge has then brought from another clone."""
-    named = list(_by_last_name(events))
-    sums = {name: event for name, event in named if event.fields["op"] == "weight"}
-    for name, event in named:
-        if (total := sums.get(name)) and event is not total:
-            is_covered = event.fields["at"] <= total.fields["until"]
-            if event.fields["op"] == "weight" or (
-                is_covered and (event.fields["op"] == "decay" or event.at > total.at)
-            ):
-                return True
-    return False
+    """Whether a merge has brought another clone's sums, or its lines from the time that the sums cover."""
+    sums = [event for event in events if event.fields["op"] == "weight"]
+    since, ends = {one.fields["id"]: one.at for one in sums}, {one.fields["until"] for one in sums}
+    covered = (event for event in events if event.fields["at"] <= max(ends, default=""))
+    late = (one.fields["op"] == "decay" or one.at > since.get(one.fields["id"], one.at) for one in covered)
+    return len(ends) > 1 or len(since) < len(sums) or any(late)
 
 
 def _replayed(events: list[_Event], past: Callable[[], str]) -> _Replay:
@@ -159,7 +144,7 @@ def summed_up(text: str, past: Callable[[], str] = str) -> str:
     rows = text.split("\n")
     kept = [*(rows[problem.line - 1] for problem in problems), *(event.row for event in replay.burials.values())]
     lines = [row + "\n" for row in dict.fromkeys([*kept, *replay.resets[-KEPT_RESETS:]])]
+    until = max((event.fields.get("until", event.fields["at"]) for event in events), key=str, default="")
     for target, decay in sorted(replay.weights.items()):
-        since, until = replay.spans[target]
-        lines.append(line(since, "weight", target, until=until, weight=decay.weight, count=decay.steps))
+        lines.append(line(replay.since[target], "weight", target, until=until, weight=decay.weight, count=decay.steps))
     return "".join(lines)

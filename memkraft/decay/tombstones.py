@@ -4,11 +4,10 @@ from itertools import count
 
 from memkraft import decay, facts, memories
 from memkraft.core import Transaction, Workspace, resolve
-from memkraft.core.gate import Gate, read
+from memkraft.core.gate import read
 from memkraft.core.resolve import Target
 from memkraft.decay.format import Decay
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
-from memkraft.index.rows import Row
 from memkraft.markdown import names
 from memkraft.results import DecayEntry, MemoryDetail
 from memkraft.text import times
@@ -36,9 +35,6 @@ def bury(tx: Transaction, paths: list[str]) -> tuple[list[str], str]:
 
 def tombstone(tx: Transaction, memory_id: object, what: str = "memory_id") -> DecayEntry:
     """Archive a file, or all parts of a conversation. A fact's id retracts that fact and leaves its entity alone."""
-    if part := _buried_part(tx, resolve.caller_name(tx.space, memory_id, what)):
-        when = tx.space.decay.tombstoned.get(names.unarchived(part.path), times.stamp(part.modified))
-        return decay.weights.entry(tx.space, Target(part), Decay(0.0), tx.space.access.uses(), when)
     target = tx.locate(memory_id, what)
     if target.fact:
         when = _retract_fact(tx, target)
@@ -47,18 +43,6 @@ def tombstone(tx: Transaction, memory_id: object, what: str = "memory_id") -> De
         places, when = bury(tx, paths)
         target = Target(target.row._replace(path=places[paths.index(target.row.path)]))
     return decay.weights.entry(tx.space, target, Decay(0.0), tx.space.access.uses(), when)
-
-
-def _buried_part(tx: Transaction, name: str) -> Row | None:
-    """A caller may retract a conversation's files one by one, and the first takes the others along."""
-
-    def query(gate: Gate) -> Row | None:
-        row = None if gate.row(name) else gate.row(names.archived(name))
-        return row if row and len(resolve.parts(gate, row)) > 1 else None
-
-    if row := read(tx.space, query):
-        tx.rights.check_write(row.scope, quoted(name))
-    return row
 
 
 def _retract_fact(tx: Transaction, target: Target) -> str:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from memkraft import limits
 from memkraft.control import pauses
-from memkraft.core import Guard, Transaction, Workspace, forgotten, scope_map, transaction
+from memkraft.core import Guard, Transaction, Workspace, forgotten, transaction
 from memkraft.errors import InvalidInputError, quoted, warn
 from memkraft.git import repository
 from memkraft.git.repository import SYNCING, TRAILER, Repository
@@ -50,7 +50,7 @@ class Capture:
 
     def __init__(self, space: Workspace, repo: str, scope: str, tags: list[str]) -> None:
         self._space, self._git, self._tags = space, repository.find(os.path.abspath(repo)), tags
-        self._scope = scope_map.followed(space, common.scope_of(Guard(space), scope))
+        self._scope = common.scope_of(Guard(space), scope)
         self._memory = self._git.prefix_of(space.store.root)
         if self._memory is None:
             self._memory = self._git.main_worktree().prefix_of(space.store.root)

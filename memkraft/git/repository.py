@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -114,10 +115,9 @@ def changed_files(git: Repository, prefix: str) -> list[str]:
     """The files that git itself would add, less the tombstones and the history of those that it is to ignore."""
     status = git.paths("status", "--porcelain", "--no-renames", "--untracked-files=all", "--", literal(prefix))
     new = [entry[3 + len(prefix) :] for entry in status if entry[0] == "?"]
-    origins = {path: prefix + origin for path in new if (origin := names.origin(path)) not in (path, names.DECAY)}
-    rules = _rules(git, list(origins.values())) if origins else {}
-    kept_here = {path for path, origin in origins.items() if origin in rules and _is_deliberate(*rules[origin], prefix)}
-    kept_here.update(filter(_is_private, new))
+    origins = {path: origin for path in new if (origin := names.origin(path)) not in (path, names.DECAY)}
+    deliberate = _ignored(git, prefix, origins.values())
+    kept_here = {path for path in new if _is_private(path) or deliberate.get(origins.get(path, ""))}
     return [entry[3:] for entry in status if entry[3 + len(prefix) :] not in kept_here]
 
 
@@ -131,23 +131,23 @@ def keeps_here(root: str, paths: list[str]) -> bool:
         return True
     with suppress(MemKraftError):  # no repository, or no git
         git = find(root)
-        prefix = git.prefix_of(root) or ""
-        return any(_is_deliberate(*rule, prefix) for rule in _rules(git, [prefix + path for path in paths]).values())
+        return any(_ignored(git, git.prefix_of(root) or "", paths).values())
     return False
 
 
-def _rules(git: Repository, paths: list[str]) -> dict[str, tuple[str, str]]:
-    """The file and the pattern by which each path is ignored. Tracked paths never are."""
-    asked = "".join(f"./{path}\0" for path in paths)
-    fields = os.fsdecode(git.attempt("check-ignore", "-z", "--verbose", "--stdin", stdin=asked).stdout).split("\0")
-    rows = zip(*[iter(fields)] * 4, strict=False)
-    return {path[2:]: (source, pattern) for source, _, pattern, path in rows if not pattern.startswith("!")}
+def _ignored(git: Repository, prefix: str, paths: Iterable[str]) -> dict[str, bool]:
+    """For each of the memory's paths that git ignores, whether that is deliberate. Tracked paths are never ignored.
 
-
-def _is_deliberate(source: str, pattern: str, prefix: str) -> bool:
-    """`build/` was meant for something else. `/memories/diary/`, or a rule kept in a subfolder, means these files."""
-    in_subfolder = not os.path.isabs(source) and re.fullmatch(re.escape(prefix) + r".+/\.gitignore", source)
-    return bool(in_subfolder) or "/" in pattern.removeprefix("**/").rstrip("/*")
+    `build/` was meant for something else. `/memories/diary/`, or a rule kept in a subfolder, means these files.
+    """
+    asked = "".join(f"./{prefix}{path}\0" for path in paths)
+    answer = git.attempt("check-ignore", "-z", "--verbose", "--stdin", stdin=asked).stdout if asked else b""
+    found = {}
+    for source, _, pattern, path in zip(*[iter(os.fsdecode(answer).split("\0"))] * 4, strict=False):
+        in_subfolder = not os.path.isabs(source) and re.fullmatch(re.escape(prefix) + r".+/\.gitignore", source)
+        if not pattern.startswith("!"):
+            found[path[2 + len(prefix) :]] = bool(in_subfolder) or "/" in pattern.removeprefix("**/").rstrip("/*")
+    return found
 
 
 def ignored_by_accident(git: Repository, prefix: str) -> tuple[list[str], list[str]]:
@@ -155,18 +155,11 @@ def ignored_by_accident(git: Repository, prefix: str) -> tuple[list[str], list[s
     paths = [path.removeprefix(prefix) for path in ignored_files(git, prefix)]
     own = [prefix + path for path in paths if _SETTING_FILES.fullmatch(names.origin(path))]
     origins = {path: names.origin(path) for path in paths if path.lower().endswith(".md") and not _is_private(path)}
-    rules = _rules(git, [prefix + origin for origin in origins.values()]) if origins else {}
-    notes = []
-    for path, origin in origins.items():
-        # A tombstone, or a log's past, travels if its file would.
-        rule = rules.get(prefix + origin)
-        if rule and _is_deliberate(*rule, prefix):
-            continue
-        if not rule or _RECORDS.fullmatch(origin):
-            own.append(prefix + path)
-        elif path == origin:
-            notes.append(path)
-    return own, notes
+    deliberate = _ignored(git, prefix, origins.values())
+    # A tombstone, or a log's past, travels if its file would.
+    unmeant = {path: origin for path, origin in origins.items() if not deliberate.get(origin)}
+    own += [prefix + path for path, origin in unmeant.items() if origin not in deliberate or _RECORDS.fullmatch(origin)]
+    return own, [path for path in unmeant if path in deliberate and not _RECORDS.fullmatch(path)]
 
 
 def stage(git: Repository, paths: list[str]) -> None:

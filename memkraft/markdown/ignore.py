@@ -30,8 +30,8 @@ _TEMPLATE_FOLDER = re.compile(r"(?i)(?:^|/)[\W\d_]*+templates?/")
 def copied_from(path: str) -> str | None:
     """The file of which a sync service's conflict copy is a copy; None for any other file."""
     start = path.rfind("/") + 1
-    mark = re.search(_CONFLICT_COPY, path[start:]) if "onflict" in path else None
-    return path[: start + mark.start()].rstrip() + path[path.rfind(".") :] if mark else None
+    suffix = re.search(_CONFLICT_COPY, path[start:]) if "onflict" in path else None
+    return path[: start + suffix.start()].rstrip() + path[path.rfind(".") :] if suffix else None
 
 
 def is_conflict_copy(path: str) -> bool:

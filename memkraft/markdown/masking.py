@@ -30,7 +30,7 @@ def prose(text: str) -> str:
 
 
 def blocks(body: str) -> str:
-    """Where entries count. A value may hold any mark, so only one at the start of a line opens a block."""
+    """Where entries count. A value may hold any sign, so only one at the start of a line opens a block."""
     return _enclosed(_code_blocks(body), _AT_LINE_START)
 
 
@@ -41,17 +41,17 @@ def _closer(opener: str) -> str:
 
 
 def _enclosed(text: str, openers: re.Pattern[str]) -> str:
-    """A mark that is never closed hides nothing."""
+    """An opener that is never closed hides nothing."""
     parts, done, unclosed = [], 0, set()
     for opened in openers.finditer(text):
-        mark = opened[0].strip().lower()
-        if opened.start() < done or mark in unclosed:
+        opener = opened[0].strip().lower()
+        if opened.start() < done or opener in unclosed:
             continue
-        if closed := re.compile(re.escape(_closer(mark)), re.IGNORECASE).search(text, opened.end()):
+        if closed := re.compile(re.escape(_closer(opener)), re.IGNORECASE).search(text, opened.end()):
             parts += [text[done : opened.start()], blank(text[opened.start() : closed.end()])]
             done = closed.end()
         else:
-            unclosed.add(mark)
+            unclosed.add(opener)
     return "".join(parts) + text[done:]
 
 

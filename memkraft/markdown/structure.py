@@ -25,8 +25,8 @@ def fenced(lines: list[str]) -> Iterator[bool]:
         if quoted and not line.lstrip().startswith(">"):  # a fence ends with the quotation that holds it
             fence = ""
         if fence:
-            mark = line.strip(" \t>\r")
-            if mark.startswith(fence) and not mark.strip(fence[0]):
+            bare = line.strip(" \t>\r")
+            if bare.startswith(fence) and not bare.strip(fence[0]):
                 fence = ""
             yield True
         else:

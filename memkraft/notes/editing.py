@@ -96,9 +96,7 @@ def replace(tx: Transaction, name: object, old: object, new: object) -> Written:
     if not (wanted := limits.text("old", old, limits.NOTE_CHARS, blank=True)):
         raise limits.refusal("old", "is empty; give the exact text to replace, or append instead.")
     raw = document.raw
-    # A caller that has read the note has seen plain line ends, whatever the file uses.
-    pattern = "(?:\r\n|\r|\n)".join(map(re.escape, wanted.replace("\r\n", "\n").split("\n")))
-    start, end = _only_stretch(document, wanted, pattern if "\r" in raw else None, row.path)
+    start, end = _only_stretch(document, wanted, row.path)
     before = raw[max(start - _SECRET_CHARS, 0) : start]
     text = document.native(tx.guard.stretch("new", before, raw[start:end], raw[end : end + _SECRET_CHARS], new))
     edited = document.with_raw(raw[:start] + text + raw[end:])
@@ -109,8 +107,9 @@ def replace(tx: Transaction, name: object, old: object, new: object) -> Written:
     return _store(tx, row, document, edited)
 
 
-def _only_stretch(document: Document, wanted: str, pattern: str | None, path: str) -> tuple[int, int]:
-    raw, finder = document.raw, re.compile(pattern or re.escape(wanted))
+def _only_stretch(document: Document, wanted: str, path: str) -> tuple[int, int]:
+    # A caller that has read the note has seen plain line ends, whatever the file uses.
+    raw, finder = document.raw, re.compile("(?:\r\n|\r|\n)".join(map(re.escape, re.split("\r?\n", wanted))))
     if not (first := finder.search(raw)):
         loosely = names.fold(wanted) in names.fold(raw)
         hint = "it differs in spaces or capitals" if loosely else "it may have changed"

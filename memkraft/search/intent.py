@@ -29,13 +29,6 @@ _KINDS = {
     }.items()
     for term in tokens.content_terms(words)
 }
-# Phrases whose words would each be a topic elsewhere.
-_PHRASES = {
-    "": r"\b(?:in|on|of|for) (?:this|the|our) (?:project|repo)\b|^resume (?=(?:the |our )?(?:last|previous) )",
-    "last session": r"\b(?:last|previous) (?:session|conversation) (?:summary|context|recap)\b",
-    "what is new": r"^(?:current|project|current project) status\W*$|^(?:how far|where) did we (?:get|end)\W*$",
-    "left": r"\bneeds? (?:doing|to be done)\b|\bha(?:ve|s)n['’]?t (?:we |been )?(?:done|finished)\b",
-}
 # Korean, Chinese and Japanese have no spaces to go by, so these are the starts of words, with English for each.
 _UNSPACED = {
     "recent": "최근|요즘|지난번|저번|마지막|어디까지|最近|上次|前回",
@@ -62,8 +55,6 @@ def _plainly(text: str, scopes: Iterable[str]) -> str:
     """A phrase such as "in shop" names no topic, where that is the project being searched."""
     for scope in (scope for scope in scopes if scope in text):
         text = re.sub(rf"(?:^|\b(?:in|on|for) ){re.escape(scope)}(?![\w-])", " ", text).strip()
-    for plain, phrase in _PHRASES.items():
-        text = re.sub(phrase, plain, text)
     return text if text.isascii() else _in_english(text)
 
 

@@ -35,17 +35,13 @@ class Values:
         for value in (found.strip(" \t\"'`.") for found in inside.splitlines() + codes):
             if len(value) > 2 and value not in COMMON and any(map(str.isalnum, value)):
                 is_distinct = len(value) >= _DISTINCT_CHARS and not value.isalpha()
-                self._patterns[value] = ("{}" if is_distinct else "(?<![a-z0-9]){}(?![a-z0-9])").format(
-                    re.escape(value)
-                )
+                pattern = re.escape(value)
+                self._patterns[value] = pattern if is_distinct else f"(?<![a-z0-9]){pattern}(?![a-z0-9])"
         return bool(inside)
 
     def hidden(self, text: str) -> str:
-        """`text` with a mark in place of each value."""
+        """`text` with a placeholder for each value."""
         lowered = text.lower() if self._patterns else ""
         present = sorted((value for value in self._patterns if value in lowered), key=len, reverse=True)
-        return (
-            re.sub("(?i)" + "|".join(map(self._patterns.__getitem__, present)), "[REDACTED:private]", text)
-            if present
-            else text
-        )
+        pattern = "|".join(self._patterns[value] for value in present)
+        return re.sub(pattern, "[REDACTED:private]", text, flags=re.IGNORECASE) if present else text

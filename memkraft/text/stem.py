@@ -35,6 +35,7 @@ _DERIVED = (
     ("ly", "", 5), ("er", "", 5), ("al", "", 6), ("ate", "", 5), ("at", "", 5), ("ent", "", 5), ("iz", "", 4),
 )  # fmt: skip
 _BY_END = {rule[0][-2:]: [other for other in _DERIVED if other[0][-2:] == rule[0][-2:]] for rule in _DERIVED}
+# One syllable ending consonant-vowel-consonant, where a final e tells `hope` from `hop`.
 _SHORT = re.compile(r"[^aeiou]*[aeiou][^aeiouwxys]")
 _RUSSIAN = (
     r"(.{3,}?)(?:иями|ями|ами|иях|иям|ого|его|ому|ему|ыми|ими|ией|ешь|ишь|ете|ите|[аяие]ть|[аяие]л[аио]?|"
@@ -52,14 +53,9 @@ def english(word: str) -> str:
             if word.endswith(ending) and len(word) - len(ending) >= least:
                 word = word[: -len(ending)] + replacement
                 break
-    if (len(word) > 3 and word[-1] == "e" and not _short(word[:-1])) or (len(word) > 5 and word[-2:] == "ll"):
+    if (len(word) > 3 and word[-1] == "e" and not _SHORT.fullmatch(word[:-1])) or (len(word) > 5 and word[-2:] == "ll"):
         word = word[:-1]
     return word[:-1] + "i" if word[-1] == "y" and word[-2] not in "aeiou" and len(word) > 3 else word
-
-
-def _short(stem: str) -> bool:
-    """One syllable ending consonant-vowel-consonant, where a final e tells `hope` from `hop`."""
-    return bool(_SHORT.fullmatch(stem))
 
 
 def _uninflected(word: str) -> str:
@@ -74,7 +70,7 @@ def _uninflected(word: str) -> str:
         return word
     if len(stem) > 3 and stem[-1] == stem[-2] and stem[-1] not in "lszfeo":
         return stem[:-1]
-    return stem + "e" if _short(stem) or stem.endswith(("iv", "is", "enc", "anc", "bl")) else stem
+    return stem + "e" if _SHORT.fullmatch(stem) or stem.endswith(("iv", "is", "enc", "anc", "bl")) else stem
 
 
 def cyrillic(word: str) -> str:

@@ -146,15 +146,13 @@ def capture(
     files = _files([path for client in CLIENTS.values() for path in client.history()] if paths is None else paths)
     with ExitStack() as batch:
         history = _History(space, dry_run, batch)
-        for number, path in enumerate(files, 1):
+        for path in common.counted(files, space, "read", _PROGRESS_EVERY):
             try:
                 picked = _going_on_after(path, first.start) if first else None
                 if picked is None or picked:
                     history.take(Job(path, own_scope, share), picked)
             except (InvalidInputError, DamagedFileError, PermissionError, FileNotFoundError) as error:
                 history.done["skipped"].append({"source": path, "reason": str(error)})
-            if len(files) >= _PROGRESS_EVERY and (number % _PROGRESS_EVERY == 0 or number == len(files)):
-                space.progress("read", number, len(files))
         history.commit()
     space.query(lambda snapshot: None)  # index the last batch now, or the next hook would have to
     folders = {scope: sorted(folders) for scope, folders in history.reader.folders.items()}

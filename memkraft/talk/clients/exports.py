@@ -11,8 +11,8 @@ from memkraft.talk.clients.turns import Turns
 
 _HIDDEN = "is_visually_hidden_from_conversation"
 _ROOT = "00000000-0000-4000-8000-000000000000"  # the parent of a first message in Claude.ai
-# ChatGPT's marks within a text: one with a kind and fields, a citation of an earlier form, or a lone sign.
-_MARK = "\ue200([^\ue200\ue201]*)\ue201|【[\\d:]+†[^【】]*】|[\ue200-\ue206]"
+# What ChatGPT sets into a text: an inset with a kind and fields, a citation of an earlier form, or a lone sign.
+_INSET = "\ue200([^\ue200\ue201]*)\ue201|【[\\d:]+†[^【】]*】|[\ue200-\ue206]"
 
 
 def slimmed(fields: Json) -> Json:
@@ -50,13 +50,13 @@ def _chatgpt_message(message: Json, talk: Turns) -> bool:
     if role in ("user", "assistant") and is_text and not is_hidden and message.get("recipient") in ("all", None):
         say = talk.user if role == "user" else talk.agent
         text = messages.text_of([part for part in content.get("parts") or () if _is_said(part)])
-        say(re.sub(_MARK, _shown_for, text))
+        say(re.sub(_INSET, _shown_for, text))
     return role in ("user", "assistant", "system", "tool")
 
 
-def _shown_for(mark: re.Match[str]) -> str:
-    """The words that ChatGPT shows in a mark's place: a thing's name or a link's title, and none for a citation."""
-    kind, *fields = (mark[1] or "").split("\ue202")
+def _shown_for(inset: re.Match[str]) -> str:
+    """The words that ChatGPT shows in an inset's place: a thing's name or a link's title, and none for a citation."""
+    kind, *fields = (inset[1] or "").split("\ue202")
     with suppress(ValueError, LookupError, TypeError):
         if kind.endswith("entity"):
             return str(json.loads(fields[0])[1])

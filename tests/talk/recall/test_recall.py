@@ -212,8 +212,7 @@ def unfinished(tmp_path_factory):
     "query",
     [
         *("Where did we stop?", "where were we", "continue where we left off", "what did we do last session"),
-        *("where did we stop in shop?", "last session summary", "resume the last session", "project status"),
-        *("how far did we get?", "where did we end?", "어디까지 했지?"),
+        *("where did we stop in shop?", "어디까지 했지?"),
     ],
 )
 def test_where_we_stopped_is_the_end_of_the_last_conversations(unfinished, query):
@@ -221,17 +220,7 @@ def test_where_we_stopped_is_the_end_of_the_last_conversations(unfinished, query
     assert reply.index("the new one stuck") < reply.index("The hinge is quiet") < reply.index("The door is green")
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "What is left?",
-        "open to-dos",
-        "next steps",
-        "shop open todos",
-        "what haven't we done yet?",
-        "what else needs doing?",
-    ],
-)
+@pytest.mark.parametrize("query", ["What is left?", "open to-dos", "next steps", "shop open todos"])
 def test_what_is_left_is_the_open_to_dos_and_the_last_two_endings(unfinished, query):
     reply = recall(unfinished, query)
     assert "still to do: Email the customer" in reply
