@@ -83,6 +83,10 @@ def private_home(homes, monkeypatch):
         "GIT_CONFIG_GLOBAL",
         "GEMINI_CLI_HOME",
         "OPENCODE_DB",
+        "HERMES_HOME",
+        "OPENCLAW_HOME",
+        "OPENCLAW_STATE_DIR",
+        "OPENCLAW_CONFIG_PATH",
     ):
         monkeypatch.delenv(name, raising=False)
     for name in ("URL", "MODEL", "KEY", "QUERY_PREFIX", "PASSAGE_PREFIX"):

@@ -14,7 +14,7 @@ from memkraft.core.mixin import Base
 from memkraft.talk.clients.known import CLIENTS
 
 # Top first. A module may import those of its own group and of the groups after it.
-ADAPTERS = ["__main__", "cli", "connect", "integrations", "gateway", "mcp", "view", "tools"]
+ADAPTERS = ["__main__", "cli", "connect", "hosts", "integrations", "gateway", "mcp", "view", "tools"]
 FEATURES = [
     *(
         "talk.hooks",
@@ -113,7 +113,8 @@ def layer(module):
 def test_only_the_standard_library_is_imported():
     for module, tree in SOURCES.items():
         for package in {name.split(".")[0] for name, _ in imported(tree)} - {"memkraft"}:
-            assert package in sys.stdlib_module_names or layer(module) == "integrations", (module, package)
+            is_guest = layer(module) == "integrations" or module == "hosts.hermes_plugin"
+            assert package in sys.stdlib_module_names or is_guest, (module, package)
             assert not (layer(module) in ("text", "markdown", "formats") and package in IO), (module, package)
 
 

@@ -2,15 +2,18 @@
 
 import argparse
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from memkraft import limits
+from memkraft.cli import hosts
 from memkraft.cli.hook import add_gateway
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.cli.mcp import add_rights, rights_of
 from memkraft.connect import edits, files, registered
 from memkraft.connect.files import Change
+from memkraft.connect.hosts import HOSTS
 from memkraft.connect.targets import Gateway, Program, address, serves_hooks
 from memkraft.core.rights import ALL
 from memkraft.errors import ExternalCommandError, InvalidInputError
@@ -39,7 +42,7 @@ def register(commands: Commands) -> None:
     examples = ("claude-code --capture", "codex --project --write-scope billing --dry-run", "claude-code --remove")
     parser = commands.add("setup", _setup, "connect Claude Code, Codex, Gemini CLI or another client", *examples)
     add = parser.add_argument
-    add("client", choices=[client.name for client in CLIENTS.values() if client.user_files])
+    add("client", choices=[client.name for client in CLIENTS.values() if client.user_files] + list(HOSTS))
     add("--project", action="store_true", help="use the current folder's settings, not the user's")
     add("--capture", action="store_true", help="also keep each conversation, turn by turn, out of git")
     add("--share", action="store_true", help="with --capture: let git have the conversations")
@@ -169,6 +172,8 @@ def _changes(call: Call, target: Program | Gateway | None) -> list[Change]:
 
 def _setup(call: Call) -> Shown:
     args = call.args
+    if args.client in HOSTS:
+        return _outcome(args, *hosts.set_up(call))
     former = next(registered.in_file(CLIENTS[args.client], _files(args).servers), None)
     if not (call.names_folder or args.remove or args.url):
         call.dir = registered.for_setup(former, os.getcwd() if args.project else None)
@@ -181,22 +186,27 @@ def _setup(call: Call) -> Shown:
             make_folders(str(call.memory.base_dir))
         if stops_capture and isinstance(former, str):
             capture.jobs.stop_watching(workspace(MemKraft(former)))
-    lines = [_described(change, args.dry_run) for change in changes]
-    if target and not args.dry_run:
-        lines.append(_check(call, target))
+    checked = [_check(call, target)] if target and not args.dry_run else []
     notes = _notes(call) if target else []
     if stops_capture:
         state = "would no longer be" if args.dry_run else "are no longer"
         notes.append(f"Conversations {state} captured. To go on capturing, run setup again with --capture.")
-    data: dict[str, Any] = {
+    return _outcome(args, changes, notes, checked, target.entry(CLIENTS[args.client]) if target else None)
+
+
+def _outcome(
+    args: argparse.Namespace, changes: list[Change], notes: list[str], checked: Sequence[str] = (), server: Any = None
+) -> Shown:
+    data = {
         "client": args.client,
         "dry_run": args.dry_run,
-        "server": target.entry(CLIENTS[args.client]) if target else None,
+        "server": server,
         "changes": [{"what": change.what, "file": str(change.path), "action": change.action} for change in changes],
-        "checked": bool(target) and not args.dry_run,
+        "checked": bool(checked),
         "notes": notes,
     }
-    return Shown(data, printable("\n".join(lines + notes)))
+    lines = [_described(change, args.dry_run) for change in changes]
+    return Shown(data, printable("\n".join([*lines, *checked, *notes])))
 
 
 def _described(change: Change, dry_run: bool) -> str:

@@ -1,9 +1,11 @@
 """doctor, reflect and ask."""
 
+from typing import cast
+
 from memkraft.cli import display, search
 from memkraft.cli.kit import Call, Commands
-from memkraft.connect.registered import dead_registrations
-from memkraft.results import Answer, Checkup, Finding, Proposal, Reflection
+from memkraft.connect import registered
+from memkraft.results import Answer, Checkup, Finding, Json, Proposal, Reflection
 from memkraft.text import render
 
 
@@ -17,12 +19,18 @@ def _checkup(call: Call, checkup: Checkup) -> str:
     # The library knows nothing of the clients on this machine.
     found += [
         {"file": path, "line": line, "severity": "error", "code": "registration", "message": text, "fixable": False}
-        for path, line, text in dead_registrations()
+        for path, line, text in registered.dead_registrations()
     ]
     errors = checkup["errors"] = sum(item["severity"] == "error" for item in found)
     call.status = 1 if errors else 0
     summary = f"{display.count(errors, 'error')}, {display.count(len(found) - errors, 'warning')}."
     lines = [f"fixed {display.line(item['file'])}:{item['line']} ({item['code']})" for item in fixed]
+    connected = [
+        {"name": name, "memory": place if isinstance(place, str) else place.url}
+        for place, name in registered.connected()
+    ]
+    cast(Json, checkup)["connected"] = connected
+    lines += [display.line(f"Connected: {one['name']}, to {one['memory']}") for one in connected]
     return "\n".join([*lines, *map(_finding, found), summary if found else display.nothing(call, "No problems found.")])
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memkraft.connect import edits, files
+from memkraft.connect import edits, files, hosts
 from memkraft.connect.targets import Gateway
 from memkraft.errors import InvalidInputError, MemKraftError
 from memkraft.talk.clients.known import CLIENTS
@@ -78,7 +78,7 @@ def dead_registrations() -> list[tuple[str, int, str]]:
                 remedy = f"run `memkraft setup {client.name}{flag}` again, or with --remove"
                 message = f"{client.name} starts MemKraft from {gone}, which has gone; {remedy}"
                 found[where.servers] = (where.servers, above.count("\n") + 1, message)
-    return list(found.values())
+    return [*found.values(), *(fault for name in of_hosts() for fault in hosts.faults(name))]
 
 
 def _gone(entries: list[dict[str, Any]]) -> Iterator[str]:
@@ -129,20 +129,31 @@ def _of_user(client: Client, projects: list[str]) -> list[Place]:
     return [_real(HOME_FOLDER)] if is_on else []
 
 
-def in_use(project: str | None) -> dict[Place, str]:
+def of_clients(project: str | None) -> list[tuple[Place, str]]:
     """The memories of the user's clients, and of those in `project`, each with whose it is."""
-    found: dict[Place, str] = {}
+    found: list[tuple[Place, str]] = []
     folders = _folders_above(project) if project else []
     for client in CLIENTS.values():
-        found |= dict.fromkeys(_of_user(client, folders), client.name)
+        found += [(place, client.name) for place in _of_user(client, folders)]
         for path in [client.project_files(folder).servers for folder in folders if client.project_files]:
-            found |= dict.fromkeys(in_file(client, path), path)
+            found += [(place, path) for place in in_file(client, path)]
     return found
+
+
+def of_hosts() -> dict[str, str]:
+    """The memory of each chat host that is connected."""
+    own = {name: _settings(str(host.plugin() / hosts.OWN_SETTINGS)) for name, host in hosts.HOSTS.items()}
+    return {name: _real(settings["dir"]) for name, settings in own.items() if "dir" in settings}
+
+
+def connected() -> list[tuple[Place, str]]:
+    """Each memory that a client or a chat host uses here, with whose it is."""
+    return [*of_clients(os.getcwd()), *((folder, name) for name, folder in of_hosts().items())]
 
 
 def for_command() -> Place | None:
     """The memory that a command means when it names none. None stands for ./memory."""
-    found = in_use(os.getcwd())
+    found = dict(connected())
     if not found and _is_memory(_real(HOME_FOLDER)):
         found[_real(HOME_FOLDER)] = "the default"
     if found and _is_memory("memory"):
@@ -154,7 +165,7 @@ def for_setup(own: Place | None, project: str | None) -> str:
     """The folder that a client is given when none is named: its `own` so far, the other clients', or one at home."""
     if isinstance(own, str):
         return own
-    others = _the_one({place: whose for place, whose in in_use(project).items() if isinstance(place, str)})
+    others = _the_one({place: whose for place, whose in of_clients(project) if isinstance(place, str)})
     return str(others or os.path.expanduser(HOME_FOLDER))
 
 

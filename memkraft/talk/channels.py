@@ -32,6 +32,11 @@ def _key(channel: str, message_id: str) -> str:
     return names.digest(repr((CHAT, channel, message_id)), episode.ID_KEY_CHARS)
 
 
+def turn_id(channel: str, message_id: str) -> str:
+    """The id by which a recorded message is cited."""
+    return episode.turn_id(Turn(_key(channel, message_id), "", "", "", (), 0, timed=False))
+
+
 def _holder(tx: Transaction, channel: str, message_id: str) -> str | None:
     """The file that has the message with this id already; "" if that was forgotten."""
     keys = [_key(name, message_id) for name in (channel, *scope_map.former_names(tx.space, channel))]

@@ -100,9 +100,18 @@ class Shown:
         return re.split(_COMPACTED, self._read_from(self._state.get("emptied_at", 0)))[-1]
 
 
+def in_chat(space: Workspace, channel: str | None, conversation: str, agent: str) -> Shown:
+    """What an agent has in one conversation of a channel: the lines that it was given, and whole turns by their id."""
+    return Shown(space, repr((channel, conversation)), subagent=agent)
+
+
 def inject_once(space: Workspace, wanted: "agents.wanted.Wanted", conversation: str) -> str:
     """A block without what the same agent was given in this conversation before."""
-    shown = Shown(space, repr((wanted.channel or space.rights.home, conversation)), subagent=wanted.agent or "")
-    block = agents.prompt.inject(space, wanted._replace(is_known=shown.gave))
+    shown = in_chat(space, wanted.channel or space.rights.home, conversation, wanted.agent or "")
+
+    def is_known(key: str) -> bool:
+        return shown.gave(key) or shown.gave(key.partition(" ")[0])  # a line's key starts with its turn's id
+
+    block = agents.prompt.inject(space, wanted._replace(is_known=is_known))
     shown.add([key for bullet in block.bullets for key in bullet.parts or [bullet.key]])
     return block.text
