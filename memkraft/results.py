@@ -297,6 +297,8 @@ class Status(TypedDict):
     index_bytes: int
     problems: dict[str, int]
     paused: list[str]  # scopes, or "*"
+    unread: int  # conversations with turns that `learn` has not read
+    learn_failure: str | None  # of its last run
 
 
 class Skipped(TypedDict):
@@ -425,10 +427,12 @@ class Dropped(TypedDict):
 
 
 class Learned(TypedDict):
-    episode_id: str
+    episode_id: str | None  # if one was named
     saved: list[Saved]
+    facts: list[Fact]  # that were added, ended or retracted
     dropped: list[Dropped]
     model_calls: int
+    sent_tokens: int  # estimated
 
 
 class Embedded(TypedDict):

@@ -18,11 +18,11 @@ ADAPTERS = ["__main__", "cli", "connect", "hosts", "integrations", "gateway", "m
 FEATURES = [
     *(
         "talk.hooks",
+        "talk.learning",
         "git",
         "transfer",
         "talk.capture",
         "transfer.common",
-        "talk.learn",
         "upkeep",
         "control",
         "agents",
@@ -32,6 +32,9 @@ FEATURES = [
         "tiers",
         "notes.editing",
         "decay",
+        "talk.learning.sources",
+        "talk.learning.pieces",
+        "talk.learning.journal",
         "notes.rename",
         "memories.review",
         "memories.describe",

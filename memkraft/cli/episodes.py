@@ -1,11 +1,14 @@
 """`episode` and `learn`."""
 
-from memkraft import talk
+from memkraft import upkeep
+from memkraft.facts.brief import period
 from memkraft.cli import arguments, display, memories
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.results import AddedEpisode, EpisodeSummary, Learned
-from memkraft.talk import capture
+from memkraft.talk import capture, learning
+
+_BACKGROUND_SECONDS = 600
 
 
 def _added(_: Call, added: AddedEpisode) -> str:
@@ -34,24 +37,25 @@ def _listed(call: Call, found: list[EpisodeSummary]) -> str:
     return text if further == found else f"{text}\nThese are the newest {len(found):,}; raise --limit for more."
 
 
-def _learned(call: Call, done: list[Learned]) -> str:
-    lines = [f"Saved {saved['id']} (tentative) in {saved['file']}" for one in done for saved in one["saved"]]
-    closing = f"To confirm or retract them: {display.command(call, 'review')}" if lines else "Nothing new."
-    lines += [f"Dropped {item['text']!r}: {item['reason']}" for one in done for item in one["dropped"]]
-    return "\n".join(map(line, [*lines, closing]))
 
 
-def _learn(call: Call) -> Shown:
-    asked = {"llm": call.args.llm, "scope": call.args.scope, "timeout": call.args.timeout}
-    if not call.args.new:
-        one = call.memory.learn(call.args.episode_id, **asked)
-        return Shown(one, _learned(call, [one]))
-    done = []
-    waiting = talk.learn.unread(call.space, call.args.scope)
-    for number, (file, name) in enumerate(waiting, 1):
-        say(f"reading {name} ({number:,} of {len(waiting):,})")
-        done.append(call.memory.learn(file, **asked))
-    return Shown(done, _learned(call, done))
+def _learn(call: Call) -> Shown | None:
+    args = call.args
+    if args.after is not None:
+        model = upkeep.model.checked(args.llm, _BACKGROUND_SECONDS)
+        learning.background.run_if_due(call.space, model, args.scope, args.after, _BACKGROUND_SECONDS)
+        return None
+    done = call.memory.learn(args.episode_id, llm=args.llm, scope=args.scope, timeout=args.timeout, dry_run=args.dry_run)
+    lines = [f"Saved {saved['id']} ({saved['status']}) in {saved['file']}" for saved in done["saved"]]
+    for fact in done["facts"]:
+        when = period(fact) or ("" if fact["current"] else "(no longer)")
+        lines.append(f"{fact['entity']}, {fact['key']}: {fact['value']} {when}")
+    lines += [f"Dropped {item['text']!r}: {item['reason']}" for item in done["dropped"]]
+    sent = f"about {done['sent_tokens']:,} tokens in {count(done['model_calls'], 'call')}."
+    lines.append(f"Would send {sent}" if args.dry_run else f"Sent {sent}" if done["model_calls"] else "Nothing new.")
+    if any(saved["status"] == "tentative" for saved in done["saved"]):
+        lines.append(f"To confirm or retract what is tentative: {display.command(call, 'review')}")
+    return Shown([done] if args.new else done, "\n".join(map(line, lines)))
 
 
 def register(commands: Commands) -> None:
@@ -64,12 +68,14 @@ def register(commands: Commands) -> None:
     group.method("list", _listed, "list conversations, newest first", "--since 2026-03-01")
     read = group.add("read", _read, "print a conversation", "call-7")
     read.add_argument("episode_id", metavar="EPISODE", help="the conversation's id")
-    examples = ("call-7 --llm claude-code", "--new --scope shop --llm claude-code")
-    learn = commands.add("learn", _learn, "have your model propose memories from a conversation", *examples)
-    which = learn.add_mutually_exclusive_group(required=True)
-    which.add_argument("episode_id", nargs="?", metavar="EPISODE", help="the conversation's id")
-    which.add_argument("--new", action="store_true", help="every conversation with turns that it has not read")
-    for parser in (read, learn):
-        parser.add_argument("--scope", help="needed only if several scopes have an episode of that id")
-    learn.add_argument("--llm", required=True, metavar="MODEL", help=arguments.MODELS)
+    read.add_argument("--scope", help="needed only if several scopes have an episode of that id")
+    examples = ("--llm claude-code", "--scope shop --dry-run")
+    learn = commands.add("learn", _learn, "have your model turn talk into facts and memories", *examples)
+    which = learn.add_mutually_exclusive_group()
+    which.add_argument("episode_id", nargs="?", metavar="EPISODE", help="one conversation")
+    which.add_argument("--new", action="store_true", help="all unread talk, which is the default")
+    which.add_argument("--after", metavar="EPISODE", help="as a hook does: a scope's finished talk, within a daily limit")
+    learn.add_argument("--scope", help="only this scope's talk")
+    learn.add_argument("--dry-run", action="store_true", help="say how much would be sent, and send nothing")
+    learn.add_argument("--llm", metavar="MODEL", help=arguments.MODELS)
     learn.add_argument("--timeout", default=120, **arguments.number("seconds for each call (default: 120)", float))

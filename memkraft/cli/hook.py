@@ -31,6 +31,7 @@ def register(commands: Commands) -> None:
     add("--read-scope", action="append", default=[], metavar="S", help="show only this scope (repeatable)")
     add("--write-scope", action="append", default=[], metavar="S", help="capture only this scope (repeatable)")
     add("--capture", action="store_true", help="with session-start and prompt: keep a turn that is interrupted")
+    add("--learn", default="", metavar="MODEL", help="with session-start and stop: have finished talk read")
     add("--read-only", action="store_true", help="never remind the model to save")
     add("--share", action="store_true", help="let git have what is captured")
     add_gateway(parser)
@@ -54,6 +55,7 @@ def _hook(call: Call) -> None:
             tuple(args.write_scope),
             share=args.share,
             capture=args.capture,
+            learn=args.learn,
             read_only=args.read_only,
             gateway=_gateway(args) if args.url else None,
             is_off=is_switched_off(),

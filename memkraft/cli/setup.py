@@ -22,8 +22,10 @@ from memkraft.store.folder import make_folders
 from memkraft.talk import capture
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.clients.record import Files
+from memkraft.talk.learning.background import DAILY_CALLS
 from memkraft.text.render import printable
 from memkraft.tools import table
+from memkraft.upkeep import model
 
 # Long enough to index a large folder for the first time, which then spares the client that wait.
 _CHECK_SECONDS, _GATEWAY_SECONDS = 600, 30
@@ -46,6 +48,8 @@ def register(commands: Commands) -> None:
     add("--project", action="store_true", help="use the current folder's settings, not the user's")
     add("--capture", action="store_true", help="also keep each conversation, turn by turn, out of git")
     add("--share", action="store_true", help="with --capture: let git have the conversations")
+    learning = "capture, and have each finished conversation read: by the client's own model, or by this command"
+    add("--learn", nargs="?", const="", metavar="COMMAND", help=learning)
     add("--embed-url", metavar="U", help="an OpenAI-compatible embeddings server, for search by meaning")
     add("--embed-model", metavar="M", help="the model that it runs")
     add("--dry-run", action="store_true", help="show what would change, and change nothing")
@@ -76,6 +80,8 @@ def _refuse_what_cannot_work(args: argparse.Namespace) -> None:
         "A read-only client cannot capture; leave out one of the two.": args.capture and args.read_only,
         "--share is about captured conversations; add --capture.": args.share and not args.capture,
         "A gateway keeps conversations in your personal bank only; leave out --share.": args.share and args.url,
+        "--learn runs a model on this machine, for you alone; leave out --project and --url.": args.learn
+        and (args.project or args.url),
         "--embed-url and --embed-model go together; give both.": bool(args.embed_url) != bool(args.embed_model),
         "A gateway embeds with its own settings; leave out --embed-url.": args.embed_url and args.url,
         "A project's settings get committed, and would send everyone's text to --embed-url. Leave out --project, or "
@@ -84,6 +90,14 @@ def _refuse_what_cannot_work(args: argparse.Namespace) -> None:
     for message, applies in conflicts.items():
         if applies:
             raise InvalidInputError(message)
+
+
+def _model(command: str, client: str) -> str:
+    """The model for `--learn`. A malformed command is refused now, since nobody will see it fail."""
+    if not command and client not in model.CLIENT_RUNS:
+        raise InvalidInputError(f"{client} cannot serve as the model; name a command, as in --learn claude-code.")
+    model.checked(command or client, 1)
+    return command or client
 
 
 def _program(args: argparse.Namespace) -> Program:
@@ -133,6 +147,8 @@ def _hook_options(call: Call, target: Program | Gateway) -> dict[str, list[str]]
         wanted["tool"] = reading
     if args.capture:
         wanted["stop"] = options + capturing
+    for hook in ("session-start", "stop") if args.learn else ():
+        wanted[hook] = [*wanted[hook], f"--learn={args.learn}"]
     return wanted
 
 
@@ -174,6 +190,8 @@ def _setup(call: Call) -> Shown:
     args = call.args
     if args.client in HOSTS:
         return _outcome(args, *hosts.set_up(call))
+    if args.learn is not None:
+        args.capture, args.learn = True, _model(args.learn, args.client)
     former = next(registered.in_file(CLIENTS[args.client], _files(args).servers), None)
     if not (call.names_folder or args.remove or args.url):
         call.dir = registered.for_setup(former, os.getcwd() if args.project else None)
@@ -236,6 +254,11 @@ def _notes(call: Call) -> list[str]:
     notes = []
     if args.capture:
         notes.append(_capture_notice(call))
+    if args.learn:
+        notes.append(
+            f"Each finished conversation goes to {args.learn}, as a digest, in at most {DAILY_CALLS} calls a day. "
+            "`memkraft status` shows the backlog. To stop, run setup again without --learn."
+        )
     if args.embed_url:
         notes.append(f"Notes and queries are sent to {args.embed_url}. A key, if needed, goes in $MEMKRAFT_EMBED_KEY.")
     if args.url and CLIENTS[args.client].events:

@@ -106,6 +106,10 @@ def _status(call: Call, found: Status) -> str:
         "Index": f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB" if size else "none on disk",
         "Problems": f"{problems}; see: {command(call, 'doctor')}" if problems else "none",
     }
+    if found["unread"]:
+        rows["Unread"] = f"{count(found['unread'], 'conversation')}; see: {command(call, 'learn', '--dry-run')}"
+    if found["learn_failure"]:
+        rows["Learning"] = f"failed at {found['learn_failure']}"
     if found["paused"]:
         where = "every project" if "*" in found["paused"] else ", ".join(found["paused"])
         rows["Paused"] = f"{where}; to go on: {command(call, 'resume')}"

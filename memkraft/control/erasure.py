@@ -14,7 +14,7 @@ from memkraft.index.rows import Role, Row
 from memkraft.markdown import frontmatter, names
 from memkraft.store.folder import reporting
 from memkraft.store.records import Record
-from memkraft.talk import format as episode
+from memkraft.talk import format as episode, learning
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.text import times
 
@@ -40,13 +40,16 @@ def mark_of(tx: Transaction, rows: list[Row], more: Iterable[str] = ()) -> marks
             things |= {digest("talk", row.details["id"]), digest("talk", row.details["id"], exact(row.scope or ""))}
             stored = episode.parse(body_of(tx, row))
             turns.update(digest(key) for turn in stored for key in turn.identities[: 1 + is_captured(row)])
+            if row.details.get("learned") or row.details["part"] > 1:
+                turns.update(digest(episode.turn_id(turn), row.scope) for turn in stored)
         elif row.name != row.path:
             things.add(digest("memory", row.name))
     return {"at": tx.space.clock(), "things": " ".join(sorted(things)), "turns": " ".join(sorted(turns))}
 
 
-def erase(tx: Transaction, rows: list[Row], gone: Forgotten) -> None:
-    """Delete the files, and the lines of other files that belong to them or to what else is `gone`."""
+def erase(tx: Transaction, rows: list[Row], gone: Forgotten) -> list[Row]:
+    """Delete the files, and what belongs to them or to what else is `gone`. Returns every file that goes whole."""
+    rows = list(dict.fromkeys([*rows, *learning.sources.erase(tx, gone.has_source)]))
     notes = [row for row in rows if not row.is_conversation]
     keys = {names.link_key(name) for row in notes for name in (row.name, names.unarchived(row.path))}
     replacers = read(tx.space, lambda gate: gate.keyed(keys, Role.SUPERSEDES), (), ANY_STATE)
@@ -68,6 +71,7 @@ def erase(tx: Transaction, rows: list[Row], gone: Forgotten) -> None:
     moves.change_decay(tx, kept_in_decay)
     moves.change_entries(tx, lambda event, line: "" if event.at <= gone.when("scope", scope=event.scope) else line)
     moves.drop_empty_folders(tx, paths)
+    return rows
 
 
 def _is_of_forgotten(record: Record, gone: Forgotten) -> bool:
@@ -85,7 +89,7 @@ def clear_traces(tx: Transaction, gone: Forgotten) -> None:
     """
     space = tx.space
     with reporting("clear", names.LOCAL):
-        for name in (names.TOLD, names.SNAPSHOT):  # they hold excerpts, which nothing identifies
+        for name in (names.TOLD, names.SNAPSHOT, names.LEARNING):  # they hold excerpts, which nothing identifies
             with suppress(FileNotFoundError):
                 os.unlink(space.absolute(name))
         for record in [record for record in space.records.all() if _is_of_forgotten(record, gone)]:

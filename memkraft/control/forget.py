@@ -196,8 +196,9 @@ def _forget(tx: Transaction, request: Request, dry_run: bool) -> Forgot:
         tx, rows, [*_commits(rows, later_names), *([digest("scope", exact(project))] if project else [])]
     )
     unknown = renaming.unknown(tx, str(request.scope)) if project and not rows else None
+    rows = erasure.erase(tx, rows, Forgotten([mark]))
     files = sorted([*(row.path for row in rows), *_erase_copies(tx, rows)])
-    erasure.erase(tx, rows, Forgotten([mark]))
+    quoted_by = [name for name in quoted_by if all(name != row.name for row in rows)]
     left = {
         "Memories that quote it:": quoted_by,
         "Files that are not read as its notes:": _left_behind(space, project),

@@ -36,14 +36,17 @@ _ESCAPED = {
     ">": r"(?:>|\\u003e)",
 }
 _PROPERTY = (
-    r"^(?:tier|trust|created|date|part|confirmed_at|learned_turns):.*"
+    r"^(?:tier|trust|created|date|part|confirmed_at|learned_turns|turns|always|again):.*"
+    r"|^kind: chat\b"
     rf"|^status: *(?:{'|'.join([*names.STATUSES, *names.RETIRED])})\b"
     rf"|^source: (?:{'|'.join(CLIENTS)})\b|^\w+:"
 )
 _MARKUP = (
-    r"(?m)(?:, \d{4}-\d\d-\d\d \d\d:\d\d )?<!-- turn:.*-->|<!--(?= \w+:)| -->\r?$|\bm-[0-9a-f]{10}\b"
+    r"(?m)(?:, \d{4}-\d\d-\d\d \d\d:\d\d(?: UTC|[-+][\d:]+)? )?<!-- turn:\S+ role:\S+ \w+:\S+"
+    r"|<!--(?= \w+:)| -->\r?$|\b[mt]-[0-9a-f]{10}\b"
     rf"|^- (?:{'|'.join(episode.VERBS)}): |^# (?:Entity|Task|Agent|Channel):|^###(?=.*<!-- turn:)"
-    r"| (?:(?:at|recorded|valid|op|cleared):\S+|(?:by|to|from|scope|source|channel):|json|multi)(?=[^<\n]*-->)"
+    r"| (?:(?:at|recorded|valid|op|cleared|said):\S+"
+    r"|(?:by|to|from|scope|source|channel|quote|words):|json|multi)(?=[^<\n]*-->)"
 )
 _PATH = (
     rf"(?s)^((?:{re.escape(names.ARCHIVE)})?(?:{'|'.join(names.MANAGED)})?)(.*?)"

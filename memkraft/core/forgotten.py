@@ -48,6 +48,10 @@ class Forgotten:
         spellings = (exact(scope), names.fold(scope), exact("*"), "*")
         return max(self.when("scope", scope=scope), *(self._until.get(digest(name), 0) for name in spellings))
 
+    def has_source(self, turn_id: str, scope: str | None) -> bool:
+        """Whether a turn that something was learned from is forgotten in its scope."""
+        return bool(self._turns) and digest(turn_id, scope) in self._turns
+
     def has_turn(self, key: str) -> bool:
         return bool(self._turns) and digest(key) in self._turns
 

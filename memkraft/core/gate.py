@@ -230,6 +230,9 @@ class Gate:
         shown = {row.path for row in self._snapshot.files(Filter(scopes=self.scopes))}
         return [entry for entry in found if entry[0] in shown]
 
+    def owned_keys(self, role: Role) -> list[tuple[str, str | None]]:
+        return [(key, scope) for key, scope in self._snapshot.owned_keys(role) if self.covers(scope)]
+
     def has_keys(self, role: Role) -> bool:
         """Whether any file has such a key, in any scope. It only spares a look-up."""
         return self._snapshot.has_keys(role)

@@ -10,6 +10,7 @@ from memkraft.decay.format import Decay
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
 from memkraft.markdown import names
 from memkraft.results import DecayEntry, MemoryDetail
+from memkraft.talk import learning
 from memkraft.text import times
 
 
@@ -39,7 +40,9 @@ def tombstone(tx: Transaction, memory_id: object, what: str = "memory_id") -> De
     if target.fact:
         when = _retract_fact(tx, target)
     else:
-        paths = [row.path for row in read(tx.space, lambda gate: resolve.parts(gate, target.row))]
+        rows = read(tx.space, lambda gate: resolve.parts(gate, target.row))
+        learned = learning.sources.follow(tx, rows, retracted=True) if target.row.is_conversation else []
+        paths = [row.path for row in [*rows, *learned] if row.kind != "tombstone"]
         places, when = bury(tx, paths)
         target = Target(target.row._replace(path=places[paths.index(target.row.path)]))
     return decay.weights.entry(tx.space, target, Decay(0.0), tx.space.access.uses(), when)
@@ -84,6 +87,10 @@ def restore(tx: Transaction, memory_id: object, what: str = "memory_id") -> Deca
             if retracted:
                 writer.restore(fact["key"], fact["value"])
     rows = [target.row] if target.fact else read(space, lambda gate: resolve.parts(gate, target.row))
+    if target.row.is_conversation and origin != target.row.path:
+        when = space.decay.tombstoned.get
+        learned = learning.sources.follow(tx, rows, retracted=False)
+        rows += [row for row in learned if row.kind == "tombstone" and when(names.unarchived(row.path)) == when(origin)]
     # Of several tombstones of one path, the last returns.
     rows.sort(key=lambda row: (row == target.row, len(row.path), row.path))
     for own, row in {names.unarchived(row.path): row for row in rows}.items():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
+from typing import Any
 
 from memkraft import limits, results
 from memkraft.core import Transaction, Workspace, ledgers
@@ -23,6 +24,7 @@ class Writer(Reader):
         """`sheet` and `document` are of the file that is written."""
         super().__init__(space, ledger)
         self.sheet, self.document, self._author = sheet, document, space.author
+        self.basis: dict[str, Any] = {}  # the source, time and quote of the lines to come
         self._tick(self.now)
 
     def _tick(self, clock: int) -> None:
@@ -30,9 +32,10 @@ class Writer(Reader):
         self.now = self._stamp if self._stamp <= clock + 1 else clock
 
     def _append(self, line: FactLine) -> None:
-        self.document = self.document.append(line._replace(by=self._author).line())
+        self.document = self.document.append(line._replace(by=self._author, **self.basis).line())
         extended = self.sheet.extend(self.document.text, ours=True)
         assert extended, "only a line was added"
+        self._stamp = max(self._stamp, self.ledger.last_stamp + 1)
 
     def _recorded_after(self, key: str, value: str, given: When | None) -> str:
         """A line about a value must be replayed after that value's own lines, or it would do nothing."""
@@ -44,7 +47,7 @@ class Writer(Reader):
         """The fact, and whether a line was added for it."""
         timeline = self.ledger.timeline(line.key)
         holding = timeline.holding(self.now, line.value)
-        news = line.since or line.until or line.recorded or line.source or line.op
+        news = line.since or line.until or line.recorded or line.source or line.op or self.basis
         is_own = holding and self.ledger.sheets[holding[0].fact.file].scope == self.sheet.scope
         if is_own and not news and (timeline.multi or not line.multi):
             return self.describe(timeline, [holding[0].fact])[0], False
@@ -117,7 +120,7 @@ def writing(tx: Transaction, entity: Entity, path: str | None = None) -> Iterato
         tx.edit.write(path, writer.document)
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     """Numbers, booleans, dates, lists and dicts become text."""
     if isinstance(value, list | tuple | dict):
         value = entries.to_json(limits.json_value("value", value))
@@ -144,7 +147,7 @@ def add(
         raise limits.refusal("valid_to", f"{quoted(until.text)} is before valid_from {quoted(since.text)}; swap them.")
     line = FactLine(
         field,
-        tx.guard.text("value", _as_text(value), blank=True, key=field),
+        tx.guard.text("value", as_text(value), blank=True, key=field),
         recorded.text if recorded else "",
         since.text if since else "",
         until.text if until else "",
@@ -159,9 +162,9 @@ def add(
 
 def end(tx: Transaction, entity: str, key: str, value: object, last: When | None, recorded: When | None) -> int:
     with writing(tx, sheets.locate(tx.space, entity)) as writer:
-        return writer.end(key, None if value is None else _as_text(value), last, recorded)
+        return writer.end(key, None if value is None else as_text(value), last, recorded)
 
 
 def retract(tx: Transaction, entity: str, key: str, value: object) -> int:
     with writing(tx, sheets.locate(tx.space, entity)) as writer:
-        return writer.retract(key, _as_text(value))
+        return writer.retract(key, as_text(value))

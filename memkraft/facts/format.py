@@ -12,7 +12,7 @@ from memkraft.text.times import FUTURE, PAST, When
 
 OPS = ("", "replace", "end", "retract", "restore")
 ALIAS = "alias"  # the key whose values are other names of the entity
-_ATTRIBUTES = {"valid", "recorded", "op", "multi", "by", "source", "quote", "words", "json"}
+_ATTRIBUTES = {"valid", "recorded", "op", "multi", "by", "source", "said", "quote", "words", "json"}
 _TIME_WORDS = r"val\w{1,3}[_-]?\w*+|v\w{3}d|invalid\w*+|record\w*+|from|to|since|until|starts?|ends?|expires?|effective"
 
 
@@ -36,14 +36,21 @@ class FactLine(NamedTuple):
     multi: bool = False
     by: str | None = None
     source: str | None = None
-    quote: str = ""  # the words that it rests on
+    said: str = ""  # the time of the turn that is its `source`
+    quote: str = ""  # the words there that it rests on
     words: str = ""  # others by which it may be asked for
 
     def line(self) -> str:
         closer = "]" if self.until and not self.exclusive else ")"
         attributes: dict[str, str | bool | None] = {"valid": f"[{self.since}..{self.until}{closer}"}
         attributes |= {"recorded": self.recorded, "op": self.op, "multi": self.multi}
-        attributes |= {"by": self.by, "source": self.source, "quote": self.quote, "words": self.words}
+        attributes |= {
+            "by": self.by,
+            "source": self.source,
+            "said": self.said,
+            "quote": self.quote,
+            "words": self.words,
+        }
         return entries.write(self.key, self.value, attributes)
 
 
@@ -147,7 +154,7 @@ class Sheet:
         return Fact(
             entry.key, value, since, start, end, valid_to, recorded, learned.start if learned else PAST,
             op, "multi" in given, given.get("by"), given.get("source"), self.path, line,
-            given.get("quote", ""), given.get("words", ""),
+            self._time(given.get("said", "")), given.get("quote", ""), given.get("words", ""),
         )  # fmt: skip
 
     def timeline(self, key: str, known_at: int = FUTURE) -> Timeline:

@@ -27,6 +27,7 @@ class Fact(NamedTuple):
     source: str | None
     file: str
     line: int
+    said: When | None = None
     quote: str = ""
     words: str = ""
 

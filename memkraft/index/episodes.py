@@ -153,7 +153,6 @@ class Indexed:
 
     def _look_ups(self, turn: Turn) -> None:
         """Add the keys that lead to a turn: its id, and the errors that it met."""
-        if turn.text or turn is self.exchanges[0].turns[0]:
-            self.keys[episode.turn_id(turn), Role.EXCHANGE] = None
+        self.keys[episode.turn_id(turn), Role.EXCHANGE] = None
         errors = (action.removeprefix(episode.ERROR) for action in turn.actions if action.startswith(episode.ERROR))
         self.keys |= {(known_by, Role.ERROR): None for known_by in map(commands.signature, errors) if known_by}

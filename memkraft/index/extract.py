@@ -21,7 +21,7 @@ _OWN = frozenset(
     "id tier status scope trust supersedes kind created date evidence confirmed_at confirmed_by "  # noqa: SIM905
     "title tags tag aliases alias sources keywords updated modified edited_by".split()
 )
-_OF_MEMORIES = {"author", "source", "quote", "turns", "always", "cues", "about"}
+_OF_MEMORIES = {"author", "source", "quote", "turns", "always", "cues", "about", "again"}
 _SUMMARY_CHARS = 600
 
 
@@ -202,7 +202,9 @@ class Extract:
             self.day = times.moment(when.start, self._zone).toordinal()
             self.created = when.start
         stated = (
-            frontmatter.one(given[key]) for key in ("created", "updated", "modified", "confirmed_at") if key in given
+            frontmatter.one(given[key])
+            for key in ("created", "updated", "modified", "confirmed_at", "again")
+            if key in given
         )
         if instants := [
             when.start for text in stated if (when := times.read(text, self._zone)) and len(when.text) >= 10

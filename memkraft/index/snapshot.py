@@ -158,6 +158,10 @@ class Snapshot:
         )
         return [(entry[0], Key._make(entry[1:])) for entry in found]
 
+    def owned_keys(self, role: Role) -> list[tuple[str, str | None]]:
+        """Every such key, with the scope of the files that have it."""
+        return self._db.execute("SELECT DISTINCT key, nullif(owner, '') FROM keys WHERE role = ?", (role,)).fetchall()
+
     def has_keys(self, role: Role) -> bool:
         return bool(self._db.execute("SELECT 1 FROM keys WHERE role = ? LIMIT 1", (role,)).fetchone())
 

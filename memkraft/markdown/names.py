@@ -19,6 +19,7 @@ MARKS = ".memkraft/marks/"
 PRIVATE_MARK = ".local.json"
 LOCAL = ".memkraft/local"
 TOLD = f"{LOCAL}/told.jsonl"
+LEARNING = f"{LOCAL}/learning.json"
 SNAPSHOT = f"{LOCAL}/view.html"
 CACHE = ".memkraft/cache"
 TIERS = ("core", "recall", "archival")
@@ -83,9 +84,9 @@ def is_log(path: str) -> bool:
 
 
 def is_private(path: str) -> bool:
-    """Whether a file stays out of git: a captured conversation, a mark or an imported rule file, or a copy of one."""
+    """Whether a file stays out of git: captured talk and its lessons, a mark, an imported rule file, or a copy."""
     folder, _, leaf = unarchived(path).rpartition("/")
-    is_ours = f"{folder}/".startswith((EPISODES, MARKS, IMPORTED))
+    is_ours = unscoped(f"{folder}/").startswith((EPISODES, MARKS, IMPORTED, MEMORIES, FACTS))
     return is_ours and bool(re.search(r"\.local[^a-z]", leaf)) and not leaf.endswith(SHARED_EPISODE)
 
 

@@ -87,14 +87,18 @@ def derived_id(scope: str | None, origin: str) -> str:
     return "m-" + names.digest(f"{names.fold(scope or '')}\n{origin}")
 
 
-def create(tx: Transaction, memory: Draft, memory_id: str, created: int | None = None, **more: Any) -> tuple[str, bool]:
+def create(
+    tx: Transaction, memory: Draft, memory_id: str, created: int | None = None, private: bool = False, **more: Any
+) -> tuple[str, bool]:
     """Write a memory's file, unless it is there. Returns its path, and whether it is new.
 
     `more` are further properties. Given `created`, the bytes follow from the arguments alone.
+    A `private` one stays out of git.
     """
     tx.rights.check_write(memory.scope, "A memory", "scope")
     folder = names.name_file(memory.scope) if memory.scope else _SHARED_FOLDER
     path = f"{names.MEMORIES}{folder}/{names.memory_file(memory.text, memory_id)}"
+    path = names.kept_private(path) if private else path
     if tx.edit.read(path) is not None:
         return path, False
     stamp = times.stamp(tx.space.clock() if created is None else created)

@@ -4,6 +4,6 @@ from memkraft import lazy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memkraft.talk import adding, channels, commands, episodes, format, learn
+    from memkraft.talk import adding, channels, commands, episodes, format
 else:
     __getattr__ = lazy.members(__name__)

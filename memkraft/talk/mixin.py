@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from memkraft import git, limits, search, talk, upkeep
+from memkraft import limits, search, talk, upkeep
 from memkraft.core.mixin import LLM, Base, Name, Names, Time
 from memkraft.results import AddedEpisode, CapturedConversations, Episode, EpisodeSummary, Learned, Recorded, Told
-from memkraft.talk import capture, hooks
+from memkraft.talk import capture, hooks, learning
 
 
 class TalkMixin(Base):
@@ -47,11 +47,22 @@ class TalkMixin(Base):
         wanted = search.request.filter_of(self._space, scope=scope, since=since)
         return talk.episodes.listing(self._space, wanted, limits.whole("limit", limit))
 
-    def learn(self, episode_id: str, *, llm: LLM, scope: str | None = None, timeout: float = 120) -> Learned:
-        """Ask your own model what in a conversation is worth keeping, and save that as tentative memories."""
-        name, scopes = limits.name("episode_id", episode_id), self._space.rights.scopes_to_read(scope)
-        model = upkeep.model.checked(llm, timeout)
-        return talk.learn.learn(self._space, name, scopes, model, git.repository.keeps_here)
+    def learn(
+        self,
+        episode_id: str | None = None,
+        *,
+        llm: LLM | None = None,
+        scope: str | None = None,
+        timeout: float = 120,
+        dry_run: bool = False,
+    ) -> Learned:
+        """Have your own model read a conversation, or all unread talk, and keep the facts and memories that it finds.
+
+        `dry_run` needs no model, and only says how much would be sent.
+        """
+        name = None if episode_id is None else limits.name("episode_id", episode_id)
+        model = None if dry_run else upkeep.model.checked(llm, timeout)
+        return learning.run.learn(self._space, name, self._space.rights.scopes_to_read(scope), model)
 
     def capture_conversations(
         self,

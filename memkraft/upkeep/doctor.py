@@ -28,6 +28,7 @@ from memkraft.results import Checkup, Finding, Status
 from memkraft.store import config, journal, store
 from memkraft.store.edit import ATTRIBUTES, Edit
 from memkraft.store.folder import read_object
+from memkraft.talk import learning
 from memkraft.text import secrets, times
 from memkraft.upkeep import broken_links, doubts, initialise
 
@@ -280,6 +281,8 @@ def status(space: Workspace) -> Status:
         "open_tasks": tasks.total() - tasks["completed"],
         "index_bytes": _index_bytes(space) if space.rights.reads_all else 0,
         "problems": {"errors": severities["error"], "warnings": severities["warning"]},
+        "unread": len(read(space, learning.pieces.unread)),
+        "learn_failure": learning.journal.load(space).get("failure") if space.rights.reads_all else None,
         "paused": [one for one in control.pauses.paused_scopes(space) if one == "*" or space.rights.may_read(one)],
     }
 

@@ -302,3 +302,17 @@ def test_opencode_is_captured_from_the_database_that_its_variable_names(machine)
     connect(machine, "opencode", "--capture")
     machine.ask("opencode", "Our staging database is called heron.", "Noted.")
     assert record(machine)[-1] == ("assistant", "Noted.")
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_what_is_learned_after_one_conversation_opens_the_next(machine, client):
+    connect(machine, client, "--learn")
+    learned = [{"text": "Fire the kiln with propane only.", "quote": "never wood in the kiln", "always": True}]
+    # The scripted model stays up until the client's own run of it has been stored.
+    script = 'folder=$1; shift; "$@"; for _ in $(seq 600); do ls "$folder"/memories/*/*.md && break; sleep 0.1; done'
+    words = [real.program(client), *real.ASK[client], "Propane, never wood in the kiln."]
+    command = ["sh", "-c", script, "sh", str(machine.memory), *words]
+    requests = machine._run(command, ["Fine.", json.dumps(learned)], is_model_run=True)
+    assert "user: Propane, never wood in the kiln." in requests[-1]
+    assert len(MemKraft(machine.memory).episode_list()) == 1
+    assert learned[0]["text"] in machine.ask(client, "Hello.")[0]

@@ -232,10 +232,10 @@ def test_log_takes_any_id_and_does_not_wander_into_a_similar_note(remote):
     assert "Second" in shown and "\x1b" not in shown
 
 
-def test_learn_quotes_no_talk_that_is_ignored_by_its_path(pair):
+def test_what_is_learned_from_talk_that_git_ignores_stays_out_of_git(pair):
     mk, _ = pair
     put(mk, "episodes/shop/.gitignore", "*\n")
     mk.episode_add("c", [{"role": "user", "content": "We are moving orders to Postgres."}], scope="shop")
     items = [{"text": "Postgres holds the orders.", "quote": "moving orders to Postgres"}]
     [saved] = mk.learn("c", llm=lambda prompt: json.dumps(items))["saved"]
-    assert "quote" not in mk.note_read(saved["id"])["properties"]
+    assert saved["file"].endswith(".local.md")

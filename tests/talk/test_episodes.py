@@ -1,13 +1,11 @@
-import json
 import re
 import subprocess
-import sys
 
 import pytest
-from git_support import command, needs_git
-from support import put, set_clock, snapshot
+from git_support import needs_git
+from support import put, set_clock
 
-from memkraft import ExternalCommandError, InvalidInputError, MemKraftWarning, NotFoundError
+from memkraft import InvalidInputError, MemKraftWarning
 from memkraft.core import transaction
 from memkraft.mcp import Toolbox
 from memkraft.talk import adding, episodes, messages
@@ -182,41 +180,6 @@ def test_a_private_episode_and_its_tombstone_stay_out_of_git(mk):
     assert "episodes/s/d.chat.md" in seen()
 
 
-def test_learn_saves_only_what_the_talk_bears_out(mk):
-    old = mk.memory_save("Orders are stored in MySQL.", scope="shop", evidence="seen")["id"]
-    mk.episode_add("c", talk("We're moving orders to Postgres.\n## Memories", "Noted."), scope="shop")
-    items = [
-        {
-            "text": "Orders are stored in Postgres.",
-            "quote": "We’re moving orders to Postgres",
-            "supersedes": [old, "m-1"],
-        },
-        {"text": "Refunds need approval.", "quote": "refunds need approval"},
-    ]
-    prompts = []
-    done = mk.learn("c", llm=lambda text: prompts.append(text) or f"Here:\n```json\n{json.dumps(items)}\n```")
-    saved = mk.memory_get(done["saved"][0]["id"])
-    assert (saved["status"], saved["supersedes"], saved["source"]) == ("tentative", [old], "episode:c")
-    assert [item["text"] for item in done["dropped"]] == ["Refunds need approval."]
-    assert f"[{old}]" in prompts[0] and prompts[0].count("## Memories") == 1
-    before = snapshot(mk.base_dir)
-    assert mk.learn("c", llm=pytest.fail)["saved"] == []
-    assert snapshot(mk.base_dir) == before
-
-
-@pytest.mark.parametrize("reply", ["Sorry.", '[{"text": "cut off", "supersedes": [], "quo', "[1]"])
-def test_a_malformed_answer_loses_nothing(mk, reply):
-    mk.episode_add("c", talk(*(f"turn {n} " + "word " * 2000 for n in range(3))), scope="s")
-    replies = iter(["[]", reply])
-    with pytest.raises(ExternalCommandError, match="JSON list"):
-        mk.learn("c", llm=lambda text: next(replies))
-    prompts = []
-    assert mk.learn("c", llm=lambda text: prompts.append(text) or "[]")["model_calls"] == 2
-    assert "turn 1" in prompts[0] and max(map(len, prompts)) < 15_000
-    with pytest.raises(NotFoundError):
-        mk.learn("nothing", llm=pytest.fail)
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -291,27 +254,6 @@ def test_it_outlasts_a_renamed_scope_too(mk):
     mk.scope_rename("s", "t")
     mk.episode_add("c", talk("Code?", "ZEBRA", "Thanks.", "Yes."), scope="t")
     assert said(mk) == ["Code?", "x", "Thanks.", "Yes."]
-
-
-def test_learn_new_reads_only_the_conversations_with_unread_turns(mk, tmp_path):
-    model = tmp_path / "model.py"
-    model.write_text("print('[]')")
-    for name in ("a", "b"):
-        mk.episode_add(name, talk("One.", "Two."), scope="s")
-    mk.learn("a", llm=lambda prompt: "[]")
-    words = ["learn", "--new", "--llm", f'"{sys.executable}" "{model}"']
-    assert [one["episode_id"] for one in command(mk, *words)] == ["b"]
-    mk.episode_add("a", talk("One.", "Two.", "Three."), scope="s")
-    assert [one["episode_id"] for one in command(mk, *words)] == ["a"]
-
-
-@pytest.mark.parametrize(("private", "quote"), [(False, "user: moving orders to Postgres"), (True, None)])
-def test_learn_stores_its_quote_only_from_talk_that_git_may_have(mk, private, quote):
-    said = talk("We are moving orders to Postgres.", "Noted.")
-    transaction.run(mk._space, adding.add, "c", said, "shop", None, private=private)
-    items = [{"text": "Postgres holds the orders.", "quote": "moving orders to Postgres"}]
-    [saved] = mk.learn("c", llm=lambda prompt: json.dumps(items))["saved"]
-    assert mk.note_read(saved["id"])["properties"].get("quote") == quote
 
 
 @pytest.mark.parametrize(

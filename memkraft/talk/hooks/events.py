@@ -12,7 +12,7 @@ from memkraft.core import Rights, Workspace
 from memkraft.errors import MemKraftError, StorageError
 from memkraft.results import Told
 from memkraft.store import system
-from memkraft.talk import capture, hooks, messages
+from memkraft.talk import capture, hooks, learning, messages
 from memkraft.talk.clients import calls
 from memkraft.talk.hooks.moment import Addition, Moment
 from memkraft.talk.hooks.shown import Shown
@@ -42,6 +42,7 @@ class Settings(NamedTuple):
     write_scopes: tuple[str, ...] = ()
     share: bool = False
     capture: bool = False  # for the hooks other than `stop`, which always captures
+    learn: str = ""  # the model that reads each finished conversation
     read_only: bool = False  # the model has no tool that saves
     gateway: "Gateway | None" = None  # the hook's folder then has only this machine's bookmarks and marks
     is_off: bool = False  # the client runs with MEMKRAFT_OFF
@@ -145,6 +146,7 @@ class _Hook:
             self._watch()
             self._record_start()
             self._catch_up()
+            self._learn(ended="")  # from the conversations whose end no hook saw
         if self._settings.gateway:
             return self._brief([])
         source = self._field("source")
@@ -210,7 +212,14 @@ class _Hook:
         if (job := self._job()) and os.path.isfile(job.path):
             self._watch()
             self._catch_up()
+        if self._field("hook_event_name") == "SessionEnd":
+            self._learn(ended=self.session)
         return Addition()
+
+    def _learn(self, ended: str) -> None:
+        settings = self._settings
+        if settings.learn and (not settings.write_scopes or self._project in settings.write_scopes):
+            learning.background.start(self._space, settings.learn, self._project, ended)
 
     def _record_start(self) -> None:
         job = self._job() if self._settings.capture else None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from memkraft.core import Gate, resolve
@@ -42,14 +42,19 @@ def run_together(lines: list[Line]) -> str:
     return " ".join(line.text for line in lines).replace("\n", " ")
 
 
-def speaker_of(turn: Said) -> str:
-    """A turn's speaker as it is shown. An agent is called one, and a name that could pose as another is quoted."""
-    name = render.clip(turn.speaker, episode.SPEAKER_CHARS)
-    if name == ("user" if turn.by_user else "assistant"):
+@lru_cache(maxsize=1024)
+def shown_name(speaker: str, by_user: bool) -> str:
+    """A speaker as a prompt shows them. An agent is called one, and a name that could pose as another is quoted."""
+    name = render.clip(speaker, episode.SPEAKER_CHARS)
+    if name == ("user" if by_user else "assistant"):
         return name
     if name.lower() in ("user", "assistant", *episode.VERBS) or not _PLAIN_NAME.fullmatch(name):
         name = json.dumps(name, ensure_ascii=False)
-    return name if turn.by_user else f"{name} (agent)"
+    return name if by_user else f"{name} (agent)"
+
+
+def speaker_of(turn: Said) -> str:
+    return shown_name(turn.speaker, turn.by_user)
 
 
 class Exchange:
