@@ -1,11 +1,11 @@
 """`episode` and `learn`."""
 
 from memkraft import upkeep
-from memkraft.facts.brief import period
 from memkraft.cli import arguments, display, memories
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
-from memkraft.cli.kit import Call, Commands, Shown, say
-from memkraft.results import AddedEpisode, EpisodeSummary, Learned
+from memkraft.cli.kit import Call, Commands, Shown
+from memkraft.facts.brief import period
+from memkraft.results import AddedEpisode, EpisodeSummary
 from memkraft.talk import capture, learning
 
 _BACKGROUND_SECONDS = 600
@@ -37,15 +37,15 @@ def _listed(call: Call, found: list[EpisodeSummary]) -> str:
     return text if further == found else f"{text}\nThese are the newest {len(found):,}; raise --limit for more."
 
 
-
-
 def _learn(call: Call) -> Shown | None:
     args = call.args
     if args.after is not None:
         model = upkeep.model.checked(args.llm, _BACKGROUND_SECONDS)
         learning.background.run_if_due(call.space, model, args.scope, args.after, _BACKGROUND_SECONDS)
         return None
-    done = call.memory.learn(args.episode_id, llm=args.llm, scope=args.scope, timeout=args.timeout, dry_run=args.dry_run)
+    done = call.memory.learn(
+        args.episode_id, llm=args.llm, scope=args.scope, timeout=args.timeout, dry_run=args.dry_run
+    )
     lines = [f"Saved {saved['id']} ({saved['status']}) in {saved['file']}" for saved in done["saved"]]
     for fact in done["facts"]:
         when = period(fact) or ("" if fact["current"] else "(no longer)")
@@ -74,7 +74,9 @@ def register(commands: Commands) -> None:
     which = learn.add_mutually_exclusive_group()
     which.add_argument("episode_id", nargs="?", metavar="EPISODE", help="one conversation")
     which.add_argument("--new", action="store_true", help="all unread talk, which is the default")
-    which.add_argument("--after", metavar="EPISODE", help="as a hook does: a scope's finished talk, within a daily limit")
+    which.add_argument(
+        "--after", metavar="EPISODE", help="as a hook does: a scope's finished talk, within a daily limit"
+    )
     learn.add_argument("--scope", help="only this scope's talk")
     learn.add_argument("--dry-run", action="store_true", help="say how much would be sent, and send nothing")
     learn.add_argument("--llm", metavar="MODEL", help=arguments.MODELS)

@@ -242,7 +242,9 @@ def test_what_is_learned_from_private_talk_stays_out_of_git_and_of_shared_talks_
     assert (
         subprocess.run(["git", "grep", "--cached", "-iE", "propane|shop"], cwd=mk.base_dir, check=False).returncode == 1
     )
-    assert values(mk, "fuel", "shop") == ["propane"] and "propane" not in json.dumps(mk.export())
+    assert values(mk, "fuel", "shop") == ["propane"]
+    with pytest.warns(UserWarning, match="private"):
+        assert "propane" not in json.dumps(mk.export())
     say(mk, "03-03", "What does Mina order?", channel="shop")
     mk.learn(llm=(model := Model()))
     assert "propane" not in model.prompts[0]
