@@ -1,19 +1,14 @@
 """The MCP tools as plain function calls."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from memkraft.core import Rights
 from memkraft.errors import quoted
-from memkraft.memory import confined, workspace
+from memkraft.memory import MemKraft, confined, workspace
 from memkraft.tools import dispatch, table
 from memkraft.tools.table import TOOLS
-
-if TYPE_CHECKING:
-    from memkraft.memory import MemKraft
 
 
 class ToolResult(TypedDict):

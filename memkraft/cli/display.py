@@ -64,7 +64,8 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text if not unicodedata.combining(char))
 
 
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
+    """Any value of a result on one line."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
@@ -78,11 +79,11 @@ def table(records: Iterable[Mapping[str, object]], *keys: str) -> str:
     A very long cell pushes only its own row out of line, and nothing is cut.
     """
     header = [key.replace("_", " ").upper() for key in keys]
-    cells = [[_cell(record.get(key)) for key in keys] for record in records]
+    cells = [[cell(record.get(key)) for key in keys] for record in records]
     columns = [column for column in zip(header, *cells, strict=True) if any(column[1:])]
     widths = [max(width for width in map(_width, column) if width <= _WIDEST_PADDED) for column in columns]
     lines = [
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        "  ".join(text + " " * (width - _width(text)) for text, width in zip(row, widths, strict=True)).rstrip()
         for row in zip(*columns, strict=True)
     ]
     return "\n".join([paint(lines[0], DIM), *lines[1:]]) if lines else ""

@@ -51,14 +51,9 @@ def _card(memory: Memory, *, whole: bool = True) -> str:
     lines = [f"{paint(line(memory['id']), PLACE)}  {paint(about, DIM)}"]
     text = memory["text"] if whole else render.clip(memory["text"], _LISTED_CHARS)
     lines.append(display.passage(text, memory["trust"], memory["source"]))
-    details = {
-        "file": memory["file"], "kind": memory["kind"], "tags": ", ".join(memory["tags"]), "author": memory["author"],
-        "keywords": ", ".join(memory["keywords"]),
-        "source": memory["source"], "evidence": memory["evidence"], "supersedes": ", ".join(memory["supersedes"]),
-    }  # fmt: skip
-    return "\n".join(
-        lines + [f"  {paint(key + ':', DIM)} {line(value)}" for key, value in details.items() if value and whole]
-    )
+    keys = ("file", "kind", "tags", "keywords", "author", "source", "evidence", "supersedes") if whole else ()
+    lines += [f"  {paint(key + ':', DIM)} {value}" for key in keys if (value := display.cell(memory.get(key)))]
+    return "\n".join(lines)
 
 
 def _listed(call: Call, page: MemoryPage) -> str:

@@ -1,9 +1,7 @@
 """`search`, `inject` and `embed`; and hits as text: where each is, what matched, and why it scored as it did."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from memkraft.cli import arguments, display
@@ -13,6 +11,9 @@ from memkraft.errors import quoted
 from memkraft.memory import MemKraft
 from memkraft.results import Hit
 from memkraft.text import tokens
+
+# A word of the scripts that have spaces, with its accents and vowel signs.
+_WORD = r"[0-9A-Za-z\u00c0-\u0dff\u10a0-\u10ff\u1e00-\u1fff]+"
 
 
 def _search(call: Call) -> Shown:
@@ -47,48 +48,20 @@ def register(commands: Commands) -> None:
     commands.method("embed", embedded, "compute the missing vectors, with $MEMKRAFT_EMBED_URL and _MODEL")
 
 
-def _pieces(text: str) -> Iterator[tuple[str, str]]:
-    """Runs of one kind: a `word`, `caseless` letters (CJK, Thai and others), a `symbol`, or "" for the rest."""
-    kind = ""
-
-    def kind_of(char: str) -> str:
-        nonlocal kind
-        category = unicodedata.category(char)
-        if category in ("Lo", "Lm"):
-            kind = "caseless"
-        elif category[0] != "M":  # an accent belongs to the letter before it
-            kind = "word" if category[0] in "LN" else "symbol" if category == "So" else ""
-        return kind
-
-    return ((kind, "".join(chars)) for kind, chars in groupby(text, kind_of))
-
-
-def _marked_within(run: str, terms: Collection[str]) -> str:
-    """A run without spaces may be a whole sentence, so only the characters that matched are marked."""
-    run = unicodedata.normalize("NFC", run)
-    places = {
-        found.start() + step for term in terms for found in re.finditer(f"(?={re.escape(term)})", run)
-        for step in range(len(term))
-    }  # fmt: skip
-    if not places:
-        return paint(run, MATCH)
-    parts = [(hit, "".join(run[at] for at in group)) for hit, group in groupby(range(len(run)), places.__contains__)]
-    return "".join(paint(part, MATCH) if hit else part for hit, part in parts)
-
-
 def highlighted(text: str, wanted: Collection[str]) -> str:
     """`text` with every word marked that the index would match to one of the `wanted` terms."""
     present = set(tokens.terms(text)).intersection(wanted)
     # Where a pair of characters matched, its single characters elsewhere are noise.
     present -= {char for term in present if len(term) == 2 and not term.isascii() for char in term}
-    parts = []
-    for kind, piece in _pieces(text):
-        matched = present.intersection(tokens.terms(piece)) if kind else None
-        if matched and kind == "caseless":
-            parts.append(_marked_within(piece, matched))
-        else:
-            parts.append(paint(piece, MATCH) if matched else piece)
-    return "".join(parts)
+    # Where there are no spaces a term is one or two characters, and a pair may overlap the one before it.
+    unspaced = [re.escape(term) for term in present if not re.match(_WORD, term)]
+    unspaced += [f"(?<={term[0]}){term[1]}" for term in unspaced if len(term) == 2 and term.isalpha()]
+
+    def mark(found: re.Match[str]) -> str:
+        is_match = found[1] is None or present.intersection(tokens.terms(found[1]))
+        return paint(found[0], MATCH) if is_match else found[0]
+
+    return re.sub("|".join([f"({_WORD})", *unspaced]), mark, text)
 
 
 def _explanation(explain: dict[str, Any]) -> list[str]:

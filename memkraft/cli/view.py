@@ -12,7 +12,7 @@ from memkraft.cli.display import command, count, line
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import InvalidInputError, NotFoundError, quoted
 from memkraft.results import Status
-from memkraft.store.folder import replace_file, storage_error
+from memkraft.store.folder import replace_file
 from memkraft.view.browse import data
 from memkraft.view.page import render
 
@@ -72,13 +72,10 @@ def _snapshot(call: Call, out: str) -> Shown | None:
     if out == "-":
         sys.stdout.buffer.write(page)
         return None
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if call.args.private:
-            upkeep.initialise.keep_out_of_git(call.space, str(path))
-        replace_file(str(path), page, mode=0o600)
-    except OSError as error:
-        raise storage_error("write", str(path), error) from error
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if call.args.private:
+        upkeep.initialise.keep_out_of_git(call.space, str(path))
+    replace_file(str(path), page, mode=0o600)
     left_out = "" if call.args.private else ", without private conversations (--private adds them)"
     return Shown({"path": str(path), "bytes": len(page)}, f"Wrote {line(path)}{left_out}")
 

@@ -93,20 +93,16 @@ def _gone(entries: list[dict[str, Any]]) -> Iterator[str]:
 def in_file(client: Client, path: str, projects: Sequence[str] = ()) -> Iterator[Place]:
     """Where our server points in one file."""
     for entry in _entries(client, path, projects):
-        yield from _pointed_at(entry)
-
-
-def _pointed_at(entry: dict[str, Any]) -> Iterator[Place]:
-    if url := entry.get("url") or entry.get("httpUrl"):
-        variable = re.search(r"(\w+)\}", str(_table(entry, "headers").get("Authorization")))
-        yield Gateway(str(url), variable[1] if variable else str(entry.get("bearer_token_env_var", "MEMKRAFT_TOKEN")))
-        return
-    named = re.search(r"\0--dir[\0=]([^\0]+)", "\0".join(_words(entry)))
-    if folder := named[1] if named else _variable(entry, "MEMKRAFT_DIR"):
-        real = _real(os.path.expandvars(folder))
-        # A teammate's settings name a folder of their own machine, and a client may have variables of its own.
-        if "${" not in real and os.path.isdir(os.path.dirname(real)):
-            yield real
+        named = re.search(r"\0--dir[\0=]([^\0]+)", "\0".join(_words(entry)))
+        if url := entry.get("url") or entry.get("httpUrl"):
+            variable = re.search(r"(\w+)\}", str(_table(entry, "headers").get("Authorization")))
+            token_env = variable[1] if variable else entry.get("bearer_token_env_var", "MEMKRAFT_TOKEN")
+            yield Gateway(str(url), str(token_env))
+        elif folder := named[1] if named else _variable(entry, "MEMKRAFT_DIR"):
+            real = _real(os.path.expandvars(folder))
+            # A teammate's settings name a folder of their own machine, and a client may have variables of its own.
+            if "${" not in real and os.path.isdir(os.path.dirname(real)):
+                yield real
 
 
 def _real(folder: str) -> str:

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 import memkraft
@@ -65,8 +65,9 @@ def _encoded(value: Json) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
-def _request(method: str, **params: Any) -> Json:
-    return {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+def _request(tool: str, arguments: Json) -> Json:
+    """Our servers keep no session, so a call needs no handshake."""
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
 
 
 def _text(reply: bytes, who: str) -> str:
@@ -137,17 +138,12 @@ class Program(NamedTuple):
         return client.server_entry(self.words, self.env)
 
     def call(self, tool: str, arguments: Json, timeout: float) -> str:
-        about = {"name": "memkraft-setup", "version": memkraft.__version__}
-        messages = [
-            _request("initialize", protocolVersion=LEGACY[0], capabilities={}, clientInfo=about),
-            {"jsonrpc": "2.0", "method": "notifications/initialized"},
-            _request("tools/call", name=tool, arguments=arguments),
-        ]
         # A client will not have this shell's settings, so the check must not lean on them.
         env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "MEMKRAFT_"))}
-        lines = "".join(json.dumps(message) + "\n" for message in messages).encode()
+        env |= self.env
+        request = _encoded(_request(tool, arguments)) + b"\n"
         try:
-            done = subprocess.run(self.words, input=lines, capture_output=True, env=env | self.env, timeout=timeout)
+            done = subprocess.run(self.words, input=request, capture_output=True, env=env, timeout=timeout)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise ExternalCommandError(f"The server did not run: {error}.") from None
         if done.returncode or not done.stdout:
@@ -180,7 +176,7 @@ class Gateway(NamedTuple):
         return client.gateway_entry(self.url, self.token_env)
 
     def call(self, tool: str, arguments: Json, timeout: float) -> str:
-        status, reply = self._post(self.url, _request("tools/call", name=tool, arguments=arguments), timeout)
+        status, reply = self._post(self.url, _request(tool, arguments), timeout)
         return _text(reply, f"{self.url} (HTTP {status})")
 
     def store_episode(self, episode: Json, share: bool) -> list[str]:

@@ -6,22 +6,15 @@ import threading
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from memkraft import upkeep
 from memkraft.errors import MemKraftError, StorageError
 from memkraft.gateway import audit, lanes, live, pages, rest, sessions, settings, streamable, tokens
 from memkraft.gateway.caller import Caller
 from memkraft.gateway.home import BANKS, KINDS, Home
 from memkraft.gateway.lanes import Lanes
-from memkraft.gateway.web import (
-    LOOPBACK,
-    HttpRefusal,
-    HttpRequest,
-    Response,
-    explained,
-    fields,
-    json_response,
-    log,
-    no_route,
-)
+from memkraft.gateway.web import LOOPBACK, HttpRefusal, HttpRequest, Response, fields, json_response, log
+from memkraft.memory import workspace
+from memkraft.tools.dispatch import explained
 
 _FORM_BYTES = 4096
 _SWITCH_SECONDS = 0.0005
@@ -40,13 +33,16 @@ class Gateway:
         own = f"[{address}]" if ":" in address else address
         self._names = {*LOOPBACK, own.lower()} - {"", "0.0.0.0", "[::]"}
         self._limiter = lanes.Limiter(home)
-        self._health = Health(home)
+        self._probing = threading.Lock()  # so that asking for the health cannot crowd the disk
+        self._last_problem = ""
         # Beside a thread that computes, each system call of another waits this long to go on, and a recall makes many.
         sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = HttpRequest(environ)
-        caller = Caller(self._home, self._lanes, _via(request.path))
+        is_page = request.path == pages.PATH or request.path.startswith(pages.PREFIX)
+        via = "page" if is_page else "mcp" if request.path == streamable.PATH else "rest"
+        caller = Caller(self._home, self._lanes, via)
         try:
             response = self._respond(caller, request)
         except Exception as error:
@@ -57,12 +53,10 @@ class Gateway:
     def _respond(self, caller: Caller, request: HttpRequest) -> Response:
         self._check_names(request)
         if not request.is_canonical():
-            raise HttpRefusal(
-                400, "path.canonical", "The path has an empty, dot or escaped segment; spell the route exactly."
-            )
+            raise HttpRefusal(400, "path.canonical", "The path has an empty, dot or escaped segment; spell it exactly.")
         if request.path == _HEALTH_PATH:
             request.allowed("GET", "HEAD")
-            return self._health.respond()
+            return self._health()
         if request.path == pages.PATH:
             is_form = request.allowed("GET", "POST") == "POST"
             return self._sign_in(caller, request) if is_form else self._front(caller, request)
@@ -74,7 +68,15 @@ class Gateway:
             return streamable.respond(caller, request, lambda: self._count(number))
         if request.path.startswith(rest.PREFIX):
             return rest.respond(caller, request)
-        raise no_route(f"{streamable.PATH}, {_HEALTH_PATH} or {rest.PREFIX}personal/...")
+        raise HttpRefusal(404, "route.unknown", f"There is no such route; use /mcp, /healthz or {rest.PREFIX}...")
+
+    def _health(self) -> Response:
+        """Anyone may ask, so the reason goes only to the operator's log."""
+        with self._probing:
+            if (problem := _problem(self._home)) and problem != self._last_problem:
+                log(f"Unhealthy: {problem}")
+            self._last_problem = problem
+        return json_response(503 if problem else 200, {"status": "unavailable" if problem else "ok"})
 
     def _check_names(self, request: HttpRequest) -> None:
         """A web page must not reach the gateway through its visitor's browser, under a name of its own."""
@@ -153,37 +155,16 @@ class Gateway:
         return response
 
 
-def _via(path: str) -> str:
-    if path == pages.PATH or path.startswith(pages.PREFIX):
-        return "page"
-    return "mcp" if path == streamable.PATH else "rest"
-
-
-class Health:
-    """It tries what a call would do. Anyone may ask, so the reasons go only to the operator's log."""
-
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._one_at_a_time = threading.Lock()  # so that asking cannot crowd the disk
-        self._last_problem = ""
-
-    def respond(self) -> Response:
-        with self._one_at_a_time:
-            problem = self._problem()
-            if problem and problem != self._last_problem:
-                log(f"Unhealthy: {problem}")
-            self._last_problem = problem
-        return json_response(503 if problem else 200, {"status": "unavailable" if problem else "ok"})
-
-    def _problem(self) -> str:
-        home, where = self._home, self._home.root
-        try:
-            audit.append(home)
-            if not os.path.isdir(os.path.join(home.root, BANKS)):
-                raise StorageError(f"{BANKS}/ is missing; restore it from a backup.")
-            promised = {bank for token in tokens.every(home) if not token.revoked for bank in token.banks.values()}
-            for where in sorted(promised.union(home.bank_ids())):
-                home.probe(where)
-        except (MemKraftError, OSError) as error:
-            return f"{where}: {error}"
-        return ""
+def _problem(home: Home) -> str:
+    """Try what a call would do, and say what fails."""
+    where = home.root
+    try:
+        audit.append(home)
+        if not os.path.isdir(os.path.join(home.root, BANKS)):
+            raise StorageError(f"{BANKS}/ is missing; restore it from a backup.")
+        promised = {bank for token in tokens.every(home) if not token.revoked for bank in token.banks.values()}
+        for where in sorted(promised.union(home.bank_ids())):
+            upkeep.initialise.probe(workspace(home.bank(where)))  # it takes no lock, so a slow write passes
+    except (MemKraftError, OSError) as error:
+        return f"{where}: {error}"
+    return ""

@@ -81,9 +81,7 @@ def stats(home: Home) -> dict[str, Any]:
     """Calls are counted from the log, and memories from the banks: a repeated save is accepted and stores nothing."""
     total: Counter[str] = Counter()
     rules: Counter[str] = Counter()
-    groups: dict[str, defaultdict[str, Counter[str]]] = {
-        key: defaultdict(Counter) for key in ("who", "operation", "bank")
-    }
+    groups = {key: defaultdict[str, Counter[str]](Counter) for key in ("who", "operation", "bank")}
     for entry in _entries(home):
         total[entry.outcome if entry else "unreadable"] += 1
         if entry:

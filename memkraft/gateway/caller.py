@@ -4,16 +4,16 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from memkraft.core.rights import ALL, Rights
+from memkraft.core.rights import Rights
 from memkraft.errors import MemKraftError
 from memkraft.gateway import audit
 from memkraft.gateway.home import KINDS, Home
 from memkraft.gateway.lanes import Lanes
 from memkraft.gateway.tokens import Token
-from memkraft.gateway.web import is_callers_fault, log
+from memkraft.gateway.web import log
 from memkraft.memory import MemKraft, confined
 from memkraft.tools import dispatch
-from memkraft.tools.dispatch import Outcome
+from memkraft.tools.dispatch import Outcome, is_callers_fault
 from memkraft.tools.table import TOOLS, Refusal
 
 BANK_ARGUMENT = {"bank": {"type": "string", "enum": list(KINDS)}}
@@ -28,8 +28,8 @@ class Caller:
         self.bank: str | None = None
         self.operation: str | None = None
 
-    def rights(self, scopes: tuple[str, ...] = (ALL,)) -> Rights:
-        return Rights(read=scopes, read_only=not self.token or self.token.read_only)
+    def rights(self) -> Rights:
+        return Rights(read_only=not self.token or self.token.read_only)
 
     def choose(self, kind: object) -> None:
         """Turn the client's word for a bank into one of its token's own, or none."""
@@ -53,8 +53,8 @@ class Caller:
             # An agent can sign in to the page as a browser does, so only the token says who is a person.
             yield confined(self.home.bank(bank).as_author(token.identity), Rights(by_model=not token.person))
 
-    def run(self, tool: str, arguments: dict[str, object], scopes: tuple[str, ...] = (ALL,)) -> Outcome:
-        """Call a tool and log the call. `scopes` is what "*" stands for."""
+    def run(self, tool: str, arguments: dict[str, object]) -> Outcome:
+        """Call a tool and log the call."""
 
         def open_bank(bank: str = KINDS[0]) -> MemKraft:
             self.choose(bank)
@@ -63,7 +63,7 @@ class Caller:
         self.operation = tool
         self.choose(arguments.get("bank") or KINDS[0])
         with ExitStack() as stack:
-            outcome = dispatch.run(tool, arguments, open_bank, self.rights(scopes), BANK_ARGUMENT)
+            outcome = dispatch.run(tool, arguments, open_bank, self.rights(), BANK_ARGUMENT)
         self.record(outcome.error, stored=outcome.created)
         return outcome
 
@@ -75,9 +75,8 @@ class Caller:
             log(f"{self.operation or 'A request'} failed: {error}\n{''.join(place)}".rstrip())
         who, token_id = (self.token.identity, self.token.id) if self.token else (None, None)
         rule = error.code if error else None
+        entry = audit.Entry(who, token_id, self.bank, self._via, self.operation, outcome, rule, stored)
         try:
-            audit.append(
-                self.home, audit.Entry(who, token_id, self.bank, self._via, self.operation, outcome, rule, stored)
-            )
+            audit.append(self.home, entry)
         except OSError as failure:  # the call itself is done, and its caller must learn how it went
             log(f"{audit.PATH} cannot be written: {failure.strerror}")

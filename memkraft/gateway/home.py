@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from memkraft import upkeep
-from memkraft.errors import InvalidInputError, NotFoundError, StorageError, quoted
+from memkraft.errors import InvalidInputError, NotFoundError, StorageError
 from memkraft.gateway import settings
 from memkraft.gateway.web import hidden
 from memkraft.markdown import names
@@ -34,16 +34,13 @@ def absolute(path: str | os.PathLike[str]) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
-def _json(value: object) -> bytes:
-    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()
-
-
 class Home(Folder):
     """Threads may share an instance, and processes a folder."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         super().__init__(absolute(path))
-        self._lock = FolderLock(lambda: os.path.join(self.private(RUN), "admin.lock"))
+        # Held by whoever changes the gateway's own files. It holds up no request.
+        self.lock = FolderLock(lambda: os.path.join(self.private(RUN), "admin.lock"))
         self._parsed: dict[str, tuple[object, Any]] = {}
         self._banks: dict[str, MemKraft] = {}
         self._opening = threading.Lock()
@@ -52,9 +49,7 @@ class Home(Folder):
     def open(cls, path: str | os.PathLike[str]) -> Home:
         home = cls(path)
         if not home.stamp(settings.PATH):
-            raise NotFoundError(
-                f"{quoted(os.fspath(path))} is not a gateway folder; make one with `memkraft gateway init`."
-            )
+            raise NotFoundError(f"{home.root} is not a gateway folder; make one with `memkraft gateway init`.")
         return home
 
     def init(self) -> bool:
@@ -64,23 +59,14 @@ class Home(Folder):
         if os.path.isfile(self.root) or self.stamp(".memkraft"):
             raise InvalidInputError(f"{self.root} is a file or a memory folder; give the gateway a folder of its own.")
         os.makedirs(self.root, mode=0o700, exist_ok=True)
-        with self.locked():
+        with self.lock:
             os.makedirs(self.full(BANKS), mode=0o700, exist_ok=True)
             self.save(settings.PATH, settings.Settings()._asdict())
         return True
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Exclude others who change the gateway's own files. It holds up no request."""
-        self._lock.acquire()
-        try:
-            yield
-        finally:
-            self._lock.release()
-
     def save(self, path: str, value: object) -> None:
         """Replace one of the gateway's own JSON files, durably. The caller holds the lock."""
-        replace_file(self.full(path), _json(value), mode=0o600)
+        replace_file(self.full(path), (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode(), mode=0o600)
         system.sync_folder(self.root)
 
     def load(self, path: str, parse: Callable[[dict[str, Any]], T]) -> T:
@@ -125,7 +111,3 @@ class Home(Folder):
         memory = self._memory(bank)
         upkeep.initialise.adopt_template_policy(workspace(memory))
         memory.init()
-
-    def probe(self, bank: str) -> None:
-        """Raise unless the bank can be read and written. It takes no lock, so a slow write is no failure."""
-        upkeep.initialise.probe(workspace(self.bank(bank)))

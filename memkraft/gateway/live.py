@@ -7,26 +7,16 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from memkraft.errors import collecting
 from memkraft.gateway import settings
-from memkraft.gateway.web import (
-    LOOPBACK,
-    Headers,
-    HttpRefusal,
-    HttpRequest,
-    Response,
-    error_response,
-    explained,
-    json_response,
-    parse_json,
-    status_of,
-)
+from memkraft.gateway.web import LOOPBACK, HttpRefusal, HttpRequest, Response, error_response, json_response, parse_json
 from memkraft.memory import MemKraft
+from memkraft.tools.dispatch import explained
 from memkraft.view import live, page
 
 ACT = "act"
 _STEPS_BYTES = 2 * 1024 * 1024  # a corrected note is sent whole
 
 
-def html(status: int, markup: str, policy: str, headers: Headers = ()) -> Response:
+def html(status: int, markup: str, policy: str, *headers: tuple[str, str]) -> Response:
     # Under "no-referrer", a browser would post with the Origin "null".
     guards = [("Content-Security-Policy", f"{policy}; frame-ancestors 'none'"), ("Referrer-Policy", "same-origin")]
     return Response(status, markup.encode(errors="replace"), "text/html; charset=utf-8", [*guards, *headers])
@@ -91,9 +81,8 @@ class LocalPage:
         request = HttpRequest(environ)
         try:
             response = self._respond(request)
-        except Exception as caught:
-            error = explained(caught)
-            response = error_response(status_of(error), error)
+        except Exception as error:
+            response = error_response(explained(error))
         start_response(*response.head())
         return [b"" if request.method == "HEAD" else response.body]
 

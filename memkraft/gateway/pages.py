@@ -27,7 +27,7 @@ def sign_in(
     # A form without an action posts to the whole address, so the tab and the note in it outlast the sign-in.
     action = "" if request.path == PATH else f' action="{request.mount}/"'
     markup = template.substitute(action=action, problem=html.escape(problem), team="checked" if team else "")
-    return live.html(status, markup, _FORM_POLICY, headers)
+    return live.html(status, markup, _FORM_POLICY, *headers)
 
 
 def snapshot(caller: Caller) -> Response:

@@ -5,7 +5,6 @@ from typing import Any
 
 from memkraft import limits, talk
 from memkraft.core import transaction
-from memkraft.core.rights import ALL
 from memkraft.errors import MemKraftError, collecting, quoted
 from memkraft.gateway import pages
 from memkraft.gateway.caller import Caller
@@ -17,9 +16,7 @@ from memkraft.gateway.web import (
     Response,
     error_response,
     json_response,
-    no_route,
     parse_json,
-    status_of,
 )
 from memkraft.memory import workspace
 from memkraft.results import Json
@@ -56,16 +53,14 @@ def respond(caller: Caller, request: HttpRequest) -> Response:
     route = "/".join(segments[:1] + ["{id}"] * len(segments[1:]))
     caller.choose(known_bank(bank))
     if route not in ROUTES:
-        raise no_route(f"one of {', '.join(ROUTES)}")
+        raise HttpRefusal(404, "route.unknown", f"There is no such route; use one of {', '.join(ROUTES)}.")
     name = caller.operation = ROUTES[route][request.allowed(*ROUTES[route])]
     if name == VIEW:
         return pages.snapshot(caller)
     if name in _FIELDS:
         return _add_talk(caller, bank, name, _body(caller, request))
-    tool = TOOLS[name]
     in_path = {"bank": bank} | ({"id": segments[1]} if segments[1:] else {})
-    arguments, scopes = _arguments(tool, request.query(), _body(caller, request), in_path)
-    outcome = caller.run(name, arguments, scopes)
+    outcome = caller.run(name, _arguments(TOOLS[name], request.query(), _body(caller, request), in_path))
     if outcome.error:
         example = outcome.example["arguments"] if outcome.example and outcome.example["name"] == name else {}
         return refused(caller, outcome.error, {key: value for key, value in example.items() if key not in in_path})
@@ -101,38 +96,26 @@ def _body(caller: Caller, request: HttpRequest) -> Json:
     return body
 
 
-def _arguments(tool: Tool, query: dict[str, list[str]], *objects: Json) -> tuple[Json, tuple[str, ...]]:
-    """The tool's arguments, and the scopes to read. Every value counts, wherever and however often it was sent."""
+def _arguments(tool: Tool, query: dict[str, list[str]], *objects: Json) -> Json:
+    """The tool's arguments. Every value counts, wherever and however often it was sent."""
     sent: dict[str, list[Any]] = {**query}
     for name, value in (pair for source in objects for pair in source.items()):
         sent[name] = [*sent.get(name, []), value]
-    sent.pop("author", None)
-    scopes = [ALL]
-    if not tool.writes and len(asked := _flat(sent.get("scope", []))) > 1:
-        scopes, sent["scope"] = limits.names("scope", asked), [ALL]
-    return {name: _combined(tool, name, values) for name, values in sent.items()}, tuple(scopes)
-
-
-def _flat(values: list[Any]) -> list[Any]:
-    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return {name: _combined(tool, name, values) for name, values in sent.items() if name != "author"}
 
 
 def _combined(tool: Tool, name: str, values: list[Any]) -> Any:
-    if name == "scope":
-        values = _flat(values) or [None]
     if all(value == values[0] for value in values):
         return values[0]
     if name == "tags":
-        return _flat([value.split(",") if isinstance(value, str) else value for value in values if value])
-    if tool.parameters.get(name, {}).get("type") == "array":
-        return _flat(values)
-    if name == "query" and all(isinstance(value, str) for value in values):
-        return " ".join(values)
+        values = [value.split(",") if isinstance(value, str) else value for value in values if value]
+    if name == "scope" or tool.parameters.get(name, {}).get("type") == "array":
+        return [item for value in values for item in (value if isinstance(value, list) else [value])]
     raise HttpRefusal(400, "argument.repeated", f"{quoted(name)} takes one value and was given several; send just one.")
 
 
 def refused(caller: Caller, error: MemKraftError, example: Json | None = None) -> Response:
     if error.code in FORBIDDEN:  # no other arguments would help
-        return error_response(403, error)._replace(headers=[("WWW-Authenticate", 'Bearer error="insufficient_scope"')])
-    response = error_response(status_of(error), error, example)
+        return error_response(error)._replace(headers=[("WWW-Authenticate", 'Bearer error="insufficient_scope"')])
+    response = error_response(error, example)
     return response._replace(body=caller.home.discreet(response.body.decode()).encode())

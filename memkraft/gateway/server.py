@@ -15,7 +15,7 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 from memkraft.errors import InvalidInputError, quoted
 from memkraft.gateway import settings
 from memkraft.gateway.web import HttpRefusal, error_response, log
-from memkraft.gateway.wire import Head, RequestBody, Wire
+from memkraft.gateway.wire import RequestBody, Wire
 
 _POLL_SECONDS = 0.2
 _LINGER_SECONDS = 2.0
@@ -114,8 +114,8 @@ class _Connection(socketserver.BaseRequestHandler):
     def _exchange(self) -> bool:
         """Answer one request. True if the connection may carry another."""
         self._wire.deadline = time.monotonic() + self.server.limits.timeout_seconds
-        head = self._wire.head()
-        body = RequestBody(self._wire, head.headers)
+        request_line, sent = self._wire.head()
+        body = RequestBody(self._wire, sent)
         started: list[Any] = []
         parts: list[bytes] = []
 
@@ -123,8 +123,8 @@ class _Connection(socketserver.BaseRequestHandler):
             started[:] = status, headers
             return parts.append
 
-        parts += self.server.app(self._environ(head, body), start_response)
-        closes = head.version == "HTTP/1.0" or "close" in head.headers.get("connection", "").lower()
+        parts += self.server.app(self._environ(request_line, sent, body), start_response)
+        closes = request_line[2] == "HTTP/1.0" or "close" in sent.get("connection", "").lower()
         keep = body.finished and not closes and not self.server.stopping
         self.request.settimeout(self.server.limits.timeout_seconds)
         _send(self.request, started[0], started[1], b"".join(parts), keep=keep)
@@ -132,14 +132,15 @@ class _Connection(socketserver.BaseRequestHandler):
             self._linger()
         return keep
 
-    def _environ(self, head: Head, body: RequestBody) -> WSGIEnvironment:
-        path, _, query = head.target.partition("?")
+    def _environ(self, request_line: tuple[str, ...], sent: dict[str, str], body: RequestBody) -> WSGIEnvironment:
+        method, target, version = request_line
+        path, _, query = target.partition("?")
         # A name with an underscore could pass for the same name with a hyphen.
-        headers = {name.upper().replace("-", "_"): value for name, value in head.headers.items() if "_" not in name}
+        headers = {name.upper().replace("-", "_"): value for name, value in sent.items() if "_" not in name}
         return {
             **{name if name.startswith("CONTENT_") else "HTTP_" + name: value for name, value in headers.items()},
-            "REQUEST_METHOD": head.method, "RAW_URI": head.target, "SCRIPT_NAME": "",
-            "PATH_INFO": unquote(path, "latin-1"), "QUERY_STRING": query, "SERVER_PROTOCOL": head.version,
+            "REQUEST_METHOD": method, "RAW_URI": target, "SCRIPT_NAME": "",
+            "PATH_INFO": unquote(path, "latin-1"), "QUERY_STRING": query, "SERVER_PROTOCOL": version,
             "SERVER_NAME": self.server.server_address[0], "SERVER_PORT": str(self.server.port),
             "wsgi.version": (1, 0), "wsgi.url_scheme": "http", "wsgi.input": body, "wsgi.input_terminated": True,
             "wsgi.errors": sys.stderr, "wsgi.multithread": True, "wsgi.multiprocess": False, "wsgi.run_once": False,
@@ -164,5 +165,5 @@ def _send(
 
 
 def _refuse(connection: socket.socket, refusal: HttpRefusal) -> None:
-    response = error_response(refusal.status, refusal)
+    response = error_response(refusal)
     _send(connection, *response.head(), response.body, keep=False)

@@ -1,9 +1,7 @@
 """MCP over Streamable HTTP: one POST, one JSON answer, and no session."""
 
 from collections.abc import Callable
-from functools import cache
 
-from memkraft.core import Rights
 from memkraft.errors import MemKraftError
 from memkraft.gateway.caller import BANK_ARGUMENT, Caller
 from memkraft.gateway.web import HttpRefusal, HttpRequest, Response, headers_of, parse_json, status_of
@@ -14,11 +12,6 @@ from memkraft.tools.dispatch import Outcome
 PATH = "/mcp"
 _HEADERS = ("mcp-protocol-version", "mcp-method", "mcp-name")
 _BANKS = ' Every tool takes a bank: "personal" (the default) is yours alone, and "team" is shared with your team.'
-
-
-@cache
-def _tools(rights: Rights) -> list[Json]:
-    return table.listing(table.offered(rights), BANK_ARGUMENT)
 
 
 def respond(caller: Caller, request: HttpRequest, count_request: Callable[[], None]) -> Response:
@@ -34,7 +27,8 @@ def respond(caller: Caller, request: HttpRequest, count_request: Callable[[], No
         return outcome if plain else outcome._replace(text=caller.home.discreet(outcome.text))
 
     rights = caller.rights()
-    server = protocol.Server(_tools(rights), call, table.instructions(rights) + _BANKS)
+    tools = table.listing(table.offered(rights), BANK_ARGUMENT)
+    server = protocol.Server(tools, call, table.instructions(rights) + _BANKS)
     status, body = server.respond(data, _headers(request))
     if b'"error":{' in body:  # only a JSON-RPC error spells this: in a string the quotes would be escaped
         caller.operation = caller.bank = None

@@ -57,11 +57,8 @@ def _parse(stored: dict[str, Any]) -> dict[str, tuple[int, Token]]:
 
 def _well_formed(token: Token) -> bool:
     texts = (token.id, token.identity, token.team or "", token.created, token.revoked or "", token.sha256)
-    return (
-        all(isinstance(text, str) for text in texts)
-        and {type(token.read_only), type(token.person)} == {bool}
-        and bool(token.identity)
-    )
+    has_flags = type(token.read_only) is type(token.person) is bool
+    return has_flags and all(isinstance(text, str) for text in texts) and bool(token.identity)
 
 
 def every(home: Home) -> list[Token]:
@@ -93,7 +90,7 @@ def issue(
     secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
     who, group = _owner("The identity", identity), None if team is None else _owner("The team", team)
     token = Token("t-" + secrets.token_hex(4), who, group, read_only, _now(), None, hashed(secret), person)
-    with home.locked():
+    with home.lock:
         held = every(home)
         # A bank that live tokens have lost must be restored, not replaced by an empty one.
         existing = home.bank_ids()
@@ -106,7 +103,7 @@ def issue(
 
 def revoke(home: Home, which: str) -> list[Token]:
     """Revoke the token with this id or secret, or else every token of this identity."""
-    with home.locked():
+    with home.lock:
         held = every(home)
         meant = [token for token in held if token.id == which or token.sha256 == hashed(which)]
         meant = meant or [token for token in held if token.identity == names.tidy(which)]

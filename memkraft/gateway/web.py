@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs, quote, unquote
 from wsgiref.types import WSGIEnvironment
 
-from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError
+from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError
 from memkraft.gateway import settings
+from memkraft.tools.dispatch import is_callers_fault
 from memkraft.tools.protocol import strict_json
 
 Headers = Sequence[tuple[str, str]]
@@ -48,29 +49,15 @@ def json_response(status: int, value: object, headers: Headers = ()) -> Response
     return Response(status, json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace"), headers=headers)
 
 
-def error_response(status: int, error: MemKraftError, example: object = None) -> Response:
+def error_response(error: MemKraftError, example: object = None) -> Response:
     described = {"rule": error.code, "message": str(error), **({"example": example} if example else {})}
-    return json_response(status, {"error": described}, headers_of(error))
+    return json_response(status_of(error), {"error": described}, headers_of(error))
 
 
 def headers_of(error: MemKraftError) -> Headers:
     if isinstance(error, HttpRefusal):
         return error.headers
     return [("Retry-After", "1")] if error.code == "busy" else ()
-
-
-def explained(error: Exception) -> MemKraftError:
-    if isinstance(error, MemKraftError):
-        return error
-    if isinstance(error, OSError):
-        return StorageError(f"The folder cannot be used: {error.strerror or 'an I/O error'}.")
-    bug = MemKraftError(f"A bug in MemKraft ({type(error).__name__}); please report it.", code="internal")
-    bug.__cause__ = error
-    return bug
-
-
-def no_route(instead: str) -> HttpRefusal:
-    return HttpRefusal(404, "route.unknown", f"There is no such route; use {instead}.")
 
 
 def hidden(text: str) -> str:
@@ -114,9 +101,8 @@ class HttpRequest:
     def allowed(self, *methods: str) -> str:
         """The method, if it is one of these."""
         if self.method not in methods:
-            raise HttpRefusal(
-                405, "route.method", f"This route takes {' or '.join(methods)}.", [("Allow", ", ".join(methods))]
-            )
+            allow = [("Allow", ", ".join(methods))]
+            raise HttpRefusal(405, "route.method", f"This route takes {' or '.join(methods)}.", allow)
         return self.method
 
     def is_canonical(self) -> bool:
@@ -130,9 +116,7 @@ class HttpRequest:
         declared = self.header("Content-Length") or ""
         if declared and not re.fullmatch(r"[0-9]{1,18}", declared):
             raise HttpRefusal(400, "request.malformed", "Content-Length must be a whole number of bytes.")
-        too_large = HttpRefusal(
-            413, "limit.body", f"The body is over the limit of {limit:,} bytes; send less at a time."
-        )
+        too_large = HttpRefusal(413, "limit.body", f"The body is over {limit:,} bytes; send less at a time.")
         if declared and int(declared) > limit:
             raise too_large
         if not declared and not self._environ.get("wsgi.input_terminated"):
@@ -178,10 +162,6 @@ def parse_json(data: bytes) -> Any:
     if any(isinstance(item, _NESTS) for item in level):
         raise too_deep
     return value
-
-
-def is_callers_fault(error: MemKraftError) -> bool:
-    return isinstance(error, InvalidInputError | NotFoundError)
 
 
 def status_of(error: MemKraftError) -> int:

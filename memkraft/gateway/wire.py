@@ -7,7 +7,6 @@ errors, and times each read rather than the request, so that a trickling client 
 import re
 import socket
 import time
-from typing import NamedTuple
 
 from memkraft.gateway import settings
 from memkraft.gateway.web import HttpRefusal, cut_short
@@ -20,13 +19,6 @@ _ONCE = ("host", "content-length", "transfer-encoding", "authorization", "origin
 
 def _malformed(what: str) -> HttpRefusal:
     return HttpRefusal(400, "request.malformed", f"{what}; send a plain HTTP/1.1 request.")
-
-
-class Head(NamedTuple):
-    method: str
-    target: str
-    version: str
-    headers: dict[str, str]
 
 
 class Wire:
@@ -65,7 +57,8 @@ class Wire:
             self.receive()
         return self.take(at + len(end))[:at].decode("latin-1")
 
-    def head(self) -> Head:
+    def head(self) -> tuple[tuple[str, ...], dict[str, str]]:
+        """Read the request line, as method, target and version, and then the headers."""
         first, *lines = self.until(b"\r\n\r\n").removeprefix("\r\n").split("\r\n")
         if not (request := _REQUEST_LINE.fullmatch(first)):
             raise _malformed("The request line cannot be read")
@@ -77,7 +70,7 @@ class Wire:
             if name in headers and name in _ONCE:
                 raise _malformed(f"The {name} header is repeated")
             headers[name] = f"{headers[name]},{value}" if name in headers else value
-        return Head(request[1], request[2], request[3], headers)
+        return request.groups(), headers
 
 
 class RequestBody:

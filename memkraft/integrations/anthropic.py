@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections import defaultdict
-from typing import get_args
+from typing import Any, get_args
 
 from memkraft import MemKraft, MemKraftError
 from memkraft.core import Rights
@@ -152,18 +152,11 @@ class MemoryTool(BetaAbstractMemoryTool):
 
 
 class AsyncMemoryTool(BetaAsyncBuiltinFunctionTool):
-    """The same tool for `AsyncAnthropic`."""
+    """The same tool for `AsyncAnthropic`. The options are those of `MemoryTool`."""
 
-    def __init__(
-        self,
-        memory: MemKraft,
-        *,
-        folder: str = "memory-tool",
-        scope: str | None = None,
-        cache_control: beta.BetaCacheControlEphemeralParam | None = None,
-    ) -> None:
+    def __init__(self, memory: MemKraft, **options: Any) -> None:
         self._memory = memory
-        self._tool = MemoryTool(memory, folder=folder, scope=scope, cache_control=cache_control)
+        self._tool = MemoryTool(memory, **options)
 
     def to_dict(self) -> beta.BetaMemoryTool20250818Param:
         return self._tool.to_dict()

@@ -49,9 +49,8 @@ def _coerced(tool: Tool, name: str, schema: Json, value: Any) -> Any:
     if kind == "array":
         return value if isinstance(value, list) and all(isinstance(item, str) for item in value) else None
     # The library spells a fact's number or boolean as text itself.
-    return (
-        value if name == "value" or isinstance(value, {"string": str, "boolean": bool, "object": dict}[kind]) else None
-    )
+    is_fit = name == "value" or isinstance(value, {"string": str, "boolean": bool, "object": dict}[kind])
+    return value if is_fit else None
 
 
 def _problem(tool: Tool, name: str, schema: Json | None, value: object) -> tuple[str, str]:

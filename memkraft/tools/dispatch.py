@@ -1,16 +1,14 @@
 """Runs one tool call and never raises: whatever goes wrong comes back as a refusal that a model can act on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memkraft import control, core, limits
 from memkraft.core import Workspace
 from memkraft.core.rights import ALL, Rights
 from memkraft.errors import InvalidInputError, MemKraftError, NotFoundError, PolicyError, StorageError, collecting
 from memkraft.markdown import names
-from memkraft.memory import confined, workspace
+from memkraft.memory import MemKraft, confined, workspace
 from memkraft.results import Json
 from memkraft.text import secrets
 from memkraft.text.citing import short
@@ -19,10 +17,9 @@ from memkraft.tools.arguments import checked
 from memkraft.tools.handlers import Handlers
 from memkraft.tools.table import TOOLS, Refusal, Schemas, Tool
 
-if TYPE_CHECKING:
-    from memkraft.memory import MemKraft
-
 _WARNINGS, _ECHOED_CHARS = 5, 2000
+# The library's parameters that have another name in a tool.
+_KNOWN_AS = {"replaces": "supersedes", "body": "text", "new": "text", "invalid_at": "valid_to"}
 # For refusals that no other arguments would lift: a tool that the client can use.
 _INSTEAD = {
     "read_only": "recall_memory",
@@ -56,18 +53,28 @@ def run(
     tool = table.for_client(TOOLS[name], rights)
     given: Json = {}
     try:
-        table.check_offered(tool, rights)
+        if tool.writes and rights.read_only:
+            raise Refusal("read_only", f"This client is read-only, so it cannot use {name}.")
         given = checked(tool, arguments, extra)
         memory = open_memory(**{key: value for key, value in given.items() if key not in tool.parameters})
         return _perform(tool, {key: given[key] for key in tool.parameters if key in given}, memory, rights)
-    except MemKraftError as refusal:
-        error = refusal
-    except OSError as failure:
-        error = StorageError(f"The memory folder cannot be used: {failure.strerror or 'an I/O error'}.")
-    except Exception as bug:
-        error = MemKraftError(f"A bug in MemKraft ({type(bug).__name__}); please report it.", code="internal")
-        error.__cause__ = bug
-    return _refused(tool, given, error, rights)
+    except Exception as error:
+        return _refused(tool, given, explained(error), rights)
+
+
+def explained(error: Exception) -> MemKraftError:
+    """Turn any error into one of ours. Another's own message is left out, since it may quote a memory."""
+    if isinstance(error, MemKraftError):
+        return error
+    if isinstance(error, OSError):
+        return StorageError(f"The folder cannot be used: {error.strerror or 'an I/O error'}.")
+    bug = MemKraftError(f"A bug in MemKraft ({type(error).__name__}); please report it.", code="internal")
+    bug.__cause__ = error
+    return bug
+
+
+def is_callers_fault(error: MemKraftError) -> bool:
+    return isinstance(error, InvalidInputError | NotFoundError)
 
 
 def _for_call(tool: Tool, arguments: Json, space: Workspace) -> Rights:
@@ -103,7 +110,9 @@ def _perform(tool: Tool, arguments: Json, memory: MemKraft, rights: Rights) -> O
 
 
 def _refused(tool: Tool, given: Json, error: MemKraftError, rights: Rights) -> Outcome:
-    wrong_call = isinstance(error, InvalidInputError | NotFoundError)
+    wrong_call, named = is_callers_fault(error), error.argument or ""
+    if (known_as := _KNOWN_AS.get(named, "")) in tool.parameters:
+        error = type(error)(str(error).replace(named, known_as, 1), code=error.code, argument=known_as)
     lines = [f"{'Refused' if wrong_call else 'Failed'} (rule {error.code}): {short(str(error), 2000)}"]
     if tool.writes and error.code != "internal":
         lines.append("Nothing was written.")

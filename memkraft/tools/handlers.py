@@ -1,16 +1,12 @@
 """What each tool does: one method a tool, from checked arguments to the library's result and its text."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memkraft import agents, core, facts, limits, memories
 from memkraft.core import scope_map
 from memkraft.core.rights import ALL
-from memkraft.errors import InvalidInputError, NotFoundError, quoted
-from memkraft.memory import confined, workspace
+from memkraft.errors import NotFoundError, quoted
+from memkraft.memory import MemKraft, confined, workspace
 from memkraft.results import Fact, Json, Proposal
 from memkraft.text import citing
 from memkraft.text.budget import Bullet
@@ -19,32 +15,15 @@ from memkraft.tools import replies
 from memkraft.tools.arguments import need
 from memkraft.tools.table import Refusal
 
-if TYPE_CHECKING:
-    from memkraft.memory import MemKraft
-
 Result = tuple[Any, str]
 
 _PAGE, _FACTS, _PROPOSALS, _SCOPES = 50, 50, 20, 30
+_OF_A_CHAT = {"speaker", "as_of", "conversation"}
 _DONE = {"confirm": "Confirmed", "demote": "Demoted", "retract": "Retracted", "restore": "Restored"}
 
 
 def _some(arguments: Json, *names: str) -> Json:
     return {name: arguments[name] for name in names if name in arguments}
-
-
-@contextmanager
-def _known_as(**tool_names: str) -> Iterator[None]:
-    """Where a tool's argument has another name in the library, an error names it as the caller knows it."""
-    try:
-        yield
-    except InvalidInputError as error:
-        if (name := error.argument) not in tool_names:
-            raise
-        message = str(error).replace(name, tool_names[name], 1)
-        raise InvalidInputError(message, code=error.code, argument=tool_names[name]) from None
-
-
-_OF_A_CHAT = {"speaker", "as_of", "conversation"}
 
 
 class Handlers:
@@ -93,9 +72,9 @@ class Handlers:
         action, name, memory = arguments["action"], arguments["id"], self._memory
         if action == "supersede":
             need(arguments, supersedes=["m-9876543210"])
-            with _known_as(replaces="supersedes"):
-                record = memory.memory_supersede(name, arguments["supersedes"])
-            return record, replies.superseded(record, arguments["supersedes"])
+            record = memory.memory_supersede(name, arguments["supersedes"])
+            waits = " They stay in recall until it is confirmed." if record["status"] == "tentative" else ""
+            return record, f"{label(record)} supersedes {', '.join(map(cite, arguments['supersedes'][:20]))}.{waits}"
         if action == "confirm":
             need(arguments, evidence="What you checked: a test run, a file, or the user's words.")
             record = memory.memory_confirm(name, **_some(arguments, "evidence", "status"))
@@ -110,28 +89,26 @@ class Handlers:
             need(arguments, tier="core")
             change = memory.tier_set(name, tier=arguments["tier"])
             return change, f"{cite(change['id'])} is now in {change['tier']}."
-        with _known_as(body="text", new="text"):
-            if action == "edit":
-                if "old" not in arguments:  # white space alone is text to replace too
-                    need(arguments, old="The exact text to replace.")
-                if "text" not in arguments:
-                    raise Refusal("argument.missing", 'edit needs text; "" removes old.', {"text": "The new text."})
-                written = memory.note_edit(name, arguments["old"], arguments["text"])
-            elif action == "append":
-                need(arguments, text="One more step.")
-                written = memory.note_append(name, arguments["text"])
-            else:
-                need(arguments, text="Migrate first.", scope="my-project")
-                scope = {} if arguments["scope"] == ALL else _some(arguments, "scope")
-                written = memory.note_write(name, arguments["text"], **scope, **_some(arguments, "tags", "tier"))
+        if action == "edit":
+            if "old" not in arguments:  # white space alone is text to replace too
+                need(arguments, old="The exact text to replace.")
+            if "text" not in arguments:
+                raise Refusal("argument.missing", 'edit needs text; "" removes old.', {"text": "The new text."})
+            written = memory.note_edit(name, arguments["old"], arguments["text"])
+        elif action == "append":
+            need(arguments, text="One more step.")
+            written = memory.note_append(name, arguments["text"])
+        else:
+            need(arguments, text="Migrate first.", scope="my-project")
+            scope = {} if arguments["scope"] == ALL else _some(arguments, "scope")
+            written = memory.note_write(name, arguments["text"], **scope, **_some(arguments, "tags", "tier"))
         return written, replies.written(written)
 
     def add_fact(self, arguments: Json) -> Result:
         if (scope := arguments.pop("scope", ALL)) != ALL:
             self._space.rights.check_write(scope_map.followed(self._space, scope), "A fact", "scope")
         if arguments.pop("end", False):
-            with _known_as(invalid_at="valid_to"):
-                return self._end_fact(arguments)
+            return self._end_fact(arguments)
         fact = self._memory.fact_add(**arguments)
         heading = f"Recorded for {short(fact['entity'])}:" if fact["added"] else "Already on record:"
         return fact, replies.listed(heading, [replies.fact(fact)], *replies.redactions(fact["redacted"]), room=2000)
@@ -176,13 +153,8 @@ class Handlers:
         need(arguments, task_id="deploy-42")
         if action == "start":
             need(arguments, text="Ship the billing fix.")
-            task = memory.task_start(
-                arguments["task_id"],
-                text,
-                arguments.get("channel_id"),
-                arguments.get("agent_id"),
-                scope=arguments.get("scope"),
-            )
+            place = _some(arguments, "channel_id", "scope")
+            task = memory.task_start(arguments["task_id"], text, agent=arguments.get("agent_id"), **place)
         elif action == "complete":
             task = memory.task_complete(arguments["task_id"], text)
         else:
@@ -199,11 +171,9 @@ class Handlers:
 
     def _channel(self, arguments: Json) -> Result:
         keys = dict(arguments.get("working_memory", {}))
-        need(
-            arguments, channel_id="billing", **({} if "text" in arguments else {"working_memory": {"topic": "refunds"}})
-        )
-        channel = arguments["channel_id"]
-        self._memory.channel_save(channel, keys | ({"summary": arguments["text"]} if "text" in arguments else {}))
+        keys |= {"summary": arguments["text"]} if "text" in arguments else {}
+        need(arguments | {"working_memory": keys}, channel_id="billing", working_memory={"topic": "refunds"})
+        self._memory.channel_save(channel := arguments["channel_id"], keys)
         return {"channel_id": channel}, f"Saved the context of channel {cite(channel)}, just now."
 
     def _handoff(self, arguments: Json) -> Result:
@@ -243,9 +213,8 @@ class Handlers:
         return agents.project.brief(self._space, scope, wanted).block.text
 
     def reflect_memory(self, arguments: Json) -> Result:
-        found = self._memory.reflect(
-            scope=arguments.get("scope", ALL), limit=min(arguments.get("limit", 10), _PROPOSALS)
-        )
+        limit = min(arguments.get("limit", 10), _PROPOSALS)
+        found = self._memory.reflect(scope=arguments.get("scope", ALL), limit=limit)
         items = [
             Bullet(
                 f"{proposal['kind']} {' '.join(map(cite, proposal['ids'][:3]))}:",

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import binascii
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 from memkraft import __version__
 from memkraft.errors import quoted
 from memkraft.results import Json
-from memkraft.tools.table import INSTRUCTIONS, TOOLS
+from memkraft.tools.table import TOOLS
 
 if TYPE_CHECKING:
     from memkraft.tools.dispatch import Outcome
@@ -21,6 +22,7 @@ LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 VERSIONS = (MODERN, *LEGACY)
 _NULL_ID_VERSIONS = LEGACY[1:]
 MESSAGE_BYTES = 4 * 1024 * 1024
+_TOO_LARGE = f"The message is over {MESSAGE_BYTES:,} bytes; send less at a time."
 BATCH_MESSAGES = 32
 
 PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
@@ -34,13 +36,8 @@ _SERVER = {"name": "memkraft", "version": __version__}
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 Headers = Mapping[str, str]
-
-
-class Reply(NamedTuple):
-    """`status` is for HTTP. `body` is one line of JSON, or empty when there is nothing to answer."""
-
-    status: int
-    body: bytes = b""
+# The status for HTTP, and one line of JSON, which is empty when there is nothing to answer.
+Reply = tuple[int, bytes]
 
 
 class _Fault(Exception):
@@ -51,7 +48,7 @@ class _Fault(Exception):
 
 def _reply(status: int, message: object) -> Reply:
     # ASCII, so that no encoding or idea of a line break on the way can damage it.
-    return Reply(status, json.dumps(message, separators=(",", ":")).encode() if message else b"")
+    return status, json.dumps(message, separators=(",", ":")).encode() if message else b""
 
 
 def version_in(headers: Headers) -> str:
@@ -66,14 +63,9 @@ def _error(request_id: object, error: Json, version: str) -> Json:
     return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
-def failure(status: int, code: int, message: str, version: str) -> Reply:
-    """An error for a message that was never understood, and so has no id."""
-    return _reply(status, _error(None, {"code": code, "message": message}, version))
-
-
-def too_large(version: str = MODERN, request_id: object = None) -> Reply:
-    message = f"The message is over {MESSAGE_BYTES:,} bytes; send less at a time."
-    return _reply(413, _error(request_id, {"code": INVALID_REQUEST, "message": message}, version))
+def failure(status: int, code: int, message: str, version: str, request_id: object = None) -> Reply:
+    """An error for a message that was never understood."""
+    return _reply(status, _error(request_id, {"code": code, "message": message}, version))
 
 
 def _no_constant(name: str) -> NoReturn:
@@ -88,12 +80,10 @@ def strict_json(data: bytes) -> Any:
 class Server:
     """`tools` is what `table.listing` gave for this client. `call(name, arguments)` runs any tool of the table."""
 
-    def __init__(
-        self, tools: list[Json], call: Callable[[str, Json], Outcome], instructions: str = INSTRUCTIONS
-    ) -> None:
+    def __init__(self, tools: list[Json], call: Callable[[str, Json], Outcome], instructions: str = "") -> None:
         self.tools = tools
         self.call = call
-        self.instructions = instructions
+        self._about = {"capabilities": {"tools": {}}, "instructions": instructions}
         self.hook: Callable[[Json], str] | None = None  # answers the tool for a client's hooks, which is not listed
         self.version = MODERN  # or the one that a handshake agreed on; it shapes only errors without an id
 
@@ -101,7 +91,7 @@ class Server:
         """Answer one message or batch. Over HTTP, pass the request's headers with their names in lower case."""
         version = self.version if headers is None else version_in(headers)
         if len(data) > MESSAGE_BYTES:
-            return too_large(version)
+            return failure(413, INVALID_REQUEST, _TOO_LARGE, version)
         try:
             message = strict_json(data)
         except RecursionError:
@@ -148,7 +138,7 @@ class Server:
         if method == "initialize":
             wanted = params.get("protocolVersion")
             self.version = wanted if wanted in LEGACY else LEGACY[0]
-            return {"protocolVersion": self.version, "serverInfo": _SERVER, **self._about()}
+            return {"protocolVersion": self.version, "serverInfo": _SERVER, **self._about}
         if method == "ping":
             return {}
         # Under any other status, clients of this era lose the error's code.
@@ -156,11 +146,8 @@ class Server:
 
     def _modern(self, method: str, params: Json) -> Json:
         if method == "server/discover":
-            return {"supportedVersions": VERSIONS, **self._about(), **_UNCACHED}
+            return {"supportedVersions": VERSIONS, **self._about, **_UNCACHED}
         return self._tools(method, params, unknown=404) | (_UNCACHED if method == "tools/list" else {})
-
-    def _about(self) -> Json:
-        return {"capabilities": {"tools": {}}, "instructions": self.instructions}
 
     def _tools(self, method: str, params: Json, unknown: int) -> Json:
         if method == "tools/list":
@@ -192,31 +179,16 @@ def _check_modern(method: str, params: Json, meta: Json, headers: Headers | None
     if not isinstance(version, str) or not isinstance(meta.get(_META + "clientCapabilities"), dict):
         raise _Fault(INVALID_PARAMS, f"params._meta needs {_META}protocolVersion and {_META}clientCapabilities.")
     if headers is not None:
-        expected = {_VERSION_HEADER: version, "mcp-method": method}
-        if method == "tools/call" and isinstance(params.get("name"), str):
-            expected["mcp-name"] = params["name"]
-        for name, value in expected.items():
-            if _header(headers, name) != value:
-                raise _Fault(HEADER_MISMATCH, f"The header {name} must be {quoted(value)}, as in the body.")
+        expected = {_VERSION_HEADER: [version], "mcp-method": [method]}
+        if method == "tools/call" and isinstance(tool := params.get("name"), str):
+            encoded = binascii.b2a_base64(tool.encode(errors="replace"), newline=False).decode()
+            expected["mcp-name"] = [tool, f"=?base64?{encoded}?="]
+        for name, spellings in expected.items():
+            if name not in headers or headers[name].strip() not in spellings:
+                raise _Fault(HEADER_MISMATCH, f"The header {name} must be {quoted(spellings[0])}, as in the body.")
     if version not in VERSIONS:
-        raise _Fault(
-            UNSUPPORTED_VERSION,
-            f"Protocol version {quoted(version)} is not supported; use one of: {', '.join(VERSIONS)}.",
-            supported=VERSIONS,
-            requested=version,
-        )
-
-
-def _header(headers: Headers, name: str) -> str | None:
-    value = headers[name].strip() if name in headers else None
-    if name == "mcp-name" and value and value.startswith("=?base64?") and value.endswith("?="):
-        import base64
-
-        try:
-            return base64.b64decode(value[9:-2], validate=True).decode()
-        except ValueError:
-            return None
-    return value
+        message = f"Protocol version {quoted(version)} is not supported; use one of: {', '.join(VERSIONS)}."
+        raise _Fault(UNSUPPORTED_VERSION, message, supported=VERSIONS, requested=version)
 
 
 def serve(server: Server, source: BinaryIO, sink: BinaryIO, answered: Callable[[], object] = lambda: None) -> None:
@@ -229,9 +201,9 @@ def serve(server: Server, source: BinaryIO, sink: BinaryIO, answered: Callable[[
                 tail = (tail + line)[-1000:]
             # Without its id the client would go on waiting.
             found = re.match(rb"\s*\{[^{]*?" + _ID, head) or re.search(_ID + rb"[^{}]*\}\s*$", tail)
-            body = too_large(request_id=found and json.loads(found[1])).body
+            body = failure(413, INVALID_REQUEST, _TOO_LARGE, MODERN, found and json.loads(found[1]))[1]
         else:
-            body = b"" if line.isspace() else server.respond(line).body
+            body = b"" if line.isspace() else server.respond(line)[1]
         if body:
             sink.write(body + b"\n")
             sink.flush()

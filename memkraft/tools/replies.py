@@ -29,13 +29,9 @@ def item(record: Mapping[str, Any], text: str) -> Bullet:
     return Bullet(label(record), text, trust=record["trust"], source=record["source"])
 
 
-def _bullet(entry: Bullet, room: int) -> str:
-    return entry.within(room) or f"- {entry.label} …\n"
-
-
 def listed(heading: str, items: list[Bullet], *footer: str, room: int = ROOM) -> str:
     """Every item gets an equal share of `room`, so none is dropped and a cursor skips nothing."""
-    bullets = "".join(_bullet(entry, room // len(items)) for entry in items)
+    bullets = "".join(entry.within(room // len(items)) or f"- {entry.label} …\n" for entry in items)
     return f"{heading}\n{bullets}{' '.join(filter(None, footer))}".rstrip()
 
 
@@ -56,11 +52,6 @@ def saved(result: Saved, *, may_confirm: bool) -> str:
         lines.append(f"If yours reverses or replaces one of them: {supersede}")
     lines += [f"Similar: {cite(near['id'])} ({short(near['status'])})" for near in result["similar"]]
     return "\n".join([*lines, *_corrections(result), *(short(line, 400) for line in result["advice"])])
-
-
-def superseded(record: MemoryDetail, older: list[str]) -> str:
-    waits = " They stay in recall until it is confirmed." if record["status"] == "tentative" else ""
-    return f"{label(record)} supersedes {', '.join(map(cite, older[:20]))}.{waits}"
 
 
 def written(result: Written) -> str:
@@ -126,14 +117,9 @@ def fact(record: Fact) -> Bullet:
     return Bullet(f"{cite(record['id'])} ({', '.join(badges)}) {short(record['key'], 80)}:", record["value"])
 
 
-def last_touched(record: Task) -> str:
-    return max((event["timestamp"] for event in record["history"]), default="")
-
-
 def task(record: Task) -> Bullet:
     holder = f", with {short(record['agent'], 40)}" if record["agent"] else ""
     holder += f", scope {short(record['scope'], 60)}" if "scope" in record else ""
-    updated = last_touched(record)[:10]
-    return Bullet(
-        f"{cite(record['task_id'])} ({short(record['status'], 40)}{holder}, updated {updated})", record["description"]
-    )
+    updated = max((event["timestamp"] for event in record["history"]), default="")[:10]
+    about = f"{short(record['status'], 40)}{holder}, updated {updated}"
+    return Bullet(f"{cite(record['task_id'])} ({about})", record["description"])

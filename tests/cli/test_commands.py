@@ -108,6 +108,8 @@ def test_search_cites_file_and_line_and_explains(cli, mk):
         ("the retries on deploy", "the deploying retry", ["retries", "deploy"]),
         ("토스페이먼츠로 결제한다 결과", "결제를", ["결제"]),
         ("明天检查窑炉温度", "窑炉 价格", ["窑炉"]),
+        ("明天检查窑炉温度", "检查窑", ["检查", "窑"]),
+        ("नमस्ते दुनिया 🔥", "दुनिया 🔥", ["दुनिया", "🔥"]),
         ("使用Postgres数据库", "postgres", ["Postgres"]),
         ("Le cafe\u0301, enfin", "café", ["cafe\u0301"]),
         ("see shed/kiln.py now", "kiln", ["kiln"]),
@@ -402,9 +404,9 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
     assert (run.returncode, run.stderr, list(tmp_path.iterdir())) == (0, "", [])
     assert re.findall(r"(?m)^(\w+)\.md:1 ", run.stdout) == ["Rollback", "Runbook", "Runbook", "Rollback"]
     assert "- database: MySQL <!-- valid:" in run.stdout
-    given_to_codex = run.stdout.partition("$ memkraft hook session-start")[2].partition("\n2. ")[0]
-    assert "staging database is called heron" in given_to_codex
-    assert "\n## Recent Conversations\n" in given_to_codex
+    opening = run.stdout.partition("$ memkraft project brief")[2].partition("\n2. ")[0]
+    assert "staging database is called heron" in opening
+    assert "\n## Recent Conversations\n" in opening
     block = run.stdout.partition("$ memkraft inject")[2]
     assert "Never drop the audit table." in block
     assert "Postgres" in block
@@ -413,9 +415,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
 
 @pytest.mark.slow
 def test_the_demo_as_json(cli):
-    played = cli("demo --json").data
-    assert played["steps"][-1]["output"] == played["inject"]
-    assert "facts/billing.md" in played["files"]
+    assert "Never drop the audit table." in cli("demo --json").data[-1]["output"]
 
 
 HI, HELLO = '{"role": "user", "content": "Hi"}', '{"role": "assistant", "content": "Hello"}'

@@ -199,10 +199,10 @@ def url(mk):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             known = (self.path, self.headers["Authorization"]) == ("/mcp", "Bearer sesame")
             refusal = protocol.failure(401, 401, f"no {self.headers['Authorization']}", protocol.MODERN)
-            reply = server.respond(body) if known else refusal
-            self.send_response_only(reply.status)
+            status, reply = server.respond(body) if known else refusal
+            self.send_response_only(status)
             self.end_headers()
-            self.wfile.write(reply.body)
+            self.wfile.write(reply)
 
     with HTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,)).start()

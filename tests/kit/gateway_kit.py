@@ -52,7 +52,7 @@ class Hub:
         }
 
     def configure(self, **settings):
-        with self.home.locked():
+        with self.home.lock:
             self.home.save("gateway.json", settings)
 
     def send(self, method, path, who="ann", body=None, headers=None):

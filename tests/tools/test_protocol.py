@@ -25,9 +25,8 @@ def request(method, id=0, **params):
 
 @pytest.fixture
 def ask(mk):
-    server = protocol.Server(
-        table.listing(table.offered(Rights())), lambda *call: dispatch.run(*call, lambda: mk, Rights())
-    )
+    tools = table.listing(table.offered(Rights()))
+    server = protocol.Server(tools, lambda *call: dispatch.run(*call, lambda: mk, Rights()), table.INSTRUCTIONS)
 
     def ask(message, headers=None):
         status, body = server.respond(message if isinstance(message, bytes) else json.dumps(message).encode(), headers)

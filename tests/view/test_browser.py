@@ -13,6 +13,8 @@ import view_sample
 from support import child_env, put, run_cli
 from view_browser import browser as browser, visit as visit
 
+from memkraft.cli import main
+
 HOSTILE = (
     "</script><script>alert(1)</script><!--<script><img src=x.png onerror=alert(2)> ![a](x.png) "
     "[b](javascript:alert(3)) <style>*{display:none}</style><iframe src=x.html></iframe> $data ${alert(4)}"
@@ -214,8 +216,8 @@ def test_an_empty_folder_says_how_to_begin(mk, visit):
 
 
 def test_the_demo_can_be_browsed(mk, visit):
-    for path, text in json.loads(run_cli("demo", "--json").stdout)["files"].items():
-        put(mk, path, text)
+    for step in json.loads(run_cli("demo", "--json").stdout):
+        assert main(["--dir", str(mk.base_dir), *shlex.split(step["command"])[1:]]) == 0
     page = visit(mk, "#facts")
     page.get_by_label("True on").fill("2025-03-20")
     assert page.locator(".value").all_inner_texts() == ["MySQL"]

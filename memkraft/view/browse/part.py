@@ -3,10 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from datetime import timedelta, tzinfo
+from datetime import timedelta
 from typing import Any
 
-from memkraft.core import Gate, Workspace, resolve
+from memkraft.core import Gate, resolve
 from memkraft.core.links import Node
 from memkraft.errors import MemKraftError
 from memkraft.facts.format import Ledger, Sheet
@@ -118,7 +118,7 @@ class Part:
         about = self.gate.links.target(names.link_key(name), row.path) or row
         files = self.replayed_with(row)
         ledger = Ledger([Sheet(one.path, self.text(one), self.space.zone) for one in files])
-        timeline = _replayable(ledger, {one.path: self.scope(one.scope) for one in files}, self.space)
+        timeline = _replayable(ledger, {one.path: self.scope(one.scope) for one in files}, self)
         self.entities.append({"name": name, "file": self.whole(row), "about": self.place(about), **timeline})
 
     def text(self, row: Row) -> str:
@@ -134,7 +134,9 @@ class Part:
         return names.digest(f"{row.kind} {decay and decay.weight} {turns} {replaced_by} {text}", 16)
 
     def local(self, instant: int) -> int:
-        return wall_clock(instant, self.space.zone)
+        """Return what a clock in the folder's zone showed, as milliseconds since 1970 on that clock."""
+        offset = times.moment(min(max(instant, _EARLIEST), _LATEST), self.space.zone).utcoffset() or timedelta()
+        return instant // 1000 + offset // timedelta(milliseconds=1)
 
     def _read(self, row: Row) -> tuple[str, str | None]:
         try:
@@ -232,18 +234,12 @@ def _given(values: Json) -> Json:
     return {key: value for key, value in values.items() if value}
 
 
-def wall_clock(instant: int, zone: tzinfo) -> int:
-    """Return what a clock in `zone` showed, as milliseconds since 1970 on that clock."""
-    offset = times.moment(min(max(instant, _EARLIEST), _LATEST), zone).utcoffset() or timedelta()
-    return instant // 1000 + offset // timedelta(milliseconds=1)
-
-
 def _day_end(fact: Fact) -> int | None:
     """Return the end of the day on which a fact starts, if its start is a bare date."""
     return fact.since.end if fact.since and len(fact.since.text) == 10 else None
 
 
-def _replayable(ledger: Ledger, scopes: dict[str, str | None], space: Workspace) -> dict[str, Any]:
+def _replayable(ledger: Ledger, scopes: dict[str, str | None], part: Part) -> dict[str, Any]:
     """List an entity's fact lines for `assets/replay.js`, each key's in record order. `scopes` is by file.
 
     Replaying only compares instants, so each is sent as its rank, from 0 for the open past. The browser then needs
@@ -254,7 +250,7 @@ def _replayable(ledger: Ledger, scopes: dict[str, str | None], space: Workspace)
         for fact in ledger.lines(key):
             instants.update({fact.start, fact.end, fact.learned, PAST if (end := _day_end(fact)) is None else end})
     # Any moment since the last change gives the same answers, and a fixed one spares a live page its redrawing.
-    present = ledger.now(space.clock())
+    present = ledger.now(part.space.clock())
     now = max(present - present % _QUARTER_HOUR, *(instant for instant in instants if instant <= present))
     rank = {instant: at for at, instant in enumerate(sorted({*instants, now}))}
 
@@ -269,7 +265,7 @@ def _replayable(ledger: Ledger, scopes: dict[str, str | None], space: Workspace)
         return {"value": fact.value, "line": fact.line, **ranks, **{name: got for name, got in rare.items() if got}}
 
     return {
-        "moments": [wall_clock(instant, space.zone) for instant in rank],
+        "moments": [part.local(instant) for instant in rank],
         "now": rank[now],
         "keys": [
             [key, [line(fact) for fact in sorted(ledger.lines(key), key=lambda fact: (fact.learned, fact.line))]]
