@@ -358,9 +358,7 @@ class Ingested(_Write):
     attachments: list[str]
 
 
-class LeftOut(TypedDict):
-    source: str
-    reason: str
+class LeftOut(Skipped):
     error: bool  # False for what has no place here, such as a cache
 
 

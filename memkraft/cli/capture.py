@@ -1,14 +1,13 @@
 """`capture conversations`, `capture git`, `capture text` and `ingest`."""
 
 import json
-import os
 import sys
 from collections import Counter
 from itertools import chain
 
 from memkraft import git, limits, transfer
 from memkraft.cli import arguments
-from memkraft.cli.display import count
+from memkraft.cli.display import count, remarks
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.markdown.document import decode
 from memkraft.results import Captured, CapturedConversations, CapturedText, Ingestion, Skipped
@@ -27,7 +26,7 @@ def register(commands: Commands) -> None:
     parser = add("git", _commits, "record a repository's new commits", *examples, in_place="repo", scope=scope)
     parser.add_argument("--watch", action="store_true", help="keep running, and record commits as they are made")
     summary = "save the <memory>...</memory> blocks in an agent's output as tentative memories"
-    text = {"help": "a file, the text itself, or - (default)", "default": "-", "read": _output}
+    text = {"help": "a file, or - (the default) for standard input", "default": "-", "read": _output}
     add("text", _blocks, summary, "--scope billing < out.txt", in_place="text", text=text, scope=scope)
     summary = "bring in mail (.eml), HTML and text as external, redacted notes"
     examples = ("offer.eml terms.html --scope billing", "- --source https://example.com/terms < terms.html")
@@ -36,8 +35,7 @@ def register(commands: Commands) -> None:
 
 
 def _output(_: Call, given: str) -> str:
-    """Read an agent's output from a file, the argument itself, or standard input."""
-    if given == "-" or (not os.path.exists(given) and ("<" in given or " " in given)):
+    if given == "-":
         return arguments.text_of(given)
     return decode(transfer.common.read_file(given, limits.FILE_BYTES), given).text
 
@@ -51,10 +49,6 @@ def _name_skipped(call: Call, skipped: list[Skipped]) -> None:
         call.fail(f"skipped {item['source']}: {item['reason']}")
 
 
-def _redacted(kinds: list[str]) -> str:
-    return f" Redacted: {', '.join(kinds)}." if kinds else ""
-
-
 def _conversations(call: Call, done: CapturedConversations) -> str:
     args = call.args
     scopes = Counter(episode["scope"] for episode in done["episodes"])
@@ -66,7 +60,7 @@ def _conversations(call: Call, done: CapturedConversations) -> str:
         lines.append(f"Left out while paused: {render.inline(', '.join(done['paused']))}.")
     lines.append(
         f"{'Would capture' if args.dry_run else 'Captured'} {count(done['added'], 'new turn')} "
-        f"from {count(done['transcripts'], 'transcript')}.{_redacted(done['redacted'])}"
+        f"from {count(done['transcripts'], 'transcript')}.{remarks(done)}"
     )
     if done["unknown_lines"]:
         lines.append(f"Skipped {count(done['unknown_lines'], 'unknown line')}.")
@@ -96,13 +90,13 @@ def _commits(call: Call, done: Captured) -> str:
 
 def _captured(call: Call, done: Captured) -> str:
     _name_skipped(call, done["skipped"])
-    return f"Captured {count(done['captured'], 'commit')}; {done['known']:,} known." + _redacted(done["redacted"])
+    return f"Captured {count(done['captured'], 'commit')}; {done['known']:,} known." + remarks(done)
 
 
 def _blocks(call: Call, done: CapturedText) -> str:
     lines = [
         f"{'Saved' if saved['created'] else 'Already there:'} {saved['id']} ({saved['status']}, {saved['scope']})."
-        + _redacted(saved["redacted"])
+        + remarks(saved)
         for saved in done["saved"]
     ]
     if done["quoted"]:
@@ -117,8 +111,8 @@ def _ingested(call: Call, done: Ingestion) -> str:
     notes = done["ingested"]
     lines = [
         f"{'Ingested' if note['created'] else 'Already there:'} {note['id']} from {note['source']}."
-        + _redacted(note["redacted"])
         + (f" Attachments left out: {render.inline(', '.join(note['attachments']))}." if note["attachments"] else "")
+        + remarks(note)
         for note in notes
     ]
     if any(note["created"] for note in notes):

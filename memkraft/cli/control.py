@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from memkraft import control, core
+from memkraft import control
 from memkraft.cli import arguments
-from memkraft.cli.display import count, line, nothing
+from memkraft.cli.display import count, hint_on_scopes, line, nothing
 from memkraft.cli.hook import add_gateway, local_memory
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import InvalidInputError, NotFoundError
@@ -38,8 +38,7 @@ def _pause(call: Call) -> Shown:
             raise NotFoundError(f"There is no memory folder at {memory.base_dir}; pass its path with --dir.")
         say(f"warning: there was no memory at {memory.base_dir}. If your clients use another, name it with --dir.")
     elif call.args.scope and not call.args.url:
-        for hint in core.scopes.hints_on_unknown(workspace(memory), [call.args.scope]):
-            say(hint)
+        hint_on_scopes(call, call.args.scope)
     memory.pause(call.args.scope)
     return _pauses(call)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -74,21 +74,17 @@ def _serve(call: Call) -> None:
             say(f"{name} failed: {outcome.error.__cause__!r}")
         return outcome
 
-    @cache
-    def served() -> Callable[[Json], str]:
-        try:
-            return hooks.served.Served(call.space, rights).call
-        except MemKraftError:  # the tools report what is wrong
-            return lambda arguments: ""
+    served = cache(lambda: hooks.served.Served(call.space, rights))
 
     def warm() -> None:
         """Making the hooks starts work on the index. That waits until the client has had its first answer."""
         if call.dir and os.path.isdir(call.dir):
-            served()
+            with suppress(MemKraftError):  # the tools report what is wrong
+                served()
 
     def hook(arguments: Json) -> str:
         try:
-            return "" if is_switched_off() else served()(arguments)
+            return "" if is_switched_off() else served().call(arguments)
         except Exception as error:  # whatever it is, the user's session must go on
             say(f"the hook added no context: {error}")
             return ""

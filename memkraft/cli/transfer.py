@@ -5,7 +5,7 @@ from collections import Counter
 
 from memkraft import transfer
 from memkraft.cli import arguments
-from memkraft.cli.display import count
+from memkraft.cli.display import count, remarks
 from memkraft.cli.kit import Call, Commands, Shown
 from memkraft.markdown import names
 from memkraft.memory import MemKraft
@@ -47,12 +47,10 @@ def _import(call: Call) -> Shown:
         lines.append(f"{update} {_summary(done['updated'])}.")
     if done["unchanged"]:
         lines.append(f"Already here: {done['unchanged']:,}.")
-    if done["redacted"]:
-        lines.append(f"Redacted: {', '.join(done['redacted'])}.")
     if errors := [item for item in done["skipped"] if item["error"]]:
         first = errors[0]
         call.fail(f"{len(errors):,} could not be imported, the first being {first['source']}: {first['reason']}")
-    return Shown(done, render.printable("\n".join(lines)))
+    return Shown(done, render.printable("\n".join(lines)) + remarks(done))
 
 
 def _export(call: Call) -> Shown | None:

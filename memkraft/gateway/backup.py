@@ -69,9 +69,9 @@ def _snapshot(home: Home, spool: IO[bytes] | None, skipped: list[str]) -> dict[s
     for path in filter(home.stamp, (settings.PATH, tokens.PATH, audit.PATH)):
         take(path)
     for bank in home.bank_ids():
-        memory = home.bank(bank)
-        with workspace(memory).store.frozen():
-            for path in _bank_files(workspace(memory).store.root, skipped):
+        store = workspace(home.bank(bank)).store
+        with store.frozen():
+            for path in _bank_files(store.root, skipped):
                 take(f"{BANKS}/{bank}/{path}")
     return items
 
@@ -166,12 +166,9 @@ def verify(archive: str, folder: str) -> dict[str, Any]:
     home = Home.open(folder)
     found = _snapshot(home, None, [])
     # The log of a gateway in use has grown since, but must still begin as it did.
-    if log := wanted.get(audit.PATH):
-        if audit.PATH in found:
-            with open(home.full(audit.PATH), "rb") as file:
-                found[audit.PATH] = BackedUp(*_copy(file, None, log.size), 0)
-    else:
-        found.pop(audit.PATH, None)
+    if found.pop(audit.PATH, None) and (log := wanted.get(audit.PATH)):
+        with open(home.full(audit.PATH), "rb") as file:
+            found[audit.PATH] = BackedUp(*_copy(file, None, log.size), 0)
     differences = {
         "missing": sorted(wanted.keys() - found.keys()),
         "changed": sorted(path for path in wanted.keys() & found.keys() if wanted[path][:2] != found[path][:2]),

@@ -23,7 +23,7 @@ def html(status: int, markup: str, policy: str, *headers: tuple[str, str]) -> Re
 
 
 def frame(options: dict[str, object]) -> Response:
-    return html(200, page.render_live(options), page.content_security_policy(live=True))
+    return html(200, page.filled(options, live=True), page.content_security_policy(live=True))
 
 
 def check_origin(request: HttpRequest, public_names: Collection[str] = ()) -> None:

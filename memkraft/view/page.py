@@ -48,20 +48,15 @@ def shell_of(memory: MemKraft) -> dict[str, Any]:
 
 def render(memory: MemKraft, *, local: bool = False, private: bool = False) -> str:
     """Build a snapshot of the folder as it is now. Building it is no access and changes no note."""
-    content = data.snapshot(workspace(memory), private=private) | (shell_of(memory) if local else {})
-    return _page(content, content_security_policy())
+    return filled(data.snapshot(workspace(memory), private=private) | (shell_of(memory) if local else {}))
 
 
-def render_live(settings: dict[str, Any]) -> str:
-    """Build the page that asks under `settings["api"]` for what it shows."""
-    return _page(settings, content_security_policy(live=True))
-
-
-def _page(content: dict[str, Any], policy: str) -> str:
+def filled(content: dict[str, Any], *, live: bool = False) -> str:
+    """Build the page around its data. A live one asks under `content["api"]` for what it shows."""
     # With no "<" in it, the data cannot end its element. A lone surrogate becomes its JSON escape.
     spelled = json.dumps(content, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
     return Template(_asset("page.html")).substitute(
-        policy=policy,
+        policy=content_security_policy(live=live),
         style=_inlined(_STYLES, ".css"),
         script=_inlined(_SCRIPTS, ".js"),
         data=spelled.encode("utf-8", "backslashreplace").decode(),

@@ -40,7 +40,7 @@ def test_a_repeat_adds_nothing(mk, tmp_path):
     file = tmp_path / "out.txt"
     file.write_bytes("<memory>가마는\r\n뜨겁다</memory>".encode("utf-16"))
     assert [command(mk, "capture", "text", file, "--scope", "s")["saved"][0]["created"] for _ in "ab"] == [True, False]
-    assert command(mk, "capture", "text", "Nothing to save here.")["saved"] == []
+    assert run_cli("--dir", mk.base_dir, "capture", "text", "no such file.txt").returncode == 1
 
 
 @pytest.mark.parametrize("piece", ["<memory ", '<memory a="', "</memory>", "<memory a=b "])
