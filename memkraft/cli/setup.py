@@ -253,7 +253,12 @@ def _notes(call: Call) -> list[str]:
     client = CLIENTS[args.client]
     notes = []
     if args.capture:
-        notes.append(_capture_notice(call))
+        if args.url:
+            where = f"your personal bank at {args.url}"
+        else:
+            where = f"{call.memory.base_dir / 'episodes'}, " + ("where git sees them" if args.share else "out of git")
+        notice = CAPTURE_NOTICE + ("" if args.url or args.share else ERRORS_NOTICE)
+        notes.append(f"{notice}Conversations go to {where}. To stop, run setup again without --capture.")
     if args.learn:
         notes.append(
             f"Each finished conversation goes to {args.learn}, as a digest, in at most {DAILY_CALLS} calls a day. "
@@ -270,13 +275,3 @@ def _notes(call: Call) -> list[str]:
         notes.append("This client takes personal instructions in its settings; paste this there:")
         notes.append(table.instructions(rights_of(args)))
     return notes
-
-
-def _capture_notice(call: Call) -> str:
-    args = call.args
-    if args.url:
-        where = f"your personal bank at {args.url}"
-    else:
-        where = f"{call.memory.base_dir / 'episodes'}, " + ("where git sees them" if args.share else "out of git")
-    errors = "" if args.url or args.share else ERRORS_NOTICE
-    return f"{CAPTURE_NOTICE}{errors}Conversations go to {where}. To stop, run setup again without --capture."

@@ -1,7 +1,5 @@
 """A memory host for a team, as a WSGI application: the token picks the bank, and the server enforces the rules."""
 
-from __future__ import annotations
-
 import os
 from wsgiref.types import WSGIApplication
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 import tempfile
 import zipfile
 import zlib
@@ -17,7 +16,7 @@ from memkraft.gateway.home import BANKS, Home, absolute
 from memkraft.markdown.names import CACHE, LOCAL
 from memkraft.memory import workspace
 from memkraft.store import system
-from memkraft.store.folder import Folder
+from memkraft.store.folder import Folder, replacing
 
 _NOT_KEPT = (CACHE, LOCAL, ".git")
 MANIFEST = "manifest.json"
@@ -81,22 +80,6 @@ def _summary(path: str, items: dict[str, BackedUp]) -> dict[str, Any]:
     return {"path": path, "banks": sorted(banks), "items": len(items)}
 
 
-@contextmanager
-def _staged(target: str) -> Iterator[str]:
-    """A path beside `target` that takes its place once it is whole."""
-    parent = os.path.dirname(target)
-    os.makedirs(parent, exist_ok=True)
-    scratch = tempfile.mkdtemp(prefix=".memkraft-partial-", dir=parent)
-    try:
-        yield os.path.join(scratch, "new")
-        if os.path.isdir(target):
-            os.rmdir(target)
-        system.replace(os.path.join(scratch, "new"), target)
-        system.sync_folder(parent)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
 def create(home: Home, archive: str) -> dict[str, Any]:
     target = absolute(archive)
     if os.path.lexists(target):
@@ -104,17 +87,17 @@ def create(home: Home, archive: str) -> dict[str, Any]:
     if os.path.realpath(target).startswith(os.path.realpath(home.full(BANKS)) + os.sep):
         raise InvalidInputError(f"{quoted(archive)} lies among the banks; put the backup elsewhere.")
     skipped: list[str] = []
-    with _staged(target) as staged, tempfile.TemporaryFile(dir=os.path.dirname(staged)) as spool:
+    os.makedirs(parent := os.path.dirname(target), exist_ok=True)
+    with replacing(target, mode=0o600) as file, tempfile.TemporaryFile(dir=parent) as spool:
         # Compressing comes after the copy, so that no lock is held for it.
         items = _snapshot(home, spool, skipped)
         spool.seek(0)
-        with zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as zipped:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as zipped:
             zipped.writestr(MANIFEST, json.dumps({"format": settings.FORMAT, "items": items}))
             for path, item in items.items():
                 with zipped.open(path, "w", force_zip64=item.size > 1 << 30) as member:
                     _copy(spool, member, item.size)
-        os.chmod(staged, 0o600)
-        system.sync_files([staged])
+    system.sync_folder(parent)
     return _summary(target, items) | {"skipped": skipped}
 
 
@@ -146,8 +129,9 @@ def restore(archive: str, folder: str) -> dict[str, Any]:
     with _opened(archive) as (zipped, items):
         if os.path.lexists(target) and (not os.path.isdir(target) or os.listdir(target)):
             raise InvalidInputError(f"{quoted(folder)} is in use; restore to a new or empty folder.", code="exists")
-        with _staged(target) as staged:
-            os.mkdir(staged, 0o700)
+        os.makedirs(parent := os.path.dirname(target), exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".memkraft-partial-", dir=parent) as scratch:
+            os.mkdir(staged := os.path.join(scratch, "new"), 0o700)
             paths = [Folder(staged).full(path) for path in items]
             for full, (path, item) in zip(paths, items.items(), strict=True):
                 os.makedirs(os.path.dirname(full), exist_ok=True)
@@ -155,6 +139,10 @@ def restore(archive: str, folder: str) -> dict[str, Any]:
                     _extract(zipped, path, item, file)
                 os.utime(full, ns=(item.modified_ns, item.modified_ns))
             system.sync_files(paths)
+            if os.path.isdir(target):
+                os.rmdir(target)
+            system.replace(staged, target)
+    system.sync_folder(parent)
     return _summary(target, items)
 
 
