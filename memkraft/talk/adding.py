@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from memkraft import limits
-from memkraft.core import Transaction, forgotten, migrations, scope_map
-from memkraft.errors import quoted
+from memkraft.core import Transaction, Workspace, forgotten, migrations, scope_map
+from memkraft.errors import MemKraftError, quoted
 from memkraft.index.rows import Role
 from memkraft.markdown import names
 from memkraft.results import AddedEpisode
@@ -23,6 +25,9 @@ _CAPTURED_ACTION_CHARS = 500
 _UNIQUE_ID_CHARS = 16
 # An edited turn is looked for among so many of those given, and only so far from the conversation's end.
 _WINDOW_TURNS = 200
+_KEPT_CONVERSATIONS = 32
+# A call that stores this many turns indexes them too, or the next turn of a chat would wait for that.
+_BULK_TURNS = 200
 
 
 class _Given(NamedTuple):
@@ -71,17 +76,27 @@ def _listed(given: object) -> Sequence[Any]:
     return listed
 
 
-def _read(tx: Transaction, listed: Sequence[Any], action_chars: int) -> list[_Given]:
+def _said(tx: Transaction, listed: Sequence[Any]) -> list[messages.Message]:
     values = Values()
     read = [messages.read(item, at, values) for at, item in enumerate(listed)]
     if unread := [at for at, item in enumerate(listed) if not read[at] and messages.is_unreadable(item)]:
         places = ", ".join(map(str, unread[:10]))
         tx.warn(f"Left out the messages at index {places}, which have no text in content or parts.")
+    return list(filter(None, read))
+
+
+def _read(tx: Transaction, said: list[messages.Message], action_chars: int, start: int = 0) -> list[_Given]:
+    """The turns from `start` on. One without a time takes that of the one before it."""
+    at = next((_instant(tx, message.at) for message in reversed(said[:start]) if message.at), tx.space.clock())
     found: list[_Given] = []
-    for message in filter(None, read):
-        turn = _turn(tx, message, found[-1].turn.at if found else tx.space.clock(), action_chars)
+    for message in said[start:]:
+        turn = _turn(tx, message, found[-1].turn.at if found else at, action_chars)
         found += [_Given(turn, message.id)] if turn.text or turn.actions else []
     return found
+
+
+def _place_key(conversation: str, scope: str, place: int, turn: Turn) -> str:
+    return names.digest(repr(((names.fold(scope), conversation), place, turn.content)), episode.PLACE_KEY_CHARS)
 
 
 def _lined_up(stored: list[Turn], given: list[Turn], conversation: str, scopes: list[str]) -> list[Turn]:
@@ -89,11 +104,8 @@ def _lined_up(stored: list[Turn], given: list[Turn], conversation: str, scopes: 
 
     `scopes` are the conversation's scope, and then that scope's former names.
     """
-
-    def key_at(place: int, turn: Turn, scope: str = scopes[0]) -> str:
-        return names.digest(repr(((names.fold(scope), conversation), place, turn.content)), episode.PLACE_KEY_CHARS)
-
-    places = {turn.key or key_at(place, turn, scope): place for place, turn in enumerate(given) for scope in scopes}
+    key_at = partial(_place_key, conversation)
+    places = {turn.key or key_at(scope, place, turn): place for place, turn in enumerate(given) for scope in scopes}
     if any(turn.timed for turn in stored):  # the others may have been stored without the times that they have now
         pairs = enumerate(zip(stored, given, strict=False))
         places |= {old.key: place for place, (old, new) in pairs if old.content == new._replace(timed=False).content}
@@ -102,18 +114,15 @@ def _lined_up(stored: list[Turn], given: list[Turn], conversation: str, scopes: 
         """The turn before any edit by hand. `given` may be only the last turns, so their places may differ."""
         if turn.key in places:
             return given[places[turn.key]]
-        if place < len(stored) - _WINDOW_TURNS or any(key_at(place, turn, one) == turn.key for one in scopes):
-            return turn
-        return next(
-            (one for one in given[:_WINDOW_TURNS] for scope in scopes if key_at(place, one, scope) == turn.key), turn
-        )
+        candidates = [turn, *given[:_WINDOW_TURNS]] if place >= len(stored) - _WINDOW_TURNS else []
+        return next((one for one in candidates for scope in scopes if key_at(scope, place, one) == turn.key), turn)
 
     start = episode.first_new([as_first_stored(place, turn) for place, turn in enumerate(stored)], given)
     last_known = max((places[turn.key] for turn in stored if turn.key in places), default=-1)
     if last_known >= len(stored):  # turns before it were deleted
         start = max(start, last_known + 1)
     fresh = enumerate(given[start:], max(len(stored), start))
-    return [turn._replace(key=turn.key or key_at(place, turn)) for place, turn in fresh]
+    return [turn._replace(key=turn.key or key_at(scopes[0], place, turn)) for place, turn in fresh]
 
 
 def _scope_names(tx: Transaction, conversation: Conversation) -> list[str]:
@@ -128,13 +137,37 @@ def _may_lack_ids(tx: Transaction, conversation: Conversation, is_known: list[bo
     return any(len(turn.key) == episode.PLACE_KEY_CHARS for turn in stored)
 
 
+class _LastGiven:
+    """The messages last given for a few conversations, so that only those after them need be redacted and keyed."""
+
+    def __init__(self) -> None:
+        self._given: dict[tuple[str, str | None, int], list[messages.Message]] = {}
+
+    def stored(self, conversation: Conversation, said: list[messages.Message]) -> int:
+        """How many of the messages were given last time, if the conversation has not gained or lost a turn since."""
+        turns = sum(row.details["turns"] for row in conversation.parts if row.kind == "episode")
+        last = self._given.get((conversation.id, conversation.scope, turns), [])
+        return len(last) if said[: len(last)] == last else 0
+
+    def note(self, conversation: Conversation, said: list[messages.Message], turns: int) -> None:
+        others = [(key, given) for key, given in self._given.items() if key[:2] != conversation[:2]]
+        self._given = dict([((conversation.id, conversation.scope, turns), said), *others][:_KEPT_CONVERSATIONS])
+
+
+def _index(space: Workspace) -> None:
+    with suppress(MemKraftError):  # the turns are stored, and the next read tries again
+        space.query(lambda snapshot: None)
+
+
 def add(
     tx: Transaction, episode_id: object, given: object, scope: object, source: object, *, private: bool = False
 ) -> AddedEpisode:
     """Store a caller's messages. Those with ids are known by them; the others are lined up with the stored turns."""
     conversation = episodes.opened(tx, episode_id, scope, source)
     name, scopes = conversation.id, _scope_names(tx, conversation)
-    read = _read(tx, _listed(given), _ACTION_CHARS)
+    said, last_given = _said(tx, _listed(given)), tx.space.kept("last given", _LastGiven)
+    start = last_given.stored(conversation, said)
+    read = _read(tx, said, _ACTION_CHARS, start)
     turns = [one.keyed("" if one.has_unique_id else name) for one in read]
     # Earlier releases also took a short id for unique, if its message had a time.
     earlier = [[one.keyed("").key, *one.earlier_keys(name, scopes)] if one.id else [] for one in read]
@@ -143,7 +176,10 @@ def add(
     in_scope = {key for _, key, row in found if (row.scope or "") == scopes[0]}
     in_episode = {key for _, key, row in found if row in conversation.parts}
     known = {turn.key for turn, own in zip(turns, earlier, strict=True) if turn.key in in_scope or in_episode & {*own}}
-    if not all(turn.key for turn in turns) or _may_lack_ids(tx, conversation, [turn.key in known for turn in turns]):
+    if start:
+        placed = enumerate(turns, max(start, sum(row.details["turns"] for row in conversation.parts)))
+        turns = [turn._replace(key=turn.key or _place_key(name, scopes[0], place, turn)) for place, turn in placed]
+    elif not all(turn.key for turn in turns) or _may_lack_ids(tx, conversation, [turn.key in known for turn in turns]):
         stored = [turn for row in conversation.parts for turn in episodes.turns_of(tx.space, row)]
         turns = _lined_up(stored, turns, name, scopes)
     gone = forgotten.of(tx.space)
@@ -153,7 +189,12 @@ def add(
         for turn in turns
         if not (turn.key in known or gone.has_turn(turn.key) or (turn.timed and turn.at <= forgotten_at))
     ]
-    return episodes.append(tx, conversation, new, private=private)
+    added = episodes.append(tx, conversation, new, private=private)
+    if new and new[-1] is turns[-1]:  # so the messages end where the conversation does
+        tx.afterwards.append(partial(last_given.note, conversation, said, added["turns"]))
+    if len(new) >= _BULK_TURNS:
+        tx.afterwards.append(partial(_index, tx.space))
+    return added
 
 
 def capture(
@@ -162,7 +203,7 @@ def capture(
     """Store the turns of a client's transcript. `private` keeps the new ones out of git."""
     conversation = episodes.opened(tx, episode_id, scope, source)
     listed = _listed(given)
-    read = [] if episodes.is_gone(tx.space, conversation.id) else _read(tx, listed, _CAPTURED_ACTION_CHARS)
+    read = [] if episodes.is_gone(tx.space, conversation.id) else _read(tx, _said(tx, listed), _CAPTURED_ACTION_CHARS)
     added = episodes.append(tx, conversation, _uncaptured(tx, conversation, read), private=private)
     for item in (item for item in listed if added["added"] and item.get("takes_back")):
         _note_rewind(tx, added["files"], _instant(tx, item["takes_back"]), _instant(tx, item["at"]))

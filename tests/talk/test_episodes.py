@@ -1,14 +1,17 @@
+import random
 import re
+import shutil
 import subprocess
 
 import pytest
 from git_support import needs_git
 from support import put, set_clock
 
-from memkraft import InvalidInputError, MemKraftWarning
+from memkraft import InvalidInputError, MemKraft, MemKraftWarning
 from memkraft.core import transaction
 from memkraft.mcp import Toolbox
 from memkraft.talk import adding, episodes, messages
+from memkraft.text import secrets
 
 
 def talk(*texts):
@@ -283,3 +286,35 @@ def test_a_conversation_given_again_without_its_ids_is_stored_once(mk, keys, pre
     assert [mk.episode_add("chat", one, scope="home")["added"] for one in given] == [4, 0, 0, 1, 0, 0]
     given = [bare[:2], talk[:3], talk[:3], bare[:4], talk, talk, bare]
     assert [mk.episode_add("chat", one, scope="work")["added"] for one in given] == [2, 1, 0, 1, 1, 0, 0]
+
+
+def test_only_the_new_messages_of_a_growing_conversation_are_redacted(mk, monkeypatch):
+    given = talk("Code?", "ZEBRA", "Thanks.")
+    mk.episode_add("c", given[:2], scope="s")
+    seen, redact = [], secrets.redact
+    monkeypatch.setattr(secrets, "redact", lambda text, key: seen.append(text) or redact(text, key))
+    assert mk.episode_add("c", given, scope="s")["added"] == 1
+    assert "Thanks." in seen and "ZEBRA" not in seen
+
+
+@pytest.mark.parametrize("fields", [(), ("id",), ("at",), ("id", "at")])
+@pytest.mark.parametrize("seed", range(3))
+def test_what_is_stored_does_not_depend_on_remembering_the_last_call(tmp_path, monkeypatch, fields, seed):
+    def stored(folder):
+        chance, memory, given = random.Random(seed), MemKraft(tmp_path / folder), []
+        for number in range(20):
+            text = chance.choice(["Yes.", f"Step {number}.", f"It is <private>pin-{number}</private>.", "Use pin-1."])
+            extra = {"id": number, "at": 1_700_000_000 + number}
+            given.append({"role": ("user", "assistant")[number % 2], "content": text} | {k: extra[k] for k in fields})
+            mishap = chance.randrange(12)
+            if mishap == 0:
+                chance.choice(given)["content"] = f"Edited at {number}."
+            elif mishap == 1:
+                shutil.rmtree(memory.base_dir / "episodes", ignore_errors=True)
+            memory.episode_add("c", given[:-2] if mishap == 2 else given, scope="s")
+        memory.episode_add("c", given, scope="s")
+        return said(memory)
+
+    remembering = stored("a")
+    monkeypatch.setattr(adding, "_KEPT_CONVERSATIONS", 0)
+    assert remembering == stored("b")
