@@ -144,7 +144,9 @@ def _later_names(space: Workspace, scope: str) -> set[str]:
 def _erase_copies(tx: Transaction, rows: list[Row]) -> list[str]:
     """Delete a sync service's conflict copies of these files, which the index does not have, and return them."""
     erased = {row.path for row in rows}
-    copies = [path for path in moves.files_under(tx.space, "") if copied_from(path) in erased] if rows else []
+    folders = {path[: path.rfind("/") + 1] for path in erased}
+    beside = (path for folder in folders for path in tx.space.store.regular_files(folder, skips=lambda _: True))
+    copies = [path for path in beside if copied_from(path) in erased]
     for path in copies:
         tx.edit.delete(path)
     return copies
