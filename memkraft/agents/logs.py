@@ -107,14 +107,13 @@ class Replayed(NamedTuple):
     path: str
     log: Log
     task: Task
-    told: dict[object, TaskEvent]  # by each event's identity
+    told: dict[Any, TaskEvent]  # by each event's identity
 
 
 def _replayed(path: str, log: Log) -> Replayed:
     task = context.task(log, log.name or names.stem(path))
-    return Replayed(
-        path, log, task, {event.identity: item for event, item in zip(log.events, task["history"], strict=True)}
-    )
+    told = {event.identity: item for event, item in zip(log.events, task["history"], strict=True)}
+    return Replayed(path, log, task, told)
 
 
 def replayed(space: Workspace, path: str) -> Replayed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
@@ -146,24 +147,19 @@ def set_members(tx: Transaction, channel_id: object, people: object) -> list[str
 
 def agents(gate: Gate, open_tasks: list[Row]) -> list[Agent]:
     """Every agent with working memory or one of `open_tasks`."""
-    found: dict[str, Agent] = {}
-    files: dict[str, list[Details]] = {}
-    for row in gate.rows(Filter(("agent",), readable=True)):
-        files.setdefault(row.details["id"], []).append(row.details)
-    for name, own in files.items():
-        focuses = [focus for details in own for focus in details["focus"] if gate.covers(focus[1])]
-        updated = times.stamp(max(details.get("updated", 0) for details in own))
-        found[name] = {
-            "agent_id": name,
-            "focus": max(focuses)[2] if focuses else "",
-            "tasks": [],
-            "last_updated": updated,
-        }
-    for details in (row.details for row in open_tasks):
-        if name := details["agent"]:
-            found.setdefault(name, {"agent_id": name, "focus": "", "tasks": [], "last_updated": None})
-            found[name]["tasks"].append(details["id"])
-    return [found[name] for name in sorted(found)]
+    files: defaultdict[str, list[Details]] = defaultdict(list)
+    held: defaultdict[str, list[str]] = defaultdict(list)
+    for details in (row.details for row in gate.rows(Filter(("agent",), readable=True))):
+        files[details["id"]].append(details)
+    for details in (row.details for row in open_tasks if row.details["agent"]):
+        held[details["agent"]].append(details["id"])
+    found: list[Agent] = []
+    for name in sorted({*files, *held}):
+        focuses = [focus for details in files[name] for focus in details["focus"] if gate.covers(focus[1])]
+        focus = max(focuses)[2] if focuses else ""
+        updated = max((times.stamp(details.get("updated", 0)) for details in files[name]), default=None)
+        found.append({"agent_id": name, "focus": focus, "tasks": held[name], "last_updated": updated})
+    return found
 
 
 def listing(space: Workspace, channel: str | None) -> list[Agent]:

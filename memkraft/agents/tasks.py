@@ -139,8 +139,5 @@ def clean_up(tx: Transaction, max_age_days: float, archive: bool) -> Cleanup:
         for part in logs.past_parts(tx.space, path, context.parse(tx.existing(path).text, path)):
             tx.edit.delete(part.path)
         tx.edit.delete(path)
-    return {
-        "archived": len(old) if archive else 0,
-        "deleted": 0 if archive else len(old),
-        "kept": len(every) - len(old),
-    }
+    archived = len(old) if archive else 0
+    return {"archived": archived, "deleted": len(old) - archived, "kept": len(every) - len(old)}

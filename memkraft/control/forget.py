@@ -169,13 +169,8 @@ def _handed_on(tx: Transaction, rows: list[Row]) -> list[str]:
 
 def _commits(rows: list[Row], scopes: set[str]) -> list[str]:
     """The digests by which the captured commits among `rows` stay out of these scopes."""
-    sources = [(row.details.get("source", ""), row.scope) for row in rows]
-    return [
-        digest("source", one, exact(name or ""))
-        for one, own in sources
-        if one.startswith("git:")
-        for name in scopes or [own]
-    ]
+    commits = [(row.details["source"], row.scope) for row in rows if row.details.get("source", "").startswith("git:")]
+    return [digest("source", source, exact(name or "")) for source, own in commits for name in scopes or [own]]
 
 
 def _close_history(tx: Transaction, scopes: Iterable[str], instant: int) -> None:

@@ -1,7 +1,5 @@
 """Where links lead. They are stored as written and resolved when asked, so they are never stale."""
 
-from collections.abc import Iterable
-
 from memkraft import markdown
 from memkraft.core import resolve
 from memkraft.index.rows import NAMES, Key, Role, Row
@@ -16,16 +14,12 @@ class Links:
         self._index = index
         self._fits: dict[str, list[Row]] = {}
 
-    def look_up(self, keys: Iterable[str]) -> None:
-        """Find in one query what `fits` will be asked for."""
-        for key, ranked in resolve.ranked_each(self._index, set(keys).difference(self._fits)).items():
-            # A key is folded, so an exact spelling of it says nothing.
-            self._fits[key] = resolve.best([(max(rank, resolve.PATH), row) for rank, row in ranked])
-
     def fits(self, key: str) -> list[Row]:
         """The files that a link's key fits equally well."""
         if key not in self._fits:
-            self.look_up([key])
+            ranked = resolve.ranked(self._index, key)
+            # A key is folded, so an exact spelling of it says nothing.
+            self._fits[key] = resolve.best([(max(rank, resolve.PATH), row) for rank, row in ranked])
         return self._fits[key]
 
     def target(self, key: str, source: str) -> Row | None:
@@ -62,21 +56,11 @@ class Links:
         return found + [(row.path[:-3], row) for row in dict.fromkeys(files) if row and row not in named]
 
     def incoming(self, node: Node) -> list[Row]:
-        return self.incoming_each([node])[node]
-
-    def incoming_each(self, nodes: Iterable[Node]) -> dict[Node, list[Row]]:
-        """The files that link to each node, in order."""
-        sources: dict[Node, set[Row]] = {node: set() for node in nodes}
-        keys, paths = {node for node in sources if isinstance(node, str)}, set()
-        for row in (node for node in sources if not isinstance(node, str)):
-            parts = names.link_key(row.path).split("/")
-            paths |= {"/".join(parts[at:]) for at in range(len(parts))} | {"/" + "/".join(parts)}
-            keys |= {names.link_key(key.folded) for key in self._index.keys_of(row, *NAMES)}
-            keys.add(parts[-1].replace("-", " "))
-        found = self._index.keyed(keys | paths, Role.LINK)
-        self.look_up(key for _, key, _ in found)
-        found += self._index.keyed({markdown.scanner.BY_PATH + path for path in paths}, Role.FILE_LINK)
-        for _, key, row in found:
-            if (target := self.target(key, row.path) or key) in sources:
-                sources[target].add(row)
-        return {node: sorted(rows, key=lambda row: row.path) for node, rows in sources.items()}
+        if isinstance(node, str):
+            return sorted({row for _, _, row in self._index.keyed([node], Role.LINK)}, key=lambda row: row.path)
+        parts = names.link_key(node.path).split("/")
+        keys = {"/".join(parts[at:]) for at in range(len(parts))} | {"/" + "/".join(parts)}
+        found = self._index.keyed({markdown.scanner.BY_PATH + key for key in keys}, Role.FILE_LINK)
+        keys |= {names.link_key(key.folded) for key in self._index.keys_of(node, *NAMES)}
+        found += self._index.keyed(keys | {parts[-1].replace("-", " ")}, Role.LINK)
+        return sorted({row for _, key, row in found if self.target(key, row.path) == node}, key=lambda row: row.path)

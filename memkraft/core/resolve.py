@@ -6,7 +6,6 @@ Through a gate, what a caller may not read does not exist for it, not even in a 
 import os
 import re
 from collections.abc import Collection, Iterable
-from itertools import chain
 from typing import NamedTuple, Protocol
 
 from memkraft import limits
@@ -59,30 +58,12 @@ def id_of(row: Row) -> str:
 
 def ranked(index: Lookup, name: str, *, tombstones: bool = False) -> list[tuple[int, Row]]:
     """Every live file, or every tombstone, that `name` fits."""
-    return _ranked(index, name, index.keyed(_spellings(name), *NAMES), tombstones)
-
-
-def ranked_each(index: Lookup, wanted: Iterable[str]) -> dict[str, list[tuple[int, Row]]]:
-    """As `ranked`, for many names in one query."""
-    spellings = {name: _spellings(name) for name in wanted}
-    entries: dict[str, list[tuple[int, str, Row]]] = {key: [] for keys in spellings.values() for key in keys}
-    for entry in index.keyed(entries, *NAMES) if entries else ():
-        entries[entry[1]].append(entry)
-    return {name: _ranked(index, name, chain(*map(entries.__getitem__, keys))) for name, keys in spellings.items()}
-
-
-def _spellings(name: str) -> set[str]:
+    folded = names.fold(name)
     key = names.link_key(name)
-    return {names.fold(name), key, key.rpartition("/")[2], key.replace(" ", "-")}
-
-
-def _ranked(
-    index: Lookup, name: str, entries: Iterable[tuple[int, str, Row]], tombstones: bool = False
-) -> list[tuple[int, Row]]:
-    folded, key = names.fold(name), names.link_key(name)
-    path, slug = key.lstrip("/"), key.replace(" ", "-")
+    path = key.lstrip("/")
+    slug = key.replace(" ", "-")
     found = []
-    for role, matched, row in entries:
+    for role, matched, row in index.keyed({folded, key, path.rpartition("/")[2], slug}, *NAMES):
         if (row.kind == "tombstone") != tombstones:
             continue
         origin = names.unarchived(row.path)

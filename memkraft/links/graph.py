@@ -33,24 +33,20 @@ class Web:
         self._nodes[name := node + _UNWRITTEN if isinstance(node, str) else node.path] = node
         return name
 
-    def _extend(self, gate: Gate, frontier: list[str]) -> None:
-        """Look up what one hop from these nodes needs, unless it is known."""
-        unknown = [self._nodes[one] for one in frontier if one not in self._sources]
-        incoming = gate.links.incoming_each(unknown)
-        sources = {node: rows if isinstance(node, str) else [*rows, node] for node, rows in incoming.items()}
-        unread = {row for rows in sources.values() for row in rows if row.path not in self._targets}
-        keys = {row.path: gate.keys_of(row, Role.LINK, Role.FILE_LINK) for row in unread}
-        gate.links.look_up(key.folded for own in keys.values() for key in own)
-        for path, own in keys.items():
-            self._targets[path] = [(spelled, self._id(node)) for spelled, node in gate.links.resolved(path, own)]
-        self._sources |= {self._id(node): list(map(self._id, rows)) for node, rows in sources.items()}
+    def _learn(self, gate: Gate, node: Node) -> None:
+        """Look up what one hop from the node needs."""
+        rows = gate.links.incoming(node) + ([] if isinstance(node, str) else [node])
+        for row in (row for row in rows if row.path not in self._targets):
+            self._targets[row.path] = [(spelled, self._id(target)) for spelled, target in gate.links.outgoing(row)]
+        self._sources[self._id(node)] = list(map(self._id, rows))
 
     def around(self, gate: Gate, name: str, hops: int) -> Graph:
         """One hop reaches what a note links to, what links to it, and what those notes name beside it."""
         frontier = [root := self._id(gate.links.node(name))]
         spelling, seen, walked = {root: name}, {root}, dict[str, list[tuple[str, str]]]()
         for _ in range(hops):
-            self._extend(gate, frontier)
+            for node in (node for node in frontier if node not in self._sources):
+                self._learn(gate, self._nodes[node])
             reached = []
             for source in (source for node in frontier for source in self._sources[node] if source not in walked):
                 walked[source] = self._targets[source]
@@ -84,12 +80,11 @@ def graph(space: Workspace, name: str, hops: int) -> Graph:
 
 
 def orphans(space: Workspace) -> list[str]:
-    def query(gate: Gate) -> dict[str, str]:
+    def query(gate: Gate) -> list[str]:
         spelled = {key.folded: key.spelled for _, key in reversed(gate.all_keys(Role.LINK))}
-        gate.links.look_up(spelled)
-        return {key: target for key, target in spelled.items() if not gate.links.fits(key)}
+        return [target for key, target in spelled.items() if not gate.links.fits(key)]
 
-    found = read(space, query).values()
+    found = read(space, query)
     files = every_file(space) if found else set()
     return sorted(target for target in found if not names_a_file(target, files))
 

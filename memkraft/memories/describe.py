@@ -1,9 +1,8 @@
 """Any id as a `Memory` record, with what is related to it; and pages of such records."""
 
 import base64
-import json
 import re
-from datetime import UTC
+from contextlib import suppress
 
 from memkraft import limits
 from memkraft.agents import format as context
@@ -156,9 +155,7 @@ def detail(space: Workspace, memory_id: object, *, buried_first: bool = False) -
 def _describe_fact(space: Workspace, target: resolve.Target, result: MemoryDetail) -> None:
     fact, result["tombstoned"] = sheets.by_id(space, target.id)
     period = f"{fact['valid_from'] or ''}..{fact['valid_to'] or ''}"
-    result["text"] = f"{fact['entity']}: {fact['key']}: {fact['value']}" + (
-        f" (valid {period})" if period != ".." else ""
-    )
+    result["text"] = f"{fact['entity']}: {fact['key']}: {fact['value']}" + f" (valid {period})" * (period != "..")
     result["id"] = target.id
     result["kind"] = "fact"
     result["created_at"] = fact["recorded_at"]
@@ -176,13 +173,10 @@ def get(space: Workspace, memory_id: object) -> MemoryDetail:
 
 
 def _place(cursor: object) -> tuple[int, str]:
-    try:
-        match json.loads(base64.urlsafe_b64decode(limits.text("cursor", cursor, 10_000))):
-            case [str(created), str(path)]:
-                when = times.read(created, UTC)
-                return when.start if when else 0, limits.text("cursor", path)
-    except (ValueError, RecursionError):
-        pass
+    with suppress(ValueError):
+        created, path = base64.urlsafe_b64decode(limits.text("cursor", cursor, 10_000)).decode().split(" ", 1)
+        if abs(int(created)) < 2**63:
+            return int(created), path
     raise limits.refusal("cursor", f"{quoted(cursor)} is no cursor; pass the next_cursor of the page before, or none.")
 
 
@@ -203,10 +197,8 @@ def page(space: Workspace, wanted: Filter, size: int, cursor: object) -> MemoryP
 
     def records() -> MemoryPage:
         rows, total = read(space, query, wanted.scopes, LIVE_STATES)
-        following = None
-        if len(rows) > size:
-            last = rows[size - 1][0]
-            following = base64.urlsafe_b64encode(json.dumps([times.stamp(last.created), last.path]).encode()).decode()
+        last = rows[size - 1][0] if rows[size:] else None
+        following = last and base64.urlsafe_b64encode(f"{last.created} {last.path}".encode()).decode()
         return {"results": [_record(space, *pair)[0] for pair in rows[:size]], "next_cursor": following, "total": total}
 
     return space.consistently(records)

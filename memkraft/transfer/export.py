@@ -13,15 +13,7 @@ from memkraft.agents import format as context
 from memkraft.core import Workspace, resolve
 from memkraft.core.gate import ANY_STATE, read
 from memkraft.decay.format import Decay
-from memkraft.errors import (
-    DamagedFileError,
-    InvalidInputError,
-    MemKraftError,
-    NotFoundError,
-    StorageError,
-    quoted,
-    warn,
-)
+from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, StorageError, quoted, warn
 from memkraft.facts import sheets
 from memkraft.facts.format import Ledger, Sheet
 from memkraft.index.rows import Filter, Order, Row
@@ -52,11 +44,8 @@ def records(space: Workspace, scope: object, *, private: bool) -> Iterator[dict[
         if closed := space.index.closed_folders:
             raise StorageError(f"{closed[0]} cannot be read, so the export would be incomplete; check its permissions.")
         kept = [row for row in rows if private or not names.is_private(row.path)]
-        files = [
-            (row, _readable(space, row, scopes))
-            for batch in common.batches(kept, partial(space.progress, "read"))
-            for row in batch
-        ]
+        in_batches = common.batches(kept, partial(space.progress, "read"))
+        files = [(row, _readable(space, row, scopes)) for batch in in_batches for row in batch]
         state = space.decay
     if left_out := len(rows) - len(kept):
         warn(
@@ -98,7 +87,7 @@ def to_file(space: Workspace, file: str, scope: object, *, private: bool) -> Exp
             for line in lines(space, scope, private=private):
                 output.write(line.encode())
                 count += 1
-    except MemKraftError:
+    except (NotFoundError, StorageError):
         raise
     except OSError as error:
         raise storage_error("write", str(target), error) from error

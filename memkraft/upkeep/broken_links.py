@@ -20,10 +20,6 @@ PLACEHOLDER = r"\{\{|<%|\$\{"  # an editor fills it in when it makes a note from
 _UNWRITTEN_BY_HABIT, _TYPO_LIKENESS = 10, 0.85
 
 
-def find(space: Workspace, snapshot: Snapshot) -> list[tuple[str, Problem]]:
-    return [*_wikilinks(space, snapshot), *_file_links(space, snapshot)]
-
-
 def _is_placeholder(space: Workspace, path: str, target: str) -> bool:
     return space.index.conventions.is_template(path) or bool(re.search(PLACEHOLDER, target))
 
@@ -37,9 +33,8 @@ def _meant(snapshot: Snapshot, key: str) -> str | None:
     return None
 
 
-def _wikilinks(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
+def wikilinks(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
     links, written, unwritten = Links(snapshot), snapshot.all_keys(Role.LINK), []
-    links.look_up(link.folded for _, link in written)
     doubtful = [(path, link) for path, link in written if len(links.fits(link.folded)) != 1]
     files = every_file(space) if doubtful else set()
     for path, link in (one for one in doubtful if not _is_placeholder(space, one[0], one[1].spelled)):
@@ -61,7 +56,7 @@ def _wikilinks(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Prob
             yield path, Problem(line, "broken_link", f"[[{target}]] names no note; {remedy}")
 
 
-def _file_links(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
+def file_links(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
     """Only a link to a `.md` file is checked: any other may be a web site's own address."""
     links, root = Links(snapshot), Path(space.store.root)
     for path, (key, target, line) in snapshot.all_keys(Role.FILE_LINK):

@@ -128,7 +128,9 @@ def _file(space: Workspace, path: str, conventions: Conventions, zone: tzinfo) -
     yield from (_finding(path, p) for p in problems if not (lines and re.fullmatch(_MARKER, lines[p.line - 1])))
 
 
-def _references(snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
+def _references(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
+    yield from broken_links.wikilinks(space, snapshot)
+    yield from broken_links.file_links(space, snapshot)
     links, supersession = Links(snapshot), Supersession(snapshot)
     for path, (key, target, line) in snapshot.all_keys(Role.SUPERSEDES):
         targets = links.fits(key) or resolve.best(resolve.ranked(snapshot, key, tombstones=True))
@@ -197,7 +199,7 @@ def examine(space: Workspace, only: list[str] | None = None) -> list[Finding]:
     if usable := broken.isdisjoint([config.PATH, ignore.PATH]):
         space.index.expire()
         with collecting():  # the index's own warnings would only repeat the findings
-            linked = space.query(lambda snapshot: [*_references(snapshot), *broken_links.find(space, snapshot)])
+            linked = space.query(lambda snapshot: list(_references(space, snapshot)))
             found += [*starmap(_finding, linked), *_controls(space), *_scopes(space)]
     conventions = Conventions() if ignore.PATH in broken else read_conventions(space.store)
     zone = space.zone if usable else UTC

@@ -10,11 +10,12 @@ from memkraft.markdown import entries, frontmatter, masking, names, scanner, sta
 from memkraft.markdown.document import Problem
 from memkraft.text import times
 
+_DISTRUST = ("external", "untrusted")
 # The properties that steer MemKraft, with the values that show a near miss to be one. None stands for any value.
 _STEERING = {
     "tier": names.TIERS,
     "status": names.STATUSES,
-    "trust": ("external", "untrusted"),
+    "trust": _DISTRUST,
     "scope": None,
     "supersedes": None,
     "aliases": None,
@@ -45,12 +46,9 @@ def of_properties(text: str, parsed: frontmatter.Parsed) -> Iterator[Problem]:
     ):
         remedy = "put them between two '---' lines, with nothing above the first"
         yield Problem(head.count("\n", 0, stray.start()) + 1, "typed", f"these properties are read as text; {remedy}")
-    outlined = scanner.page_properties(parsed.body)
-    for key in ("tier", "status", "trust", "scope"):
-        if (allowed := _STEERING[key]) and set(allowed).isdisjoint(outlined.get(key, ())):
-            continue
-        if outlined.get(key):
-            remedy = f"write '{key}: {outlined[key][0][:40]}' between two '---' lines at the very top"
+    for key, values in scanner.page_properties(parsed.body).items():
+        if values and (key == "scope" or set(values) & set(_STEERING.get(key) or ())):
+            remedy = f"write '{key}: {values[0][:40]}' between two '---' lines at the very top"
             yield Problem(parsed.body_line + 1, "typed", f"'{key}::' is read as text; {remedy}")
     for entry in parsed.entries:
         if message := _misread(entry.key.lower(), entry.value):
@@ -65,19 +63,11 @@ def _misread(key: str, given: object) -> str | None:
         return f"this tier counts as recall; use {', '.join(names.TIERS)}"
     if key == "status" and value not in names.STATUSES and (_closest(value, ["tentative"]) or "tentative" in value):
         return "this status does not withhold the note; write 'status: tentative'"
-    if (
-        key == "trust"
-        and value != "external"
-        and _closest(value, ["external", "untrusted"])
-        and value not in ("internal", "trusted")
-    ):
+    if key == "trust" and value not in ("external", "internal", "trusted") and _closest(value, _DISTRUST):
         return "this note counts as trusted; write 'trust: external'"
-    if key == "scope" and isinstance(given, list) and len(given) > 1:
-        return f"only the first scope counts; write 'scope: {value[:40]}', or none to share the note"
-    if key == "scope" and "," in value:
-        return "this is read as one scope with a comma in its name; write one scope, or none to share the note"
-    if key == "scope" and value != (bare := value.strip("“”‘’„«»`")):
-        return f"the quotation marks are read as part of the name; write 'scope: {bare[:40]}'"
+    first = value.partition(",")[0].strip("“”‘’„«»`")
+    if key == "scope" and (first != value or (isinstance(given, list) and given[1:])):
+        return f"this is read as the one scope {value[:40]!r}; write 'scope: {first[:40]}', or none to share the note"
     if key in ("created", "date") and re.fullmatch(r"[\d/.-]{6,10}", value) and not times.read(value, UTC):
         return f"this date is unclear or impossible, so it is ignored; write '{key}: 2030-01-31'"
     meant = None if key in _STEERING or key in _OTHER_WORDS else _closest(key, _STEERING)

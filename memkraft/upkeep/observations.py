@@ -29,13 +29,9 @@ def _parsed(space: Workspace, row: Row) -> frontmatter.Parsed:
     return frontmatter.parse((space.document(row.path) or Document()).text)
 
 
-def _cited(space: Workspace, row: Row) -> list[str]:
-    return frontmatter.many(_parsed(space, row).folded.get("sources"))
-
-
-def stale_sources(space: Workspace, row: Row) -> list[str]:
-    """The ids of an observation's sources that were edited, replaced or retracted since it was written."""
-    return saving.changed_sources(space, _cited(space, row))
+def cited_by(space: Workspace, row: Row) -> list[str]:
+    """An observation's sources, each with the version that it had."""
+    return _parsed(space, row).listed("sources")
 
 
 def _group(note: survey.Surveyed, free: set[Row], gate: Gate) -> list[Row]:
@@ -50,11 +46,11 @@ def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[O
     saved = [note for note in found if note.row.kind == "memory"]
     done, covered = [], set()
     for row in (note.row for note in saved if is_observation(note.row)):
-        cited = _cited(space, row)
+        cited = cited_by(space, row)
         present = space.query(lambda snapshot: [saving.present_source(snapshot, source) for source in cited])  # noqa: B023
         standing = [source for source in dict.fromkeys(present) if source and not source.trust]
         covered.update([row, *standing])
-        if standing and stale_sources(space, row):
+        if standing and saving.changed_sources(space, cited):
             done.append(_observe(space, standing, row, llm))
     # External text is left out: a summary of it would lose its fence.
     free = {note.row for note in saved if note.row not in covered and note.row.scope and not note.row.trust}

@@ -12,6 +12,7 @@ from memkraft.core.gate import read
 from memkraft.facts import sheets
 from memkraft.index.rows import Row
 from memkraft.markdown import frontmatter, names
+from memkraft.memories import saving
 from memkraft.results import Fact, Proposal, Reflection
 from memkraft.text import times, tokens
 from memkraft.upkeep import mentions, observations, survey
@@ -125,7 +126,7 @@ def _by_age(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
 
 def _stale_observations(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
     for row in (note.row for note in notes if observations.is_observation(note.row)):
-        if changed := observations.stale_sources(space, row):
+        if changed := saving.changed_sources(space, observations.cited_by(space, row)):
             reason = f"Its sources changed: {', '.join(changed)}. Reflect with a model to refresh it, or retract it."
             yield _retract("stale_observation", [row.name, *changed], reason)
 
@@ -136,16 +137,13 @@ def _mentions(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
         yield _proposal("unlinked_mention", ids, reason, "note_append", name=source.name, text=f"See [[{name}]].")
 
 
-def proposals(space: Workspace, notes: list[Surveyed]) -> list[Proposal]:
-    """The kinds take turns, so that a limit never hides a whole kind."""
+def reflect(space: Workspace, scopes: tuple[str, ...], limit: int, llm: Model | None) -> Reflection:
+    """Propose upkeep. The kinds take turns, so that a limit never hides a whole kind."""
+    written = observations.update(space, survey.load(space, scopes), llm) if llm else []
+    notes = survey.load(space, scopes)
     kinds: dict[str, list[Proposal]] = {"contradiction": []}
     finders = (_against_facts, _stale_observations, _pairs, _by_age, _mentions)
     for proposal in chain.from_iterable(find(space, notes) for find in finders):
         kinds.setdefault(proposal["kind"], []).append(proposal)
-    return [proposal for turn in zip_longest(*kinds.values()) for proposal in turn if proposal]
-
-
-def reflect(space: Workspace, scopes: tuple[str, ...], limit: int, llm: Model | None) -> Reflection:
-    written = observations.update(space, survey.load(space, scopes), llm) if llm else []
-    found = proposals(space, survey.load(space, scopes))
+    found = [proposal for turn in zip_longest(*kinds.values()) for proposal in turn if proposal]
     return {"proposals": found[:limit], "left_out": len(found[limit:]), "observations": written}
