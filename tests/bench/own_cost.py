@@ -31,7 +31,7 @@ def median_ms(call, times=3):
 
 
 def report(what, cost, base, target):
-    print(f"{what:62} {cost:9.1f} ms {base:9.1f} ms {cost / base:6.2f}x  (target: {target})")
+    print(f"{what:74} {cost:9.1f} ms {base:9.1f} ms {cost / base:6.2f}x  (target: {target})")
 
 
 def upkeep(folder):
@@ -77,7 +77,7 @@ def scopes(folder):
         for name, call in calls.items():
             costs.setdefault(name, []).append(median_ms(call, 5))
     for name, (few, many) in costs.items():
-        report(f"{name} of one user among 1,000, against among 10", many, few, "near 1")
+        report(f"{name} of one user among 1,000, against among 10", many, few, "near 1, where erasing allows")
 
 
 def whole(folder):
@@ -91,7 +91,7 @@ def whole(folder):
         memory.search("warm")
         again = median_ms(lambda n: memory.episode_add("chat", talk[: 5001 + n], scope="s"), 5)  # noqa: B023
         base = median_ms(lambda n: MemKraft(Path(folder, f"{kind} {n}")).episode_add("chat", talk, scope="s"))  # noqa: B023
-        report(f"a whole conversation again, {kind}, against storing it", again, base, 0.1)
+        report(f"a whole conversation again, {kind}, against storing and indexing it", again, base, 0.1)
 
 
 if __name__ == "__main__":
