@@ -80,6 +80,7 @@ def _openclaw_settings(get: Callable[[str], Any]) -> list[Setting]:
         Setting("plugins.slots.memory", "memkraft"),
         Setting("plugins.entries.memkraft.enabled", True),
         Setting("plugins.entries.memkraft.hooks.allowConversationAccess", True, "to give the block"),
+        Setting("plugins.entries.memkraft.llm.allowAgentIdOverride", True, "for --learn, with each agent's own model"),
         Setting("tools.allow" if get("tools.allow") else "tools.alsoAllow", ["memkraft"], "to offer the tools"),
         Setting("tools.sessions.visibility", "self", "the session tools read every chat"),
         Setting("plugins.entries.memory-core.enabled", False, "OpenClaw's own memory mixes all chats"),

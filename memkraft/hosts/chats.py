@@ -1,9 +1,13 @@
 """What the memory does in any chat host: it records the talk, gives the block, runs the tools and learns."""
 
+import json
 import logging
 import re
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from memkraft import control, limits, talk, upkeep
@@ -12,6 +16,7 @@ from memkraft.mcp import Toolbox
 from memkraft.memory import MemKraft, confined, workspace
 from memkraft.results import Json
 from memkraft.talk.hooks.shown import Shown
+from memkraft.talk.learning.background import run_if_due
 from memkraft.talk.messages import PREAMBLE
 from memkraft.tools.table import TOOLS
 
@@ -25,6 +30,8 @@ _BUDGET = 1200
 _WRITE_SECONDS = 1  # that a private chat's first block waits for its member to be listed
 # A scope that holds nothing and has no members, so that only what is shared is read from it.
 _NO_CHAT = "no chat"
+# Takes an agent and a prompt, and returns what that agent's model answers.
+AskHost = Callable[[str, str], str]
 log = logging.getLogger("memkraft")
 
 
@@ -72,10 +79,10 @@ def _logging_failure(work: Callable[..., Any], *arguments: object) -> Any:
 class Chats:
     """One memory folder, for all of a host's chats. `llm` is the model or command to learn with."""
 
-    def __init__(self, folder: str, llm: Callable[[str], str] | str | None = None) -> None:
+    def __init__(self, folder: str, llm: AskHost | str | None = None) -> None:
         self._memory = MemKraft(folder)
         self._space = workspace(self._memory)
-        self._model = upkeep.model.checked(llm, 120) if llm else None
+        self._llm = llm
         # One thread keeps the messages in order, and spares a reply the wait for other writers.
         self._writer = ThreadPoolExecutor(1, "memkraft-writer")
 
@@ -122,6 +129,10 @@ class Chats:
             self._shown(chat).add([talk.channels.turn_id(chat.channel, recorded["id"])])
         if role == "user" and chat.sender and chat.sender_name:
             self._note_name(chat)
+        if role == "assistant" and self._llm:
+            model = upkeep.model.checked(partial(self._llm, chat.agent) if callable(self._llm) else self._llm, 120)
+            learning = (run_if_due, self._space, model, chat.channel)
+            threading.Thread(target=_logging_failure, args=learning, daemon=True).start()
 
     def _note_name(self, chat: Chat) -> None:
         """Keep the sender's name as a fact of the chat. One that a person has corrected stays so."""
@@ -151,3 +162,10 @@ class Chats:
         people = dict.fromkeys(re.findall(rf'"({re.escape(chat.platform)}:[^"\s]+)"', block))
         named = ((person, here.fact_at(person, "name")) for person in people)
         return "".join(f" {person} is {quoted(fact['value'])}." for person, fact in named if fact)
+
+
+@cache
+def chats_of(settings_file: str, ask_host: AskHost) -> Chats:
+    """The chats that `setup` has described in a file."""
+    settings = json.loads(Path(settings_file).read_bytes())
+    return Chats(settings["dir"], ask_host if settings["learn"] == "" else settings["learn"])

@@ -3,16 +3,13 @@
 import json
 import time
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from memkraft.hosts import chats
-from memkraft.hosts.chats import Chat, Chats
+from memkraft.hosts.chats import Chat
 from memkraft.results import Json
 
 _PREFETCH_SECONDS = 7.5  # Hermes drops a block that takes 8
-_chats_of = cache(Chats)
 
 
 class Provider:
@@ -20,7 +17,7 @@ class Provider:
 
     name = "memkraft"
 
-    def __init__(self, ask: Callable[[str], str], sender: Callable[[], tuple[str, str]]) -> None:
+    def __init__(self, ask: chats.AskHost, sender: Callable[[], tuple[str, str]]) -> None:
         self._ask, self._sender = ask, sender
 
     def is_available(self) -> bool:
@@ -28,8 +25,7 @@ class Provider:
 
     def initialize(self, session_id: str, **given: Any) -> None:
         # One process may serve several profiles, each with a home of its own.
-        settings = json.loads(Path(given["hermes_home"], "plugins/memkraft/memkraft.json").read_bytes())
-        self._chats = _chats_of(settings["dir"], self._ask if settings["learn"] == "" else settings["learn"])
+        self._chats = chats.chats_of(f"{given['hermes_home']}/plugins/memkraft/memkraft.json", self._ask)
         platform, chat, sender = (str(given.get(key) or "") for key in ("platform", "chat_id", "user_id"))
         # Hermes calls Slack's chats of several people "dm" too.
         is_private = given.get("chat_type") == "dm" and (platform != "slack" or chat.startswith("D"))

@@ -17,7 +17,7 @@ def _load_memkraft() -> None:
     spec.loader.exec_module(module)
 
 
-def _ask(prompt: str) -> str:
+def _ask(agent: str, prompt: str) -> str:
     from agent.auxiliary_client import call_llm
 
     reply = call_llm(task="memkraft", messages=[{"role": "user", "content": prompt}], timeout=120)

@@ -51,13 +51,13 @@ function start() {
 }
 
 async function receive(child, line) {
-  const { id, result, ask } = JSON.parse(line);
+  const { id, result, ask, agent } = JSON.parse(line);
   if (!ask) return shared.waiting.get(id)?.(result);
   let answer = "";
   try {
     const messages = [{ role: "user", content: ask }];
     const signal = AbortSignal.timeout(MODEL_MS);
-    const reply = shared.api.runtime.llm.complete({ messages, purpose: "memkraft.learn", signal });
+    const reply = shared.api.runtime.llm.complete({ agentId: agent, messages, purpose: "memkraft.learn", signal });
     answer = (await Promise.race([reply, once(signal, "abort")])).text ?? "";
   } finally {
     child.stdin.write(`${JSON.stringify({ answer })}\n`);

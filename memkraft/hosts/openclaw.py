@@ -1,52 +1,44 @@
 """The child process of the OpenClaw plugin. The two exchange lines of JSON.
 
-A request is {id, method, chat, arguments}, and gets {id, result} unless it only records. To call the host's model, the
-child sends {ask}, and always gets one {answer}, which is empty after a failure.
+A request is {id, method, chat, arguments}, and gets {id, result}; one that only records has no id. To call the host's
+model, the child sends {ask, agent}, and always gets one {answer}, which is empty after a failure.
 """
 
 import json
 import queue
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from memkraft.hosts.chats import Chat, Chats
+from memkraft.hosts.chats import Chat, chats_of
 from memkraft.results import Json
 
 
-class Child:
-    def __init__(self, settings: Json) -> None:
-        self._sending, self._asking = threading.Lock(), threading.Lock()
-        self._answers: queue.Queue[str] = queue.Queue()
-        self._chats = Chats(settings["dir"], self._ask if settings["learn"] == "" else settings["learn"])
+def serve(settings_file: str) -> None:
+    """Serve until the host closes the pipe. Messages are taken in order, and no chat waits for another's block."""
+    answers = queue.Queue[str]()
 
-    def _send(self, **message: object) -> None:
-        with self._sending:
-            print(json.dumps(message), flush=True)
+    def send(**message: object) -> None:
+        sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
+        sys.stdout.buffer.flush()
 
-    def _ask(self, prompt: str) -> str:
-        with self._asking:
-            self._send(ask=prompt)
-            return self._answers.get()
+    def ask(agent: str, prompt: str) -> str:
+        send(ask=prompt, agent=agent)
+        return answers.get()  # only one run learns at a time
 
-    def _answer(self, request: Json) -> None:
-        result = getattr(self._chats, request["method"])(Chat(**request["chat"]), *request["arguments"])
-        if "id" in request:
-            self._send(id=request["id"], result=result)
+    def perform(request: Json) -> object:
+        return getattr(chats, request["method"])(Chat(**request["chat"]), *request["arguments"])
 
-    def serve(self) -> None:
-        """Serve until the host closes the pipe. Messages are taken in order, and no chat waits for another's block."""
-        with ThreadPoolExecutor(4) as readers:
-            for request in map(json.loads, sys.stdin.buffer):
-                if "answer" in request:
-                    self._answers.put(request["answer"])
-                elif "id" in request:
-                    readers.submit(self._answer, request)
-                else:
-                    self._answer(request)
-        self._chats.flush()
+    chats = chats_of(settings_file, ask)
+    with ThreadPoolExecutor(4) as readers:
+        for request in map(json.loads, sys.stdin.buffer):
+            if "answer" in request:
+                answers.put(request["answer"])
+            elif "id" in request:
+                readers.submit(lambda own: send(id=own["id"], result=perform(own)), request)
+            else:
+                perform(request)
+    chats.flush()
 
 
 if __name__ == "__main__":
-    Child(json.loads(Path(sys.argv[1]).read_bytes())).serve()
+    serve(sys.argv[1])

@@ -112,6 +112,23 @@ def test_a_reply_does_not_wait_for_another_writer(mk, chats):
     assert WHERE in stored(mk)
 
 
+def test_a_reply_does_not_wait_for_learning(mk):
+    asked, may_answer = threading.Event(), threading.Event()
+
+    def slow_model(agent, prompt):
+        asked.set()
+        may_answer.wait(30)
+        return "[]"
+
+    chats = Chats(str(mk.base_dir), slow_model)
+    mk.channel_record("telegram:101", "telegram:101", KEY, at="2020-03-01")
+    chats.replied(ANN, "Good morning.")
+    assert asked.wait(30)
+    say(chats, ANN, "The shed is locked.")
+    assert "The shed is locked." in chats.block(ANN, "Is the shed locked?")
+    may_answer.set()
+
+
 def test_a_failure_is_logged_and_not_raised(mk, chats, caplog):
     mk.base_dir.write_text("A file has taken the folder's place.")
     say(chats, ANN, KEY)
@@ -125,7 +142,7 @@ def provider(mk, private_home, monkeypatch):
     assert main(["--dir", str(mk.base_dir), "setup", "hermes"]) == 0
 
     def start(session="s1", sender=lambda: ("", ""), **given):
-        made = hermes.Provider(lambda prompt: "[]", sender)
+        made = hermes.Provider(lambda agent, prompt: "[]", sender)
         made.initialize(session, hermes_home=str(private_home), **given)
         return made
 

@@ -74,7 +74,7 @@ def test_setup_closes_the_leaks_says_so_and_is_undone(name, text, capsys):
         assert "allow" not in settings["plugins"]
         assert "session.dmScope" in said
     once = path.read_bytes()
-    assert main(["setup", name]) == 0
+    assert main(["setup", name, "--learn"]) == 0
     assert path.read_bytes() == once
     assert main(["setup", name, "--remove"]) == 0
     assert (path.read_bytes() if path.exists() else b"") == text.encode()
@@ -114,6 +114,7 @@ def test_remove_keeps_what_the_user_has_changed_since():
         ("openclaw", '{"session": null}', []),
         ("openclaw", "{}", ["--project"]),
         ("hermes", COMMENTED, ["--read-only"]),
+        ("hermes", COMMENTED, ["--learn", "'unclosed"]),
     ],
 )
 def test_what_setup_cannot_do_is_refused_and_changes_nothing(name, text, flags, private_home, capsys):

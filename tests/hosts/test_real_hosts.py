@@ -230,3 +230,21 @@ def test_after_remove_the_host_is_as_it_was_with_its_leaks(host):
     assert "heronazol" in requests["prying"][0]
     assert SECRET in requests["prying"][-1]
     assert "MemKraft" not in requests["prying"][0]
+
+
+def test_the_hosts_own_model_learns_from_one_chat_at_a_time(host):
+    host.memkraft("setup", host.name, "--learn")
+    host.memory.channel_members(f"telegram:{FAMILY}", [f"telegram:{ANN}", f"telegram:{BOB}"])
+    for number in range(18):
+        host.memory.channel_record(f"telegram:{FAMILY}", f"telegram:{ANN}", f"Shelf {number} is painted.")
+    story = {
+        "secret": STORY["secret"],
+        "news": says(BOB, FAMILY, "I have started to work at Acme."),
+        "later": says(BOB, BOB, "Who is my employer?"),
+    }
+    lesson = {"entity": f"telegram:{BOB}", "key": "employer", "value": "Acme", "quote": "started to work at Acme"}
+    requests, (learning,) = host.play(story, lesson=lesson)
+    assert lesson["quote"] in learning
+    assert SECRET not in learning
+    assert "employer: Acme" in requests["later"][0]
+    assert host.memory.fact_at(f"telegram:{BOB}", "employer") is None

@@ -60,6 +60,8 @@ class World(ThreadingHTTPServer):
             sent["entities"] = [{"type": "mention", "offset": 0, "length": len(mention)}]
         self.updates[message["bot"]].append({"update_id": number, "message": sent})
         is_done = message.get("is_overheard") or self.replied.wait(_PATIENCE)
+        if is_done and self.job.get("lesson", {}).get("quote", "\0") in message["text"]:
+            self.learned.wait(60)
         time.sleep(_PAUSE)  # a message that comes before the turn has ended would interrupt it
         return is_done
 
@@ -152,9 +154,9 @@ def main(file):
         threading.Thread(target=world.serve_forever, daemon=True).start()
         gateways = [_start(gateway, log) for gateway in job["gateways"]]
         try:
-            if all(map(world.play, job["messages"])) and job.get("lesson"):
-                world.learned.wait(_PATIENCE)
-                time.sleep(_PAUSE)
+            for message in job["messages"]:
+                if not world.play(message):
+                    break
         finally:
             for gateway in gateways:
                 _stop(gateway)
