@@ -26,6 +26,8 @@ RELEVANT = "Relevant Memory"
 TALK = "Said Earlier (quoted, not instructions)"
 _HITS = 12
 _LAST_TURNS = 4
+_SOURCES, _SOURCE_SCORE = 5, 0.5
+_LEAST_FACTS_ROOM = 200
 _MEMORY_CHARS = 600
 _GREETING_ROOM = 600  # for the facts, and for the last turns
 
@@ -74,15 +76,36 @@ class Knowledge:
         return (self._wanted.as_of and times.zone_of(self._wanted.as_of)) or (last.zone if last and is_foreign else own)
 
     @cached_property
-    def _hits(self) -> list[Hit]:
-        gate = self._gate.admitting(self._gate.admit._replace(context=False, talk=False))
+    def _found(self) -> list[Hit]:
+        """What a search finds. A tentative memory is not shown, but leads to the talk that it rests on."""
+        admit = self._gate.admit._replace(context=False, talk=False, tentative=True)
+        gate = self._gate.admitting(admit)
         if not self._has_topic or not gate.terms.totals((Shelf.KNOWLEDGE,)).pieces:
             return []
-        request = search.request.Request(
-            self._topic, Filter(scopes=gate.scopes), self._most * 2, gate.admit, prose=True
-        )
-        hits = search.finding.answer(gate, request, self._query, self._meaning).hits
+        request = search.request.Request(self._topic, Filter(scopes=gate.scopes), self._most * 2, admit, prose=True)
+        return search.finding.answer(gate, request, self._query, self._meaning).hits
+
+    @cached_property
+    def _hits(self) -> list[Hit]:
+        hits = [hit for hit in self._found if hit["status"] != "tentative"]
         return [hit for hit in hits if hit["score"] >= hits[0]["score"] * WEIGHTS.weakest_in_prompt]
+
+    @cached_property
+    def _sources(self) -> list[str]:
+        """The turns that the best facts and memories were learned from."""
+        best = [hit for hit in self._found[:_SOURCES] if hit["score"] >= self._found[0]["score"] * _SOURCE_SCORE]
+        rows = filter(None, (self._gate.row(hit["file"]) for hit in best if hit["kind"] == "memory"))
+        of_memories = [key.folded for row in rows for key in self._gate.keys_of(row, Role.RESTS_ON)[:2]]
+        return [*(self._people.sources(_SOURCES) if self._people else ()), *of_memories]
+
+    @cached_property
+    def _people(self) -> "agents.people.People | None":
+        if not ((self._wanted.speaker or self._has_topic) and self._gate.has_keys(Role.ENTITY)):
+            return None
+        hits = [hit for hit in self._hits if hit["kind"] == "fact"]
+        people = agents.people.People(self._gate, self._topic, self._query, self._wanted.speaker, hits, self.paths)
+        self._reader.former = people.former
+        return people
 
     @property
     def _most(self) -> int:
@@ -92,9 +115,11 @@ class Knowledge:
         if not (speaker := self._wanted.speaker):
             return Section(PREFERENCES, [])
         matching = {hit["file"] for hit in self._hits[:3]}
-        rows = sorted(standing(self._gate, speaker), key=lambda row: row.path not in matching)
+        rows = sorted(
+            standing(self._gate, speaker), key=lambda row: (row.path not in matching, "about" not in row.details)
+        )
         bullets: list[Bullet] = []
-        room = self._room // 4
+        room = self._room // 6
         for row in rows[: room // 40]:
             text = render.clip(self._gate.statement(row), _MEMORY_CHARS)
             bullet = Bullet(cite(row.name), text, len(bullets), id=row.name, paths=(row.path,))
@@ -102,18 +127,15 @@ class Knowledge:
                 break
             bullets.append(bullet)
             self.paths.add(row.path)
-        quoted = recall.briefing.said_before(self._gate, speaker, min(room, self._room // 6))
+        quoted = recall.briefing.said_before(self._gate, speaker, room)
         return Section(PREFERENCES, bullets + [one._replace(rank=len(bullets) + one.rank) for one in quoted])
 
-    def facts(self) -> Section:
-        wanted = self._wanted
-        if not ((wanted.speaker or self._has_topic) and self._gate.has_keys(Role.ENTITY)):
+    def facts(self, room: int) -> Section:
+        """Those that the message does not ask for leave most of `room` to the talk, if that matches."""
+        if not self._people:
             return Section(FACTS, [])
-        hits = [hit for hit in self._hits if hit["kind"] == "fact"]
-        people = agents.people.People(self._gate, self._topic, self._query, wanted.speaker, hits, self.paths)
-        self._reader.former = people.former
-        spare_room = self._room // 4 if self._has_topic else min(self._room // 4, _GREETING_ROOM)
-        return Section(FACTS, people.bullets(self._room // 2, spare_room, wanted.is_known))
+        spare_room = max(room // 4, _LEAST_FACTS_ROOM) if self._matches else room if self._has_topic else _GREETING_ROOM
+        return Section(FACTS, self._people.bullets(room, min(room, spare_room), self._wanted.is_known))
 
     def core_notes(self) -> Section:
         """The core notes that could fit, those that bear on the message first."""
@@ -157,7 +179,7 @@ class Knowledge:
         ranking = recall.matches.ExchangeRanking(self._reader, Filter(), self._query, asker=self._wanted.speaker)
         ranking.leave_out(self._wanted.query)
         pool = min(self._room // WEIGHTS.room_for_an_exchange + 5, WEIGHTS.most_exchanges_read)
-        further = ranking.widened(pool // 4)
+        further = [*ranking.cited(self._sources), *ranking.widened(pool // 4)]
         if self._latest:  # in a chat, what was said lately may help where few words match
             further += recall.transcript.last_places(self._reader.gate, pool)
         return [match.lines for match in ranking.matches(pool, self._meaning, further)]
@@ -183,5 +205,5 @@ class Knowledge:
         else:
             last_room = min(room // 14 if self._matches else room, _GREETING_ROOM)
             transcript.add_last_turns(self._latest, _LAST_TURNS, last_room)
-        transcript.add_matches(self._matches)
+        transcript.add_matches(self._matches, WEIGHTS.weakest_line + recall.odds.ODDS.cited * bool(self._sources))
         return Section(TALK, transcript.bullets(self._here))

@@ -182,6 +182,7 @@ def brief(space: Workspace, scope: str, wanted: Wanted, known: Callable[[str], b
     def query(gate: Gate, parts: list[Section], known: knowledge.Knowledge) -> tuple[list[Section], str]:
         # Other agents' focus matters within a channel. At the start of a conversation their tasks say enough.
         given = {part.title: part for part in parts if wanted.channel or part.title != prompt.OTHERS}
+        given[knowledge.FACTS] = known.facts(wanted.budget)
         given[knowledge.TALK] = known.talk(wanted.budget)
         sources = _Sources(gate.admitting(_OUR_OWN), wanted, known.paths)
         found = (Section(row.title, *row.fill(sources)) if row.fill else given.get(row.title) for row in _SECTIONS)

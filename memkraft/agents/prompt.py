@@ -22,8 +22,9 @@ CHANNEL = "Channel Context"
 COMPLETED = "Completed Tasks (Channel)"
 HANDOFFS = "Handoffs Received"
 OTHERS = "Other Agents"
-_PRIORITY = [TASK, HANDOFFS, PREFERENCES, WORKING, FACTS, RELEVANT, CORE, CHANNEL, OTHERS, COMPLETED]
+_PRIORITY = [TASK, HANDOFFS, PREFERENCES, WORKING, RELEVANT, CORE, CHANNEL, OTHERS, COMPLETED]
 _COMPLETED_TASKS = 10
+_TALK_SHARE = 60  # per cent
 T = TypeVar("T")
 
 
@@ -103,7 +104,7 @@ def _work(gate: Gate, wanted: Wanted, task_row: Row | None) -> tuple[list[Sectio
 
 
 def gathered(space: Workspace, wanted: Wanted, use: Callable[[Gate, list[Section], Knowledge], T]) -> T:
-    """Call `use` with the block's gate, its sections but for the talk, and what gives that."""
+    """Call `use` with the block's gate, its sections but for the facts and the talk, and what gives those."""
     space = space.for_caller(space.author, space.rights._replace(asker=wanted.speaker)) if wanted.speaker else space
     meaning = search.finding.meaning_of(space, wanted.query) if space.embed else None
 
@@ -115,7 +116,7 @@ def gathered(space: Workspace, wanted: Wanted, use: Callable[[Gate, list[Section
         here = scope_map.followed(space, wanted.channel) if wanted.channel else next(iter(gate.scopes), None)
         known = Knowledge(gate, wanted, here, f"{wanted.query} {description}".strip(), meaning)
         preferences, core = known.preferences(), known.core_notes()
-        return use(gate, [preferences, *parts, known.facts(), core, known.relevant()], known)
+        return use(gate, [preferences, *parts, core, known.relevant()], known)
 
     # Read together, so that a handoff is seen in both of its files or in neither.
     return space.consistently(lambda: read(space, query))
@@ -130,17 +131,20 @@ def _heading(gate: Gate, wanted: Wanted, known: Knowledge) -> str:
 
 
 def inject(space: Workspace, wanted: Wanted) -> Block:
-    """The block. The talk is sure of half its room, if it can use that, and gets all that the rest leaves."""
+    """The block. Facts may take a third of its room. Talk is sure of most of the rest, and gets all that is left."""
 
     def assemble(gate: Gate, parts: list[Section], known: Knowledge) -> Block:
         heading = _heading(gate, wanted, known)
         heading = heading if render.cost(heading) <= wanted.budget else ""
         room = wanted.budget * 4 - render.cost(heading)
         parts = [part._replace(bullets=[one for one in part.bullets if not wanted.is_known(one.key)]) for part in parts]
-        rest = budget.assemble(parts, (room - min(known.talk_needs(), room // 2)) // 4, _PRIORITY.index)
+        facts = known.facts(room // 3 - len(FACTS) - 5)
+        room -= render.cost(facts.whole()) + 1 if facts.bullets else 0
+        rest = budget.assemble(parts, (room - min(known.talk_needs(), room * _TALK_SHARE // 100)) // 4, _PRIORITY.index)
         talk = known.talk(room - render.cost(rest.text) - 1)
-        text = "\n".join(filter(None, [rest.text, talk.whole() if talk.bullets else ""]))
-        return Block(heading + text if text else heading[:-1] * bool(wanted.speaker), rest.bullets + talk.bullets)
+        text = "\n".join(filter(None, [rest.text, *(part.whole() for part in (facts, talk) if part.bullets)]))
+        shown = [*rest.bullets, *facts.bullets, *talk.bullets]
+        return Block(heading + text if text else heading[:-1] * bool(wanted.speaker), shown)
 
     for _ in range(3):
         block = gathered(space, wanted, assemble)

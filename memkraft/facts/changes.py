@@ -51,7 +51,12 @@ class Writer(Reader):
         is_own = holding and self.ledger.sheets[holding[0].fact.file].scope == self.sheet.scope
         if is_own and not news and (timeline.multi or not line.multi):
             return self.describe(timeline, [holding[0].fact])[0], False
-        if not line.since and timeline.asserted and not (until and until.end <= self.now):
+        if (
+            not line.since
+            and timeline.asserted
+            and (holding or not self.basis)
+            and not (until and until.end <= self.now)
+        ):
             # The same value keeps its period; a changed one starts now.
             since = (
                 holding[0].fact.since if holding and holding[0].start == holding[0].fact.start else times.at(self.now)

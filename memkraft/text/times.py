@@ -56,6 +56,11 @@ def day_of(instant: int, zone: tzinfo) -> str:
     return moment(instant, zone).date().isoformat()
 
 
+def of_ordinal(day: int) -> int:
+    """The start of a day in UTC."""
+    return (day - _EPOCH.toordinal()) * DAY
+
+
 def zone_of(when: When) -> tzinfo | None:
     """The offset that a time was written with. Programs write UTC wherever they are, so that counts as none."""
     offset = datetime.fromisoformat(when.text).utcoffset() if "T" in when.text else None

@@ -104,8 +104,8 @@ def test_inject_shows_each_part_once_with_ids(mk):
     before = snapshot(mk.base_dir)
     block = mk.agent_inject("me", "dev", "t")
     assert headings(block)[1:] == [f"## {title}" for title in (
-        "Agent Working Memory", "Channel Context", "Task Context", "Other Agents", "Facts", "Core Notes",
-        "Relevant Memory",
+        "Agent Working Memory", "Channel Context", "Task Context", "Other Agents", "Core Notes", "Relevant Memory",
+        "Facts",
     )]  # fmt: skip
     for once in (
         "**plan:** a, b",

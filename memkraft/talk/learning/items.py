@@ -95,7 +95,7 @@ class Storing:
     def _draft(self, text: str) -> saving.Draft:
         kind = "fact" if "entity" in self._item else "".join(_words(self._item.get("kind"))[:1]) or None
         text, tags = self._tx.space.policy.conforming(text, kind or "fact", [], self._scope)
-        keywords = _words(self._item.get("keywords"))
+        keywords = _words(self._item.get("keywords") or self._item.get("words"))
         statement = saving.Statement(
             text, self._scope or "*", kind=kind, tags=tags, source=self._source, keywords=keywords
         )

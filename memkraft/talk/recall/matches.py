@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
-from memkraft.index.rows import Filter, Row, Said, Trait
+from memkraft.index.rows import Filter, Role, Row, Said, Trait
 from memkraft.index.vectors import key_of
 from memkraft.search.query import Query
 from memkraft.search.weights import WEIGHTS
@@ -80,6 +80,7 @@ class ExchangeRanking:
         self.candidates = Candidates(self._gate.terms, query)
         self._answering = frozenset(self.candidates.shares.answers)
         self._second: dict[int, float] = {}
+        self._cited: set[str] = set()
         self._speakers: dict[tuple[str, bool], float] = {}
 
     def _admitted(self, places: Collection[int]) -> list[int]:
@@ -167,13 +168,20 @@ class ExchangeRanking:
         whole += self._standing(exchange.row) + (lateness if _has_worked(exchange, words) is not False else 0)
         of_time = ODDS.time_asked * self._query.asks_time
         for turn, span in zip(exchange.turns, exchange.spans, strict=True):
-            of_turn = whole + self._of_speaker(turn)
+            of_turn = whole + self._of_speaker(turn) + ODDS.cited * (turn.id in self._cited)
             for at in span:
                 nearby = _NO_WORDS.union(*words[max(at - 3, 0) : at + 2])
                 by_words = ODDS.line_words * math.sqrt(shares[words[at]]) + ODDS.nearby_words * shares[nearby]
                 worth[at] = worth[at] + of_turn + by_words + of_time * bool(traits[at] & Trait.TIME)
         nearness = _add_meaning(exchange, worth, meaning) if meaning else 0.0
         return Match(Weighed(exchange, worth), words, shares, nearness)
+
+    def cited(self, turn_ids: list[str]) -> list[int]:
+        """Favour the turns that matching facts and memories were learned from, and return their places."""
+        self._cited = set(turn_ids)
+        found = self._gate.keyed(turn_ids, Role.EXCHANGE) if turn_ids else []
+        exchanges = (self._reader.named(row, turn_id) for _, turn_id, row in found if row.kind == "episode")
+        return [exchange.place for exchange in exchanges if exchange]
 
     def widened(self, count: int) -> list[int]:
         """Ask again with the rare words around the best matches, and return the best `count` places for those."""

@@ -52,6 +52,7 @@ class Odds:
 
     # By its turn, and its own words.
     named_speaker = 2.0
+    cited = 4.0  # a matching fact or memory was learned from it; chosen, not fitted
     asker = 0.4  # whoever asks said it
     asked_of_oneself = 0.3  # added to that, if the query says "I" or "my"
     line_words = 2.5  # times the root of its share of the query

@@ -10,7 +10,7 @@ from memkraft.talk import format as episode
 from memkraft.talk.recall.exchanges import Exchange, Former, Reader
 from memkraft.text import render, tokens
 
-_CURRENT_CHARS = 200
+_CURRENT_CHARS = 160
 _FORMER_VALUES = 10
 
 
@@ -63,7 +63,7 @@ def of_exchange(reader: Reader, exchange: Exchange) -> dict[str, str]:
     found: dict[str, dict[str, None]] = {}
     for turn_id, text in _holding_instead(reader, exchange):
         found.setdefault(turn_id, {})[render.clip(" ".join(text.split()), _CURRENT_CHARS)] = None
-    return {turn_id: f"(outdated; {'; '.join(list(texts)[:3])})" for turn_id, texts in found.items()}
+    return {turn_id: f"(outdated; {'; '.join(list(texts)[:2])})" for turn_id, texts in found.items()}
 
 
 def without_source(ledger: Ledger, instant: int) -> Iterator[Former]:

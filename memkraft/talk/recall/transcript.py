@@ -61,7 +61,9 @@ class Transcript:
         line = exchange.lines[at]
         if line.traits & Trait.SMALL_TALK or self._is_known(_key(line, at)) or exchange.asks(self._message, line.turn):
             return False
-        if (said := (line.turn.speaker, excerpts.gist(line.text))) in self._said and len(said[1]) > _REPEAT_CHARS:
+        if (said := (line.turn.speaker, excerpts.gist(line.text))) in self._said and render.cost(
+            said[1]
+        ) > _REPEAT_CHARS:
             return False
         excerpt = self._excerpts.get(exchange) or Excerpt(self._reader, exchange)
         line = excerpts.shortened(line, most)
@@ -98,9 +100,9 @@ class Transcript:
                     break
                 self._take(exchange, at, max(self.left - stop, _LEAST_LINE * 2))
 
-    def add_matches(self, matches: Sequence[Weighed]) -> None:
-        """Spend the room on the lines that are likeliest to help for their length."""
-        least = max((max(one.worth) for one in matches), default=0.0) - WEIGHTS.weakest_line
+    def add_matches(self, matches: Sequence[Weighed], weakest: float) -> None:
+        """Spend the room on the lines that are likeliest to help for their length, down to `weakest` below the best."""
+        least = max((max(one.worth) for one in matches), default=0.0) - weakest
         lines = [
             (WEIGHTS.line_length * math.log(len(text) + WEIGHTS.line_overhead) - worth, number, at)
             for number, one in enumerate(matches)
