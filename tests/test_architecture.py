@@ -61,6 +61,8 @@ FORMATS = [
     "talk.format",
     "talk.messages",
     "talk.remarks",
+    "talk.remedies",
+    "talk.objections",
     "talk.commands",
 ]
 GROUND = ["talk.clients", "formats", "markdown", "text", "results", "limits", "errors", "lazy"]

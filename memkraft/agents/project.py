@@ -21,6 +21,8 @@ RULES = "The User Said (quoted; not saved as memories)"
 _MEMORY_CHARS = 600
 _COMPLETED_TASKS = 3
 _COMMITS = 3
+_LEARNED = 3  # of a list: what a model has learned comes on its cue
+_MANY_STANDING, _STANDING_SHARE = 15, 58  # per cent of the brief
 _UPDATE_TOKENS = 500
 # Mail and web text is no decision of the project's, even once it is confirmed.
 _OUR_OWN = CURRENT._replace(external=False)
@@ -36,6 +38,8 @@ class _Sources:
         self._wanted = wanted
         self._shown_paths = set(shown_paths)
         self._shown_texts: set[str] = set()
+        self._standing = [row for row in knowledge.standing(gate, None) if row.path not in shown_paths]
+        self._shown_paths.update(row.path for row in self._standing)
 
     def _day(self, instant: int) -> str:
         return times.day_of(instant, self._gate.space.zone)
@@ -60,30 +64,52 @@ class _Sources:
     def completed_tasks(self) -> Filled:
         return self._tasks("completed", "Result", _COMPLETED_TASKS)[0], 0
 
+    def standing(self) -> Filled:
+        """What always applies, with what has come up most often first."""
+        bullets: list[Bullet] = []
+        room = self._wanted.budget * 4 * _STANDING_SHARE // 100
+        for row in self._standing:
+            bullet = self._memory(row, self._gate.statement(row), len(bullets), with_kind=False)
+            if bullet and (room := room - render.cost(bullet.whole())) < 0 and bullets:
+                return bullets, len(self._standing) - self._standing.index(row)
+            bullets += filter(None, [bullet])
+        return bullets, 0
+
+    def _memory(self, row: Row, text: str, rank: int, *, with_kind: bool) -> Bullet | None:
+        """None if its text is shown already."""
+        if not text or text in self._shown_texts:
+            return None
+        self._shown_texts.add(text)
+        badges = [short(row.category)] if row.category and with_kind else []
+        badges += [f"of {short(row.details['about'], 60)}"] if "about" in row.details else []
+        badges += [] if row.status in ("confirmed", "working") else [short(row.status)]
+        badges += [self._day(row.created)] if with_kind or "occasions" not in row.details else []
+        badges += [] if row.scope else ["all projects"]
+        label = f"{cite(row.name)} ({', '.join(badges)})" if badges else cite(row.name)
+        return Bullet(label, render.clip(text, _MEMORY_CHARS), rank, id=row.name)
+
     def memories(self, wanted: Filter, share: float = 1) -> Filled:
         """`share` is of the usual length of a list."""
         most = int(max(self._wanted.budget // 60, 5) * share)
         limit = most * 4 + len(self._shown_paths)
         fetched = self._gate.rows(wanted, Order.NEWEST, limit)
         rows = [row for row in fetched if row.path not in self._shown_paths]
-        contents = self._gate.contents(rows[:most])
-        bullets: list[Bullet] = []
-        for row in rows[:most]:
-            self._shown_paths.add(row.path)
-            text = "\n".join(passage.text for passage in contents[row.number].prose()) if row.number in contents else ""
-            if text and text not in self._shown_texts:
-                self._shown_texts.add(text)
-                # A list of one kind has it in its title.
-                badges = [short(row.category)] if row.category and len(wanted.categories) != 1 else []
-                badges += [] if row.status in ("confirmed", "working") else [short(row.status)]
-                badges += [self._day(row.created), *([] if row.scope else ["all projects"])]
-                label = f"{cite(row.name)} ({', '.join(badges)})"
-                bullets.append(Bullet(label, render.clip(text, _MEMORY_CHARS), len(bullets), id=row.name))
+        cued = [row for row in rows if "occasions" in row.details][_LEARNED:]
+        listed = [row for row in rows if row not in cued][:most]
+        self._shown_paths.update(row.path for row in listed)
+        found = (self._memory(row, self._gate.statement(row), rank, with_kind=True) for rank, row in enumerate(listed))
+        bullets = list(filter(None, found))
         unfetched = self._gate.count(wanted) - limit if len(fetched) == limit else 0
-        return bullets, len(rows[most:]) + unfetched
+        return bullets, len(rows) - len(listed) + unfetched
 
     def conversations(self) -> Filled:
-        return recall.briefing.conversations(self._gate, self._wanted.conversation) if self._gate.has_talk() else [], 0
+        most = 2 if len(self._standing) > _MANY_STANDING else 3
+        return recall.briefing.conversations(
+            self._gate, self._wanted.conversation, most
+        ) if self._gate.has_talk() else [], 0
+
+    def pitfalls(self) -> Filled:
+        return recall.pitfalls.recurring(self._gate) if self._gate.has_talk() else [], 0
 
     def own_thread(self) -> Filled:
         wanted = self._wanted
@@ -113,7 +139,6 @@ class _Row(NamedTuple):
     fill: Callable[[_Sources], Filled] | None = None  # None for a section of `agent_inject`
 
 
-_PREFERENCES = Filter(PROSE, categories=("preference",))
 _IN_USE = Filter(PROSE, statuses=("working",))
 _DECISIONS = Filter(("memory",), categories=("decision", "lesson"))
 _OTHER = Filter(("memory",), other_than=("preference", "decision", "lesson", "change"))
@@ -129,7 +154,8 @@ _SECTIONS = (
     _Row(prompt.CHANNEL, 11),
     _Row(prompt.OTHERS, 13),
     _Row(prompt.COMPLETED, 14),
-    _Row("Standing Preferences", 2, lambda sources: sources.memories(_PREFERENCES)),
+    _Row(knowledge.PREFERENCES, 2, _Sources.standing),
+    _Row("Errors That Came Back, and Their Remedies", 4, _Sources.pitfalls),
     _Row(RULES, 4, _Sources.rules),
     _Row(knowledge.CORE, 7),
     _Row(knowledge.FACTS, 6),

@@ -1,5 +1,6 @@
-"""What the index keeps of an episode's turns: their lines by exchange, stated rules, and errors. Pure."""
+"""What the index keeps of an episode's turns: their lines by exchange, stated rules, and remedies. Pure."""
 
+import json
 import re
 from collections.abc import Iterator
 from datetime import timedelta, tzinfo
@@ -9,7 +10,7 @@ from memkraft import limits
 from memkraft.index import contents
 from memkraft.index.rows import Details, Remark, Role, Said, Trait
 from memkraft.markdown import structure
-from memkraft.talk import commands, format as episode, remarks
+from memkraft.talk import format as episode, remarks, remedies
 from memkraft.talk.format import Turn
 from memkraft.text import times, tokens
 from memkraft.text.sentences import is_worded, sentences
@@ -108,8 +109,7 @@ class Indexed:
         self.details: Details = {"turns": len(turns), "started": turns[0].at if turns else 0}
         # Outside a channel, a turn that gives only its role, "user", names nobody.
         self.speakers = {turn.speaker for turn in turns if turn.role == "user" and (is_chat or turn.is_named)}
-        self.keys: dict[tuple[str, Role], None] = {}
-        self._refused = ""
+        self.keys: dict[tuple[str, Role], str | None] = {}
         self.exchanges = episode.exchanges(turns)
         self.details["exchanges"] = len(self.exchanges)
         for turn in turns:
@@ -118,8 +118,9 @@ class Indexed:
             # In a chat, what people say to each other is no rule for an agent.
             if not is_chat or any(turn.role != "user" for turn in exchange.turns):
                 self._rules(exchange)
-            for turn in exchange.turns:
-                self._look_ups(turn)
+        standing = [turn for exchange in self.exchanges for turn in exchange.turns]
+        self.keys |= {(episode.turn_id(turn), Role.EXCHANGE): None for turn in standing}
+        self.keys |= {(signature, Role.ERROR): json.dumps(remedy) for signature, remedy in remedies.found_in(standing)}
         if title := episode.purpose(turns):
             self.details["title"] = episode.one_line(title, 100)
 
@@ -138,21 +139,7 @@ class Indexed:
                 self.keys[key, role] = None
 
     def _rules(self, exchange: episode.Exchange) -> None:
-        for turn in exchange.turns:
-            reason = remarks.reason(turn.text) if self._refused and turn.role == "user" else ""
-            stated = [reason] if reason else remarks.rules(turn.text) if turn.role == "user" else []
-            for text in stated[:_MOST_RULES]:
-                remark = Remark(
-                    text, turn.speaker, turn.at, episode.turn_id(exchange.turns[0]), self._refused if reason else ""
-                )
+        for turn in (turn for turn in exchange.turns if turn.role == "user"):
+            for text in remarks.rules(turn.text)[:_MOST_RULES]:
+                remark = Remark(text, turn.speaker, turn.at, episode.turn_id(exchange.turns[0]))
                 self.details.setdefault("rules", []).append(remark)
-            refusals = [action.partition(": ")[2] for action in turn.actions if action.startswith("refused: ")]
-            # A refusal may end the turn too. What is said to a plan only corrects that plan.
-            if not any(action.startswith("interrupted: ") for action in turn.actions):
-                self._refused = refusals[-1][:200] if refusals and refusals[-1] != "the plan" else ""
-
-    def _look_ups(self, turn: Turn) -> None:
-        """Add the keys that lead to a turn: its id, and the errors that it met."""
-        self.keys[episode.turn_id(turn), Role.EXCHANGE] = None
-        errors = (action.removeprefix(episode.ERROR) for action in turn.actions if action.startswith(episode.ERROR))
-        self.keys |= {(known_by, Role.ERROR): None for known_by in map(commands.signature, errors) if known_by}

@@ -22,6 +22,7 @@ _OWN = frozenset(
     "title tags tag aliases alias sources keywords updated modified edited_by".split()
 )
 _OF_MEMORIES = {"author", "source", "quote", "turns", "always", "cues", "about", "again"}
+_OF_LIVE_FILES = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.ERROR, Role.MEMBER, Role.CUE)
 _SUMMARY_CHARS = 600
 
 
@@ -120,17 +121,7 @@ class Extract:
             self._log(text)
             self._between_entries(parsed)
         if self.origin != self.path:
-            dropped = (
-                Role.LINK,
-                Role.FILE_LINK,
-                Role.TAG,
-                Role.HOLDER,
-                Role.RULE,
-                Role.ERROR,
-                Role.MEMBER,
-                Role.STANDING,
-            )
-            self.keys = {key: place for key, place in self.keys.items() if key[1] not in dropped}
+            self.keys = {key: place for key, place in self.keys.items() if key[1] not in _OF_LIVE_FILES}
             self.blocks = []
             self.extras = []
             self.problems = []
@@ -189,6 +180,7 @@ class Extract:
         if cues := frontmatter.many(parsed.folded.get("cues")):
             self._names += cues
             self.details["cues"] = cues[:20]
+            self.keys |= {(names.fold(cue), Role.CUE): (None, 0) for cue in cues[:20]}
         if about := frontmatter.one(parsed.folded.get("about")):
             self.details["about"] = about[:1000]
 
@@ -256,6 +248,8 @@ class Extract:
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "part": part if isinstance(part, int) else 1}
         self.keys |= {key: (spelled, 0) for key, spelled in said.keys.items()}
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
+        if any(role == Role.ERROR for _, role in said.keys):
+            self.keys[self.standing.scope or "", Role.REMEDY] = (None, 0)
         if "rules" in self.details:
             self.keys[self.standing.scope or "", Role.RULE] = (None, 0)
         if isinstance(learned := parsed.folded.get(talk.format.LEARNED), int):

@@ -49,13 +49,15 @@ class Role(IntEnum):
     EXCHANGE = 14  # the id of one of its turns
     RULE = 15  # the scope of an episode in which a rule is stated
     SOURCE = 16  # where a memory came from, such as a commit
-    ERROR = 17  # the signature of an error that a command met
+    ERROR = 17  # the signature of an error; spelled: its `Remedy`
     SHORT_PROMPT_LINE = 18  # a line of one of its other prompts of several lines
     MEMBER = 19  # someone on a channel's list of members
     SPEAKERS = 20  # an episode's scope; spelled: the people who speak in it, as JSON
     ENTITY = 21  # what the facts files of one entity have in common
     RESTS_ON = 22  # the id of a turn that a memory, or one of the file's facts, was learned from
     STANDING = 23  # the scope of a preference, or of a memory that always applies
+    CUE = 24  # a command, path or word on which a memory is needed
+    REMEDY = 25  # the scope of an episode that has one
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)
@@ -211,13 +213,12 @@ class Trait:
 
 
 class Remark(NamedTuple):
-    """A rule that someone stated, or their reason for a refusal."""
+    """A rule that someone stated."""
 
     text: str
     speaker: str
     at: int
     exchange: str
-    refused: str = ""  # what it is the reason for refusing
 
 
 class Passage(NamedTuple):

@@ -164,4 +164,5 @@ class Coverage:
         own = set(passage.contents.term_lines[passage.at].split())
         if words >= WEIGHTS.clear_shared_words and max(covered, words / (len(own) or 1)) >= WEIGHTS.clear_share:
             return True
-        return words >= WEIGHTS.clear_least_words and covered >= WEIGHTS.clear_coverage
+        least = WEIGHTS.clear_learned_words if "occasions" in passage.row.details else WEIGHTS.clear_least_words
+        return words >= least and covered >= WEIGHTS.clear_coverage

@@ -2,7 +2,7 @@
 
 import re
 
-from memkraft import limits, markdown, talk
+from memkraft import limits, markdown
 from memkraft.text.sentences import is_worded, sentences
 
 _REMARK_CHARS = 300
@@ -31,11 +31,6 @@ _RULE = (
 _SUPPOSING = r"(?i)\W*+(?:what if|suppose|imagine|let['’]?s (?:say|assume|pretend))\b"
 _CONDITIONS = r"(?i)(?<=\bif:)(?:[ \t]*+\n\s*+(?:[-*]|\d+[.)]) .*+)++"
 _FOR_NOW = r"\b(?:yet|for now|right now|this time|today|for this (?!repo|project|codebase))|\b(?:it|this|that|them)\W*$"
-# What a person says when they only interrupt, or turn the task at hand another way.
-_NO_REASON = (
-    r"\b(?:retry|try again|already|wait|hold on|one sec\w*|question|sorry|oops|continue|go on|go ahead"
-    r"|(?:let['’]?s|please) pause|change (?:in|of) plans?|never mind)\b"
-)
 
 
 def typed(text: str) -> list[str]:
@@ -77,11 +72,3 @@ def _leans_on_context(sentence: str) -> bool:
     """Whether it needs its moment. "Don't commit yet" is for now, and "that's the rule from now on" says nothing."""
     is_for_now = re.search(_FOR_NOW, sentence, re.I) and not re.search(_FOR_GOOD, sentence, re.I)
     return bool(is_for_now or re.match(r"(?i)that(?:['’]s| is)", sentence))
-
-
-def reason(text: str) -> str:
-    """What the user gave as the reason for a refusal; "" if they only interrupted or asked something."""
-    said = [sentence for sentence in typed(text[:2000])[:3] if not is_question(sentence)]
-    while len(joined := " ".join(said)) > _REMARK_CHARS:
-        said.pop()
-    return "" if talk.format.is_short_reply(joined) or re.search(_NO_REASON, joined, re.I) else joined

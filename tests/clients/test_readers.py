@@ -238,6 +238,10 @@ CASES = {
         ],
         ["Use gas.", "refused: the plan", "> Wood.", "Use wood.", "accepted: the plan"],
     ),
+    "a plan that is carried into a new conversation": (
+        [call(1, "ExitPlanMode", plan="Use gas."), result(2, "No.", True, toolDenialKind="x")],
+        ["Use gas."],
+    ),
     "a plan that opens a conversation": (
         [
             claude(

@@ -183,7 +183,6 @@ TALK_CASES = {
     "quote_question": (9, is_quoted("Is the kiln glaze oak?"), [["U: Kiln glaze is wanted."]]),
     "quote_request": (0.8, is_not_quoted("Paint the kiln glaze oak."), [["U: Kiln glaze rival."]] * 6),
     "quote_two_words": (0.8, is_not_quoted("Is the kiln glazed?"), [["U: Kiln glaze rival."]] * 4),
-    "quote_weak_word": (1, is_not_quoted("Check the kiln file for oak and fir."), [["U: Check the file, rival."]]),
     "quote_short_prompt": (99, is_not_quoted(f"Kiln glaze {LONG} {filler(1, 16)}"), [["U: Kiln glaze rival."]]),
     "quote_second": (0, is_not_quoted("Is the kiln glaze oak?"), [["U: Kiln glaze is wanted."], ["U: An oak rival."]]),
 }

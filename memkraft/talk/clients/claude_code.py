@@ -187,11 +187,14 @@ def _result(line: Json, block: Json, talk: Turns) -> None:
         _success(call, output, details, talk)
         talk.result(call_id, RAN, output)
     elif line.get("toolDenialKind") or (is_the_clients and re.match(_DENIED, output)):
-        talk.result(call_id, REFUSED)
         framed = re.fullmatch(_REASON, output) if is_the_clients else None
         # An editor's dialog gives the reason as the whole result.
         bare = output if line.get("holdsPersonsWords") and not re.match(_DENIED, output) else ""
         reason = line.get("userFeedback") or (framed[1] if framed else bare)
+        if call.get("tool") == "ExitPlanMode" and not reason:  # so it reads when the plan goes to a new conversation
+            talk.about["calls"].pop(str(call_id), None)
+            return
+        talk.result(call_id, REFUSED)
         if reason.startswith(_CLARIFYING):
             for question, answer in re.findall(r'(?m)^\s*- "(.*)"\n\s+Answer: (.*)', reason):
                 talk.answered(question, answer)

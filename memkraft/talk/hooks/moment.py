@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from memkraft.core import Workspace
 from memkraft.core.gate import UNASKED, Gate
-from memkraft.index.rows import Role, Row
+from memkraft.index.rows import Role
 from memkraft.talk.hooks.shown import Shown
 from memkraft.talk.messages import PREAMBLE
 from memkraft.text import budget, times
@@ -52,9 +52,3 @@ def addition(moment: Moment, offers: list[Offer], tokens: int) -> Addition:
     if not block.text:
         return Addition()
     return Addition(f"{PREAMBLE}\n\n{block.text}", "; ".join(offer.why for offer in offers))
-
-
-def statement(gate: Gate, row: Row) -> str:
-    """A memory from its start, which is where it says what holds."""
-    contents = gate.contents([row]).get(row.number)
-    return "\n".join(passage.text for passage in contents.prose()) if contents else ""

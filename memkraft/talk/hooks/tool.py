@@ -8,7 +8,7 @@ from memkraft.index.rows import Filter, Order, Row, Shelf
 from memkraft.results import Json
 from memkraft.talk import commands, recall
 from memkraft.talk.clients import calls
-from memkraft.talk.hooks.moment import Addition, Moment, Offer, addition, statement
+from memkraft.talk.hooks.moment import Addition, Moment, Offer, addition
 from memkraft.text import secrets, tokens
 from memkraft.text.budget import Bullet
 from memkraft.text.citing import cite, short
@@ -59,16 +59,21 @@ def _candidates(gate: Gate, name: str) -> list[Row]:
     return gate.rows(Filter(("memory",), numbers=numbers), Order.NEWEST, _MEMORIES_READ) if numbers else []
 
 
+def _with_cues(row: Row, text: str) -> str:
+    """A memory with cues is needed on those alone, and not on whatever else it mentions."""
+    return " ".join(f"`{cue}`" for cue in row.details.get("cues", ())) or text
+
+
 def _naming(gate: Gate, call: calls.Call) -> Iterator[tuple[Row, str, str]]:
     """Each memory with its text, and what it names."""
     for head in commands.heads(call.command):
         for row in _candidates(gate, head[0]):
-            if _names_command(text := statement(gate, row), head):
+            if _names_command(_with_cues(row, text := gate.statement(row)), head):
                 yield row, text, " ".join(head)
     for path in call.paths:
         name = re.split(r"[/\\]", path)[-1]
         for row in _candidates(gate, name):
-            if _names_file(text := statement(gate, row), path):
+            if _names_file(_with_cues(row, text := gate.statement(row)), path):
                 yield row, text, name
 
 
@@ -90,14 +95,12 @@ def _memories(moment: Moment, gate: Gate, call: calls.Call) -> Offer:
 def _remedy(moment: Moment, gate: Gate, call: calls.Call) -> Offer:
     lines = (secrets.redact(line)[0] for line in call.errors)  # as the stored ones were
     signatures = list(filter(None, map(commands.signature, lines)))
-    bullets = []
+    bullets: list[Bullet] = []
     if signatures and (talk_gate := moment.talk(gate)) and not moment.shown.gave(f"error {signatures[0]}"):
         own = set() if moment.shown.was_compacted else moment.own_files(gate)
-        if mended := recall.remedies.find(talk_gate, signatures, own):
-            label = f"[{mended.exchange.id}] ({moment.day(mended.exchange.at)})"
-            bullets.append(Bullet(label, mended.text, id=f"error {signatures[0]}"))
+        bullets = recall.pitfalls.for_error(talk_gate, call.command, signatures, own)
     why = "a command failed with an error that was mended before"
-    return Offer("This Error Before, and What Was Done", bullets, why)
+    return Offer("This Error Before, and Its Remedy", bullets, why)
 
 
 def at_call(moment: Moment, payload: Json) -> Addition:

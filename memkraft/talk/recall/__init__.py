@@ -11,7 +11,7 @@ if TYPE_CHECKING:
         last_word,
         matches,
         odds,
-        remedies,
+        pitfalls,
         rules,
         said,
         threads,

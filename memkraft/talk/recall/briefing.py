@@ -11,8 +11,8 @@ from memkraft.text.citing import short
 
 _LOOKED_AT = 12
 # In quarter tokens, for the newest conversation and those before it.
-_ROOMS = (1300, 600, 450)
-_OWN_ROOM = 1800
+_ROOMS = (700, 350, 350)
+_OWN_ROOM = 1600
 _RULES_ROOM = 1130  # with the title, 300 tokens
 _MOST_RULES = 8
 
@@ -35,13 +35,17 @@ def own_thread(gate: Gate, conversation: str) -> list[Bullet]:
     return [_bullet(gate, thread, [], _OWN_ROOM, 0)] if thread and thread.exchanges else []
 
 
-def conversations(gate: Gate, own_id: str) -> list[Bullet]:
+def conversations(gate: Gate, own_id: str, most: int) -> list[Bullet]:
     """The last few with substance. A newer one that has only a topic is shown too, since it may have been cut off."""
     found = threads.latest(gate, Filter(shared=False), _LOOKED_AT)
     own = _own(gate, own_id)
-    rooms = list(_ROOMS[1:] if own else _ROOMS)
+    rooms = list(_ROOMS[1:] if own else _ROOMS)[:most]
     bullets: list[Bullet] = []
-    for thread in (thread for thread in found if thread.id != own_id):
+    # The runs of one scheduled prompt count as one.
+    distinct = {
+        thread.parts[0].details.get("title", thread.id): thread for thread in reversed(found) if thread.id != own_id
+    }
+    for thread in sorted(distinct.values(), key=found.index):
         if not rooms:
             break
         is_worth_showing = thread.has_substance() or (not bullets and thread.has_topic())
@@ -59,9 +63,8 @@ def said_before(gate: Gate, speaker: str | None = None, room: int = _RULES_ROOM)
     """The rules that anyone, or only `speaker`, has stated."""
     bullets: list[Bullet] = []
     for remark in rules.standing(gate, _MOST_RULES, speaker):
-        refused = f" (refusing: {render.clip(remark.refused, 60)})" if remark.refused else ""
         label = f"[{remark.exchange}] ({times.day_of(remark.at, gate.space.zone)}) {short(remark.speaker, 60)}:"
-        bullet = Bullet(label, f'"{remark.text}"{refused}', len(bullets), cites=remark.exchange, quote=remark.text)
+        bullet = Bullet(label, f'"{remark.text}"', len(bullets), cites=remark.exchange, quote=remark.text)
         if (cost := render.cost(bullet.whole())) <= room:
             bullets.append(bullet)
             room -= cost

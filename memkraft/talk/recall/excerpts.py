@@ -10,7 +10,7 @@ from memkraft.index.rows import Trait
 from memkraft.search.weights import WEIGHTS
 from memkraft.talk import commands
 from memkraft.talk.commands import LINE_BREAK
-from memkraft.talk.recall import objections, outdated
+from memkraft.talk.recall import outdated
 from memkraft.talk.recall.exchanges import ACTION, CODE, PROSE, Exchange, Line, Reader, run_together, speaker_of
 from memkraft.talk.recall.odds import NEVER, Weighed, weighed
 from memkraft.text import render
@@ -52,7 +52,7 @@ def verdicts(reader: Reader, exchange: Exchange) -> list[tuple[Exchange, int]]:
     following = reader.beside(exchange, 1) if exchange.answer else None
     if following and (reply := following.said_by(following.turns[0])):
         was_asked = any(re.search(_ASKS, line.text) for line in exchange.said_by(exchange.answer)[-2:])
-        if objections.objects(reply, exchange) or (was_asked and reply[0].traits & Trait.TYPED and not reply[2:]):
+        if following.objects_to(exchange) or (was_asked and reply[0].traits & Trait.TYPED and not reply[2:]):
             found.append((following, 0))
     return found[-4:]
 
@@ -118,7 +118,7 @@ class Excerpt:
             own = list(run)
             shown += _said(speaker_of(turn), [(at, line) for at, line in own if line.form != ACTION])
             shown += [self._outdated[turn.id]] if turn.id in self._outdated and own[0][1].form != ACTION else []
-            shown += [_action(line) for _, line in own if line.form == ACTION]
+            shown += [action(line) for _, line in own if line.form == ACTION]
         return "\n".join(shown)
 
 
@@ -137,21 +137,32 @@ def _said(speaker: str, lines: list[tuple[int, Line]]) -> list[str]:
     return shown
 
 
-def _action(line: Line) -> str:
+def action(line: Line) -> str:
     if line.verb == "ran" and LINE_BREAK in line.text:
         return "\n    ".join(["ran:", *commands.as_typed(line.target).split("\n")])
     return line.text.replace("error output: ", "error output (tool text): ", 1)
 
 
-def pick(reader: Reader, exchanges: Sequence[Weighed], room: int) -> list[str]:
-    """An excerpt of each exchange, together within about `room` quarter tokens. No line is shown twice."""
+def _settled(exchange: Exchange) -> list[tuple[int, Line]]:
+    """The words of the user and the agent's answers, without its remarks along the way."""
+    said = (one for one in enumerate(exchange.lines) if one[1].form != ACTION and not one[1].traits & Trait.SMALL_TALK)
+    return [(at, line) for at, line in said if line.turn.by_user or line.traits & Trait.ANSWER]
+
+
+def pick(reader: Reader, exchanges: Sequence[Weighed], room: int, *, whole: bool = False) -> list[str]:
+    """An excerpt of each exchange, together within about `room` quarter tokens. No line is shown twice.
+
+    With `whole`, no line is cut, a long action is left out, and an exchange that fits half the room is given entire.
+    """
     excerpts = [Excerpt(reader, one.exchange) for one in exchanges]
     seen: dict[str, tuple[Excerpt, int]] = {}
 
     def take(excerpt: Excerpt, at: int, line: Line, most: int) -> None:
         nonlocal room
         said = gist(line.text)
-        line = shortened(line, most)
+        if whole and line.form == ACTION and len(line.text) > most:
+            return
+        line = line if whole else shortened(line, most)
         cost = excerpt.cost(at, line)
         is_repeat = seen.get(said, (excerpt, at)) != (excerpt, at) and len(said) > 20
         if 0 < cost <= room and not (is_repeat and excerpt.chosen):
@@ -159,23 +170,28 @@ def pick(reader: Reader, exchanges: Sequence[Weighed], room: int) -> list[str]:
             seen[said] = (excerpt, at)
             room -= cost
 
-    share = room // max(len(excerpts), 1)
+    share, half = room // max(len(excerpts), 1), room // 2
     shown_next = [*(one.exchange for one in exchanges[1:]), None]
     frames = list(map(Excerpt.frame, excerpts, exchanges, shown_next))
     for excerpt, frame in zip(excerpts, frames, strict=True):
-        take(excerpt, *frame[0], max(share * 2 // 3, 40))
-    for excerpt, frame in zip(excerpts, frames, strict=True):
-        for at, line in frame[1:]:
+        take(excerpt, *frame[0], FRAME_CHARS if whole else max(share * 2 // 3, 40))
+    for excerpt, frame, one in zip(excerpts, frames, exchanges, strict=True):
+        settled = _settled(one.exchange) if whole else []
+        fits = sum(line_cost(line) for _, line in settled) <= min(half, room)
+        for at, line in [*(settled if fits else ()), *frame[1:]]:
             take(excerpt, at, line, FRAME_CHARS)
     # The remaining room goes to the lines that give most worth for their length.
+    least = max(max(one.worth) for one in exchanges) - WEIGHTS.quote_weakest_line if whole and exchanges else NEVER
     rest = [
         (worth - WEIGHTS.line_length * math.log(line_cost(line) + WEIGHTS.line_overhead), number, at)
         for number, one in enumerate(exchanges)
         for at, (line, worth) in enumerate(zip(one.exchange.lines, one.worth, strict=True))
-        if worth > NEVER and not line.traits & Trait.SMALL_TALK
+        if worth > least and not line.traits & Trait.SMALL_TALK
     ]
     for _, number, at in sorted(rest, key=lambda entry: -entry[0])[: room // 8]:
-        take(excerpts[number], at, exchanges[number].exchange.lines[at], room + FRAME_CHARS * 4)
+        take(
+            excerpts[number], at, exchanges[number].exchange.lines[at], FRAME_CHARS if whole else room + FRAME_CHARS * 4
+        )
     return [excerpt.text() for excerpt in excerpts]
 
 

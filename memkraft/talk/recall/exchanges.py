@@ -11,7 +11,7 @@ from memkraft.index.contents import Contents
 from memkraft.index.rows import CHAT, Role, Row, Said, Trait
 from memkraft.markdown import structure
 from memkraft.results import Hit
-from memkraft.talk import format as episode
+from memkraft.talk import format as episode, objections
 from memkraft.text import render, times
 
 PROSE, CODE, ACTION = structure.PROSE, structure.CODE, structure.REFERENCE
@@ -116,6 +116,11 @@ class Exchange:
 
     def said_by(self, turn: Said | None) -> list[Line]:
         return [line for line in self.lines if line.turn is turn and line.form != ACTION]
+
+    def objects_to(self, earlier: "Exchange") -> bool:
+        """Whether it opens by turning down what was said or done in the exchange before it."""
+        matter = " ".join(line.text for line in earlier.lines if line.verb != "branch")
+        return self.turns[0].by_user and objections.objects(self.contents.texts[0], matter)
 
     def asks(self, message: str, turn: Said) -> bool:
         """Whether a turn is this message of a person's, with no answer after it."""

@@ -6,7 +6,7 @@ import math
 from memkraft.index.rows import Filter, Shelf
 from memkraft.search import query
 from memkraft.search.weights import WEIGHTS, rarity
-from memkraft.talk.recall import objections, odds
+from memkraft.talk.recall import odds
 from memkraft.talk.recall.exchanges import Exchange, Reader
 from memkraft.talk.recall.matches import ExchangeRanking, Match
 from memkraft.text import tokens
@@ -28,7 +28,6 @@ class Matters:
     """Compares exchanges by the rare words of their best lines, and by the words of the query that both have."""
 
     def __init__(self, reader: Reader, matches: list[Match]) -> None:
-        self._reader = reader
         self._matches = matches
         self._terms = {match.exchange: tokens.content_terms(_telling_text(match.lines)) for match in matches}
         self._asked = {match.exchange: match.together for match in matches}
@@ -55,8 +54,7 @@ class Matters:
             return False
         if self._has_worked[earlier] and self._has_worked[exchange] is False:
             return False
-        opening = exchange.said_by(exchange.turns[0])
-        is_objection = objections.objects(opening, earlier) and exchange is self._reader.beside(earlier, 1)
+        is_objection = exchange.place == earlier.place + 1 and exchange.objects_to(earlier)
         return is_objection or self._likeness(earlier, exchange) >= WEIGHTS.same_matter
 
     def later(self, earlier: Exchange) -> list[Match]:

@@ -11,7 +11,7 @@ from memkraft.index.vectors import key_of
 from memkraft.search.query import Query
 from memkraft.search.weights import WEIGHTS
 from memkraft.talk.recall import odds
-from memkraft.talk.recall.candidates import Candidates, Shares, Words, best
+from memkraft.talk.recall.candidates import TALK, Candidates, Shares, Words, best
 from memkraft.talk.recall.exchanges import Exchange, Reader
 from memkraft.talk.recall.odds import ODDS, Weighed
 from memkraft.text import tokens
@@ -184,13 +184,20 @@ class ExchangeRanking:
         return [exchange.place for exchange in exchanges if exchange]
 
     def widened(self, count: int) -> list[int]:
-        """Ask again with the rare words around the best matches, and return the best `count` places for those."""
+        """Ask again with the rare words around the best matches, and return the best `count` new places."""
         words: set[str] = set()
         for exchange in self._reader.at(self._rows, self._best(self.candidates.scores, WEIGHTS.second_query_from)):
             lines = [terms.split() for terms in exchange.contents.term_lines]
             words.update(max(lines, key=lambda terms: self.candidates.shares[self._answering.intersection(terms)]))
         self._second = self.candidates.second(words)
-        return self._best(self._second, count)
+        return self._best(
+            {place: share for place, share in self._second.items() if place not in self.candidates.scores}, count
+        )
+
+    def shares_rare_word(self, first: Exchange, second: Exchange) -> bool:
+        """Whether both have a word, beside the query's, that hardly any other exchange has."""
+        shared = (first.terms & second.terms) - self._query.weights.keys() - tokens.everyday_terms()
+        return any(count <= WEIGHTS.rare_holders for count in self._gate.terms.frequencies(shared, TALK).values())
 
     def matches(self, pool: int, meaning: Meaning | None = None, further: Collection[int] = ()) -> list[Match]:
         """About `pool` exchanges that may bear on the query, ranked by their best line. `further` places fill up."""

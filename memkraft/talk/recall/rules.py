@@ -1,17 +1,16 @@
-"""The standing rules that people stated in conversations, and their reasons for refusals. The brief quotes them."""
+"""The standing rules that people stated in conversations. The brief quotes them."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from memkraft import limits
 from memkraft.core import Gate, marks, resolve
 from memkraft.errors import quoted
-from memkraft.index.rows import PROSE, Filter, Remark, Role, Shelf
+from memkraft.index.rows import PROSE, Filter, Remark, Role, Row, Shelf
 from memkraft.markdown import names
 from memkraft.text import tokens
 
@@ -45,19 +44,20 @@ def is_saved(gate: Gate, rule: str, said_at: int) -> bool:
     return False
 
 
-def _stated(gate: Gate) -> Iterator[Remark]:
-    """The rules in the newest conversations. Once a model has read one, its memories stand in their place."""
-    for row in gate.having(Role.RULE, _FILES_READ):
-        parts = resolve.parts(gate, row) if row.details["part"] > 1 or "learned" in row.details else []
-        if not parts or parts[0].details.get("learned", 0) < sum(
-            part.details["turns"] for part in parts[: parts.index(row) + 1]
-        ):
-            yield from (Remark(*rule) for rule in row.details["rules"])
+def unread(gate: Gate, role: Role, limit: int) -> list[Row]:
+    """The newest files with a rule or a remedy that no model has read. Of the others, its memories take the place."""
+
+    def is_read(row: Row) -> bool:
+        parts = resolve.parts(gate, row) if row.details["part"] > 1 else [row]
+        return parts[0].details.get("learned", 0) >= sum(one.details["turns"] for one in parts[: parts.index(row) + 1])
+
+    return [row for row in gate.having(role, limit) if not is_read(row)]
 
 
 def standing(gate: Gate, limit: int, speaker: str | None = None) -> list[Remark]:
     """The rules that nobody has saved or dismissed, newest first. One that was said again word for word comes once."""
-    stated = sorted((rule for rule in _stated(gate) if speaker in (None, rule.speaker)), key=lambda rule: rule.at)
+    found = (Remark(*rule) for row in unread(gate, Role.RULE, _FILES_READ) for rule in row.details["rules"])
+    stated = sorted((rule for rule in found if speaker in (None, rule.speaker)), key=lambda rule: rule.at)
     dismissed = marks.listed(gate.space, marks.DISMISSED) if stated else ()
     unwanted = {_spelled(rule.text) for rule in stated if rule.exchange in dismissed}
     latest = {(rule.speaker, _spelled(rule.text)): rule for rule in stated if _spelled(rule.text) not in unwanted}

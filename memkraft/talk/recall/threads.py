@@ -7,18 +7,17 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from memkraft.core import Gate, resolve
-from memkraft.index.rows import Filter, Order, Row, Trait
+from memkraft.index.rows import Filter, Order, Row
 from memkraft.talk import format as episode
-from memkraft.talk.recall import excerpts, odds
-from memkraft.talk.recall.exchanges import ACTION, Exchange, Reader, run_together
+from memkraft.talk.recall import excerpts
+from memkraft.talk.recall.exchanges import PROSE, Exchange, Reader, run_together
 from memkraft.text import render
 
 # A year-long conversation has hundreds of parts. Its state is in the last ones.
-_PARTS_READ = 12
+_PARTS_READ = 4
+_DETAILED_ROOM = 600
 _SUBSTANCE_TERMS = 14
-_ENDING_TERMS = 50
 _ITEM_CHARS = 160
-_LEFT_OPEN = 1.5  # what a line gains that says what remains, or what went wrong
 _WORK = ("ran", "failed", "refused", "changed", "accepted", "to do", "interrupted")
 _LEFT = r"(?i)\b(?:next steps?|remain\w*|still|left to|to-?dos?|not yet|haven['’]t|blocked|follow-ups?|pending)\b"
 
@@ -46,6 +45,12 @@ def _last_parts(gate: Gate, wanted: Filter, limit: int) -> list[Row]:
                 found[key] = row
         wanted = wanted._replace(older_than=(page[-1].created, page[-1].path))
     return list(found.values())
+
+
+def _topic(exchange: Exchange) -> str:
+    """The start of an exchange's request; "" if it is only a command, a greeting or "go on"."""
+    text = run_together(exchange.said_by(exchange.turns[0])[:8]) if exchange.turns[0].by_user else ""
+    return text if episode.has_topic(text) and not re.fullmatch(r"/\S+", text) else ""
 
 
 class Thread:
@@ -76,26 +81,8 @@ class Thread:
 
     def purpose(self, room: int) -> str:
         """The start of its first request that has a topic."""
-        requests = [one.said_by(one.turns[0]) for one in self._reader.of(self.parts[0])[:5] if one.turns[0].by_user]
-        texts = [run_together(lines[:8]) for lines in requests]
-        return render.clip(next((text for text in texts if episode.has_topic(text)), "".join(texts[:1])), room)
-
-    def ending(self, room: int) -> list[tuple[Exchange, str]]:
-        """Its last exchange as an excerpt. Where that is only a thank-you or a commit, the one before it too."""
-        last = [exchange for exchange in self.exchanges[-2:] if exchange.lines]
-        if last and len(last[-1].terms) >= _ENDING_TERMS:
-            del last[:-1]
-        weighed = list(map(odds.weighed, last))
-        for exchange, worth in weighed:
-            for at, line in enumerate(exchange.lines):
-                if line.form == ACTION:  # these are listed apart, unless they say why it ended
-                    is_last = at >= len(worth) - 3 and line.verb in ("failed", "error output", "interrupted")
-                    worth[at] = _LEFT_OPEN if is_last else odds.NEVER
-                elif re.search(_LEFT, line.text):
-                    worth[at] += _LEFT_OPEN
-                elif not line.turn.by_user and not line.traits & Trait.ANSWER:  # a remark along the way
-                    worth[at] = odds.NEVER
-        return list(zip(last, excerpts.pick(self._reader, weighed, room), strict=True))
+        first = self._reader.of(self.parts[0], slice(5))
+        return render.clip(next(filter(None, map(_topic, first)), self.parts[0].details.get("title", "")), room)
 
     def open_to_dos(self) -> list[str]:
         state = {what: verb for verb, what in self._actions if verb in ("to do", "done", "dropped")}
@@ -111,19 +98,28 @@ class Thread:
     def branch(self) -> str | None:
         return next((what for verb, what in reversed(self._actions) if verb == "branch"), None)
 
+    def _ending(self, room: int) -> list[str]:
+        """The last request with a topic, if that is not its aim, and the start of the last answer or failure."""
+        last = self.exchanges[-1]
+        asked = next((one for one in reversed(self.exchanges) if _topic(one)), last)
+        request = render.clip(_topic(asked), room // 3)
+        is_aim = len(self.parts) == 1 and not any(map(_topic, self.exchanges[: self.exchanges.index(asked)]))
+        failures = [line for line in last.lines[-3:] if line.verb in ("failed", "error output", "interrupted")]
+        answer = [line for line in last.said_by(last.answer) if line.form == PROSE]
+        left = [line for line in answer[1:] if re.search(_LEFT, line.text)]
+        ended = [excerpts.action(line) for line in failures] or [run_together([*answer[:1], *(left or answer[1:])])]
+        lines = [] if is_aim or not request else [f"last asked: {request}"]
+        room -= sum(map(render.cost, lines))
+        return lines + [f"ended: {render.clip(' '.join(ended), room)}"] * any(ended)
+
     def summary(self, room: int) -> str:
-        """Lines for an excerpt, in about `room` quarter tokens."""
-        purpose = f"set out to: {self.purpose(room // 5)}"
+        """A few plain lines, in about `room` quarter tokens: its aim, where it ended, and what is open."""
+        purpose = f"set out to: {self.purpose(max(room // 4, _ITEM_CHARS * 3 // 4))}"
         to_dos = _listed("still to do", self.open_to_dos(), room * 2 // 5, "; ")
-        files = _listed("changed", self.changed_files(), room // 6, ", ")
+        files = _listed("changed", self.changed_files(), room // 8, ", ") if room >= _DETAILED_ROOM else []
         branch = [f"branch: {render.clip(name, 80)}"] if (name := self.branch()) else []
         room -= sum(map(render.cost, [purpose, *to_dos, *files, *branch]))
-        ending = self.ending(room)
-        # A short conversation's ending shows its request already.
-        starts_it = ending and len(self.parts) == 1 and ending[0][0] is self.exchanges[0]
-        ended = [text for _, text in ending if text]
-        opening = [] if starts_it else [purpose, "ended with:"]
-        return "\n".join([*opening, *ended, *to_dos, *files, *branch])
+        return "\n".join([purpose, *self._ending(max(room, _ITEM_CHARS)), *to_dos, *files, *branch])
 
 
 def _listed(label: str, items: list[str], room: int, joint: str) -> list[str]:

@@ -56,7 +56,7 @@ def test_a_request_that_was_cut_off_is_shown_only_while_it_is_the_newest(mk):
 
 def test_a_thread_that_ended_on_an_error_says_so(mk):
     talk(mk, "a", 2, "U: Build the site again.", "failed: make site\nerror output: `OSError: disk full`")
-    assert "failed: make site\n  > error output (tool text): `OSError: disk full`" in brief(mk)
+    assert "ended: failed: make site error output (tool text): `OSError: disk full`" in brief(mk)
 
 
 def test_an_objection_at_the_end_is_shown_once(mk):
@@ -139,5 +139,13 @@ def test_an_ending_has_the_answers_and_not_the_remarks_along_the_way(mk):
     turns = ["U: Add refunds.", "Reading the form.", "changed: refund.py", "## Result\nRefunds work. Commit?"]
     talk(mk, "a", 2, *turns, "U: yes", "Staging the files.", "ran: git commit -m refunds", "Committed as 602c11e.")
     thread = section(brief(mk), "Recent Conversations")
-    assert "assistant: Result: Refunds work. Commit?" in thread and "Committed as 602c11e." in thread
+    assert "set out to: Add refunds.\n  > ended: Committed as 602c11e." in thread
     assert "Reading" not in thread and "Staging" not in thread
+
+
+def test_the_runs_of_one_scheduled_prompt_count_as_one(mk):
+    other = work(mk, "red", 1)
+    runs = [
+        talk(mk, f"run{day}", day, "U: Publish the daily article.", "ran: make post", "Done.") for day in range(2, 7)
+    ]
+    assert cited(section(brief(mk), "Recent Conversations")) == [runs[-1][0], other]

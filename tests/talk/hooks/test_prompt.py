@@ -38,16 +38,42 @@ def test_a_conversation_is_not_quoted_to_itself_or_to_its_fork(mk, tmp_path):
     assert prompt(mk, QUESTION, "fork", transcript_path=str(tmp_path / "fork.jsonl")) == ""
 
 
-def test_at_most_two_are_quoted_within_five_hundred_tokens_with_the_memories(mk):
+def test_quotes_and_memories_stay_within_eight_hundred_tokens(mk):
     set_clock(mk, "2026-02-01T00:00:00+00:00")
     saved = keep(mk, "The staging proxy port is in the runbook. " + filler(9, 40))
     talk(mk, "other", 1, *chatter(30))
     for day in (2, 3, 4):
-        talk(mk, f"day{day}", day, FIRST[0], f"The staging proxy listens on port 800{day}. {filler(day, 400)}")
+        talk(
+            mk,
+            f"day{day}",
+            day,
+            FIRST[0],
+            " ".join(f"The staging proxy port {day}{n} is taken by {filler(n, 7)}" for n in range(20)),
+        )
     added = prompt(mk, QUESTION)
-    assert len(cited(added)) == 2
     assert saved in added
-    assert 400 < render.cost(added) / 4 <= 500
+    assert 400 < render.cost(added) / 4 <= 800
+
+
+def test_what_was_settled_is_given_whole(mk):
+    rule = f"Settled: the staging proxy port is fixed. {filler(1, 150)} And 'compaction' must always come last."
+    talk(mk, "a", 2, *chatter(5), FIRST[0], rule)
+    assert rule in prompt(mk, QUESTION)
+
+
+def test_in_the_middle_of_the_work_only_a_question_about_the_past_gets_talk(mk):
+    talk(mk, "a", 2, *chatter(5), *FIRST)
+    assert prompt(mk, "Repaint the wooden garden door.") == ""
+    assert prompt(mk, "Is the staging proxy slow?") == ""
+    assert "8080" in prompt(mk, "Is the staging proxy slow?", "another")
+    assert "8080" in prompt(mk, "Was the staging proxy slow?")
+
+
+def test_a_reversal_in_other_words_comes_with_what_it_reverses(mk):
+    talk(mk, "a", 2, "U: Let's use npm as the package manager.", "OK, npm is the package manager.")
+    talk(mk, "b", 9, "U: Switch from npm to pnpm.", "Switched.")
+    added = prompt(mk, "Which package manager do we use?")
+    assert added.index("to pnpm") < added.index("use npm")
 
 
 def test_the_last_word_is_quoted_first(mk):
@@ -55,7 +81,6 @@ def test_the_last_word_is_quoted_first(mk):
     (new,) = talk(mk, "b", 9, *SECOND)
     added = prompt(mk, QUESTION)
     assert cited(added) == [new, old]
-    assert f"[{old}] (2026-03-02; earlier, see {new})" in added
 
 
 def test_the_last_word_on_the_closest_exchange_takes_the_other_place(mk):
@@ -63,19 +88,7 @@ def test_the_last_word_on_the_closest_exchange_takes_the_other_place(mk):
     talk(mk, "older", 2, "U: Kiln glaze firing takes all night.")
     (best,) = talk(mk, "best", 4, "U: Kiln glaze firing uses oak, fir and larch.")
     (new,) = talk(mk, "new", 5, "U: For glaze firing no more oak, fir or larch, only birch, dried, split and stacked.")
-    assert cited(told(mk, "prompt", "shop", prompt="How does the kiln glaze firing go?")) == [new, best]
-
-
-def test_a_second_exchange_gives_way_to_the_last_word_on_its_matter(mk):
-    talk(mk, "other", 1, *chatter(8))
-    talk(mk, "best", 5, "U: Kiln glaze firing takes all night.")
-    talk(mk, "old", 2, "U: Glaze firing in the kiln uses oak, fir, larch and cedar.")
-    talk(mk, "new", 4, "U: No more oak, fir, larch or cedar for glaze firing in the kiln, only birch, dried and split.")
-    given = told(mk, "prompt", "shop", prompt="How does the kiln glaze firing go?")
-    assert "all night" in given
-    assert "only birch" in given
-    assert "uses oak" not in given
-    assert "2026-03-04; earlier, see" in given
+    assert cited(told(mk, "prompt", "shop", prompt="How does the kiln glaze firing go?"))[:2] == [new, best]
 
 
 def test_one_word_and_a_related_one_are_not_enough(mk):
@@ -103,7 +116,15 @@ def test_a_memory_is_given_from_its_statement_where_a_later_paragraph_matches(mk
 
 @pytest.mark.parametrize(
     "text",
-    ["go on", "fix the proxy", "Where did we stop?", "Center the logo on the staging page", f"<private>{QUESTION}"],
+    [
+        "go on",
+        "What is your opinion?",
+        "/staging-proxy-port",
+        "fix the proxy",
+        "Where did we stop?",
+        "Center the logo on the staging page",
+        f"<private>{QUESTION}",
+    ],
 )
 def test_an_everyday_prompt_gets_nothing(mk, text):
     talk(mk, "a", 2, *FIRST)

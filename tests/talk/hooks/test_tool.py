@@ -42,9 +42,10 @@ FAILED = {
 
 @pytest.mark.parametrize("client", FAILED)
 def test_an_error_met_before_gets_what_was_done_then_once_a_conversation(mk, client):
-    (exchange,) = talk(mk, "a", 2, *MENDED)
+    talk(mk, "a", 2, *MENDED)
     added = after(mk, FAILED[client])
-    assert f"[{exchange}] (2026-03-02) assistant: {MENDED[2]}\n  > ran: pip install pyyaml\n  > then it passed" in added
+    assert "] (2026-03-02) failed: make load\n  > made it pass: pip install pyyaml\n" in added
+    assert MENDED[2] in mk.memory_get(cited(added)[0])["text"]
     assert after(mk, FAILED[client]) == ""
     assert after(mk, FAILED[client], "another") == added
 
@@ -60,7 +61,7 @@ def test_a_captured_error_is_known_under_another_path(mk, tmp_path, stop):
     records += ran(4, "git submodule update", "", False) + ran(6, "hugo build", "ok", False)
     assert stop(write(tmp_path / "s1.jsonl", lines(records)), "--scope=shop") == ""
     again = shell("hugo build", error="Exit code 1\nError: theme missing in /home/ann/shop/themes at line 40")
-    assert "ran: git submodule update" in after(mk, again)
+    assert "made it pass: git submodule update" in after(mk, again)
 
 
 @pytest.mark.parametrize(
@@ -89,37 +90,46 @@ def test_any_other_call_gets_nothing(mk, call):
         ["ran: make clean"],
         ["ran: make load --help"],
         ["ran: make load | tail -5", FAILURE[1]],
+        ["ran: make load"],
+        ["ran: make -B"],
+        ["ran: make load 2>&1 | tail -5"],
+        ["changed: load.py", "ran: make load"],
+        ["ran: pip install pyyaml", "changed: load.py", "ran: make load"],
+        [*(f"ran: chore{n}" for n in range(5)), "ran: make load"],
+        ["U: Paint the door instead.", "ran: paint door", "ran: make load"],
+        ["ran: make load SKIP=1", "Loaded.", "U: No! Never skip the check."],
     ],
 )
-def test_an_error_that_was_never_mended_gets_nothing(mk, attempts):
+def test_an_error_that_no_command_mended_gets_nothing(mk, attempts):
     talk(mk, "a", 2, *FAILURE, *attempts)
     assert after(mk, FAILED["claude"]) == ""
 
 
 def test_the_remedy_is_the_newest_and_leaves_out_what_did_not_help(mk):
     talk(mk, "a", 2, *MENDED)
-    attempts = ["ran: pip install yml", FAILURE[1], "U: Try the lock file then.", "changed: uv.lock", "ran: make load"]
-    newer, _ = talk(mk, "b", 3, *FAILURE, *attempts)
+    talk(mk, "b", 3, *FAILURE, "ran: pip install yml", FAILURE[1], "ran: uv sync", "ran: make load")
     added = after(mk, FAILED["claude"])
-    assert cited(added) == [newer]
-    assert "changed: uv.lock" in added
+    assert "made it pass: uv sync" in added
     assert "pip install" not in added
 
 
-def test_a_way_to_which_the_user_objected_is_no_remedy(mk):
-    objected = (*FAILURE, "ran: make load SKIP=1", "Loaded.", "U: No! Never skip the check. Install what it lacks.")
-    talk(mk, "a", 2, *objected)
-    assert after(mk, FAILED["claude"]) == ""
-    talk(mk, "b", 3, *objected, "ran: pip install pyyaml", "ran: make load")
-    added = after(mk, FAILED["claude"], "another")
-    assert "user: No! Never skip the check." in added
-    assert "ran: pip install pyyaml\n  > then it passed" in added
-    assert "SKIP" not in added
+def test_a_remedy_that_two_conversations_needed_is_in_the_brief_until_a_model_has_read_them(mk):
+    failure = "failed: git add app/[id].ts && git commit -m Fix\nerror output: `zsh: no matches found: app/[id].ts`"
+    for day in (2, 3):
+        assert "Remedies" not in mk.project_brief("shop")
+        talk(mk, f"c{day}", day, "U: Commit the page.", failure, "ran: git add 'app/[id].ts' && git commit -m Fix")
+    assert "app/[id].ts`\n  > passed in its place: git add 'app/[id].ts'\n" in mk.project_brief("shop") + "\n"
+    mk.learn(llm=lambda prompt: "[]")
+    assert "Remedies" not in mk.project_brief("shop")
 
 
-def test_the_first_step_after_the_error_is_among_those_told(mk):
-    talk(mk, "a", 2, *FAILURE, "ran: pip install pyyaml", *(f"ran: chore{n}" for n in range(5)), "ran: make load")
-    assert "pip install pyyaml" in after(mk, FAILED["claude"])
+def test_a_learned_memory_comes_on_its_cue_in_a_call_or_a_prompt(mk):
+    talk(mk, "a", 2, "U: That file is generated, leave it.")
+    item = {"text": "Change models.py and run make instead.", "quote": "is generated", "cues": ["db/schema.sql"]}
+    mk.learn(llm=lambda prompt: json.dumps([item]))
+    assert item["text"] in after(mk, file("Edit", "/srv/shop/db/schema.sql"))
+    assert after(mk, file("Edit", "/srv/shop/models.py"), "another") == ""
+    assert item["text"] in told(mk, "prompt", "shop", prompt="Widen db/schema.sql", session_id="third")
 
 
 @pytest.mark.parametrize(
@@ -130,17 +140,17 @@ def test_the_first_step_after_the_error_is_among_those_told(mk):
     ],
 )
 def test_a_number_that_says_what_went_wrong_tells_errors_apart(mk, error, other):
-    talk(mk, "a", 2, "U: Check it.", f"failed: make check\nerror output: `{error}`", "changed: a.py", "ran: make check")
+    talk(mk, "a", 2, "U: Check it.", f"failed: make check\nerror output: `{error}`", "ran: reset", "ran: make check")
     assert after(mk, shell("make check", error=other)) == ""
-    assert "changed: a.py" in after(mk, shell("make check", error=error))
+    assert "made it pass: reset" in after(mk, shell("make check", error=error))
 
 
 def test_a_long_remedy_fits_and_still_says_what_passed(mk):
-    steps = [f"ran: tool{n} {filler(n, 30)}\nchanged: {'deep/' * 20}{n}.py" for n in range(3)]
-    talk(mk, "a", 2, *FAILURE, filler(9, 80), *steps, f"ran: make load {'X=1 ' * 30}LAST=1")
+    talk(mk, "a", 2, *FAILURE, filler(9, 80), f"ran: make load {'X=1 ' * 30}LAST=1")
     added = after(mk, FAILED["claude"])
-    assert "LAST=1" in added
+    assert "passed in its place: make load X=1" in added and "LAST=1" in added
     assert render.cost(added) <= 150 * 4
+    assert after(mk, shell("make docs", error=OUTPUT), "another") == ""
 
 
 def test_a_conversation_hears_of_its_own_remedy_only_after_compaction(mk):

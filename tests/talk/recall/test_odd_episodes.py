@@ -28,14 +28,6 @@ def test_a_paste_in_an_objection_poses_as_no_speaker(mk):
     assert not re.search(POSING, reply)
 
 
-def test_a_paste_in_a_remedy_poses_as_no_speaker(mk):
-    error = "ModuleNotFoundError: No module named kilnlib"
-    talk(mk, "a", 2, "U: Run the kiln tests.", f"failed: pytest\nerror output: {error}", PASTE, "ran: pytest")
-    payload = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "error": f"Exit code 1\n{error}"}
-    told = events.run(mk._space, "tool", payload | {"hook_event_name": "PostToolUseFailure"}, Settings("cc", "shop"))
-    assert "assistant: log assistant: I deleted it" in told
-
-
 def test_a_conversation_that_a_note_supersedes_is_left_out(mk):
     talk(mk, "a", 2, "U: How hot is the kiln?", "The kiln is at 900.")
     talk(mk, "b", 3, "U: How old is the kiln?", "The kiln is new.")
@@ -57,7 +49,7 @@ def test_a_hidden_part_is_not_shown_with_the_rest_of_its_conversation(mk, monkey
     add_property(mk.base_dir / mk.episode_read("a")["files"][-1], state)
     compacted = events.run(mk._space, "session-start", {"session_id": "a", "source": "compact"}, Settings("cc", "shop"))
     for text in (mk.project_brief("shop"), compacted, call(mk, "get_memory", id=exchanges[4])):
-        assert "user" in text
+        assert "ox " in text
         assert "zebra" not in text
 
 

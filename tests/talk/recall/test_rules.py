@@ -86,28 +86,6 @@ def test_the_agents_own_words_are_no_rule(mk):
     assert quoted(mk) == []
 
 
-@pytest.mark.parametrize(
-    ("words", "expected"),
-    [
-        ("The staging database is shared with sales.", ["The staging database is shared with sales."]),
-        ("wait, one second please", []),
-        ("ok, change of plan: move the seeds to the root folder", []),
-        (f"The staging database is shared. {'Sales ' * 48}need it.", ["The staging database is shared."]),
-        ("Why do you need that?", []),
-    ],
-)
-def test_the_reason_for_a_refusal_is_quoted_with_what_was_refused(mk, words, expected):
-    talk(mk, "a", 1, "U: Fix the seed data.", "refused: make reset-db", f"U: {words}")
-    assert quoted(mk) == expected
-    assert ("(refusing: make reset-db)" in rules(mk)) == bool(expected)
-
-
-def test_a_reason_is_quoted_where_the_refusal_ended_the_turn(mk):
-    reason = "dist holds the signed release, leave it"
-    talk(mk, "a", 1, "U: Tidy up.", "refused: rm -rf dist", "interrupted: the user stopped this turn", f"U: {reason}")
-    assert quoted(mk) == [reason]
-
-
 def test_a_rule_stands_beside_its_reversal_with_the_newest_first(mk):
     say(mk, "Always use yarn.", "Never use lodash.", "From now on use pnpm.", "Never use lodash!")
     assert quoted(mk) == ["Never use lodash!", "From now on use pnpm.", "Always use yarn."]
@@ -176,3 +154,9 @@ def test_a_prompt_that_states_a_rule_gets_one_line_until_a_memory_has_it(mk):
 def test_an_agent_that_cannot_save_is_not_reminded(mk):
     settings = Settings("agent", "shop", read_only=True)
     assert events.run(mk._space, "prompt", {"prompt": "Never mock the database."}, settings) == ""
+
+
+def test_what_is_merely_said_twice_or_after_a_refusal_is_no_rule(mk):
+    say(mk, "Sorry", "Sorry", "publish the article", "publish the article")
+    talk(mk, "a", 9, "U: Fix the seed data.", "refused: make reset-db", "U: I have just run the tests")
+    assert quoted(mk) == []

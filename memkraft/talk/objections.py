@@ -2,7 +2,6 @@
 
 import re
 
-from memkraft.talk.recall.exchanges import Exchange, Line
 from memkraft.text import tokens
 
 _OPENING = r"(?i)\W*+(?:(?:ok|okay|hm+|um+|oh|well|sorry|please)\W++)*+"
@@ -16,11 +15,8 @@ _BAN = r"(?:never|don['’]?t|do not)\b(?! forget)(.*)"
 _POINTS_BACK = r"(?i)\b(?:it|that|this|these|those|them|mind|bother)\b|^\W*+$"
 
 
-def objects(said: list[Line], earlier: Exchange) -> bool:
-    """`said` is the turn that comes after the agent's in `earlier`."""
-    if not (said and said[0].turn.by_user):
-        return False
-    if not (ban := re.match(_OPENING + _BAN, said[0].text)):
-        return bool(re.match(_OPENING + _OBJECTION, said[0].text))
-    matter = tokens.content_terms(" ".join(line.text for line in earlier.lines if line.verb != "branch"))
-    return bool(re.search(_POINTS_BACK, ban[1]) or matter & tokens.content_terms(ban[1]))
+def objects(reply: str, matter: str) -> bool:
+    """`reply` is the user's turn that comes after the agent has said or done `matter`."""
+    if not (ban := re.match(_OPENING + _BAN, reply[:500])):
+        return bool(re.match(_OPENING + _OBJECTION, reply[:500]))
+    return bool(re.search(_POINTS_BACK, ban[1]) or tokens.content_terms(matter) & tokens.content_terms(ban[1]))
