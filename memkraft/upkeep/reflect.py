@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain, pairwise, zip_longest
@@ -15,7 +16,7 @@ from memkraft.markdown import frontmatter, names
 from memkraft.memories import saving
 from memkraft.results import Fact, Proposal, Reflection
 from memkraft.text import times, tokens
-from memkraft.upkeep import mentions, observations, survey
+from memkraft.upkeep import observations, survey
 from memkraft.upkeep.model import Model
 from memkraft.upkeep.survey import Surveyed
 
@@ -23,7 +24,7 @@ TENTATIVE_DAYS, UNUSED_DAYS, BUSY_DAYS, BUSY_USES = 14, 90, 30, 5
 _LEAST_TERMS = 4
 _BOOKKEEPING = ("created", "updated", "modified", "tier", "status", "id")
 _NUMBER = re.compile(r"(?<!\w)[-+−]?\d[\w.,:%]*(?<![.,:])")
-_VALUES_PER_KEY, _KEYS_PER_ENTITY = 20, 200
+_VALUES_PER_KEY, _KEYS_PER_ENTITY, _ENTITIES_PER_TERM = 20, 200, 20
 
 
 def _proposal(kind: str, ids: list[str], reason: str, method: str, **args: Any) -> Proposal:
@@ -91,11 +92,15 @@ def _against_facts(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal
         with sheets.reading(space, [path]) as reader:
             return [reader.history(key) for key in list(reader.ledger.keys)[:_KEYS_PER_ENTITY]]
 
-    titles = ((note.row.details["title"], note.row) for note in notes if note.row.kind == "facts")
-    entities = survey.Names(titles, notes, len(notes))
+    counts = Counter(chain.from_iterable(note.terms for note in notes))
+    entities: dict[str, list[Row]] = {}  # each under its name's rarest term
+    for row in (note.row for note in notes if note.row.kind == "facts"):
+        terms = tokens.content_terms(row.details["title"])
+        entities.setdefault(min(terms, key=lambda term: (counts[term], term), default=""), []).append(row)
     for note in (note for note in notes if note.row.kind == "memory" and note.row.category != "change"):
         line = tokens.term_line(note.text)
-        for title, row in entities.near(note):
+        for row in (row for term in sorted(note.terms) for row in entities.get(term, [])[:_ENTITIES_PER_TERM]):
+            title = row.details["title"]
             outdated = (_outdated_by(line, history) for history in histories(row.path))
             if _says(line, title) and (fact := next(filter(None, outdated), None)):
                 reason = f"It disagrees with the current fact that {title}'s {fact['key']} is {fact['value'][:60]!r}."
@@ -131,18 +136,12 @@ def _stale_observations(space: Workspace, notes: list[Surveyed]) -> Iterator[Pro
             yield _retract("stale_observation", [row.name, *changed], reason)
 
 
-def _mentions(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
-    for source, name, target in mentions.unlinked(space, notes):
-        ids, reason = [source.name, target.name], f"It mentions {name!r} and does not link to it."
-        yield _proposal("unlinked_mention", ids, reason, "note_append", name=source.name, text=f"See [[{name}]].")
-
-
 def reflect(space: Workspace, scopes: tuple[str, ...], limit: int, llm: Model | None) -> Reflection:
     """Propose upkeep. The kinds take turns, so that a limit never hides a whole kind."""
     written = observations.update(space, survey.load(space, scopes), llm) if llm else []
     notes = survey.load(space, scopes)
     kinds: dict[str, list[Proposal]] = {"contradiction": []}
-    finders = (_against_facts, _stale_observations, _pairs, _by_age, _mentions)
+    finders = (_against_facts, _stale_observations, _pairs, _by_age)
     for proposal in chain.from_iterable(find(space, notes) for find in finders):
         kinds.setdefault(proposal["kind"], []).append(proposal)
     found = [proposal for turn in zip_longest(*kinds.values()) for proposal in turn if proposal]

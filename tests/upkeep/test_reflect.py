@@ -65,27 +65,6 @@ def test_notes_are_duplicates_only_if_all_they_say_is_the_same(mk, files, expect
     assert kinds(mk) == expected
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "proposed"),
-    [
-        ("Kyoto", "We flew to Kyoto in May.", True),
-        ("Kiln Log", "It is in the kiln log.", True),
-        ("김서준", "어제 김서준과 만났다.", True),
-        ("Progress", "We made progress. Progress was slow.", False),
-        ("progress", "We made progress.", False),
-        ("설정", "서버 설정을 바꿨다.", False),
-        ("2031", "It was built in 2031.", False),
-        ("Kiln Log", "See [the kiln log](Kiln%20Log.md) or [Kiln Log][1].\n\n[1]: Kiln%20Log.md", False),
-        ("Kiln Log", "The kiln log is at [[Kiln Log|this page]].", False),
-        ("Kiln Log", "## Kiln log\n\n- **Kiln log:** none", False),
-        ("Kyoto", "See https://a.example/Kyoto and the file Kyoto.png, or #Kyoto.", False),
-    ],
-)
-def test_a_link_is_proposed_only_for_a_name_in_a_sentence(mk, name, text, proposed):
-    put(mk, f"{name}.md", "feldspar"), put(mk, "diary.md", text)
-    assert kinds(mk) == ["unlinked_mention"] * proposed
-
-
 def test_an_old_note_that_others_link_to_is_not_proposed_for_decay(mk):
     for name in ("linked.md", "alone.md", "Templates/Day.md"):
         os.utime(put(mk, name, "feldspar"), (time.time() - 200 * 86400,) * 2)

@@ -33,14 +33,11 @@ def untidy(mk):
         ("old_tentative", ["guess.md"]),
         ("decay", ["dusty.md"]),
         ("promote", ["Glaze Recipe.md"]),
-        ("unlinked_mention", ["diary.md", "Glaze Recipe.md"]),
     ]
     save(mk, "The API timeout is 90 seconds", scope="elsewhere")
     put(mk, "guess.md", "---\nstatus: tentative\ncreated: 2020-01-01\n---\nperhaps")
     os.utime(put(mk, "dusty.md", "forgotten"), (time.time() - 200 * 86400,) * 2)
     put(mk, "Glaze Recipe.md", "feldspar")
-    put(mk, "diary.md", "Tried the glaze recipe.")
-    put(mk, "linked.md", "Mixed [[Glaze Recipe]], then `glaze recipe`, a fine glaze recipe.")
     for _ in range(5):
         mk.tier_touch("Glaze Recipe")
     return cases
@@ -62,8 +59,8 @@ def test_reflect_changes_nothing_and_each_proposal_applies(mk, untidy, by_comman
 
 def test_reflect_keeps_to_its_scope_and_limit(mk, untidy):
     assert not any(name.startswith("m-") for item in mk.reflect(scope="elsewhere")["proposals"] for name in item["ids"])
-    result = mk.reflect(limit=6)
-    assert (len({item["kind"] for item in result["proposals"]}), result["left_out"]) == (6, 1)
+    result = mk.reflect(limit=5)
+    assert (len({item["kind"] for item in result["proposals"]}), result["left_out"]) == (5, 1)
 
 
 def test_an_observation_cites_its_sources_goes_stale_and_is_refreshed(mk):
