@@ -11,35 +11,28 @@ from memkraft.memory import MemKraft, workspace
 
 # Each scene's title and commands. Only the output of a command that ends in "?" is shown.
 _SCENES = {
-    "Something is said in passing. Nobody saves it, and the next conversation opens with it.": """
-        episode add first-chat '[{"role": "user", "content": "Our staging database is called heron."}]' --scope shop
-        project brief shop ?
+    "Two chats: a family's group, and Mina's own. A chat may read another if all its members are there too.": """
+        channel members family mina theo
+        channel members dm-mina mina
+        channel record family theo "The spare key is in the blue pot." --at 2026-03-02T09:00
+        channel record dm-mina mina "Theo's present is in the attic." --at 2026-03-02T09:05
     """,
-    "A decision is made, then reversed. Both stay on record.": """
-        fact add Billing database MySQL --valid-from 2025-03-03 --recorded-at 2025-03-03
-        fact add Billing database Postgres --valid-from 2025-04-14 --source "load test"
-        fact at Billing database ?
-        fact at Billing database --as-of 2025-03-20 ?
+    "Theo changes jobs. Both values stay on record. With a model, `learn` writes such facts from the talk.": """
+        --scope family fact add Theo job baker --valid-from 2023-05-01
+        --scope family fact add Theo job pilot --valid-from 2025-04-14
+        --scope family fact at Theo job ?
+        --scope family fact at Theo job --as-of 2025-03-20 ?
     """,
-    "A note decays and sinks in search. When it matters again, it is restored.": """
-        note write Runbook "Migrate [[Billing]] invoices in batches of 500."
-        note write Rollback "If invoices fail to migrate, replay the audit table."
-        decay apply Runbook ?
-        search "migrate invoices" ?
-        decay restore Runbook ?
-        search "migrate invoices" ?
+    "Mina asks in her own chat. The block for the agent's prompt has the group's talk, and the current fact.": """
+        inject cook --channel dm-mina --speaker mina --query "Where did Theo leave the spare key?" ?
     """,
-    "The planner hands a task to the builder, with its warning.": """
-        task start migrate "Migrate billing invoices to the new database" --agent planner
-        agent save planner warning="Never drop the audit table."
-        agent handoff planner builder --task migrate --context-note "Schema is done; start on the data."
+    "Theo asks in the group. Nothing from Mina's chat is there.": """
+        inject cook --channel family --speaker theo --query "Where is my present?" ?
     """,
     "All of it is markdown that you can cat, grep, edit and commit.": """
-        note read facts/billing.md ?
-        note read context/tasks/migrate.md ?
-    """,
-    "The builder starts with this block in its prompt: current, bounded and cited.": """
-        inject builder --task migrate ?
+        note read scopes/family/facts/theo.md ?
+        note read context/channels/family.md ?
+        note read episodes/family/2026-03-02.chat.md ?
     """,
 }
 _CLOSING = 'That ran in a temporary folder, now removed. Try your own notes: memkraft --dir FOLDER search "..."'
@@ -52,7 +45,7 @@ def _play(memory: MemKraft) -> Shown:
         for step in script.strip().split("\n"):
             command = step.strip(" ?")
             call = Call(parser.parse_args(shlex.split(command)))
-            call.memory = memory
+            call.memory = memory.within(call.args.within) if "within" in call.args else memory
             output = call.args.run(call).text.rstrip()
             steps.append({"command": f"memkraft {command}", "output": output})
             lines.append(paint("$ ", DIM) + paint(f"memkraft {command}", PLACE))
@@ -72,4 +65,4 @@ def _demo(_: Call) -> Shown:
 
 
 def register(commands: Commands) -> None:
-    commands.add("demo", _demo, "play a short scenario in a temporary folder")
+    commands.add("demo", _demo, "play two chats in a temporary folder, with no model")

@@ -402,20 +402,16 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
     inside = {name: str(tmp_path) for name in ("TMPDIR", "TEMP", "MEMKRAFT_CACHE_DIR", "MEMKRAFT_DIR", "HOME")}
     run = run_cli("demo", cwd=tmp_path, PYTHONIOENCODING="cp1252", **inside)
     assert (run.returncode, run.stderr, list(tmp_path.iterdir())) == (0, "", [])
-    assert re.findall(r"(?m)^(\w+)\.md:1 ", run.stdout) == ["Rollback", "Runbook", "Runbook", "Rollback"]
-    assert "- database: MySQL <!-- valid:" in run.stdout
-    opening = run.stdout.partition("$ memkraft project brief")[2].partition("\n2. ")[0]
-    assert "staging database is called heron" in opening
-    assert "\n## Recent Conversations\n" in opening
-    block = run.stdout.partition("$ memkraft inject")[2]
-    assert "Never drop the audit table." in block
-    assert "Postgres" in block
-    assert "MySQL" not in block
+    _, _, _, own_chat, group, files = re.split(r"(?m)^\d\. ", run.stdout)
+    assert "theo: The spare key is in the blue pot." in own_chat and "attic" in own_chat
+    assert "job: pilot" in own_chat and "baker" not in own_chat
+    assert "job: pilot" in group and "attic" not in group
+    assert "- job: baker <!-- valid:" in files
 
 
 @pytest.mark.slow
 def test_the_demo_as_json(cli):
-    assert "Never drop the audit table." in cli("demo --json").data[-1]["output"]
+    assert "> The spare key is in the blue pot." in cli("demo --json").data[-1]["output"]
 
 
 HI, HELLO = '{"role": "user", "content": "Hi"}', '{"role": "assistant", "content": "Hello"}'

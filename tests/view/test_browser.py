@@ -220,6 +220,4 @@ def test_the_demo_can_be_browsed(mk, visit):
         assert main(["--dir", str(mk.base_dir), *shlex.split(step["command"])[1:]]) == 0
     page = visit(mk, "#facts")
     page.get_by_label("True on").fill("2025-03-20")
-    assert page.locator(".value").all_inner_texts() == ["MySQL"]
-    page.get_by_role("tab", name="Tasks").click()
-    assert page.locator(".chain li").all_inner_texts() == ["planner", "builder"]
+    assert page.locator(".value").all_inner_texts() == ["baker"]
