@@ -3,10 +3,11 @@
 import math
 import os
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from memkraft.errors import InvalidInputError, quoted
 
+Word = TypeVar("Word", bound=str)
 FILE_BYTES = 16 * 1024 * 1024
 INPUT_BYTES = 4 * FILE_BYTES  # of a file to ingest: most of a large mail is attachments
 NOTE_CHARS = 4_000_000
@@ -121,10 +122,10 @@ def number(what: str, value: object) -> float:
     return value
 
 
-def choice(what: str, value: object, allowed: Collection[str]) -> str:
+def choice(what: str, value: object, allowed: Collection[Word]) -> Word:
     if not isinstance(value, str) or value.strip().lower() not in allowed:
         raise refusal(what, f"cannot be {quoted(value)}; use one of: {', '.join(allowed)}.")
-    return value.strip().lower()
+    return cast(Word, value.strip().lower())
 
 
 def json_value(what: str, value: object, chars: int = VALUE_CHARS, nesting: int = NESTING) -> Any:

@@ -1,8 +1,11 @@
 """The shapes of results. All are plain dicts that `json.dumps` accepts; later releases may add keys."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 Json = dict[str, Any]
+Tier = Literal["core", "recall", "archival"]
+Confirmed = Literal["confirmed", "working"]
+MemoryStatus = Literal["tentative", Confirmed]
 
 
 class Fact(TypedDict):
@@ -39,8 +42,8 @@ class _Stored(TypedDict):
 
     id: str
     file: str
-    tier: str
-    status: str
+    tier: Tier
+    status: str  # a note may have any
     scope: str | None
     trust: str | None
     source: str | None
@@ -80,7 +83,7 @@ class Renamed(TypedDict):
 class TierChange(TypedDict):
     id: str
     path: str
-    tier: str
+    tier: Tier
 
 
 class TierEntry(TierChange):

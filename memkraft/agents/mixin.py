@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from memkraft import agents, core, limits, talk
 from memkraft.core.mixin import Base, Names, Time
@@ -97,7 +97,9 @@ class AgentsMixin(Base):
         """The channel's keys and `last_updated`; `{}` for an unknown channel."""
         return agents.state.load(self._space, "channel", channel_id)
 
-    def channel_update(self, channel_id: str, key: str, value: Any, mode: str = "set") -> dict[str, Any]:
+    def channel_update(
+        self, channel_id: str, key: str, value: Any, mode: Literal["set", "append", "merge"] = "set"
+    ) -> dict[str, Any]:
         """Set one key, `append` to its list, or `merge` into its dict. Returns all keys."""
         return self._write(agents.state.update, channel_id, limits.text("key", key, blank=True), value, mode)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from memkraft import core
 from memkraft.core.workspace import Workspace
+from memkraft.results import Tier
 from memkraft.text import times
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 Name = str | os.PathLike[str]
 Names = str | Sequence[str] | None
+Tiers = Tier | Sequence[Tier] | None
 Time = str | date | None
 LLM = Callable[[str], str] | str | Sequence[str] | None
 P = ParamSpec("P")

@@ -6,6 +6,8 @@ from datetime import date, timedelta, timezone
 from enum import IntEnum
 from typing import NamedTuple, TypedDict, cast
 
+from memkraft.results import Tier
+
 # Kinds of file. Tombstones and the agents' logs are no knowledge.
 PROSE = ("note", "memory")
 KNOWLEDGE = (*PROSE, "facts")
@@ -102,7 +104,7 @@ class Row(NamedTuple):
     path: str
     kind: str
     name: str  # the id that callers use: a memory's own id, otherwise the path
-    tier: str
+    tier: Tier
     status: str
     scope: str | None
     trust: str | None

@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from typing import get_args
+
+from memkraft.results import MemoryStatus, Tier
 
 FACTS = "facts/"
 MEMORIES = "memories/"
@@ -22,8 +25,8 @@ TOLD = f"{LOCAL}/told.jsonl"
 LEARNING = f"{LOCAL}/learning.json"
 SNAPSHOT = f"{LOCAL}/view.html"
 CACHE = ".memkraft/cache"
-TIERS = ("core", "recall", "archival")
-STATUSES = ("tentative", "confirmed", "working")
+TIERS: tuple[Tier, ...] = get_args(Tier)
+STATUSES: tuple[MemoryStatus, ...] = get_args(MemoryStatus)
 # The statuses by which a note says that it no longer holds. A withdrawn note never held, so it replaces nothing.
 WITHDRAWN = ("retracted", "rejected", "withdrawn")
 RETIRED = ("superseded", "deprecated", "obsolete", *WITHDRAWN)

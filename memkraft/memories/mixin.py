@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from memkraft import core, decay, limits, memories, search
 from memkraft.core.mixin import Base, Name, Names, Time
 from memkraft.markdown.names import STATUSES
-from memkraft.results import MemoryDetail, MemoryPage, Recall, Saved
+from memkraft.results import Confirmed, MemoryDetail, MemoryPage, MemoryStatus, Recall, Saved
 
 
 class MemoriesMixin(Base):
@@ -14,7 +14,7 @@ class MemoriesMixin(Base):
         text: str,
         *,
         scope: str | None = None,
-        status: str = "tentative",
+        status: MemoryStatus = "tentative",
         kind: str | None = None,
         tags: Names = None,
         source: str | None = None,
@@ -56,7 +56,7 @@ class MemoriesMixin(Base):
         self,
         *,
         scope: Names = "*",
-        status: str | None = None,
+        status: MemoryStatus | None = None,
         limit: int = 20,
         cursor: str | None = None,
         tags: Names = None,
@@ -81,7 +81,7 @@ class MemoriesMixin(Base):
         """Any id that search gives, with related notes and what replaced it. Counts as an access."""
         return memories.describe.get(self._space, id)
 
-    def memory_confirm(self, id: Name, *, evidence: str, status: str = "confirmed") -> MemoryDetail:
+    def memory_confirm(self, id: Name, *, evidence: str, status: Confirmed = "confirmed") -> MemoryDetail:
         """Mark a memory `confirmed`, or `working` (in use now), and record how it was verified."""
         return self._write(memories.review.confirm, id, limits.choice("status", status, STATUSES[1:]), evidence)
 

@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from memkraft import notes, search
-from memkraft.core.mixin import Base, Name, Names
+from memkraft.core.mixin import Base, Name, Names, Tiers
 from memkraft.results import Note, NoteSummary, Renamed, Written
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -42,7 +42,7 @@ class NotesMixin(Base):
         return notes.editing.read(self._space, name)
 
     def note_list(
-        self, *, folder: str | None = None, tier: Names = None, tags: Names = None, scope: Names = None
+        self, *, folder: str | None = None, tier: Tiers = None, tags: Names = None, scope: Names = None
     ) -> list[NoteSummary]:
         """Every note and saved memory that passes the filters, by path."""
         wanted = search.request.filter_of(self._space, scope=scope, tags=tags, tier=tier, folder=folder)

@@ -1,7 +1,7 @@
 """The calls that search."""
 
 from memkraft import core, limits, search
-from memkraft.core.mixin import Base, Name, Names, Time
+from memkraft.core.mixin import Base, Name, Names, Tiers, Time
 from memkraft.results import Embedded, Hit
 
 
@@ -14,7 +14,7 @@ class SearchMixin(Base):
         top_k: int = 10,
         scope: Names = None,
         tags: Names = None,
-        tier: Names = None,
+        tier: Tiers = None,
         folder: Name | None = None,
         as_of: Time = None,
         include_tentative: bool = False,

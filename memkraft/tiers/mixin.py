@@ -3,11 +3,11 @@
 from memkraft import limits, tiers
 from memkraft.core.mixin import Base, Name
 from memkraft.markdown.names import TIERS
-from memkraft.results import TierChange, TierEntry
+from memkraft.results import Tier, TierChange, TierEntry
 
 
 class TiersMixin(Base):
-    def tier_set(self, memory_id: Name, *, tier: str) -> TierChange:
+    def tier_set(self, memory_id: Name, *, tier: Tier) -> TierChange:
         """Set `tier` in the note's frontmatter. No other byte changes."""
         return self._write(tiers.placing.set_tier, memory_id, limits.choice("tier", tier, TIERS))
 
@@ -19,7 +19,7 @@ class TiersMixin(Base):
         """One step towards archival."""
         return self._write(tiers.placing.shift, memory_id, 1)
 
-    def tier_of(self, memory_id: Name) -> str:
+    def tier_of(self, memory_id: Name) -> Tier:
         """The note's tier: `recall` if it has none, or does not exist."""
         return tiers.placing.tier_of(self._space, self._name("memory_id", memory_id))
 
@@ -27,7 +27,7 @@ class TiersMixin(Base):
         """Count an access, in this machine's log and not in the note."""
         return tiers.placing.touch(self._space, memory_id)
 
-    def tier_list(self, *, tier: str | None = None) -> list[TierEntry]:
+    def tier_list(self, *, tier: Tier | None = None) -> list[TierEntry]:
         """Core, then recall, then archival notes; within a tier, the last accessed first."""
         return tiers.placing.listing(self._space, TIERS if tier is None else [limits.choice("tier", tier, TIERS)])
 

@@ -8,12 +8,12 @@ from memkraft.core.gate import ANY_STATE, LIVE_STATES, Gate, locate, read
 from memkraft.index.rows import KNOWLEDGE, Filter, Order, Row
 from memkraft.markdown import frontmatter
 from memkraft.markdown.names import TIERS
-from memkraft.results import TierChange, TierEntry
+from memkraft.results import Tier, TierChange, TierEntry
 from memkraft.store.access import Use
 from memkraft.text import times
 
 
-def set_tier(tx: Transaction, memory_id: object, tier: str) -> TierChange:
+def set_tier(tx: Transaction, memory_id: object, tier: Tier) -> TierChange:
     """A fact's id stands for its entity's file."""
     return _write(tx, tx.locate(memory_id), tier)
 
@@ -24,13 +24,13 @@ def shift(tx: Transaction, memory_id: object, steps: int) -> TierChange:
     return _write(tx, target, TIERS[min(max(TIERS.index(target.row.tier) + steps, 0), len(TIERS) - 1)])
 
 
-def _write(tx: Transaction, target: resolve.Target, tier: str) -> TierChange:
+def _write(tx: Transaction, target: resolve.Target, tier: Tier) -> TierChange:
     for row in target.rows:
         tx.edit.write(row.path, frontmatter.update(tx.existing(row.path), {"tier": tier}, row.path))
     return {"id": target.row.name, "path": tx.space.absolute(target.row.path), "tier": tier}
 
 
-def tier_of(space: Workspace, name: str) -> str:
+def tier_of(space: Workspace, name: str) -> Tier:
     target = read(space, lambda gate: resolve.find(gate, name))
     return target.row.tier if target else "recall"
 
