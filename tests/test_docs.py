@@ -16,14 +16,14 @@ import memkraft
 from memkraft.cli.app import build_parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-CHANGELOG, TUTORIAL = ROOT / "CHANGELOG.md", ROOT / "docs/tutorial.md"
+README, CHANGELOG, TUTORIAL = PAGES[0], ROOT / "CHANGELOG.md", ROOT / "docs/tutorial.md"
 
 
 def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
-PAGES_WITH_EXAMPLES = [page for page in PAGES if page != TUTORIAL and blocks(page, "(?:sh|python)")]
+PAGES_WITH_EXAMPLES = [page for page in PAGES if page not in (README, TUTORIAL) and blocks(page, "(?:sh|python)")]
 
 
 @pytest.fixture
@@ -53,13 +53,15 @@ def test_examples_run(page, run_example):
 
 
 def without_times_and_scores(text):
-    return re.sub(r"\d{4}-\d\d-\d\d(T[\d:.]+Z| \d\d:\d\d)?|score [\d.]+|t-[0-9a-f]{10}", "...", text)
+    varying = r"Today is [^;]+|\d{4}-\d\d-\d\d(T[\d:.]+Z| \d\d:\d\d)?|score [\d.]+|t-[0-9a-f]{10}|turn:[0-9a-f]+"
+    return re.sub(varying, "...", text)
 
 
-@pytest.mark.parametrize("page", [PAGES[0], TUTORIAL], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [README, TUTORIAL], ids=lambda page: page.stem)
 def test_a_first_example_prints_what_it_shows(run_example, page):
-    printed = without_times_and_scores(run_example("bash", "-ec", "echo NEXT STEP\n".join(blocks(page, "sh"))))
-    steps = printed.split("NEXT STEP\n")
+    printed = run_example(sys.executable, "-c", "\n".join(blocks(page, "python"))).rstrip() + "\nNEXT STEP\n"
+    printed += run_example("bash", "-ec", "echo NEXT STEP\n".join(blocks(page, "sh")))
+    steps = without_times_and_scores(printed).split("NEXT STEP\n")
     shown = [without_times_and_scores(text) for text in blocks(page, "text")]
     assert shown
     assert [text for text in shown if text not in steps] == [], printed
@@ -94,7 +96,7 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8").lower(), anchor
-    assert page == PAGES[0] or f"({page.relative_to(ROOT).as_posix()})" in PAGES[0].read_text(encoding="utf-8")
+    assert page == README or f"({page.relative_to(ROOT).as_posix()})" in README.read_text(encoding="utf-8")
 
 
 def as_written(name, function):

@@ -49,6 +49,25 @@ def test_a_second_run_recalls_what_the_first_stored(framework, model, mk, tmp_pa
 
 
 @pytest.mark.slow
+def test_the_middleware_records_both_sides_and_prompts_with_what_the_speaker_may_read(model, mk, tmp_path):
+    if not (find_spec("langchain") and find_spec("langchain_anthropic")):
+        pytest.skip("needs langchain, langchain_anthropic")
+    for channel, people in {"family": ["mina", "theo"], "dm-mina": ["mina"], "dm-theo": ["theo"]}.items():
+        mk.channel_members(channel, people)
+    mk.channel_record("family", "theo", "The spare key is in the blue pot.")
+    mk.channel_record("dm-theo", "theo", "My own spare key is in the attic.")
+    [recipe] = re.findall(r"(?ms)^```py\n(.*?)^```", (ROOT / "docs/chats.md").read_text(encoding="utf-8"))
+    command, env, prompt = [sys.executable, "-c", recipe], child_env(**model), "Where is the spare key?"
+    done = subprocess.run(command, input=prompt, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=180)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert "You are the cook." in done.stdout and "theo: The spare key is in the blue pot." in done.stdout
+    assert "attic" not in done.stdout
+    [day] = [one for one in mk.episode_list(scope="dm-mina") if one["scope"] == "dm-mina"]
+    asked, answered = mk.episode_read(day["episode_id"], scope="dm-mina")["messages"]
+    assert (asked["name"], asked["content"], answered["name"]) == ("mina", prompt, "cook")
+
+
+@pytest.mark.slow
 def test_the_async_runner_reports_a_refusal_then_stores_and_recalls(model, mk, monkeypatch):
     anthropic = pytest.importorskip("anthropic")
     from memkraft.integrations.anthropic import AsyncMemoryTool

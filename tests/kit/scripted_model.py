@@ -35,9 +35,11 @@ def _tool_call(prompt, offered):
 
 
 def _message(request):
-    """Calls one tool, then repeats its result."""
+    """Calls one tool, then repeats its result. With no tools, it repeats its system prompt."""
     last = request["messages"][-1]["content"]
-    if isinstance(last, str) or last[0]["type"] != "tool_result":
+    if not request.get("tools"):
+        block, stop = {"type": "text", "text": _text(request["system"])}, "end_turn"
+    elif isinstance(last, str) or last[0]["type"] != "tool_result":
         name, arguments = _tool_call(_text(last), [tool["name"] for tool in request["tools"]])
         block, stop = {"type": "tool_use", "id": "toolu_1", "name": name, "input": arguments}, "tool_use"
     else:
