@@ -74,7 +74,7 @@ def _snapshot(call: Call, out: str) -> Shown | None:
         return None
     path.parent.mkdir(parents=True, exist_ok=True)
     if call.args.private:
-        upkeep.initialise.keep_out_of_git(call.space, str(path))
+        upkeep.initialise.keep_out_of_git(str(path))
     replace_file(str(path), page, mode=0o600)
     left_out = "" if call.args.private else ", without private conversations (--private adds them)"
     return Shown({"path": str(path), "bytes": len(page)}, f"Wrote {line(path)}{left_out}")

@@ -80,7 +80,7 @@ def to_file(space: Workspace, file: str, scope: object, *, private: bool) -> Exp
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise InvalidInputError(f"Cannot write {target}; name a regular file in a folder that exists, or - to print.")
     if private:
-        upkeep.initialise.keep_out_of_git(space, str(target))
+        upkeep.initialise.keep_out_of_git(str(target))
     count = 0
     try:
         with replacing(str(target), mode=0o600) as output:

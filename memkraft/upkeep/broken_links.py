@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from pathlib import Path
 
 from memkraft.core import Workspace, resolve
@@ -11,26 +10,17 @@ from memkraft.core.links import Links
 from memkraft.index.rows import Role
 from memkraft.index.snapshot import Snapshot
 from memkraft.links.graph import every_file, names_a_file
-from memkraft.markdown import names, scanner
+from memkraft.markdown import scanner
 from memkraft.markdown.document import Problem
 
 # Daily and weekly notes link to their neighbours before those are written.
 _PERIOD = re.compile(r"(?i)\d{4}(?:[-_/.][wq]?\d{1,2}){0,2}|[a-z]{3,9} \d{1,2}(?:st|nd|rd|th)?, \d{4}")
 PLACEHOLDER = r"\{\{|<%|\$\{"  # an editor fills it in when it makes a note from a template
-_UNWRITTEN_BY_HABIT, _TYPO_LIKENESS = 10, 0.85
+_UNWRITTEN_BY_HABIT = 10
 
 
 def _is_placeholder(space: Workspace, path: str, target: str) -> bool:
     return space.index.conventions.is_template(path) or bool(re.search(PLACEHOLDER, target))
-
-
-def _meant(snapshot: Snapshot, key: str) -> str | None:
-    """The note whose name this one misspells. A name with another number in it is another note's."""
-    for name in resolve.similar_names(snapshot, key):
-        same_numbers = re.findall(r"\d+", name) == re.findall(r"\d+", key)
-        if same_numbers and SequenceMatcher(None, key[:100], names.fold(name)).ratio() >= _TYPO_LIKENESS:
-            return name
-    return None
 
 
 def wikilinks(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:
@@ -48,12 +38,12 @@ def wikilinks(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Probl
             yield path, Problem(line, "broken_link", f"[[{target}]] is tombstoned; restore it or mend the link")
         elif not _PERIOD.fullmatch(target):
             unwritten.append((path, link))
-    meant = {key: _meant(snapshot, key) for key in {link.folded for _, link in unwritten}}
-    # Many people link to notes that they may write one day. Where that is the habit, only a typo is news.
-    for path, (key, target, line) in unwritten:
-        if meant[key] or len(meant) < _UNWRITTEN_BY_HABIT:
-            remedy = f"did you mean [[{meant[key]}]]?" if meant[key] else "write it or mend the link"
-            yield path, Problem(line, "broken_link", f"[[{target}]] names no note; {remedy}")
+    message = "names no note; write it or mend the link"
+    # Many people link to notes that they may write one day. Where that is the habit, one finding stands for all.
+    if (count := len({link.folded for _, link in unwritten})) >= _UNWRITTEN_BY_HABIT:
+        unwritten, message = unwritten[:1], f"is one of {count:,} unwritten names; see `link orphans`"
+    for path, link in unwritten:
+        yield path, Problem(link.line, "broken_link", f"[[{link.spelled}]] {message}")
 
 
 def file_links(space: Workspace, snapshot: Snapshot) -> Iterator[tuple[str, Problem]]:

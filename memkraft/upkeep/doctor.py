@@ -75,10 +75,6 @@ def _entries(space: Workspace, conventions: Conventions, zone: tzinfo) -> Iterat
             yield _of_file(path, "symlink", "a symbolic link, so it is skipped; put the file itself here or remove it")
         elif not is_folder:
             yield from _file(space, path, conventions, zone)
-        # People name notes like that too, so one of a merge tool's copies alone means nothing.
-        if (pair := re.sub(r"_LOCAL_(?=\d+\.md$)", "_REMOTE_", path)) != path and space.store.stamp(pair):
-            remedy = "if so, delete it with its REMOTE, BASE and BACKUP, which are all searched"
-            yield _of_file(path, "conflict_copy", f"this may be left from git's merge tool; {remedy}")
         if (twin := seen.setdefault(names.fold(path), path)) != path:
             yield _of_file(path, "clash", f"is the same name as {twin} on macOS and Windows; rename one")
 
@@ -116,7 +112,7 @@ def _file(space: Workspace, path: str, conventions: Conventions, zone: tzinfo) -
     elif path.startswith(names.FACTS) and entries.heading_name(text, "Entity"):
         problems.append(Problem(1, "typed", f"this is read as a note; move it to {names.FACTS} itself"))
     if not any(problem.code == "withheld" for problem in problems):
-        problems += doubts.of_properties(text, parsed)
+        problems += doubts.of_properties(parsed)
     is_template = conventions.is_template(path)
     if kind == "note" and (is_template or re.search(broken_links.PLACEHOLDER, text.removesuffix(parsed.body))):
         problems = [problem for problem in problems if problem.code == "withheld" and not is_template]
@@ -157,9 +153,10 @@ def _settings(space: Workspace) -> Iterator[Finding]:
     yield from _refused([policy.PATH], lambda _: policy.load(folder))
     yield from _refused([ignore.PATH, ATTRIBUTES], folder.document)
     with suppress(MemKraftError):
-        given, text = read_object(folder, config.PATH) or {}, (folder.document(config.PATH) or Document()).text
-        known = [*config.initial(), *config.SWITCHES]
-        yield from (_finding(config.PATH, problem) for problem in doubts.of_settings(given, known, text))
+        given = read_object(folder, config.PATH) or {}
+        known = dict.fromkeys([*config.initial(), *config.SWITCHES])
+        for key in (key for key in given if key not in known and not key.startswith("$")):
+            yield _of_file(config.PATH, "typed", f"{key[:40]!r} is ignored; the settings are {', '.join(known)}")
     own = filter(folder.stamp, (names.LOCAL, journal.SCRATCH, store.CHANGES) if os.access(folder.root, os.W_OK) else ())
     if closed := [path for path in own if not os.access(space.absolute(path), os.W_OK)]:
         yield _of_file(closed[0], "storage", "is another user's, so writes fail; give it to the folder's owner")

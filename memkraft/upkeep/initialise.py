@@ -38,7 +38,7 @@ def init(space: Workspace) -> None:
     space.store.transact(work)
 
 
-def keep_out_of_git(space: Workspace, file: str) -> None:
+def keep_out_of_git(file: str) -> None:
     """Refuse a place for an export or a page with private talk, if git would take the file from there."""
     if store.git.ignores(file) is False:
         raise InvalidInputError(
