@@ -474,7 +474,6 @@ class CapturedConversations(TypedDict):
     empty: list[str]  # files with no readable turn
     skipped: list[Skipped]
     paused: list[str]  # the scopes whose conversations were left for later
-    folders: dict[str, list[str]]  # by scope, where the conversations took place
 
 
 class Forgot(TypedDict):

@@ -7,7 +7,7 @@ from itertools import chain
 
 from memkraft import git, limits, transfer
 from memkraft.cli import arguments
-from memkraft.cli.display import count, remarks
+from memkraft.cli.display import count, dry_run_notice, fields, remarks
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.markdown.document import decode
 from memkraft.results import Captured, CapturedConversations, CapturedText, Ingestion, Skipped
@@ -53,23 +53,14 @@ def _conversations(call: Call, done: CapturedConversations) -> str:
     args = call.args
     scopes = Counter(episode["scope"] for episode in done["episodes"])
     lines = [f"No readable turn in {path}" for path in done["empty"]]
-    for scope, number in sorted(scopes.items()):
-        folders = ", ".join(done["folders"].get(scope, [])[:5])
-        lines.append(render.inline(f"{scope}: {count(number, 'conversation')}{folders and f', from {folders}'}"))
+    lines += [render.inline(f"{scope}: {count(number, 'conversation')}") for scope, number in sorted(scopes.items())]
     if done["paused"]:
         lines.append(f"Left out while paused: {render.inline(', '.join(done['paused']))}.")
-    lines.append(
-        f"{'Would capture' if args.dry_run else 'Captured'} {count(done['added'], 'new turn')} "
-        f"from {count(done['transcripts'], 'transcript')}.{remarks(done)}"
-    )
-    if done["unknown_lines"]:
-        lines.append(f"Skipped {count(done['unknown_lines'], 'unknown line')}.")
+    lines.append(fields(done, "transcripts", "added", "unknown_lines") + remarks(done) + dry_run_notice(call))
     if args.share:
         lines.append("With --share git gets these conversations whole, also what was captured of them before.")
     elif done["added"]:
         lines.append("They are kept under episodes/, out of git; --share lets git have them.")
-    if not (args.paths or done["transcripts"] or done["skipped"] or args.since):
-        lines.append("No coding client has a history on this machine; name a file or folder.")
     _name_skipped(call, done["skipped"])
     if args.paths and done["empty"] and len(done["empty"]) == done["transcripts"]:
         call.fail(f"no readable turn in {done['empty'][0]}; MemKraft reads {capture.transcripts.FORMATS}.")

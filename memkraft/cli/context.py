@@ -10,9 +10,11 @@ from memkraft.cli import arguments, display
 from memkraft.cli.display import line, moment, rows, sentence
 from memkraft.cli.kit import Call, Commands
 from memkraft.cli.search import add_inject
-from memkraft.results import Recorded, Task
+from memkraft.results import Recorded
 
 _STATUS = "active (not completed), all, or one status"
+_unset = display.either("Removed.", "No such key; nothing changed.")
+_state = sentence("Task {task_id}: {status}.")
 _tasks = rows("No tasks.", "task_id", "status", "agent", "scope", "channel_id", "description")
 
 
@@ -37,19 +39,6 @@ def _saved(call: Call, path: Path) -> str:
 
 def _recorded(_: Call, done: Recorded) -> str:
     return f"Recorded in {line(done['file'] or '')}." if done["added"] else "Nothing new to record."
-
-
-def _unset(_: Call, removed: bool) -> str:
-    return "Removed." if removed else "No such key; nothing changed."
-
-
-def _state(_: Call, task: Task) -> str:
-    holder = f", with {task['agent']}" if task["agent"] else ""
-    return line(f"Task {task['task_id']}: {task['status']}{holder}.")
-
-
-def _chain(call: Call, holders: list[str]) -> str:
-    return line(" → ".join(holders)) or display.nothing(call, "No agent has held such a task.")
 
 
 def _add_channel(channel: Commands) -> None:
@@ -78,7 +67,7 @@ def _add_task(task: Commands) -> None:
     history = rows("No such task.", "timestamp", "status", "note")
     add("history", history, "show a task's updates, oldest first", "migrate")
     add("list", _tasks, "list tasks", "--status all", status=_STATUS)
-    add("chain", _chain, "show who has held a task", "migrate")
+    add("chain", display.lines("No agent has held such a task."), "show who has held a task", "migrate")
     cleaned = sentence("{archived} archived, {deleted} deleted, {kept} kept.")
     add("cleanup", cleaned, "archive old completed tasks", "--max-age-days 7")
 

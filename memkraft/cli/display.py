@@ -96,6 +96,10 @@ def remarks(result: Mapping[str, Any]) -> str:
     return "".join(f"\n{line(remark)}" for remark in [*redacted, *fixes, *result.get("advice", [])])
 
 
+def dry_run_notice(call: Call) -> str:
+    return "\nThis was a dry run; nothing changed." if call.args.dry_run else ""
+
+
 def nothing(call: Call, message: str) -> str:
     """`message`, with the likeliest reason if the folder is not there."""
     root = call.space.store.root
@@ -116,6 +120,17 @@ def as_it_is(_: Call, text: str) -> str:
 def sentence(template: str) -> Show:
     """Show a result by filling in its keys."""
     return lambda _, result: line(template.format_map(result))
+
+
+def either(done: str, otherwise: str) -> Show:
+    """Show a count or a truth value: the first sentence, filled in, or for none the second."""
+    return lambda _, result: done.format(result) if result else otherwise
+
+
+def fields(result: Mapping[str, Any], *keys: str) -> str:
+    """A line for each of these keys of a result. A list is counted, and --json has its items."""
+    values = {key: len(result[key]) if isinstance(result[key], list) else result[key] for key in keys}
+    return "\n".join(f"{key.replace('_', ' ').capitalize()}: {cell(value) or 'none'}" for key, value in values.items())
 
 
 def lines(empty: str) -> Show:

@@ -1,7 +1,7 @@
 """`fact`: what was true when, and when we learned it."""
 
 from memkraft.cli import display
-from memkraft.cli.display import count, line, moment
+from memkraft.cli.display import line, moment
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.errors import listed
 from memkraft.facts import sheets
@@ -40,14 +40,6 @@ def _value(call: Call, fact: Fact | None) -> str:
     return display.bare(call, [render.printable(fact["value"])] if fact else [], "No value at that time.")
 
 
-def _ended(_: Call, ended: int) -> str:
-    return f"Ended {count(ended, 'value')}." if ended else "No such value holds; nothing changed."
-
-
-def _retracted(_: Call, gone: int) -> str:
-    return f"Retracted {count(gone, 'fact')}." if gone else "No such value; nothing changed."
-
-
 def register(commands: Commands) -> None:
     add = commands.group("fact", "record and ask facts that change over time").method
     add("add", _added, "record a value; earlier ones stay on record", "Billing db Postgres --valid-from 2026-03-01")
@@ -56,7 +48,9 @@ def register(commands: Commands) -> None:
     add("history", _table, "show past and present values", "Billing db", in_place="key")
     add("list", _table, "show all of an entity's facts", "Billing")
     add("keys", display.lines("No facts."), "list an entity's keys", "Billing")
-    add("invalidate", _ended, "end a value that was true", "Billing region --value eu-west --invalid-at 2026-06-30")
-    add("retract", _retracted, "withdraw a value that was never true", "Billing db Oracle")
+    ended = display.either("Values ended: {}.", "No such value holds; nothing changed.")
+    add("invalidate", ended, "end a value that was true", "Billing region --value eu-west --invalid-at 2026-06-30")
+    retracted = display.either("Facts retracted: {}.", "No such value; nothing changed.")
+    add("retract", retracted, "withdraw a value that was never true", "Billing db Oracle")
     add = commands.group("entity", "the people and things that have facts").method
     add("list", display.rows("No facts.", "name", "aliases", "scopes", "keys"), "list them", "--scope family")

@@ -3,10 +3,9 @@
 import signal
 import sys
 from functools import partial
-from typing import Any
 
 from memkraft.cli import arguments, control
-from memkraft.cli.display import count, line, table
+from memkraft.cli.display import count, fields, line, table
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.errors import InvalidInputError
 from memkraft.gateway import audit, backup, tokens
@@ -87,21 +86,13 @@ def _serve(call: Call) -> None:
     server.run()
 
 
-def _counts(title: str, group: dict[str, dict[str, int]]) -> str:
-    return table(({title: name, **counts} for name, counts in group.items()), title, *next(iter(group.values()), {}))
-
-
 def _stats(call: Call) -> Shown:
     found = audit.stats(Home.open(call.args.folder))
-    calls = ", ".join(f"{number:,} {outcome}" for outcome, number in found["calls"].items())
-    parts = [
-        f"Calls: {calls}.\nMemories: {found['saves_stored']:,} stored by those calls, {found['memories']:,} held now.",
-        _counts("bank", found["banks"]),
-        _counts("identity", found["identities"]),
-        _counts("operation", found["operations"]),
-        _counts("rule", {rule: {"calls": number} for rule, number in found["rules"].items()}),
-        f"Lines of the log that cannot be read: {found['unreadable_lines']:,}." if found["unreadable_lines"] else "",
-    ]
+    parts = [fields(found["calls"] | found, *audit.OUTCOMES, "saves_stored", "memories", "unreadable_lines")]
+    for title in ("banks", "identities", "operations"):
+        records = [{title: name, **counts} for name, counts in found[title].items()]
+        parts.append(table(records, title, *audit.OUTCOMES, "saves_stored", "memories"))
+    parts.append(table(({"rule": rule, "calls": calls} for rule, calls in found["rules"].items()), "rule", "calls"))
     return Shown(found, "\n\n".join(filter(None, parts)))
 
 
@@ -109,20 +100,16 @@ def _forget(call: Call) -> Shown:
     return control.forgetting(call, partial(audit.forget, Home.open(call.args.folder), call.args.bank))
 
 
-def _copied(verb: str, done: dict[str, Any]) -> Shown:
-    what = f"{count(done['items'], 'item')} of {count(len(done['banks']), 'bank')}"
-    return Shown(done, f"{verb} {what} to {done['path']}.")
-
-
 def _backup(call: Call) -> Shown:
     done = backup.create(Home.open(call.args.folder), call.args.archive)
     for path in done["skipped"]:
         say(f"warning: left out {path}, which is a link, a special file or not named in UTF-8.")
-    return _copied("Backed up", done)
+    return Shown(done, fields(done, "path", "banks", "items"))
 
 
 def _restore(call: Call) -> Shown:
-    return _copied("Restored", backup.restore(call.args.archive, call.args.folder))
+    done = backup.restore(call.args.archive, call.args.folder)
+    return Shown(done, fields(done, "path", "banks", "items"))
 
 
 def _verify(call: Call) -> Shown:

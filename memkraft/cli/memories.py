@@ -37,8 +37,6 @@ def _recalled(call: Call, found: Recall) -> str:
         parts.append(f"{matches} withheld; --include-tentative shows what is not yet verified.")
     if not found["results"] and (hints := core.scopes.hints_on_unknown(call.space, call.args.scope)):
         parts += ["No matches.", *map(line, hints)]
-    elif isinstance(call.args.scope, str) and any(hit.get("guess") for hit in found["results"]):
-        parts.append(f"This searched the project {line(call.args.scope)}; --scope '*' searches all.")
     if found["left_out"]:
         parts.append(f"{found['left_out']} more left out; raise --budget for the rest.")
     return "\n\n".join(filter(None, parts)) or display.nothing(call, "No matches.")
@@ -60,9 +58,7 @@ def _listed(call: Call, page: MemoryPage) -> str:
     parts = [_card(memory, whole=False) for memory in page["results"]]
     if page["next_cursor"]:
         parts.append(f"{len(parts)} of {page['total']:,}. For the next page add: --cursor {page['next_cursor']}")
-    is_unfiltered = not (parts or any(vars(call.args)[name] for name in call.args.readers.keys() - {"scope", "limit"}))
-    hint = core.scopes.hint_on_other_kinds(call.space, call.args.scope) if is_unfiltered else ""
-    return "\n\n".join(parts) or hint or display.nothing(call, "No memories.")
+    return "\n\n".join(parts) or display.nothing(call, "No saved memories; `recall` also searches notes and talk.")
 
 
 def detail(_: Call, memory: MemoryDetail) -> str:
@@ -109,13 +105,10 @@ def _decision() -> tuple[str, str]:
         word, _, evidence = (answer or "skip").partition(" ")
         action = next((action for action in _ACTIONS if word.lower() in (action, action[0])), None)
         if action == "confirm":
-            proof = evidence.strip() or _ask("Evidence (how was it verified?): ")
-            if proof == "":
-                print("It stays tentative: confirming needs evidence.")
-            return (action, proof) if proof else ("quit" if proof is None else "skip", "")
+            proof = evidence.strip() or _ask("Evidence (how was it verified? With none it stays tentative): ")
+            return (action, proof) if proof else ("skip", "")
         if action and not evidence:
             return action, ""
-        print("Answer c, r, s or q.")
     return "quit", ""
 
 

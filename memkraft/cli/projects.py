@@ -4,7 +4,7 @@ from memkraft import control, core
 from memkraft.cli import arguments, display
 from memkraft.cli.display import PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
-from memkraft.results import RenamedScope, UsedScope
+from memkraft.results import UsedScope
 from memkraft.talk import recall
 
 
@@ -20,18 +20,8 @@ def _used(call: Call, used: UsedScope) -> str:
     lines = [f"The project in {folder} has the scope {scope}, from its next conversation on."]
     if scope in control.pauses.paused_scopes(call.space):
         lines.append(f"It stays paused, as is all of {scope}. To end every pause: {display.command(call, 'resume')}")
-    if before != scope and any(one["scope"] == before for one in call.memory.scope_list()):
-        move = display.command(call, "scope", "rename", before, scope)
-        lines.append(f"What {before} holds stays there. If no other project has that scope, move it: {move}")
-    return "\n".join(map(line, lines))
-
-
-def _renamed(_: Call, done: RenamedScope) -> str:
-    what = f"Merged {done['old']} into" if done["merged"] else f"Renamed {done['old']} to"
-    lines = [
-        f"{what} {done['new']}: {display.count(len(done['files']), 'file')}. Later captures follow.",
-        "A client that is confined to the old name needs setup again.",
-    ]
+    if before != scope:
+        lines.append(f"Anything in {before} stays there; `scope rename` moves it.")
     return "\n".join(map(line, lines))
 
 
@@ -61,4 +51,5 @@ def register(commands: Commands) -> None:
     add("list", display.rows("No scopes.", *keys), "list the scopes, with counts")
     name, folder = "a new scope, or one that exists", "the project's folder"
     add("use", _used, "say which scope the current folder's project is", "billing", name=name, folder=folder)
-    add("rename", _renamed, "rename a scope, or merge it into one that exists", "api billing-api")
+    renamed = display.sentence("What {old} held is now in {new}. A client that is confined to {old} needs setup again.")
+    add("rename", renamed, "rename a scope, or merge it into one that exists", "api billing-api")

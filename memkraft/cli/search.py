@@ -21,9 +21,8 @@ def _search(call: Call) -> Shown:
     # Only the explanation knows which words a typo was taken for, and those are to be highlighted.
     asked["explain"] |= asked["fuzzy"] and not call.json
     found = call.memory.search(**asked)
-    hint = "" if asked["fuzzy"] else " --fuzzy forgives a typo."
     text = listing(found, asked["query"], explained=call.args.explain)
-    return Shown(found, text or display.nothing(call, "No matches." + hint))
+    return Shown(found, text or display.nothing(call, "No matches."))
 
 
 def _injected(call: Call, block: str) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from memkraft.cli import arguments, display
-from memkraft.cli.display import count, line, sentence
+from memkraft.cli.display import line, sentence
 from memkraft.cli.kit import Call, Commands
 from memkraft.results import DecayEntry
 
@@ -29,11 +29,7 @@ def _criteria(call: Call, objects: list[str]) -> dict[str, Any]:
 
 
 def _decayed(call: Call, entries: list[DecayEntry]) -> str:
-    if not entries:
-        return display.nothing(call, "No note outside core meets the criteria.")
-    notes = count(len(entries), "note")
-    summary = f"Would decay {notes}; nothing changed." if call.args.dry_run else f"Decayed {notes}."
-    return f"{display.table(entries, *_DECAY_KEYS)}\n{summary}"
+    return (display.table(entries, *_DECAY_KEYS) or "No note meets the criteria.") + display.dry_run_notice(call)
 
 
 def _tombstoned(call: Call, entry: DecayEntry) -> str:
@@ -62,4 +58,4 @@ def register(commands: Commands) -> None:
     add("list", light, "list what has decayed", "--include-tombstoned")
     add("tombstone", _tombstoned, "take a note out of search, links and the working set", "Billing")
     add("restore", sentence("Restored {id} to its full weight."), "undo decay, or bring a tombstone back", "Billing")
-    add("is-tombstoned", lambda _, buried: "yes" if buried else "no", "print yes or no", "Billing")
+    add("is-tombstoned", display.either("yes", "no"), "print yes or no", "Billing")

@@ -1,19 +1,14 @@
 """`import`, `export`, `sync` and `log`: moving the folder, and its history."""
 
 import sys
-from collections import Counter
 
 from memkraft import transfer
 from memkraft.cli import arguments
-from memkraft.cli.display import count, remarks
+from memkraft.cli.display import count, dry_run_notice, fields, remarks
 from memkraft.cli.kit import Call, Commands, Shown
-from memkraft.markdown import names
 from memkraft.memory import MemKraft
 from memkraft.results import History, Synced
 from memkraft.text import render
-
-# By a path's first folder. The only dot-folder that an import writes to is the archive.
-_KINDS = {names.FACTS: "fact file", names.EPISODES: "conversation file", ".memkraft/": "tombstone"}
 
 
 def register(commands: Commands) -> None:
@@ -29,24 +24,14 @@ def register(commands: Commands) -> None:
     commands.method("log", _history, "show a note's history from git", "Billing", "facts/billing.md --patch --limit 3")
 
 
-def _summary(paths: list[str]) -> str:
-    kinds = Counter(_KINDS.get(path.partition("/")[0] + "/", names.kind_of(path)) for path in paths)
-    return ", ".join(count(number, kind) for kind, number in sorted(kinds.items()))
-
-
 def _import(call: Call) -> Shown:
     args = call.args
     if args.source == "-":
         done = transfer.importer.run(call.space, sys.stdin.buffer, args.scope, dry_run=args.dry_run)
     else:
         done = call.memory.import_from(args.source, scope=args.scope, dry_run=args.dry_run)
-    create, update = ("Would import", "Would update") if args.dry_run else ("Imported", "Updated")
     lines = [f"Skipped {item['source']}: {item['reason']}" for item in done["skipped"]]
-    lines.append(f"{create} {_summary(done['created']) or 'no new files'}.")
-    if done["updated"]:
-        lines.append(f"{update} {_summary(done['updated'])}.")
-    if done["unchanged"]:
-        lines.append(f"Already here: {done['unchanged']:,}.")
+    lines.append(fields(done, "created", "updated", "unchanged") + dry_run_notice(call))
     if errors := [item for item in done["skipped"] if item["error"]]:
         first = errors[0]
         call.fail(f"{len(errors):,} could not be imported, the first being {first['source']}: {first['reason']}")
@@ -65,13 +50,7 @@ def _export(call: Call) -> Shown | None:
 
 
 def _synced(_: Call, done: Synced) -> str:
-    counts = {"Committed": len(done["committed"]), "Pulled": len(done["pulled"])}
-    lines = [f"{verb} {count(number, 'file')}." for verb, number in counts.items() if number]
-    if done["remote"] is None:
-        lines.append("There is no remote to pull from or push to; add one with `git remote add origin URL`.")
-    else:
-        lines.append(f"{'Pushed to' if done['pushed'] else 'Up to date with'} {done['remote']} ({done['branch']}).")
-    return render.printable("\n".join(lines))
+    return fields(done, "committed", "pulled", "pushed", "remote", "branch")
 
 
 def _history(_: Call, found: History) -> str:

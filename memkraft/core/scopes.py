@@ -43,12 +43,6 @@ def is_known(space: Workspace, scope: str) -> bool:
     return bool(read(space, lambda gate: gate.rows(_SCOPED, limit=1), (scope,), LIVE_STATES))
 
 
-def hint_on_other_kinds(space: Workspace, scope: object) -> str:
-    """What these scopes hold besides memories. An empty list must not pass for an empty project."""
-    held = read(space, holdings, space.rights.scopes_to_read(scope))
-    return f"No memory is saved here, but a recall also searches {held}." if held else ""
-
-
 def holdings(gate: Gate) -> str:
     """The conversations and notes, counted in words; "" if there are none."""
     counts = {"conversation": sum(gate.conversations().values()), "note": gate.count(Filter(("note",)))}

@@ -111,9 +111,7 @@ def _only_stretch(document: Document, wanted: str, path: str) -> tuple[int, int]
     # A caller that has read the note has seen plain line ends, whatever the file uses.
     raw, finder = document.raw, re.compile("(?:\r\n|\r|\n)".join(map(re.escape, re.split("\r?\n", wanted))))
     if not (first := finder.search(raw)):
-        loosely = names.fold(wanted) in names.fold(raw)
-        hint = "it differs in spaces or capitals" if loosely else "it may have changed"
-        message = f"{path} does not hold {quoted(wanted)} ({hint}); read the note and copy the text exactly."
+        message = f"{path} does not hold {quoted(wanted)}; read the note and copy the text exactly."
         raise InvalidInputError(message, code="no_match", argument="old")
     if second := finder.search(raw, first.start() + 1 + raw.startswith("\r\n", first.start())):
         lines = " and ".join(str(raw.count(document.newline[-1], 0, match.start()) + 1) for match in (first, second))

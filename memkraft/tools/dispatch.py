@@ -20,16 +20,8 @@ from memkraft.tools.table import TOOLS, Refusal, Schemas, Tool
 _WARNINGS, _ECHOED_CHARS = 5, 2000
 # The library's parameters that have another name in a tool.
 _KNOWN_AS = {"replaces": "supersedes", "body": "text", "new": "text", "invalid_at": "valid_to"}
-# For refusals that no other arguments would lift: a tool that the client can use.
-_INSTEAD = {
-    "read_only": "recall_memory",
-    "write_scope": "save_memory",
-    "write_shared": "save_memory",
-    "confirm.person": "list_memories",
-    "other_scope": "list_memories",
-    "supersede_instead": "save_memory",
-    "paused": "recall_memory",
-}
+# For the refusals that no other arguments would lift, the example is a call that only reads.
+_FINAL = ("read_only", "write_scope", "write_shared", "confirm.person", "other_scope", "supersede_instead", "paused")
 
 
 class Outcome(NamedTuple):
@@ -127,18 +119,16 @@ def _mended(tool: Tool, given: Json, error: MemKraftError, rights: Rights) -> tu
     hosts = {key: value for key, value in given.items() if key not in tool.parameters}
     if error.code in ("read_scope", "write_scope", "write_shared") and error.argument == "scope":
         return tool, given | {"scope": (rights.read if error.code == "read_scope" else rights.writable)[0]}
-    if instead := _INSTEAD.get(error.code):
-        return TOOLS[instead], TOOLS[instead].example | hosts
     if error.code in ("no_match", "not_unique", "heading", "exists") and tool.name == "edit_note":
         return TOOLS["get_memory"], {"id": given["name"].partition("#")[0], **hosts}
+    if error.code == "tombstoned" and "id" in given:
+        return TOOLS["update_memory"], {"id": given["id"], "action": "restore", **hosts}
+    if error.code in _FINAL or isinstance(error, NotFoundError):
+        return TOOLS["recall_memory"], TOOLS["recall_memory"].example | hosts
     if isinstance(error, Refusal) and error.fix is not None:
         return tool, given | error.fix
     if isinstance(error, PolicyError) and error.example and error.example.keys() <= tool.parameters.keys():
         return tool, given | error.example
-    if error.code == "tombstoned" and "id" in given:
-        return TOOLS["update_memory"], {"id": given["id"], "action": "restore", **hosts}
-    if isinstance(error, NotFoundError) and ("id" in given or "supersedes" in given):
-        return TOOLS["list_memories"], {"scope": ALL, **hosts}
     if error.argument in given:
         return tool, given | {error.argument: tool.example.get(error.argument)}
     return tool, tool.example | hosts

@@ -53,10 +53,9 @@ class Handlers:
             notes.insert(0, f"Scopes: {', '.join(short(scope['scope'], 60) for scope in scopes[:_SCOPES])}.")
         elif not any(record["scope"] for record in page["results"]):
             notes += [short(hint, 600) for hint in core.scopes.hints_on_unknown(self._space, arguments["scope"])]
-        if not page["total"] and arguments.keys() <= {"scope", "limit"}:
-            notes.append(core.scopes.hint_on_other_kinds(self._space, arguments["scope"]))
         bullets = [replies.item(record, record["text"]) for record in page["results"]]
-        return page, replies.listed(f"{len(bullets)} of {page['total']} memories, newest first.", bullets, *notes)
+        heading = f"{len(bullets)} of {page['total']} memories, newest first. recall_memory also finds notes and talk."
+        return page, replies.listed(heading, bullets, *notes)
 
     def get_memory(self, arguments: Json) -> Result:
         try:

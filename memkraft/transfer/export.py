@@ -20,7 +20,7 @@ from memkraft.index.rows import Filter, Order, Row
 from memkraft.markdown import entries, frontmatter, ignore, names
 from memkraft.markdown.document import Document
 from memkraft.results import Exported
-from memkraft.store.folder import replacing, storage_error
+from memkraft.store.folder import replacing, reporting
 from memkraft.text import times
 from memkraft.transfer import common
 from memkraft.transfer.items import Plan, PlannedFile
@@ -82,15 +82,10 @@ def to_file(space: Workspace, file: str, scope: object, *, private: bool) -> Exp
     if private:
         upkeep.initialise.keep_out_of_git(str(target))
     count = 0
-    try:
-        with replacing(str(target), mode=0o600) as output:
-            for line in lines(space, scope, private=private):
-                output.write(line.encode())
-                count += 1
-    except (NotFoundError, StorageError):
-        raise
-    except OSError as error:
-        raise storage_error("write", str(target), error) from error
+    with reporting("write", str(target)), replacing(str(target), mode=0o600) as output:
+        for line in lines(space, scope, private=private):
+            output.write(line.encode())
+            count += 1
     return {"file": str(target), "records": count}
 
 

@@ -84,7 +84,7 @@ def test_facts_on_both_time_axes(cli, mk):
     assert re.search(r"db +Postgres +yes +from 2021-01-01 .* planner +ADR-7", cli("fact list Billing").out)
     for spelling in ("db", "--key db"):
         assert cli(f"fact history Billing {spelling} --json").data == mk.fact_history("Billing", "db")
-    assert cli("fact retract Billing db CSV").out == "Retracted 1 fact.\n"
+    assert cli("fact retract Billing db CSV").out == "Facts retracted: 1.\n"
     for region in ("eu", "us"):
         cli(f"fact add Billing region {region} --multi")
     assert cli("fact invalidate Billing region --value eu").out == "Ended 1 value.\n"
@@ -299,9 +299,9 @@ def test_a_task_passes_through_three_agents(cli, mk):
 PROSE = [
     "note list", "search x", "recall x --scope s", "memory list", "review", "fact list x", "fact values x k",
     "fact history x", "tier list", "working-set", "decay list", "decay run", "channel load x", "channel tasks x",
-    "task list", "task history x", "task chain x", "agent load x", "agent list",
+    "task list", "task history x", "agent load x", "agent list",
 ]  # fmt: skip
-BARE = ["inject x", "fact at x k", "fact keys x", "link backlinks x", "link forward x", "link orphans"]
+BARE = ["inject x", "fact at x k", "fact keys x", "link backlinks x", "link forward x", "link orphans", "task chain x"]
 
 
 @pytest.mark.parametrize("command", PROSE + BARE)

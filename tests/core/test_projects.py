@@ -186,7 +186,7 @@ def test_a_conversation_keeps_the_scope_that_it_started_in(mk, project, tmp_path
 )
 def test_old_history_gets_a_sensible_scope_and_the_report_says_which(mk, folder, wanted):
     Chat(mk, "s1", folder).add("Paint the door green.")
-    assert capture_all(mk)["folders"] == {wanted: [folder]}
+    assert [episode["scope"] for episode in capture_all(mk)["episodes"]] == [wanted]
     assert list(stored(mk)) == [(wanted, "s1")]
 
 

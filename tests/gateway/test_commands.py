@@ -104,7 +104,7 @@ def test_stats_keeps_accepted_calls_apart_from_stored_memories(hub, gateway):
     assert stats["calls"] == {"accepted": 4, "refused": 1, "failed": 0}
     assert (stats["saves_stored"], stats["memories"], stats["unreadable_lines"]) == (1, 1, 1)
     assert stats["rules"] == {"tags.required": 1}
-    assert "4 accepted" in gateway("stats", hub.folder)
+    assert "Accepted: 4" in gateway("stats", hub.folder)
 
 
 @pytest.mark.slow

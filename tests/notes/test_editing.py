@@ -63,7 +63,7 @@ def test_an_edit_keeps_every_other_byte(mk, before, old, new, after):
     ("old", "code", "says"),
     [
         ("absent", "no_match", "does not hold"),
-        ("FIRE  slowly", "no_match", "spaces or capitals"),
+        ("FIRE  slowly", "no_match", "copy the text exactly"),
         ("ire", "not_unique", "lines 1 and 3"),
         ("aa", "not_unique", "more than once"),
     ],

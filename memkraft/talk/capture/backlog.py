@@ -82,7 +82,6 @@ class _History:
             empty=[],
             skipped=[],
             paused=[],
-            folders={},
         )
 
     def _count(self, added: Json) -> None:
@@ -155,6 +154,5 @@ def capture(
                 history.done["skipped"].append({"source": path, "reason": str(error)})
         history.commit()
     space.query(lambda snapshot: None)  # index the last batch now, or the next hook would have to
-    folders = {scope: sorted(folders) for scope, folders in history.reader.folders.items()}
     grown = [{"episode_id": name, "scope": own, "added": added} for (name, own), added in (+history.grown).items()]
-    return history.done | {"episodes": grown, "paused": sorted(history.reader.paused), "folders": folders}
+    return history.done | {"episodes": grown, "paused": sorted(history.reader.paused)}

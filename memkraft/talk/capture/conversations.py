@@ -5,7 +5,6 @@ A bookmark moves only after its turns are stored, and a turn that is given twice
 
 import os
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from memkraft.control import pauses, projects
@@ -32,7 +31,6 @@ class Reader:
         self._dry_run = dry_run
         self._pauses = pauses.every(self._space)
         self._projects: dict[str, str] = {}  # the scope of each folder
-        self.folders: defaultdict[str, set[str]] = defaultdict(set)  # by scope
         self.paused: set[str] = set()
 
     def _project(self, about: Json, job: Job) -> str:
@@ -44,10 +42,7 @@ class Reader:
         if not scope and folder not in self._projects:
             dry_run = self._dry_run or bool(job.scope)
             self._projects[folder] = projects.scope_of(self._space, folder, dry_run=dry_run)
-        scope = scope_map.followed(self._space, scope or self._projects[folder])
-        if not job.scope:
-            self.folders[scope].add(folder)
-        return scope
+        return scope_map.followed(self._space, scope or self._projects[folder])
 
     def _scope(self, about: Json, job: Job, rights: Rights) -> str:
         """The scope that a conversation is captured to."""
