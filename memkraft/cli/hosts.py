@@ -45,12 +45,12 @@ def set_up(call: Call) -> tuple[list[Change], list[str]]:
     notes = [f"  {line}" for line in settings]
     if not args.dry_run:
         files.apply(changes)
-    if args.remove:
-        if not args.dry_run:
+        if args.remove:
             hosts.clear_away(host)
+        else:
+            make_folders(str(call.memory.base_dir))
+    if args.remove:
         return changes, notes
-    if not args.dry_run:
-        make_folders(str(call.memory.base_dir))
     model = "the host's own model" if args.learn == "" else args.learn
     return changes, [
         *notes,

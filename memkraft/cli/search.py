@@ -28,8 +28,7 @@ def _search(call: Call) -> Shown:
 def _injected(call: Call, block: str) -> str:
     if call.args.task_id and not call.memory.task_history(call.args.task_id):
         say(f"warning: There is no task {quoted(call.args.task_id)}; `memkraft task list` shows the ids.")
-    hint = "try --task, --channel, --query or a larger --budget"
-    return display.bare(call, [block] if block else [], f"Nothing to inject; {hint}.")
+    return display.bare(call, [block] if block else [], "Nothing to inject.")
 
 
 def add_inject(commands: Commands) -> None:

@@ -5,7 +5,7 @@ from itertools import count
 from memkraft import limits
 from memkraft.agents import format as context, state
 from memkraft.control import moves, pauses, projects
-from memkraft.core import Transaction, resolve, scope_map, scopes
+from memkraft.core import Transaction, scope_map, scopes
 from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import NotFoundError, quoted
 from memkraft.index.rows import Filter, Order, Role, Row
@@ -19,9 +19,8 @@ def rows_in(gate: Gate, scope: str) -> list[Row]:
 
 
 def unknown(tx: Transaction, scope: str) -> NotFoundError:
-    known = [summary["scope"] for summary in scopes.listing(tx.space)]
-    advice = scopes.hint_on_renamed(tx.space, scope) or resolve.did_you_mean(resolve.closest(scope, known))
-    return NotFoundError(f"Scope {quoted(scope)} holds nothing. {advice or 'List the scopes to find its name.'}")
+    advice = scopes.hint_on_renamed(tx.space, scope) or "List the scopes to find its name."
+    return NotFoundError(f"Scope {quoted(scope)} holds nothing. {advice}")
 
 
 def rename(tx: Transaction, old: object, new: object) -> RenamedScope:

@@ -59,19 +59,13 @@ class Ignore:
         """Whether there is any rule beyond the defaults."""
         return bool(self._rules or self._excluded)
 
-    def ruling(self, path: str, *, folder: bool) -> bool | None:
-        """Whether the last line that matches ignores it; None if none does."""
-        for ignores, folders_only, pattern in reversed(self._rules):
-            if (folder or not folders_only) and _matches(pattern, path.split("/")):
-                return ignores
-        return None
-
     def skips(self, path: str, *, folder: bool = False) -> bool:
         """Whether this entry is ignored, given that its parent folder is not. The user's own rules come first."""
         if path.startswith(ARCHIVE):
             return not folder and is_conflict_copy(path)
-        if (ruling := self.ruling(path, folder=folder)) is not None:
-            return ruling
+        for ignores, folders_only, pattern in reversed(self._rules):  # the last line that matches decides
+            if (folder or not folders_only) and _matches(pattern, path.split("/")):
+                return ignores
         if not folder and is_conflict_copy(path):
             return True
         # Someone who hides our folders from their editor does not mean to hide them from their agents.

@@ -65,8 +65,6 @@ def _read_file(plan: Plan, folder: Folder, path: str) -> None:
     is_note = path.lower().endswith(".md") and not re.search(r"(?:^|/)\.", path.removeprefix(_TOMBSTONES))
     if path in ("RESOLVER.md", "TEMPLATES.md"):
         plan.skip(path, "The old package's template; copy it by hand if you changed it.", error=False)
-    elif path.startswith((".memkraft/links/", ".memkraft/index/")):
-        plan.skip(path, "A cache; the index is rebuilt from the notes.", error=False)
     elif not context and not is_note:
         plan.skip(path, "Not a note, fact file, channel, task or agent.", error=False)
     elif (document := folder.document(path)) is None:

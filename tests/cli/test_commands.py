@@ -87,7 +87,7 @@ def test_facts_on_both_time_axes(cli, mk):
     assert cli("fact retract Billing db CSV").out == "Facts retracted: 1.\n"
     for region in ("eu", "us"):
         cli(f"fact add Billing region {region} --multi")
-    assert cli("fact invalidate Billing region --value eu").out == "Ended 1 value.\n"
+    assert cli("fact invalidate Billing region --value eu").out == "Values ended: 1.\n"
     assert [fact["value"] for fact in cli("fact values Billing region --json").data] == ["us"]
     assert cli("fact keys Billing").out == "db\nregion\n"
 
