@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support import ROOT, put
+from support import ROOT
 from talk_kit import call, chatter, cited, filler, keep, recall, talk
 
 from memkraft import MemKraft
@@ -236,13 +236,9 @@ def test_a_question_about_sessions_is_a_search(unfinished, query):
     assert saved in recall(unfinished, query)
 
 
-def test_an_empty_list_of_memories_says_what_else_the_scope_holds(mk):
+def test_an_empty_list_of_memories_points_to_recall(mk):
     talk(mk, "a", 2, *FIRST)
-    talk(mk, "b", 2, *FIRST, scope="blog")
-    put(mk, "Runbook.md", "Migrate first.")
-    assert "1 conversation and 1 note" in call(mk, "list_memories", scope="shop")
-    keep(mk, "Deploys go out on Tuesdays.")
-    assert "conversation" not in call(mk, "list_memories", scope="shop")
+    assert "recall_memory" in call(mk, "list_memories", scope="shop")
 
 
 def test_a_command_of_several_lines_is_shown_as_lines(mk):
