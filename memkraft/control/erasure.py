@@ -40,8 +40,7 @@ def mark_of(tx: Transaction, rows: list[Row], more: Iterable[str] = ()) -> marks
             things |= {digest("talk", row.details["id"]), digest("talk", row.details["id"], exact(row.scope or ""))}
             stored = episode.parse(body_of(tx, row))
             turns.update(digest(key) for turn in stored for key in turn.identities[: 1 + is_captured(row)])
-            if row.details.get("learned") or row.details["part"] > 1:
-                turns.update(digest(episode.turn_id(turn), row.scope) for turn in stored)
+            turns.update(digest(episode.turn_id(turn), row.scope) for turn in stored)
         elif row.name != row.path:
             things.add(digest("memory", row.name))
     return {"at": tx.space.clock(), "things": " ".join(sorted(things)), "turns": " ".join(sorted(turns))}

@@ -19,6 +19,7 @@ from memkraft.markdown import frontmatter, names
 from memkraft.markdown.document import Document, decode
 from memkraft.store import config
 from memkraft.store.edit import ATTRIBUTES
+from memkraft.talk.format import LEARNED
 
 _NOT_MARKDOWN = (config.PATH, decay_log.PATH, ATTRIBUTES)
 Values = dict[str, Any]
@@ -283,4 +284,5 @@ def _properties(parsed: list[frontmatter.Parsed], *, is_record: bool) -> Values:
 
     spelled = {entry.key.lower(): entry.key for entry in parsed[2].entries}
     merged = _by_key(base, ours, theirs, settle)
+    merged.pop(LEARNED, None)  # our turns come first, so only our count of those that were read still holds
     return {spelled.get(key, key): value for key, value in merged.items() if value != ours.get(key)}

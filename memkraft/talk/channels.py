@@ -77,7 +77,7 @@ def record(
     instant, zone = when.start if when else tx.space.clock(), when and times.zone_of(when)
     day = times.day_of(instant, zone or tx.space.zone)
     holder = None if message_id is None else _holder(tx, channel, own_id)
-    is_forgotten = when and instant <= forgotten.of(tx.space).when("talk", day, scope=channel)
+    is_forgotten = when and instant <= (forgotten.of(tx.space).when("talk", day, scope=channel) or times.PAST)
     if holder is not None or is_forgotten or not text:
         return {"id": own_id, "file": holder or None, "added": False, "redacted": []}
     turn = Turn(_key(channel, own_id), own_role, name, text, (), instant, timed=True, zone=zone)

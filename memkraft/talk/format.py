@@ -29,7 +29,7 @@ _ACTIONS = tuple(f"{verb}: " for verb in VERBS)
 _TELLING_LINE_CHARS = 30
 _REPLY_BYTES = 21
 SPEAKER_CHARS = 60
-LEARNED = "learned_turns"  # the property of a first part that says how many turns a model has read
+LEARNED = "learned_turns"  # the property that says how many of a file's turns a model has read
 MOST_EXCHANGES = 0xFFFF  # in one file
 
 

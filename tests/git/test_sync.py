@@ -239,3 +239,16 @@ def test_what_is_learned_from_talk_that_git_ignores_stays_out_of_git(pair):
     items = [{"text": "Postgres holds the orders.", "quote": "moving orders to Postgres"}]
     [saved] = mk.learn("c", llm=lambda prompt: json.dumps(items))["saved"]
     assert saved["file"].endswith(".local.md")
+
+
+def test_no_turn_counts_as_read_because_another_clone_read_others(pair):
+    first, second = pair
+    first.channel_record("family", "Mina", "Cats are great.", at="2026-01-07T09:00Z")
+    command(first, "sync"), command(second, "sync")
+    first.channel_record("family", "Mina", "Dogs are great.", at="2026-01-07T10:00Z")
+    first.learn(llm=lambda prompt: "[]")
+    second.channel_record("family", "Mina", "Birds are great.", at="2026-01-07T11:00Z")
+    command(first, "sync"), command(second, "sync")
+    prompts = []
+    second.learn(llm=lambda prompt: prompts.append(prompt) or "[]")
+    assert "Birds are great." in prompts[0]

@@ -1,6 +1,7 @@
 """`learn` turns talk into facts and memories, and trusts the model with nothing but the reading."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -192,7 +193,16 @@ def test_a_reply_cannot_write_elsewhere_or_undo_a_correction(mk):
     assert done["facts"][0]["file"].startswith("scopes/family/facts/")
 
 
-@pytest.mark.parametrize("reply", ["Sorry.", '[{"text": "cut off", "supersedes": [], "quo', "[1]"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Sorry.",
+        '[{"text": "cut off", "supersedes": [], "quo',
+        "[1]",
+        '{"text": "x", "cues": [], "quo',
+        '{"error": "busy"}',
+    ],
+)
 def test_a_malformed_answer_loses_nothing_and_shows_in_status(mk, reply):
     for number in range(12):
         say(mk, "01-07", f"Turn {number}. {filler(number, 500)}")
@@ -335,3 +345,44 @@ def test_the_hook_at_the_end_of_a_conversation_starts_the_reading(tmp_path):
     while mk.status()["unread"] and time.monotonic() < deadline:
         time.sleep(0.05)
     assert "Order propane." in mk.project_brief("shop")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "A\nB",
+        '{"none": [], "facts": [A], "memories": [B]}',
+        "On [[Acme]], with aliases []:\n```json\n[A, null, B]\n```",
+        '<think>[{"text": "Draft.", "quote": "I work at Acme."}]</think>[A, B]',
+    ],
+)
+def test_no_item_is_lost_to_the_shape_of_a_reply(mk, shape):
+    say(mk, "01-07", "I work at Acme.", speaker="mina")
+    first = fact("employer", "Acme", "mina: I work at Acme.", entity="[[Mina]]", aliases=[], again="")
+    second = {"text": "Keep it short.", "quote": "work at Acme", "entity": None, "always": True, "about": "Mina"}
+    done = mk.learn(llm=Model(re.sub(r"\b[AB]\b", lambda name: json.dumps({"A": first, "B": second}[name[0]]), shape)))
+    assert values(mk, "employer") == ["Acme"] and len(done["saved"]) == 1
+    assert "Keep it short." in block(mk, "Hi", speaker="mina") and "Keep it" not in block(mk, "Hi", speaker="theo")
+
+
+def test_values_follow_the_order_in_which_they_were_said(mk):
+    moves = {"01-07": "Oslo", "02-07": "Rome", "03-07": "Bern"}
+    for day, city in moves.items():
+        say(mk, day, f"I live in {city}.")
+    done = mk.learn(llm=Model([fact("city", city, f"live in {city}") for city in reversed(moves.values())]))
+    starts = [(one["value"], (one["valid_from"] or "")[5:10]) for one in done["facts"]]
+    assert starts == [("Oslo", ""), ("Rome", "02-07"), ("Bern", "03-07")]
+
+
+def test_each_turn_is_read_once_though_a_day_has_several_files(mk):
+    say(mk, "01-07", "Cats are great.")
+    say(mk, "01-07", "Dogs are great.", channel="other")
+    mk.learn(llm=Model())
+    mk.scope_rename("other", "family")
+    say(mk, "01-07", "Birds are great.")
+    mk.learn(llm=(model := Model()))
+    assert re.findall(r"(\w+) are great", "".join(model.prompts)) == ["Birds"]
+
+
+def test_a_message_from_before_1970_is_stored(mk):
+    assert mk.channel_record("letters", "Ada", "We sail on Monday.", at="1960-01-01")["added"]

@@ -41,7 +41,7 @@ def _read_due(space: Workspace, model: "learning.run.Model", scope: str, ended: 
     now, today = space.clock(), times.day_of(space.clock(), space.zone)
 
     def is_due(parts: "learning.pieces.Parts") -> bool:
-        gathered = sum(row.details["turns"] for row in parts) - learning.pieces.turns_read(parts)
+        gathered = learning.pieces.turns_unread(parts)
         is_over = parts[0].details["id"] == ended or max(row.created for row in parts) < now - _IDLE
         return parts[0].scope == scope and (is_over or (parts[0].category == CHAT and gathered >= _GATHERED_TURNS))
 

@@ -46,6 +46,17 @@ def _words(given: object) -> list[str]:
     ]
 
 
+def quoted_line(item: Item, piece: Piece) -> Line | None:
+    """The line that has the item's quote: a person's if there is one, and the last of those."""
+    quote = _comparable(str(item.get("quote", "")))
+
+    def has_quote(line: Line) -> bool:
+        text, wanted = _comparable(line.text), quote.removeprefix(f"{names.fold(line.turn.speaker)}: ")
+        return wanted == text or (render.cost(wanted) >= _LEAST_QUOTE and wanted in text)
+
+    return max(filter(has_quote, reversed(piece.lines)), key=lambda line: line.is_evidence, default=None)
+
+
 class Storing:
     """Stores one item."""
 
@@ -55,21 +66,13 @@ class Storing:
         self._reading = reading
         self._scope = reading.piece.scope
         self._quote = render.clip(" ".join(limits.text("quote", item.get("quote")).split()), _QUOTE_CHARS)
-        self._line = self._quoted_line()
+        if not (line := quoted_line(item, reading.piece)):
+            raise InvalidInputError(f"Its quote, {quoted(self._quote)}, is not in the conversation.")
+        self._line = line
         self._turn = episode.turn_id(self._line.turn)
         self._said = self._line.turn.at
         self._source = f"episode:{self._line.parts[0].details['id']}"
         self._may_confirm = tx.space.policy.confirm != "person"
-
-    def _quoted_line(self) -> Line:
-        """The line that has the item's quote: a person's if there is one, and the last of those."""
-        wanted = _comparable(self._item["quote"])
-        is_telling = render.cost(wanted) >= _LEAST_QUOTE
-        texts = ((line, _comparable(line.text)) for line in reversed(self._reading.piece.lines))
-        found = [line for line, text in texts if wanted == text or (is_telling and wanted in text)]
-        if not found:
-            raise InvalidInputError(f"Its quote, {quoted(self._quote)}, is not in the conversation.")
-        return max(found, key=lambda line: line.is_evidence)
 
     def store(self) -> tuple[list[Saved], list[Fact]]:
         """The memory or the facts that are new."""
@@ -81,6 +84,7 @@ class Storing:
         if "entity" not in self._item:
             return self._memory(limits.text("text", self._item.get("text"), _TEXT_CHARS), self._line.is_evidence), []
         entity, key, value = (changes.as_text(self._item.get(name, "")) for name in ("entity", "key", "value"))
+        entity = entity.removeprefix("[[").removesuffix("]]")
         change = limits.choice("change", self._item.get("change") or "add", ("add", "end", "retract"))
         text = f"{entity}, {key}: {value}" + {"add": "", "end": " (no longer)", "retract": " (never so)"}[change]
         waiting = [row for row in self._twins(self._draft(text)) if row.kind == "memory" and row.status == "tentative"]
@@ -140,11 +144,13 @@ class Storing:
         who = "" if self._line.is_action else f"{self._line.turn.speaker}: "
         words = tx.guard.talk(who + self._quote)
         draft = draft._replace(status="confirmed", evidence=words) if is_confirmed else draft
-        speakers = {line.turn.speaker for line in self._reading.piece.lines if line.turn.role == "user"}
+        turns = (line.turn for line in (self._line, *self._reading.piece.lines))
+        speakers = (turn.speaker for turn in turns if turn.role == "user" and turn.is_named)
+        about = {names.fold(name) for name in _words(item.get("about"))}
         more: dict[str, Any] = {
             "quote": None if is_confirmed else words,
             "turns": [self._turn],
-            "about": next((name for name in _words(item.get("about")) if name in speakers - {"user"}), None),
+            "about": next((name for name in speakers if names.fold(name) in about), None),
             "always": item.get("always") is True,
             "cues": tx.guard.words("cues", _words(item.get("cues"))),
         }

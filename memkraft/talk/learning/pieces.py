@@ -36,12 +36,11 @@ class Line(NamedTuple):
 class Piece(NamedTuple):
     scope: str | None
     lines: list[Line]
-    progress: dict[str, range]  # by a conversation's first file, the numbers of its turns that this piece covers
-    files: set[str]
+    progress: dict[str, range]  # by file, the numbers of its turns that this piece covers
 
 
-def turns_read(parts: Parts) -> int:
-    return parts[0].details.get("learned", 0)
+def turns_unread(parts: Parts) -> int:
+    return sum(max(row.details["turns"] - row.details.get("learned", 0), 0) for row in parts)
 
 
 def unread(gate: Gate) -> list[Parts]:
@@ -50,8 +49,7 @@ def unread(gate: Gate) -> list[Parts]:
     found: dict[tuple[str | None, str], Parts] = {}
     for row in sorted(rows, key=lambda row: (row.details["part"], row.path)):
         found.setdefault((row.scope, row.details["id"]), []).append(row)
-    fresh = (parts for parts in found.values() if turns_read(parts) < sum(row.details["turns"] for row in parts))
-    return sorted(fresh, key=lambda parts: (parts[0].details["started"], parts[0].path))
+    return sorted(filter(turns_unread, found.values()), key=lambda parts: (parts[0].details["started"], parts[0].path))
 
 
 def _both_ends(text: str, length: int) -> str:
@@ -88,20 +86,23 @@ def _digest(turns: list[Turn], parts: Parts) -> dict[str, list[Line]]:
 
 def _pieces(space: Workspace, conversations: list[Parts], room: int) -> Iterator[Piece]:
     """Conversations of one scope, cut between turns wherever `room` is full."""
-    piece, size = Piece(conversations[0][0].scope, [], {}, set()), 0
+    piece, size = Piece(conversations[0][0].scope, [], {}), 0
     for parts in conversations:
-        first, start = parts[0].path, turns_read(parts)
-        turns = [turn for row in parts for turn in episodes.turns_of(space, row)]
-        digest = _digest(turns[start:], parts)
-        for number, turn in enumerate(turns[start:], start):
+        turns = [
+            (row.path, number, turn)
+            for row in parts
+            for number, turn in enumerate(episodes.turns_of(space, row) if turns_unread([row]) else ())
+            if number >= row.details.get("learned", 0)
+        ]
+        digest = _digest([turn for _, _, turn in turns], parts)
+        for path, number, turn in turns:
             lines = digest.get(turn.key, [])
             cost = sum(render.cost(line.text) + _LINE_COST for line in lines)
             if size and size + cost > room:
                 yield piece
-                piece, size = Piece(piece.scope, [], {}, set()), 0
+                piece, size = Piece(piece.scope, [], {}), 0
             piece.lines.extend(lines)
-            piece.progress[first] = range(piece.progress.get(first, range(number, 0)).start, number + 1)
-            piece.files.update(row.path for row in parts)
+            piece.progress[path] = range(piece.progress.get(path, range(number, 0)).start, number + 1)
             size += cost
     if piece.progress:
         yield piece

@@ -1,6 +1,7 @@
 """`learn`: ask the user's model about each piece of unread talk, and store what the talk bears out."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,7 +14,7 @@ from memkraft.markdown import frontmatter
 from memkraft.results import Learned
 from memkraft.talk import episodes, format as episode
 from memkraft.talk.learning import journal, pieces, prompt
-from memkraft.talk.learning.items import Item, Reading, Storing
+from memkraft.talk.learning.items import Item, Reading, Storing, quoted_line
 from memkraft.talk.learning.pieces import Parts, Piece
 from memkraft.text import render, times
 
@@ -23,20 +24,25 @@ _FADING_DAYS, _FADING_RATE = 60, 0.5
 
 
 def _items(reply: str) -> list[Item]:
-    """The list in a reply. Models like to put a sentence or a code fence around their JSON."""
-    for start in [at for at, char in enumerate(reply) if char == "["][:20]:
-        with suppress(ValueError, RecursionError):
-            found = json.JSONDecoder().raw_decode(reply, start)[0]
-            is_first = start == reply.index("[")  # a later, empty list may be a field of a reply that was cut off
-            if (found or is_first) and all(isinstance(item, dict) for item in found):
-                return list(found)
+    """The items in a reply. Models put sentences or fences around their list, wrap it in an object, or leave it out."""
+    rest, is_whole = re.sub(r"(?s)\A\s*<(think|thinking)>.*?(?:</\1>|\Z)", "", reply), False
+    items: list[Item] = []
+    with suppress(ValueError, RecursionError):
+        while start := re.search(r'\[\s*[]{]|\{\s*"', rest):
+            found, end = json.JSONDecoder().raw_decode(rest, start.start())
+            parts = [found] if isinstance(found, list) else [[found]] if "quote" in found else found.values()
+            lists = [part for part in parts if isinstance(part, list)]
+            items += [item for part in lists for item in part if isinstance(item, dict)]
+            rest, is_whole = rest[end:], is_whole or bool(lists)
+        if is_whole:
+            return [{name: value for name, value in item.items() if value not in (None, "")} for item in items]
     message = "The model did not answer with a whole JSON list. Nothing was saved from it; run learn again."
     raise ExternalCommandError(message, code="malformed")
 
 
 def _is_still_unread(tx: Transaction, piece: Piece) -> bool:
     """While the model was reading, another run may have done so, or a person may have erased some of the talk."""
-    documents = {path: tx.edit.document(path) for path in piece.files}
+    documents = {path: tx.edit.document(path) for path in piece.progress}
     stored = {path: frontmatter.parse(document.text) for path, document in documents.items() if document}
     texts = {(turn.key, turn.text) for parsed in stored.values() for turn in episode.parse(parsed.body)}
     is_whole = len(stored) == len(documents) and all((line.turn.key, line.turn.text) in texts for line in piece.lines)
@@ -61,6 +67,8 @@ def _store(tx: Transaction, items: list[Item], reading: Reading) -> Learned:
     done = nothing()
     if not _is_still_unread(tx, reading.piece):
         return done
+    # A later value closes an earlier one, in whatever order the model lists them.
+    items = sorted(items, key=lambda item: line.turn.at if (line := quoted_line(item, reading.piece)) else 0)
     for number, item in enumerate(items):
         try:
             if number >= _MOST_ITEMS:
@@ -85,7 +93,7 @@ def nothing() -> Learned:
 def read_piece(space: Workspace, piece: Piece, llm: Model | None) -> Learned:
     """Put one piece to the model, and store its answer. With no model, only say what would be sent."""
     own = space.within(piece.scope) if piece.scope else space
-    is_private = git.repository.keeps_here(space.store.root, sorted(piece.files))
+    is_private = git.repository.keeps_here(space.store.root, sorted(piece.progress))
     asked = prompt.Prompt("", {})
     if any(line.turn.role == "user" for line in piece.lines) or len(piece.lines) > 1:
         asked = read(own, lambda gate: prompt.of(gate, piece, is_private), () if piece.scope else ("*",))

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from memkraft import limits
-from memkraft.core import Gate, marks, resolve
+from memkraft.core import Gate, marks
 from memkraft.errors import quoted
 from memkraft.index.rows import PROSE, Filter, Remark, Role, Row, Shelf
 from memkraft.markdown import names
@@ -46,12 +46,7 @@ def is_saved(gate: Gate, rule: str, said_at: int) -> bool:
 
 def unread(gate: Gate, role: Role, limit: int) -> list[Row]:
     """The newest files with a rule or a remedy that no model has read. Of the others, its memories take the place."""
-
-    def is_read(row: Row) -> bool:
-        parts = resolve.parts(gate, row) if row.details["part"] > 1 else [row]
-        return parts[0].details.get("learned", 0) >= sum(one.details["turns"] for one in parts[: parts.index(row) + 1])
-
-    return [row for row in gate.having(role, limit) if not is_read(row)]
+    return [row for row in gate.having(role, limit) if row.details.get("learned", 0) < row.details["turns"]]
 
 
 def standing(gate: Gate, limit: int, speaker: str | None = None) -> list[Remark]:
