@@ -1,10 +1,11 @@
 """Keys, handoffs, tasks and hits as the bullets of a prompt."""
 
+from datetime import UTC
 from typing import Any
 
 from memkraft.agents import format as context
 from memkraft.results import Task
-from memkraft.text import render
+from memkraft.text import render, times
 from memkraft.text.budget import Bullet, Section
 from memkraft.text.citing import cite, short
 
@@ -14,6 +15,10 @@ _URGENT = ("warn", "caution", "danger", "risk", "block", "constraint", "avoid", 
 
 def _urgent(key: str) -> bool:
     return any(word in key.lower() for word in _URGENT)
+
+
+def _when(stamp: object) -> str:
+    return times.clock_time(when.start, UTC) if (when := times.read(str(stamp), UTC)) else "undated"
 
 
 def keys(log: context.Log | None) -> list[Bullet]:
@@ -39,7 +44,7 @@ def handoffs(entries: list[dict[str, Any]], task_id: str | None, shown: set[tupl
         rank = age + len(entries) * (task_id is not None and about not in (None, task_id))
         title = f"Handoff from {sender}" + (f" on task {short(str(about))}" if about else "")
         bullets.append(
-            Bullet(f"{title} [{short(str(entry.get('timestamp')))[:16]}]:", str(entry.get("note") or "(no note)"), rank)
+            Bullet(f"{title} [{_when(entry.get('timestamp'))}]:", str(entry.get("note") or "(no note)"), rank)
         )
         task = entry.get("task")
         memory = entry.get("working_memory")
@@ -71,7 +76,7 @@ def task(task: Task, chain: list[str], max_history: int, handoff_notes: set[str]
         elif "event" in event:
             plain = f"Delegated from {event['from_agent']} to {event['to_agent']}"
             note = plain if note[len(plain) + 2 :] in handoff_notes else note
-        bullets.append(Bullet(f"[{event['timestamp'][:16]}] {short(event['status'])}:", note, len(history) - at))
+        bullets.append(Bullet(f"[{_when(event['timestamp'])}] {short(event['status'])}:", note, len(history) - at))
     return Section(TASK, bullets, earlier + len(task["history"]) - len(history))
 
 

@@ -28,6 +28,7 @@ _COMMON_TERMS = 8
 _INTENT_TERMS = 24
 _PAST = {"did", "was", "were", "had", "has", "have"}
 _PRESENT = frozenset(tokens.terms("now current currently latest still 지금 현재 现在"))
+_KOREAN_I = {"내", "나", "제", "저"}  # as terms they would match every word that starts so
 _VAGUE = "kind type sort thing way get go make take like different various something anything please tell"
 
 
@@ -36,7 +37,7 @@ def parse(text: str, today: int, scopes: Iterable[str] = ()) -> Query:
     # The index also has the parts of `getUser`. A query must not, or its letter case would change the answer.
     text = text.replace("İ", "I").lower()
     terms = tokens.terms(text)
-    topic = [term for term in terms if term not in COMMON] or terms[:_COMMON_TERMS]
+    topic = [term for term in terms if term not in COMMON and term not in _KOREAN_I] or terms[:_COMMON_TERMS]
     period, time_words, rest = periods.asked(text, today)
     weak = set(tokens.terms(f"{_VAGUE} {time_words}"))
     endings = set() if text.isascii() else _korean_endings(text)

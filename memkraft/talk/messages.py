@@ -23,8 +23,11 @@ _INJECTED = (
     r"(?=## (?:Agent Working Memory|Channel Context|Completed Tasks \(Channel\)|Handoffs Received|Other Agents)"
     r"\n- [\[*H]|## Task Context\n- \*\*Task:\*\* .*\]\n|## (?:Core Notes|Relevant Memory|Open Tasks)\n- \[[^\]]{2})"
 )
+_RECALLED = r"(?:\d++ found, best first|Nothing has those words\. The nearest guesses):(?:\n- \[.*+(?:\n  >.*+)*+)++"
+# A host may start a block within a line, after its own words or a tag.
+_START = rf"(?:^|(?=(?:{re.escape(PREAMBLE)}|# Today is |# Project ).{{0,300}}+\n(?:\n## |Save under scope)))"
 _OURS = (
-    rf"(?m)^(?:(?:{re.escape(PREAMBLE)}.*+|# Today is [A-Z]\w++ \d{{4}}-\d\d-\d\d.*+"
+    rf"(?m)(?<!\d){_RECALLED}\n?|{_START}(?:(?:{re.escape(PREAMBLE)}.*+|# Today is [A-Z]\w++ \d{{4}}-\d\d-\d\d.*+"
     rf"|# (?:Project .*|All projects), on \d{{4}}-\d\d-\d\d$"
     rf"(?:\n(?:Save under scope|[\d,]++ memor|Also on record).*+)*+)(?:{_SECTION})*+"
     rf"|{_INJECTED}(?:{_SECTION})++|_\d++ sections left out\._$)\n?"
@@ -66,7 +69,8 @@ def spoken(text: str, role: str) -> str:
         text = re.sub(talk.commands.ANSI, "", text)
     if role == "assistant" and "<think" in text:
         text = re.sub(_THINKING, "", text)
-    return re.sub(_OURS, "", text) if "# " in text or PREAMBLE in text else text
+    may_have_ours = "# " in text or "\n- [" in text or PREAMBLE in text
+    return re.sub(_OURS, "", text.replace("\r\n", "\n")) if may_have_ours else text
 
 
 def read(given: object, place: int, values: private.Values) -> Message | None:

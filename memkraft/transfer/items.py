@@ -14,7 +14,7 @@ from memkraft.markdown import frontmatter, names
 from memkraft.markdown.document import Document, conflict
 from memkraft.results import LeftOut
 from memkraft.store.access import Use
-from memkraft.talk import format as episode
+from memkraft.talk import format as episode, learning
 
 # One transaction's worth. Its files are all in memory, and other writers wait for it.
 _BATCH_FILES, _BATCH_BYTES = 1000, 4 << 20
@@ -66,10 +66,13 @@ class Plan:
         parsed = frontmatter.parse(text)
         erased_at = max(gone.when("file", item.path), gone.when("memory", frontmatter.one(parsed.folded.get("id"))))
         has_turn = "episode" in parsed.folded and any(gone.has_turn(turn.key) for turn in episode.parse(parsed.body))
-        if erased_at > changed or has_turn:
+        scope = frontmatter.one(parsed.folded.get("scope"))
+        sources = [*parsed.listed("turns"), *map(learning.sources.source_of, item.entries)]
+        if erased_at > changed or has_turn or (sources and all(gone.has_source(one, scope) for one in sources)):
             return None
         if names.kind_of(item.path) not in names.CONTEXT:
-            return item
+            kept = (line for line in item.entries if not gone.has_source(learning.sources.source_of(line), scope))
+            return item._replace(entries=tuple(kept))
         log = context.parse(text, item.path)
         if changed < gone.when("scope", scope=log.scope or ""):
             return None

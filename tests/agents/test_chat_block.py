@@ -195,3 +195,19 @@ def test_the_budget_is_never_passed(mk):
     chat(mk, "03-02", *(f"Mina: kiln 가마 ### ``` <!-- {filler(n, dice.randint(1, 60))}" for n in range(30)))
     for budget in [0, 1, *dice.sample(range(2, 900), 25)]:
         assert render.cost(ask(mk, "kiln", budget=budget)) <= budget * 4
+
+
+def test_the_times_of_a_task_and_a_handoff_say_their_zone(mk):
+    mk.channel_record("family", "Mina", "The cake is for Sunday.", at="2026-03-01T20:30-08:00")
+    mk.task_start("cake", "Bake", channel_id="family", agent="cook")
+    mk.agent_handoff("cook", "baker", task_id="cake", context_note="Yours.")
+    text = mk.agent_inject("baker", "family", "cake") + mk.project_brief("family")
+    assert sorted(set(re.findall(r"\d{4}-\d\d-\d\d.\d\d:\d\d(.{4})", text))) == [" UTC", "-08:"]
+
+
+def test_the_korean_for_my_matches_no_word_that_starts_with_it(mk):
+    mk.channel_record("family", "민수", "주가가 많이 내려갔어", at="2026-03-01")
+    mk.channel_record("family", "민수", "연봉이 5천으로 올랐어", at="2026-02-01")
+    assert [hit["snippet"] for hit in mk.memory_recall("내 연봉", scope="family")["results"]] == [
+        "연봉이 5천으로 올랐어"
+    ]

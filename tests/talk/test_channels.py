@@ -8,6 +8,7 @@ from support import snapshot
 
 from memkraft import InvalidInputError, MemKraft
 from memkraft.cli import main
+from memkraft.mcp import Toolbox
 
 AT = "2026-03-02T09:00Z"
 
@@ -136,3 +137,18 @@ def test_the_loop_runs_from_the_command(tmp_path, capsys):
     assert main([*folder, "inject", "cook", "--channel", "family", "--speaker", "Mina", "--query", "allergic?"]) == 0
     assert "  > Mina: I am allergic to crab." in capsys.readouterr().out
     assert said(MemKraft(tmp_path / "memory")) == [("Mina", "I am allergic to crab.")]
+
+
+@pytest.mark.parametrize("shape", ["Where?\n\n{}", "Where? {}", "{}\n\nWhere?"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_our_recall_is_left_out_however_a_host_adds_it(mk, shape, line_end):
+    mk.channel_record("shed", "Mina", "The kiln is hot.\nThe kiln is in the shed.", at=AT)
+    ours = [
+        mk.agent_inject("cook", "shed", query="kiln", speaker="Mina"),
+        mk.project_brief("shed"),
+        Toolbox(mk.within("shed")).call("recall_memory", {"query": "kiln"})["content"],
+    ]
+    for text in ours:
+        assert "kiln" in text
+        mk.channel_record("family", "Mina", shape.format(text).replace("\n", line_end), at=AT)
+    assert [text for _, text in said(mk)] == ["Where?"] * 3

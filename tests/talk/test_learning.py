@@ -386,3 +386,10 @@ def test_each_turn_is_read_once_though_a_day_has_several_files(mk):
 
 def test_a_message_from_before_1970_is_stored(mk):
     assert mk.channel_record("letters", "Ada", "We sail on Monday.", at="1960-01-01")["added"]
+
+
+def test_an_older_export_does_not_bring_back_what_was_learned_from_forgotten_talk(mk, two_days, tmp_path):
+    mk.export(tmp_path / "all.jsonl")
+    mk.forget(two_days)
+    mk.import_from(tmp_path / "all.jsonl")
+    assert live(mk) == (["Acme"], ["Ask before booking."]) and "Globex" not in str(mk.export())

@@ -51,12 +51,10 @@ def follow(tx: Transaction, parts: list[Row], *, retracted: bool) -> list[Row]:
     return [row for row, is_alone in resting.items() if is_alone and not _is_facts(row)]
 
 
-def _without_lines(text: str, turn_ids: Collection[str]) -> str:
-    def is_gone(line: str) -> bool:
-        source = re.search(r"<!--.* source:(t-[0-9a-f]{10}) ", line)
-        return bool(source and source[1] in turn_ids)
-
-    return "".join(line for line in text.splitlines(keepends=True) if not is_gone(line))
+def source_of(line: str) -> str:
+    """The turn that a fact's line was learned from; "" if there is none."""
+    found = re.search(r"<!--.* source:(t-[0-9a-f]{10}) ", line)
+    return found[1] if found else ""
 
 
 def erase(tx: Transaction, is_forgotten: Callable[[str, str | None], bool]) -> list[Row]:
@@ -75,7 +73,8 @@ def erase(tx: Transaction, is_forgotten: Callable[[str, str | None], bool]) -> l
             document = tx.existing(row.path)
             stored = frontmatter.parse(document.text)
             if _is_facts(row):
-                document = document.with_raw(_without_lines(document.raw, turn_ids))
+                lines = document.raw.splitlines(keepends=True)
+                document = document.with_raw("".join(line for line in lines if source_of(line) not in turn_ids))
                 is_alone = not re.sub(r"(?m)^# Entity:.*", "", frontmatter.parse(document.text).body).strip()
             elif not is_alone:
                 turns = stored.listed("turns")

@@ -18,7 +18,7 @@ _MOST_RULES = 8
 
 
 def _bullet(gate: Gate, thread: Thread, labels: list[str], room: int, rank: int) -> Bullet:
-    when = f"{times.moment(thread.updated, gate.space.zone):%Y-%m-%d %H:%M}"
+    when = times.clock_time(thread.updated, gate.space.zone)
     last = thread.exchanges[-1].id
     label = f"[{last}] ({', '.join([*labels, when])})"
     return Bullet(label, thread.summary(room), rank, cites=last, version=f"{last} {thread.updated}")

@@ -32,7 +32,7 @@ def test_a_thread_says_what_it_set_out_to_do_how_it_ended_and_what_is_left(mk):
     last = talk(mk, "a", 2, *REFUNDS)[-1]
     text = brief(mk)
     thread = section(text, "Recent Conversations")
-    assert thread.startswith(f"- [{last}] (2026-03-02 09:16) set out to: Add refunds to the checkout page.\n")
+    assert thread.startswith(f"- [{last}] (2026-03-02 09:16 UTC) set out to: Add refunds to the checkout page.\n")
     assert "Sending is still blocked on the mail key." in thread
     assert thread.rstrip().endswith("still to do: Email the customer\n  > changed: shop/refund.py\n  > branch: refunds")
     assert "for recall_memory to search: 1 conversation." in text
