@@ -393,3 +393,34 @@ def test_an_older_export_does_not_bring_back_what_was_learned_from_forgotten_tal
     mk.forget(two_days)
     mk.import_from(tmp_path / "all.jsonl")
     assert live(mk) == (["Acme"], ["Ask before booking."]) and "Globex" not in str(mk.export())
+
+
+def test_a_correction_starts_when_the_wrong_value_did(mk):
+    hear(mk, "01-07", "I work at Acme.", mina("employer", "Acme"))
+    hear(mk, "02-07", "Now I am at Beta.", mina("employer", "Beta"))
+    hear(mk, "03-07", "Zeta, not Beta.", mina("employer", "Beta", change="retract"), mina("employer", "Zeta"))
+    assert [values(mk, "employer", as_of=f"2026-{day}") for day in ("01-20", "02-20")] == [["Acme"], ["Zeta"]]
+
+
+def test_a_value_that_is_said_again_keeps_its_period(mk):
+    hear(mk, "01-07", "I am in Oslo in March.", mina("stay", "Oslo", valid_from="2026-03-01", valid_to="2026-03-31"))
+    hear(mk, "03-10", "I am staying in Oslo.", mina("stay", "Oslo"))
+    assert [values(mk, "stay", as_of=f"2026-{day}") for day in ("02-20", "03-31", "04-01")] == [[], ["Oslo"], []]
+    hear(mk, "01-07", "I work at Acme.", mina("employer", "Acme"))
+    hear(mk, "05-07", "I have left Acme.", mina("employer", "Acme", change="end"))
+    hear(mk, "03-07", "Acme keeps me busy.", mina("employer", "Acme"))
+    assert values(mk, "employer") == [] and values(mk, "employer", as_of="2026-05-01") == ["Acme"]
+
+
+def test_a_speaker_can_go_back_to_an_earlier_preference(mk):
+    last = []
+    for day, language in enumerate(["French", "German", "French", "German"], 1):
+        item = {"text": f"Answer in {language}.", "always": True, "supersedes": last}
+        last = [one["id"] for one in hear(mk, f"01-0{day}", f"Use {language} now.", item)["saved"]]
+        assert re.findall(r"(?m)^- \[m-\w+\] (.*)", block(mk, "Hi")) == [item["text"]]
+
+
+def test_two_speakers_may_have_the_same_preference(mk):
+    for name in ("Mina", "Theo"):
+        hear(mk, "01-07", "Less, please.", {"text": "Likes it short.", "always": True, "about": name}, speaker=name)
+    assert [block(mk, "Hi", speaker=name).count("Likes it short.") for name in ("Mina", "Theo", "Ana")] == [1, 1, 0]

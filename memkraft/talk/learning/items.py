@@ -21,6 +21,7 @@ from memkraft.text import render, times
 Item = dict[str, Any]
 _LEAST_QUOTE, _QUOTE_CHARS, _TEXT_CHARS = 8, 300, 2000
 _MOST_WORDS = 30
+_RESAVES = 100  # a text gets a new id each time that it is gone back to
 
 
 class Reading(NamedTuple):
@@ -129,32 +130,37 @@ class Storing:
         tx.edit.write(row.path, frontmatter.update(document, values, row.path))
         tx.log_decay("restore", [row.path] if row.path in tx.space.decay.weights else [])
 
+    def _about(self) -> str | None:
+        """The speaker whose own preference the item is."""
+        named = {names.fold(name) for name in _words(self._item.get("about"))}
+        people = (line.turn for line in (self._line, *self._reading.piece.lines) if line.turn.role == "user")
+        return next((turn.speaker for turn in people if turn.is_named and names.fold(turn.speaker) in named), None)
+
     def _memory(self, text: str, is_confirmed: bool) -> list[Saved]:
-        """Save it unless it is known. One that was retracted or superseded stays so."""
+        """Save it unless it is known. One that was retracted stays so; one that was superseded may be gone back to."""
         tx, item = self._tx, self._item
-        draft = self._draft(text)
-        if twins := self._twins(draft):
+        shown = (self._reading.memories.get(name) for name in _words(item.get("supersedes")))
+        replaced = [row for row in shown if row and row.scope == self._scope]
+        ids, about, draft = [row.name for row in replaced], self._about(), self._draft(text)
+        if about and any(row.details.get("about", about) != about for row in self._twins(draft)):
+            draft = self._draft(f"{about}: {text}")  # someone else has the same preference
+        twins = self._twins(draft)
+        if read(tx.space, lambda gate: any(all(new.name not in ids for new in gate.newer(row)) for row in twins)):
             for row in (row for row in twins if row.kind == "memory"):
                 self._note_again(row)
             return []
-        shown = (self._reading.memories.get(name) for name in _words(item.get("supersedes")))
-        replaced = [row for row in shown if row and row.scope == self._scope]
         # What was saved, confirmed or corrected after this was said gives way only when a person agrees.
         is_confirmed &= self._may_confirm and all(self._last_touched(row) <= self._said for row in replaced)
         who = "" if self._line.is_action else f"{self._line.turn.speaker}: "
         words = tx.guard.talk(who + self._quote)
         draft = draft._replace(status="confirmed", evidence=words) if is_confirmed else draft
-        turns = (line.turn for line in (self._line, *self._reading.piece.lines))
-        speakers = (turn.speaker for turn in turns if turn.role == "user" and turn.is_named)
-        about = {names.fold(name) for name in _words(item.get("about"))}
         more: dict[str, Any] = {
             "quote": None if is_confirmed else words,
             "turns": [self._turn],
-            "about": next((name for name in speakers if names.fold(name) in about), None),
+            "about": about,
             "always": item.get("always") is True,
             "cues": tx.guard.words("cues", _words(item.get("cues"))),
         }
-        ids = [row.name for row in replaced]
         return [saving.save_draft(tx, draft, ids, created=self._said, private=self._reading.is_private, **more)]
 
     def _last_touched(self, shown: Row) -> int:
@@ -162,7 +168,8 @@ class Storing:
 
         def query(gate: Gate) -> int:
             row = resolve.one(gate, shown.name) or shown
-            first_ids = [saving.derived_id(row.scope, f"{key.folded} 0") for key in gate.keys_of(row, Role.CONTENT)]
+            keys = [f"{key.folded} {number}" for key in gate.keys_of(row, Role.CONTENT) for number in range(_RESAVES)]
+            first_ids = [saving.derived_id(row.scope, key) for key in keys]
             return max(gate.space.updated(row), 0 if row.name in first_ids else row.modified)
 
         return read(self._tx.space, query, (), ANY_STATE)
@@ -207,6 +214,13 @@ class Storing:
             raise InvalidInputError("It ends before it starts.")
         timeline = writer.ledger.timeline(key)
         multi = self._item.get("multi") is True or key == ALIAS or timeline.multi
+        lines, held = writer.ledger.lines(key), timeline.holding(self._said, value)
+        wrong = {fact.value for fact in lines if fact.op == "retract" and fact.source == self._turn and not multi}
+        # A correction starts when the wrong value did, and a value that is only said again keeps its period.
+        starts = [*(fact.since for fact in lines if fact.value in wrong and not fact.op), *(s.fact.since for s in held)]
+        if held and not (since or until) and (not held[0].cause or held[0].cause.op == "end"):
+            until = times.argument("valid_to", (held[0].cause or held[0].fact).valid_to, self._tx.space.zone)
+        since = since or next((when for when in starts[::-1] if when and (not until or when.start < until.end)), None)
         words = self._tx.guard.talk(" ".join(_words(self._item.get("words"))))
         line = FactLine(
             key, value, "", since.text if since else "", until.text if until else "", multi=multi, words=words
@@ -216,6 +230,6 @@ class Storing:
         if later and not (multi or until):  # talk that came after this was read before it
             until = min(later, key=lambda when: when.start)
             line = line._replace(until=until.text)
-        elif timeline.asserted and not since and not timeline.holding(self._said, value):
+        elif timeline.asserted and not since and not held:
             line = line._replace(since=said if not until or until.end > self._said else "")
         return writer.add(line, until)[0]
