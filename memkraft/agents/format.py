@@ -55,9 +55,9 @@ class Log(NamedTuple):
     def last(self) -> int:
         return self.events[-1].at if self.events else times.PAST
 
-    def within(self, scopes: Collection[str] | None) -> Log:
-        """Only the shared entries and those of `scopes`. None stands for all scopes."""
-        if scopes is None:
+    def within(self, scopes: Collection[str]) -> Log:
+        """Only the shared entries and those of `scopes`. No `scopes` at all stands for every scope."""
+        if not scopes:
             return self
         return self._replace(events=[event for event in self.events if not event.scope or event.scope in scopes])
 
@@ -93,12 +93,6 @@ def parse(text: str, path: str) -> Log:
     membership = next((event for event in reversed(events) if event.op == MEMBERS), None)
     keys = [event for event in events if event.op != MEMBERS]
     return Log(name, keys, problems, None if scope == "*" else scope, bool(named), membership)
-
-
-def joined(logs: list[Log]) -> Log:
-    """The files of one channel or agent in several scopes, as one log."""
-    events = sorted((event for log in logs for event in log.events), key=lambda event: event.at)
-    return Log(next((log.name for log in logs), None), events, [])
 
 
 def state(log: Log) -> dict[str, Any]:

@@ -33,7 +33,8 @@ def keys(gate: Gate, kind: str, exact: str) -> Log:
     """A channel's or agent's entries, from each scope that the gate lets through."""
     ids = scope_map.every_name(gate.space, exact) if kind == "channel" else [exact]
     files = [read(gate.space, row.path) for one in ids for row in resolve.logs(gate, kind, one)]
-    return context.joined(files).within(gate.scopes or None)
+    events = sorted((event for log in files for event in log.events), key=lambda event: event.at)
+    return Log(None, events, []).within(gate.scopes)
 
 
 def load(space: Workspace, kind: str, exact: object, scopes: tuple[str, ...] = ()) -> Log:
@@ -150,10 +151,3 @@ def whole_task(space: Workspace, path: str, log: Log) -> Log:
     past = {event.identity: event for part in past_parts(space, path, log) for event in part.log.events}
     recent = [event for event in log.events if event.identity not in past]
     return log._replace(events=sorted([*past.values(), *recent], key=lambda event: event.at))
-
-
-def task_for_prompt(space: Workspace, path: str, task_id: str, log: Log, max_history: int) -> tuple[Task, int]:
-    """A record with at least the last `max_history` events, and how many earlier ones it lacks."""
-    if max_history > context.KEPT_TASK_EVENTS:
-        return task_record(space, path, log, task_id), 0
-    return context.task(log, task_id), history.moved(space, path, log.events[0].at)

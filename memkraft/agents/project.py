@@ -104,9 +104,7 @@ class _Sources:
 
     def conversations(self) -> Filled:
         most = 2 if len(self._standing) > _MANY_STANDING else 3
-        return recall.briefing.conversations(
-            self._gate, self._wanted.conversation, most
-        ) if self._gate.has_talk() else [], 0
+        return recall.briefing.conversations(self._gate, self._wanted.conversation, most), 0
 
     def pitfalls(self) -> Filled:
         return recall.pitfalls.recurring(self._gate) if self._gate.has_talk() else [], 0
@@ -198,8 +196,7 @@ def opening(agent: str) -> str:
 
 class Brief(NamedTuple):
     block: Block
-    keys: list[str]  # of every bullet that it had to choose from
-    sections: list[Section]  # those bullets
+    sections: list[Section]  # all that it had to choose from
 
 
 def brief(space: Workspace, scope: str, wanted: Wanted, known: Callable[[str], bool] | None = None) -> Brief:
@@ -213,15 +210,13 @@ def brief(space: Workspace, scope: str, wanted: Wanted, known: Callable[[str], b
         sources = _Sources(gate.admitting(_OUR_OWN), wanted, known.paths)
         found = (Section(row.title, *row.fill(sources)) if row.fill else given.get(row.title) for row in _SECTIONS)
         waiting = len(gate.admitting(CURRENT).awaiting(Filter()))
-        return list(filter(None, found)), _heading(
-            space, scope, waiting, core.scopes.holdings(gate.admitting(_OUR_OWN))
-        )
+        held = core.scopes.holdings(gate.admitting(_OUR_OWN))
+        return list(filter(None, found)), _heading(space, scope, waiting, held)
 
     found, heading = prompt.gathered(space, wanted, query)
-    keys = [bullet.key for section in found for bullet in section.bullets]
     if known:
         found = [Section(title, [one for one in bullets if not known(one.key)]) for title, bullets, _ in found]
-        return Brief(budget.assemble(found, _UPDATE_TOKENS, _PRIORITIES.__getitem__), keys, found)
+        return Brief(budget.assemble(found, _UPDATE_TOKENS, _PRIORITIES.__getitem__), found)
     heading = render.clip(heading, wanted.budget * 4)
     block = budget.assemble(found, wanted.budget - render.cost(heading) // 4 - 1, _PRIORITIES.__getitem__)
-    return Brief(Block(heading + block.text if block.text else heading.rstrip("\n"), block.bullets), keys, found)
+    return Brief(Block(heading + block.text if block.text else heading.rstrip("\n"), block.bullets), found)

@@ -8,7 +8,7 @@ from memkraft.agents import format as context, logs, sections, state, tasks
 from memkraft.agents.knowledge import CORE, FACTS, PREFERENCES, RELEVANT, Knowledge
 from memkraft.agents.sections import TASK
 from memkraft.agents.wanted import Wanted
-from memkraft.core import Workspace, resolve, scope_map
+from memkraft.core import Workspace, history, resolve, scope_map
 from memkraft.core.gate import CURRENT, Gate, read
 from memkraft.core.rights import EVERY_SCOPE, SHARED_ONLY
 from memkraft.index.rows import CHAT, Filter, Role, Row
@@ -95,7 +95,10 @@ def _work(gate: Gate, wanted: Wanted, task_row: Row | None) -> tuple[list[Sectio
     ]
     description = ""
     if wanted.task and task_row and (log := logs.read(gate.space, task_row.path)) and log.events:
-        task, earlier = logs.task_for_prompt(gate.space, task_row.path, wanted.task, log, wanted.max_history)
+        if wanted.max_history > context.KEPT_TASK_EVENTS:
+            task, earlier = logs.task_record(gate.space, task_row.path, log, wanted.task), 0
+        else:  # the file itself has enough, so the events that have left it are only counted
+            task, earlier = context.task(log, wanted.task), history.moved(gate.space, task_row.path, log.events[0].at)
         notes = {str(entry.get("note")) for entry in handoffs}
         parts.append(sections.task(task, context.chain(log), wanted.max_history, notes, earlier))
         description = task["description"][:2000]
@@ -106,7 +109,7 @@ def _work(gate: Gate, wanted: Wanted, task_row: Row | None) -> tuple[list[Sectio
 def gathered(space: Workspace, wanted: Wanted, use: Callable[[Gate, list[Section], Knowledge], T]) -> T:
     """Call `use` with the block's gate, its sections but for the facts and the talk, and what gives those."""
     space = space.for_caller(space.author, space.rights._replace(asker=wanted.speaker)) if wanted.speaker else space
-    meaning = search.finding.meaning_of(space, wanted.query) if space.embed else None
+    meaning = search.finding.meaning_of(space, wanted.query)
 
     def query(gate: Gate) -> T:
         task, scopes = _task_and_scopes(gate, wanted)

@@ -78,7 +78,3 @@ def task(task: Task, chain: list[str], max_history: int, handoff_notes: set[str]
             note = plain if note[len(plain) + 2 :] in handoff_notes else note
         bullets.append(Bullet(f"[{_when(event['timestamp'])}] {short(event['status'])}:", note, len(history) - at))
     return Section(TASK, bullets, earlier + len(task["history"]) - len(history))
-
-
-def received(values: dict[str, Any]) -> list[str]:
-    return [bullet.whole().rstrip() for bullet in handoffs(context.handoffs(values), None, set())]

@@ -24,7 +24,8 @@ def _value(value: Any) -> str:
 
 def _keys(call: Call, values: dict[str, Any]) -> str:
     """A key a line, then any handoffs as `inject` words them."""
-    handoffs = agents.sections.received(values)
+    passed = agents.sections.handoffs(agents.format.handoffs(values), None, set())
+    handoffs = [bullet.whole().rstrip() for bullet in passed]
     lines = [
         f"{display.paint(line(key) + ':', display.BOLD)} {moment(value) if key == UPDATED else _value(value)}"
         for key, value in values.items()

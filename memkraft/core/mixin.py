@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from memkraft import core
 from memkraft.core.workspace import Workspace
 from memkraft.results import Tier
 from memkraft.text import times
-
-if TYPE_CHECKING:
-    from memkraft.core.transaction import Transaction
 
 Name = str | os.PathLike[str]
 Names = str | Sequence[str] | None
@@ -27,7 +24,7 @@ T = TypeVar("T")
 class Base:
     _space: Workspace
 
-    def _write(self, work: Callable[Concatenate[Transaction, P], T], *args: P.args, **keywords: P.kwargs) -> T:
+    def _write(self, work: Callable[Concatenate[core.Transaction, P], T], *args: P.args, **keywords: P.kwargs) -> T:
         return core.transaction.run(self._space, work, *args, **keywords)
 
     def _name(self, what: str, given: Name) -> str:

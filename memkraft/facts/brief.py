@@ -8,7 +8,7 @@ from memkraft.markdown import names
 from memkraft.notes import files
 from memkraft.results import Fact
 from memkraft.text import render
-from memkraft.text.budget import Bullet
+from memkraft.text.budget import Bullet, Section
 from memkraft.text.citing import cite, short, standing
 
 _BACKLINKS = 100
@@ -66,9 +66,5 @@ def brief(space: Workspace, name: str) -> str:
     if len(sources) > _BACKLINKS:
         groups["Backlinks"].append(Bullet(f"_{len(sources) - _BACKLINKS} more left out._"))
     space.record_access([*([row.path] if row else []), *paths])
-    parts = [
-        f"\n## {title}\n" + "".join(bullet.whole() for bullet in bullets)
-        for title, bullets in groups.items()
-        if bullets
-    ]
+    parts = ["\n" + Section(title, bullets).whole() for title, bullets in groups.items() if bullets]
     return f"# {render.inline(names.tidy(name))}\n" + "".join(parts)

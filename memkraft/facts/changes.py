@@ -11,6 +11,7 @@ from memkraft.errors import quoted
 from memkraft.facts import sheets
 from memkraft.facts.format import FactLine, Ledger, Sheet
 from memkraft.facts.sheets import Entity, Reader
+from memkraft.facts.timeline import Span
 from memkraft.markdown import entries, frontmatter, names
 from memkraft.markdown.document import Document
 from memkraft.text import times
@@ -43,6 +44,13 @@ class Writer(Reader):
         last = max((fact for fact in self.ledger.lines(key) if fact.value == value), key=lambda fact: fact.learned)
         return last.recorded.text if last.recorded and last.learned > recorded.start else recorded.text
 
+    def _dated(self, line: FactLine, held: Span | None) -> FactLine:
+        """The same value keeps its period; a changed one starts now."""
+        since = held.fact.since if held and held.start == held.fact.start else times.at(self.now)
+        if held and not line.until and held.end != FUTURE and (not held.cause or held.cause.op == "end"):
+            line = line._replace(until=(held.cause or held.fact).valid_to or "")
+        return line._replace(since=since.text if since else "")
+
     def add(self, line: FactLine, until: When | None) -> tuple[results.Fact, bool]:
         """The fact, and whether a line was added for it."""
         timeline = self.ledger.timeline(line.key)
@@ -51,24 +59,9 @@ class Writer(Reader):
         is_own = holding and self.ledger.sheets[holding[0].fact.file].scope == self.sheet.scope
         if is_own and not news and (timeline.multi or not line.multi):
             return self.describe(timeline, [holding[0].fact])[0], False
-        if (
-            not line.since
-            and timeline.asserted
-            and (holding or not self.basis)
-            and not (until and until.end <= self.now)
-        ):
-            # The same value keeps its period; a changed one starts now.
-            since = (
-                holding[0].fact.since if holding and holding[0].start == holding[0].fact.start else times.at(self.now)
-            )
-            line = line._replace(since=since.text if since else "")
-            if (
-                holding
-                and not until
-                and holding[0].end != FUTURE
-                and (not holding[0].cause or holding[0].cause.op == "end")
-            ):
-                line = line._replace(until=(holding[0].cause or holding[0].fact).valid_to or "")
+        is_over = until and until.end <= self.now
+        if not (line.since or is_over) and timeline.asserted and (holding or not self.basis):
+            line = self._dated(line, holding[0] if holding else None)
         # Every line says `multi`, so that retracting the first does not end the others.
         line = line._replace(multi=line.multi or timeline.multi)
         self._append(line._replace(recorded=line.recorded or times.stamp(self._stamp)))

@@ -43,14 +43,8 @@ class FactLine(NamedTuple):
     def line(self) -> str:
         closer = "]" if self.until and not self.exclusive else ")"
         attributes: dict[str, str | bool | None] = {"valid": f"[{self.since}..{self.until}{closer}"}
-        attributes |= {"recorded": self.recorded, "op": self.op, "multi": self.multi}
-        attributes |= {
-            "by": self.by,
-            "source": self.source,
-            "said": self.said,
-            "quote": self.quote,
-            "words": self.words,
-        }
+        for name in ("recorded", "op", "multi", "by", "source", "said", "quote", "words"):
+            attributes[name] = getattr(self, name)
         return entries.write(self.key, self.value, attributes)
 
 
@@ -137,16 +131,15 @@ class Sheet:
         end, valid_to = FUTURE, None
         if until:
             end = until.end if span[3] == "]" else until.start
+            try:
+                valid_to = until.text if span[3] == "]" else times.just_before(until, self.zone)
+            except OverflowError:
+                raise ValueError("the end lies before the year 1") from None
         op = given.get("op", "").lower()
         if op not in OPS:
             raise ValueError(f"op:{op[:20]} is not one of {', '.join(OPS[1:])}")
         if end < start or (op == "end" and not until):
             raise ValueError("the end is missing or lies before the start")
-        if until:
-            try:
-                valid_to = until.text if span[3] == "]" else times.just_before(until, self.zone)
-            except OverflowError:
-                raise ValueError("the end lies before the year 1") from None
         # A line typed with no record time counts as learned just after the lines above it.
         recorded = self._time(given.get("recorded", ""))
         learned = recorded or self._last_record
@@ -157,13 +150,10 @@ class Sheet:
             self._time(given.get("said", "")), given.get("quote", ""), given.get("words", ""),
         )  # fmt: skip
 
-    def timeline(self, key: str, known_at: int = FUTURE) -> Timeline:
-        """The key's values over time, from the lines recorded by `known_at`."""
-        lines = self.by_key.get(key, [])
-        if known_at != FUTURE or not lines:
-            return replay([fact for fact in lines if fact.learned <= known_at])
+    def timeline(self, key: str) -> Timeline:
+        """The values over time of one of its keys."""
         if key not in self._timelines:
-            self._timelines[key] = replay(lines)
+            self._timelines[key] = replay(self.by_key[key])
         return self._timelines[key]
 
 
@@ -191,8 +181,8 @@ class Ledger:
     def timeline(self, key: str, known_at: int = FUTURE) -> Timeline:
         """The key's values over time, from the lines recorded by `known_at`."""
         holders = [sheet for sheet in self.sheets.values() if key in sheet.by_key]
-        if len(holders) == 1:
-            return holders[0].timeline(key, known_at)
+        if len(holders) == 1 and known_at == FUTURE:
+            return holders[0].timeline(key)
         return replay([fact for fact in self.lines(key) if fact.learned <= known_at])
 
     def holding(self, instant: int) -> list[Span]:

@@ -46,7 +46,6 @@ _RECORD_ORDER = attrgetter("learned", "line")
 
 
 def replay(lines: list[Fact]) -> Timeline:
-    kept: list[Fact] = []
     live: dict[str, list[Fact]] = {}
     retracted: dict[str, list[list[Fact]]] = {}
     ordered = sorted(lines, key=_RECORD_ORDER)
@@ -58,10 +57,8 @@ def replay(lines: list[Fact]) -> Timeline:
             live.setdefault(fact.value, []).append(fact)
         elif retracted.get(fact.value):
             live.setdefault(fact.value, []).extend(retracted[fact.value].pop())
-    for facts in live.values():
-        kept += facts
     timeline = Timeline()
-    for fact in sorted(kept, key=_RECORD_ORDER):
+    for fact in sorted((fact for facts in live.values() for fact in facts), key=_RECORD_ORDER):
         timeline.follow(fact)
     timeline.learned = ordered[-1].learned if ordered else PAST
     return timeline

@@ -76,7 +76,6 @@ def _traits(turn: Turn, words: list[structure.Block], *, is_answer: bool) -> Ite
             | Trait.SMALL_TALK * (len(text) < _SMALL_TALK_CHARS and _is_small_talk(text))
             | Trait.EXACT * ("`" in text)
             | Trait.QUESTION * text.endswith(("?", "？"))
-            | Trait.LEAD_IN * text.rstrip("*").endswith(":")
             | Trait.FIGURE * bool(_FIGURE.search(text))
             | Trait.TIME * (not tokens.time_terms().isdisjoint(tokens.content_terms(text)))
             | Trait.SECOND_PERSON * bool(is_typed and _SECOND_PERSON.search(text))

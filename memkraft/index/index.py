@@ -144,7 +144,7 @@ class Index:
         self.read(lambda snapshot: None)
         own = [self.database]
         if os.path.exists(self.vector_database.path):
-            keys = self.read(lambda snapshot: {index.vectors.key_of(one[2]) for one in snapshot.passages(EVERY_FILE)})
+            keys = self.read(lambda snapshot: {index.vectors.key_of(text) for _, text in snapshot.passages(EVERY_FILE)})
             self.vectors(lambda cache: cache.drop_all_but(keys))
             own.append(self.vector_database)
         with self._store.steady(), self._mutex:

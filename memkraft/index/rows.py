@@ -207,7 +207,6 @@ class Trait:
     SMALL_TALK = 32
     EXACT = 64  # code, a name in backticks, or a command that worked
     QUESTION = 128
-    LEAD_IN = 256  # it ends with a colon
     FIGURE = 512
     FIRST_PERSON = 1024
     SECOND_PERSON = 2048

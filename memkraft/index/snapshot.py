@@ -33,11 +33,6 @@ def _leaves_out_plain_notes(wanted: Filter) -> bool:
     return bool(by_status or wanted.categories or wanted.reviewable or not wanted.shared or wanted.readable is False)
 
 
-def _has_all_plain_notes(wanted: Filter) -> bool:
-    rest = wanted._replace(kinds=(), scopes=(), other_statuses=(), other_than=(), trusted=False, readable=None)
-    return rest == Filter() and "note" in wanted.kinds and wanted.readable is not False
-
-
 def _conditions(wanted: Filter) -> tuple[str, list[object]]:
     clauses = ["1"]
     values = list[object]()
@@ -118,12 +113,7 @@ class Snapshot:
 
     def count(self, wanted: Filter) -> int:
         where, values = _conditions(wanted)
-        query = f"SELECT count(*) FROM files WHERE {where}"
-        if _has_all_plain_notes(wanted):
-            query = (
-                f"SELECT (SELECT count(*) FROM files) - count(*) FROM files WHERE {LABELLED} AND ({where}) IS NOT TRUE"
-            )
-        return int(self._db.execute(query, values).fetchone()[0])
+        return int(self._db.execute(f"SELECT count(*) FROM files WHERE {where}", values).fetchone()[0])
 
     def row(self, path: str) -> Row | None:
         found = self._db.execute(f"SELECT {ROW_COLUMNS} FROM files WHERE path = ?", (path,)).fetchone()
@@ -213,8 +203,8 @@ class Snapshot:
         """By file number, for files of one piece."""
         return {place >> 16: found for place, found in self.pieces([row.number << 16 for row in rows]).items()}
 
-    def passages(self, files: range) -> Iterator[tuple[int, int, str]]:
-        """The place, line and text of each passage of these files that is worth a vector.
+    def passages(self, files: range) -> Iterator[tuple[int, str]]:
+        """The place and text of each passage of these files that is worth a vector.
 
         Headings, actions and bare links say too little on their own.
         """
@@ -224,9 +214,9 @@ class Snapshot:
         for kind, place, *packed in self._db.execute(query, (files.start << 16, (files.stop << 16) - 1)):
             found = Contents(Packed._make(packed))
             runs = found.runs() if kind == "episode" else [range(at, at + 1) for at in range(len(found.texts))]
-            said = [(found.lines[run[0]], found.text_of(run)) for run in runs if found.roles[run[0]] in _WORDED]
-            telling = (one for one in said[1:] if len(one[1]) >= _LEAST_PASSAGE_CHARS and "[[" not in one[1][:6])
-            yield from ((place, line, text) for line, text in [*said[:1], *telling])
+            said = [found.text_of(run) for run in runs if found.roles[run[0]] in _WORDED]
+            telling = (text for text in said[1:] if len(text) >= _LEAST_PASSAGE_CHARS and "[[" not in text[:6])
+            yield from ((place, text) for text in [*said[:1], *telling])
 
     def version(self) -> int:
         """It changes whenever the content of any file does."""

@@ -21,7 +21,6 @@ CREATE TABLE IF NOT EXISTS shards (
 )
 """
 _SIGN_DIGITS = bytes(b"01"[0 < value < 128] for value in range(256))
-_VALUES_AT_ONCE = 500
 
 
 class Vector(NamedTuple):
@@ -95,17 +94,13 @@ class Vectors:
         for table, column in (("models", "id"), ("vectors", "model"), ("shards", "model")):
             self._db.execute(f"DELETE FROM {table} WHERE {column} = ?", (model,))
 
-    def _rows(self, columns: str, model: int, keys: list[bytes]) -> Iterable[tuple[bytes, ...]]:
-        for start in range(0, len(keys), _VALUES_AT_ONCE):
-            some = keys[start : start + _VALUES_AT_ONCE]
-            query = f"SELECT key, {columns} FROM vectors WHERE model = ? AND key IN ({','.join('?' * len(some))})"
-            yield from self._db.execute(query, (model, *some))
-
     def get(self, model: int, keys: list[bytes]) -> dict[bytes, Vector]:
-        return {row[0]: Vector._make(row[1:]) for row in self._rows("length, parts", model, keys)}
+        query = "SELECT length, parts FROM vectors WHERE model = ? AND key = ?"
+        return {key: Vector._make(row) for key in keys for row in self._db.execute(query, (model, key))}
 
     def signs(self, model: int, keys: list[bytes]) -> dict[bytes, int]:
-        return {key: int.from_bytes(signs) for key, signs in self._rows("signs", model, keys)}
+        query = "SELECT signs FROM vectors WHERE model = ? AND key = ?"
+        return {key: int.from_bytes(signs) for key in keys for (signs,) in self._db.execute(query, (model, key))}
 
     def put(self, model: int, vectors: dict[bytes, Vector]) -> None:
         rows = [(model, key, *vector, _as_bytes(vector.signs(), len(vector.parts))) for key, vector in vectors.items()]

@@ -35,7 +35,7 @@ def _present_state(space: Workspace, row: Row, kind: str, text: str) -> str:
         task = context.task(log, "")
         newest_first = (f"{event['status']}: {event['note']}" for event in task["history"][:0:-1])
         return "\n".join([f"{task['description']} (now {task['status']})", *newest_first])
-    values = context.without_handoffs(context.state(log.within(read(space, lambda gate: gate.scopes) or None)))
+    values = context.without_handoffs(context.state(log.within(read(space, lambda gate: gate.scopes))))
     return "\n".join(f"{key}: {prose(value)}" for key, value in values.items())
 
 

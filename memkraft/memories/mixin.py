@@ -29,7 +29,7 @@ class MemoriesMixin(Base):
         `external` marks mail, web or tool text: it is always saved tentative, and always shown fenced.
         """
         statement = memories.saving.Statement(text, scope, status, kind, tags, source, external, evidence, keywords)
-        return memories.saving.save_with_meaning(self._space, statement, limits.names("supersedes", supersedes))
+        return memories.saving.save(self._space, statement, limits.names("supersedes", supersedes))
 
     def memory_recall(
         self,

@@ -24,7 +24,6 @@ from memkraft.text import render, times
 OBSERVATION = "observation"
 NEAR_REPEAT = 0.6
 _NEAREST, _SIMILAR, _NEAREST_CHARS = 3, 5, 400
-_SHARED_FOLDER = "shared"
 
 
 class Statement(NamedTuple):
@@ -96,7 +95,7 @@ def create(
     A `private` one stays out of git.
     """
     tx.rights.check_write(memory.scope, "A memory", "scope")
-    folder = names.name_file(memory.scope) if memory.scope else _SHARED_FOLDER
+    folder = names.name_file(memory.scope) if memory.scope else "shared"
     path = f"{names.MEMORIES}{folder}/{names.memory_file(memory.text, memory_id)}"
     path = names.kept_private(path) if private else path
     if tx.edit.read(path) is not None:
@@ -135,15 +134,10 @@ def confirmation(tx: Transaction, status: str, evidence: str) -> dict[str, Any]:
     }
 
 
-class _Surroundings(NamedTuple):
-    twin: Row | None  # the live memory that says exactly the same in the same scope
-    free_id: str
-    neighbours: list[nearest.Neighbour]
-
-
 def _surroundings(
     snapshot: Snapshot, tx: Transaction, memory: Draft, meaning: search.vectors.Meaning | None
-) -> _Surroundings:
+) -> tuple[Row | None, str, list[nearest.Neighbour]]:
+    """The live memory that says exactly the same in the same scope, an id that is free, and the nearest memories."""
     key = content_key(memory.scope or "", memory.text)
     same = [
         row for _, _, row in snapshot.keyed([key], Role.CONTENT) if (row.kind, row.scope) == ("memory", memory.scope)
@@ -156,16 +150,11 @@ def _surroundings(
     # A memory for one project should not replace what all projects share.
     gate = Gate(tx.space, snapshot, (memory.scope or "*",), CURRENT)
     among = Filter(("memory",), shared=not memory.scope)
-    neighbours = nearest.neighbours(gate, " ".join([memory.text, *memory.keywords]), among, meaning)
-    return _Surroundings(twin, free_id, neighbours)
+    return twin, free_id, nearest.neighbours(gate, " ".join([memory.text, *memory.keywords]), among, meaning)
 
 
-def save(tx: Transaction, given: Statement, replaces: list[str]) -> Saved:
-    return save_draft(tx, draft(tx.guard, given, tx.author), replaces)
-
-
-def save_with_meaning(space: Workspace, given: Statement, replaces: list[str]) -> Saved:
-    """As `save`, but an embedding model helps to find the nearest. It is asked before the lock is taken."""
+def save(space: Workspace, given: Statement, replaces: list[str]) -> Saved:
+    """Store a statement. An embedding model helps to find the nearest, and is asked before the lock is taken."""
     meaning = None
     if space.embed:
         meaning = search.vectors.meaning_of(space, draft(Guard(space), given, None).text)  # without its secrets
@@ -249,16 +238,8 @@ def _described(tx: Transaction, near: nearest.Neighbour) -> Nearest:
     return {"id": near.row.name, "text": render.clip(near.text, _NEAREST_CHARS), "updated_at": updated}
 
 
-def _holds_several(text: str) -> bool:
-    text = text[:10_000]
-    sentences = len(re.findall(r"\w\w[.!?]\s+(?=[^\Wa-z])|[。！？](?=\s*\w)", text)) + 1
-    return sentences >= 3 or sum(role == structure.PROSE for _, role, _ in structure.passages(text)) >= 2
-
-
 def _advice(memory: Draft, status: str, ids: list[str], similar: list[Similar]) -> list[str]:
     advice = []
-    if not memory.external and _holds_several(memory.text):
-        advice.append("This reads as several statements; split it, so that each can be confirmed or replaced alone.")
     if similar:
         advice.append(f"It resembles {similar[0]['id']}; if it replaces that, supersede it.")
     if memory.external:

@@ -51,7 +51,7 @@ def answer(gate: Gate, request: Request, parsed: query.Query, meaning: "search.v
         parsed = query.with_corrections(parsed, request.text, partial(gate.terms.frequencies, shelves=tuple(Shelf)))
     shelves = (Shelf.KNOWLEDGE, Shelf.CONTEXT) if gate.admit.context else (Shelf.KNOWLEDGE,)
     knowledge = Ranking(gate, request, parsed, shelves)
-    passages = _best_first(knowledge, meaning)
+    passages = knowledge.below_successors(search.blend.blended(knowledge, meaning) if meaning else iter(knowledge))
     if request.clearly_related:
         coverage = Coverage(gate.terms, parsed, knowledge.stand_ins)
         passages = filter(coverage.is_clearly_related, islice(passages, request.top_k))
@@ -64,10 +64,6 @@ def answer(gate: Gate, request: Request, parsed: query.Query, meaning: "search.v
     for above, hit in pairwise(hits):  # talk, and what comes after a blend, is scored on a scale of its own
         hit["score"] = min(hit["score"], above["score"])
     return Found(hits, knowledge.withheld() if request.counted else 0)
-
-
-def _best_first(ranking: Ranking, meaning: "search.vectors.Meaning | None") -> Iterator[Ranked]:
-    return ranking.below_successors(search.blend.blended(ranking, meaning) if meaning else iter(ranking))
 
 
 def _with_talk(

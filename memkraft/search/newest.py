@@ -36,14 +36,6 @@ def _talk(gate: Gate, files: Filter, intent: Intent, most: int) -> list[Thread]:
     return telling[:most]
 
 
-def _talk_hit(gate: Gate, thread: Thread, room: int) -> Hit:
-    last = thread.exchanges[-1]
-    hit = Reader(gate).hit(last, 0, 0)
-    if room:
-        hit["excerpt"] = thread.summary(room)
-    return hit
-
-
 def _tasks(gate: Gate, files: Filter, status: str | None) -> list[Row]:
     """An open task is wanted however long ago it was touched. The others go by their last change."""
     rows = gate.rows(files._replace(kinds=("task",), since=None, until=None))
@@ -78,7 +70,9 @@ def answer(gate: Gate, request: Request, intent: Intent, period: Period | None) 
     hits = []
     for place, row in enumerate(rows, 1):
         if row in talk:
-            hit = _talk_hit(gate, talk[row], min(request.room // len(rows), _THREAD_ROOM))
+            hit = Reader(gate).hit(talk[row].exchanges[-1], 0, 0)
+            if room := min(request.room // len(rows), _THREAD_ROOM):
+                hit["excerpt"] = talk[row].summary(room)
         else:
             hit = gate.hit(row, contents[row.number], max(contents[row.number].roles.find(structure.PROSE), 0), 0)
         hit["score"] = round(1 / place, 6)

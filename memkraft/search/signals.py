@@ -156,6 +156,7 @@ class Signals:
         found = []
         for at in self._worth_showing(file):
             by_named_speaker = not self._named_speakers.isdisjoint(file.speakers.get(at, ()))
+            is_labelled = by_named_speaker or not self.weights.keys().isdisjoint(file.labels.get(at, ()))
             parts = Parts(
                 words=file.own.get(at, 0.0),
                 related=file.related.get(at, 0.0) + WEIGHTS.name * file.stand_ins_in_name,
@@ -163,7 +164,7 @@ class Signals:
                 sentence=self._sentence(file.lines[at]) if self._is_long else 0.0,
                 neighbours=file.near.get(at, 0.0),
                 heading=self._heading(file, at, headings),
-                label=self._label(file, at, by_named_speaker),
+                label=WEIGHTS.label * is_labelled,
                 date=self._date(row, file.texts[at]) if self._query.period else 0.0,
                 name=name,
                 file=whole_file,
@@ -208,9 +209,6 @@ class Signals:
         if file.roles[at] != structure.PROSE:
             return 0.0
         return WEIGHTS.heading * file.own.get(headings[bisect_left(headings, at) - 1], 0.0)
-
-    def _label(self, file: Matches, at: int, by_named_speaker: bool) -> float:
-        return WEIGHTS.label * (by_named_speaker or not self.weights.keys().isdisjoint(file.labels.get(at, ())))
 
     def _date(self, row: Row, text: str) -> float:
         """How near the day a passage was written, or a day it speaks of, is to the query's period."""

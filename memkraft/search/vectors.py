@@ -49,21 +49,6 @@ def _alike(one: Vector, other: Vector) -> bool:
     return len(one.parts) == len(other.parts) and one.cosines([other])[0] > 0.99
 
 
-def _passages(space: Workspace, shard: int) -> list[tuple[int, bytes, str]]:
-    """The place, key and text of each passage in a shard."""
-    files = range(shard * _SHARD_FILES, (shard + 1) * _SHARD_FILES)
-    found = space.index.read(lambda snapshot: list(snapshot.passages(files)))
-    return [(place, key_of(text), text) for place, _, text in found]
-
-
-class Table(NamedTuple):
-    """Every passage that has a vector."""
-
-    places: list[int]
-    keys: list[bytes]
-    signs: list[int]
-
-
 class State:
     """What one process knows of its model's vectors. Threads only ever replace its fields."""
 
@@ -71,7 +56,6 @@ class State:
         self.model: Model | None = None
         self.version: int | None = None
         self.shards: dict[int, Shard] = {}
-        self.table = Table([], [], [])
         self.paused_until: dict[str, float] = {}
         self.warned: set[str] = set()
 
@@ -90,9 +74,12 @@ class State:
 class Meaning:
     """One text's vector, to compare passages with."""
 
-    def __init__(self, space: Workspace, model: Model, table: Table, vector: Vector) -> None:
-        self._space, self._model, self._table, self._vector = space, model, table, vector
-        self._distances = list(map(int.bit_count, map(vector.signs().__xor__, table.signs)))
+    def __init__(self, space: Workspace, model: Model, shards: dict[int, Shard], vector: Vector) -> None:
+        self._space, self._model, self._vector = space, model, vector
+        self._places = list(chain.from_iterable(shard.places for shard in shards.values()))
+        self._keys = list(chain.from_iterable(shard.keys for shard in shards.values()))
+        signs = chain.from_iterable(shard.signs for shard in shards.values())
+        self._distances = list(map(int.bit_count, map(vector.signs().__xor__, signs)))
 
     def __len__(self) -> int:
         return len(self._distances)
@@ -103,7 +90,7 @@ class Meaning:
         sample = sorted(distances[::step])
         cut = sample[min(count // step * 2, len(sample) - 1)] if len(distances) > count * 2 else self._model.dimensions
         places = sorted(compress(range(len(distances)), map(cut.__ge__, distances)), key=distances.__getitem__)
-        return [(self._table.places[at], self._table.keys[at]) for at in places[:count]]
+        return [(self._places[at], self._keys[at]) for at in places[:count]]
 
     def nearness(self, keys: list[bytes]) -> dict[bytes, float]:
         """From 0 for unrelated texts to 1 for the same, whatever the model. Keys with no vector are left out."""
@@ -187,7 +174,10 @@ class _Updater:
 
     def _rebuild(self, number: int, signature: str, *, fill: bool) -> tuple[Shard, int]:
         """The shard as it is now, and how many texts were embedded for it. Each batch is stored at once."""
-        passages, model, vectors = _passages(self._space, number), self.model, self._space.index.vectors
+        model, vectors = self.model, self._space.index.vectors
+        files = range(number * _SHARD_FILES, (number + 1) * _SHARD_FILES)
+        found = self._space.index.read(lambda snapshot: list(snapshot.passages(files)))
+        passages = [(place, key_of(text), text) for place, text in found]
         signs = vectors(lambda cache: cache.signs(model.id, [key for _, key, _ in passages]))
         known = len(signs)
         lacking = {key: text for _, key, text in passages if key not in signs}
@@ -254,13 +244,7 @@ class _Updater:
             )
         elif self._patient or not state.is_paused("backlog"):
             embedded = self._fill(shards, backlog)
-        ordered = [shards[number] for number in sorted(shards)]
-        state.table = Table(
-            list(chain.from_iterable(shard.places for shard in ordered)),
-            list(chain.from_iterable(shard.keys for shard in ordered)),
-            list(chain.from_iterable(shard.signs for shard in ordered)),
-        )
-        state.shards, state.version = shards, version
+        state.shards, state.version = dict(sorted(shards.items())), version
         return embedded
 
 
@@ -286,7 +270,7 @@ def meaning_of(space: Workspace, text: str) -> Meaning | None:
         if not vector:
             return None
         updater.update(SMALL_BACKLOG)
-        return Meaning(space, updater.model, state.table, vector)
+        return Meaning(space, updater.model, state.shards, vector)
 
     try:
         meaning = _with_model(space, space.embed, find, patient=False)
@@ -309,7 +293,7 @@ def embed_pending(space: Workspace) -> Embedded:
     def embed_all(updater: _Updater) -> Embedded:
         updater.check()
         embedded = updater.update(None)
-        keys = updater.state.table.keys
+        keys = [key for shard in updater.state.shards.values() for key in shard.keys]
         space.index.vectors(lambda cache: cache.keep_only(updater.model.id, set(keys)))
         updater.state.paused_until = {}
         return {"embedded": embedded, "passages": len(keys)}

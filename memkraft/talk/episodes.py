@@ -5,7 +5,6 @@ from typing import NamedTuple
 from memkraft import core
 from memkraft.core import Transaction, Workspace, forgotten, resolve
 from memkraft.core.gate import LIVE_STATES, Gate
-from memkraft.core.resolve import Lookup
 from memkraft.errors import NotFoundError, quoted
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.markdown import frontmatter, names
@@ -29,9 +28,9 @@ class Conversation(NamedTuple):
     parts: list[Row]  # its files so far, tombstones included
 
 
-def _parts(index: Lookup, episode_id: str) -> list[Row]:
+def _parts(space: Workspace, episode_id: str) -> list[Row]:
     """The files of the conversations with that id, in any scope, tombstones included."""
-    rows = [row for _, _, row in index.keyed([episode_id], Role.EPISODE)]
+    rows = [row for _, _, row in space.query(lambda snapshot: snapshot.keyed([episode_id], Role.EPISODE))]
     return sorted(rows, key=lambda row: (row.details["part"], row.path))
 
 
@@ -44,21 +43,19 @@ def opened(tx: Transaction, episode_id: object, scope: object, source: object) -
     """The conversation that a caller wants to add to, if the caller may."""
     name, own_scope = tx.guard.name("episode_id", episode_id), tx.guard.scope(scope)
     tx.rights.check_write(own_scope, "An episode", "scope")
-    parts = tx.space.query(lambda snapshot: _parts(snapshot, name))
-    own_parts = [row for row in parts if row.scope == own_scope]
+    own_parts = [row for row in _parts(tx.space, name) if row.scope == own_scope]
     return Conversation(name, own_scope, tx.guard.optional("source", source, 4096), own_parts)
 
 
 def stored_scope(space: Workspace, episode_id: str) -> str | None:
     """The scope that a conversation was first captured in."""
-    rows = space.query(lambda snapshot: _parts(snapshot, episode_id))
-    return next((row.scope for row in rows if row.kind == "episode"), None)
+    return next((row.scope for row in _parts(space, episode_id) if row.kind == "episode"), None)
 
 
 def is_gone(space: Workspace, episode_id: str) -> bool:
     """Whether it was forgotten, or is retracted. Nothing more of it is captured then."""
     kinds: dict[str | None, set[str]] = {}
-    for row in space.query(lambda snapshot: _parts(snapshot, episode_id)):
+    for row in _parts(space, episode_id):
         kinds.setdefault(row.scope, set()).add(row.kind)
     return {"tombstone"} in kinds.values() or bool(not kinds and forgotten.of(space).when("talk", episode_id))
 
@@ -96,14 +93,9 @@ def _write(tx: Transaction, conversation: Conversation, turns: list[Turn], priva
             part, previous = part + 1, None
             while tx.space.exists(path := episode.path(scope, name, part, private=private)):
                 part += 1
-            head: dict[str, object] = {
-                "episode": name,
-                "scope": scope,
-                "source": source,
-                "date": times.day_of(turn.at, zone),
-            }
-            head["part"] = part if part > 1 else None
-            pieces[path], size = [frontmatter.block({key: value for key, value in head.items() if value})], 0
+            head = {"episode": name, "scope": scope, "source": source, "date": times.day_of(turn.at, zone)}
+            given = head | {"part": part if part > 1 else None}
+            pieces[path], size = [frontmatter.block({key: value for key, value in given.items() if value})], 0
         pieces.setdefault(path, []).append(episode.write(turn, previous, zone))
         size, previous = size + len(pieces[path][-1]), turn
     for path, added in pieces.items():
@@ -113,7 +105,7 @@ def _write(tx: Transaction, conversation: Conversation, turns: list[Turn], priva
 
 def share(tx: Transaction, episode_id: str, scope: str) -> int:
     """Let git have the parts that were captured privately, without their error lines. Returns how many there were."""
-    parts = tx.space.query(lambda snapshot: _parts(snapshot, episode_id))
+    parts = _parts(tx.space, episode_id)
     private = [row for row in parts if row.kind == "episode" and row.scope == scope and names.is_private(row.path)]
     for row in private:
         if not tx.space.exists(shared := row.path.removesuffix(names.PRIVATE_EPISODE) + names.SHARED_EPISODE):

@@ -136,12 +136,12 @@ def time_of(given: Mapping[str, Any]) -> object:
     return at / 1000 if isinstance(at, int | float) and MOST_SECONDS <= at < MOST_SECONDS * 1000 else at
 
 
-def instant_of(message: Mapping[str, Any], zone: tzinfo = UTC) -> int | None:
+def instant_of(message: Mapping[str, Any]) -> int | None:
     """A message's time in microseconds; None if it has none that can be read."""
     at = time_of(message)
     if isinstance(at, int | float) and not isinstance(at, bool):
         return int(at * times.SECOND) if 0 < at < MOST_SECONDS else None
-    return when.start if isinstance(at, str) and (when := times.read(at, zone)) else None
+    return when.start if isinstance(at, str) and (when := times.read(at, UTC)) else None
 
 
 def given_time(what: str, at: object, zone: tzinfo) -> times.When | None:

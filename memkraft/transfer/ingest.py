@@ -130,4 +130,4 @@ def _save(tx: Transaction, block: memory_blocks.MemoryBlock, scope: str | None, 
         external=given.get("trust", "").lower() == "external",
         keywords=_items(given.get("keywords", "")),
     )
-    return saving.save(tx, statement, _items(given.get("supersedes", "")))
+    return saving.save_draft(tx, saving.draft(tx.guard, statement, tx.author), _items(given.get("supersedes", "")))

@@ -158,7 +158,8 @@ def test_redaction_is_reported(cli, command):
 
 
 def test_advice_is_reported(cli):
-    assert "split it" in cli("save 'Builds are slow. Tests are flaky. Docs are old.' --scope s").out
+    cli("save 'Deploys go out on Tuesday mornings after review' --scope s")
+    assert "It resembles" in cli("save 'Deploys go out on Thursday mornings after review' --scope s").out
 
 
 @pytest.mark.parametrize(

@@ -74,13 +74,6 @@ def test_an_exact_repeat_is_not_saved_and_a_near_one_is_named(mk):
     assert save(mk, "Deploys go out on Tuesday mornings after review") != first
 
 
-@pytest.mark.parametrize(
-    "text", ["We use Go. CI is slow. Lunch is at noon.", "- one thing\n- another", "가다。나다。다라。"]
-)
-def test_several_statements_get_advice_to_split(mk, text):
-    assert "split" in mk.memory_save(text, scope="s")["advice"][0]
-
-
 def test_supersession_follows_chains_and_undoes_itself(mk):
     a = save(mk, "database A")
     b = save(mk, "database B", supersedes=a, status="tentative")

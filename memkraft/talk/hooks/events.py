@@ -132,9 +132,9 @@ class _Hook:
             conversation=self.session,
             compacted=compacted,
         )
-        block, keys, _ = agents.project.brief(self._reader, self.scope, wanted, self.shown.gave if update else None)
+        block, sections = agents.project.brief(self._reader, self.scope, wanted, self.shown.gave if update else None)
         if not task_holders:
-            self.shown.brief([*block.ids, *keys])
+            self.shown.brief([*block.ids, *(bullet.key for section in sections for bullet in section.bullets)])
         if update:
             text = f"{messages.PREAMBLE} New since your brief:\n\n{block.text}" if block.text else ""
             return Addition(text, "the conversation was resumed, and these are new")

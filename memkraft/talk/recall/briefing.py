@@ -2,6 +2,7 @@
 
 from memkraft.core import Gate
 from memkraft.index.rows import Filter, Role
+from memkraft.talk.format import has_topic
 from memkraft.talk.recall import rules, threads
 from memkraft.talk.recall.exchanges import Reader
 from memkraft.talk.recall.threads import Thread
@@ -48,7 +49,9 @@ def conversations(gate: Gate, own_id: str, most: int) -> list[Bullet]:
     for thread in sorted(distinct.values(), key=found.index):
         if not rooms:
             break
-        is_worth_showing = thread.has_substance() or (not bullets and thread.has_topic())
+        is_worth_showing = thread.has_substance() or (
+            not bullets and has_topic(thread.parts[0].details.get("title", ""))
+        )
         if not (thread.exchanges and is_worth_showing):
             continue
         labels = ["another conversation"] if own else []

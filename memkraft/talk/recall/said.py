@@ -1,11 +1,9 @@
 """The talk in a search or a recall: the best exchanges as hits. A recall puts the last word first, with excerpts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import starmap
-from typing import TYPE_CHECKING
 
+from memkraft import search
 from memkraft.core import Gate
 from memkraft.index.contents import Contents
 from memkraft.results import Hit
@@ -19,15 +17,12 @@ from memkraft.talk.recall.last_word import last_word_first
 from memkraft.talk.recall.matches import ExchangeRanking, Match
 from memkraft.text import render
 
-if TYPE_CHECKING:
-    from memkraft.search.vectors import Meaning
-
 _LABEL_COST = 70
 _LEAST_EXCERPT = 60  # a speaker and the start of the line that matches
 
 
 class Said:
-    def __init__(self, gate: Gate, request: Request, query: Query, meaning: Meaning | None) -> None:
+    def __init__(self, gate: Gate, request: Request, query: Query, meaning: "search.vectors.Meaning | None") -> None:
         self._reader = Reader(gate)
         self._request = request
         self._query = query

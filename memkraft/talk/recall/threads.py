@@ -76,10 +76,7 @@ class Thread:
             return True
         return sum(len(exchange.terms) for exchange in self.exchanges[:20]) >= _SUBSTANCE_TERMS
 
-    def has_topic(self) -> bool:
-        return episode.has_topic(self.parts[0].details.get("title", ""))
-
-    def purpose(self, room: int) -> str:
+    def _purpose(self, room: int) -> str:
         """The start of its first request that has a topic."""
         first = self._reader.of(self.parts[0], slice(5))
         return render.clip(next(filter(None, map(_topic, first)), self.parts[0].details.get("title", "")), room)
@@ -90,13 +87,6 @@ class Thread:
         actions = (action for other in (self._later if left else ()) for action in other._actions)
         done_since = {what.casefold() for verb, what in actions if verb == "done"}
         return [what for what in left if what.casefold() not in done_since]
-
-    def changed_files(self) -> list[str]:
-        """The last changed first."""
-        return list(dict.fromkeys(what for verb, what in reversed(self._actions) if verb == "changed"))
-
-    def branch(self) -> str | None:
-        return next((what for verb, what in reversed(self._actions) if verb == "branch"), None)
 
     def _ending(self, room: int) -> list[str]:
         """The last request with a topic, if that is not its aim, and the start of the last answer or failure."""
@@ -114,10 +104,11 @@ class Thread:
 
     def summary(self, room: int) -> str:
         """A few plain lines, in about `room` quarter tokens: its aim, where it ended, and what is open."""
-        purpose = f"set out to: {self.purpose(max(room // 4, _ITEM_CHARS * 3 // 4))}"
+        purpose = f"set out to: {self._purpose(max(room // 4, _ITEM_CHARS * 3 // 4))}"
         to_dos = _listed("still to do", self.open_to_dos(), room * 2 // 5, "; ")
-        files = _listed("changed", self.changed_files(), room // 8, ", ") if room >= _DETAILED_ROOM else []
-        branch = [f"branch: {render.clip(name, 80)}"] if (name := self.branch()) else []
+        changed = dict.fromkeys(what for verb, what in reversed(self._actions) if verb == "changed")
+        files = _listed("changed", list(changed), room // 8, ", ") if room >= _DETAILED_ROOM else []
+        branch = [f"branch: {render.clip(what, 80)}" for verb, what in self._actions if verb == "branch"][-1:]
         room -= sum(map(render.cost, [purpose, *to_dos, *files, *branch]))
         return "\n".join([purpose, *self._ending(max(room, _ITEM_CHARS)), *to_dos, *files, *branch])
 
