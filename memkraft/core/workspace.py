@@ -16,10 +16,10 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memkraft import core, index, store
+from memkraft.core import known
 from memkraft.core.rights import EVERYTHING, Rights
 from memkraft.decay import format as decay_log
 from memkraft.errors import warn
-from memkraft.index.index import Index
 from memkraft.index.rows import Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import names
@@ -31,12 +31,12 @@ from memkraft.store.store import Store
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from memkraft.facts.format import Sheet
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
 # Files whose times lie this close to that of the folder's settings came with them, in a clone or a copy.
 _ARRIVAL_MICROSECONDS = 120_000_000
+_MOST_CACHED = 5000
 _WRITTEN_BY_A_CLONE = ".git/refs/remotes/origin/HEAD"
 
 
@@ -61,14 +61,15 @@ class _ThreadState(threading.local):
 
 class Workspace:
     def __init__(self, root: str, cache_dir: str | None = None) -> None:
-        self.store = Store(root)
-        self.index = Index(self.store, cache_dir)
+        self._known = known.of(root, cache_dir)
+        self.store = Store(root, self._known.store)
+        self.index = self._known.index
         self.clock: Callable[[], int] = lambda: time.time_ns() // 1000
         self.progress: Progress = lambda what, done, total: None
         self.patience: float | None = None  # seconds to wait for the write lock, if not the usual
         self.thread = _ThreadState()
-        self.sheets: dict[str, Sheet] = {}
-        self._cached: dict[str, tuple[object, Any]] = {}
+        self.sheets = self._known.sheets
+        self._cached = self._known.parsed
         self._kept: dict[str, Any] = {}
         self.embed: Callable[[list[str]], Any] | None = None
         self.author: str | None = None
@@ -109,7 +110,7 @@ class Workspace:
 
     @property
     def access(self) -> store.access.AccessLog:
-        return self.kept("access", lambda: store.access.AccessLog(self.store.root))
+        return self.kept("access", lambda: store.access.AccessLog(self.store.root), shared=True)
 
     @property
     def records(self) -> store.records.Records:
@@ -211,11 +212,12 @@ class Workspace:
 
         return Path(self.absolute(path))
 
-    def kept(self, name: str, make: Callable[[], T]) -> T:
-        """One object for all callers and threads, made when it is first needed."""
-        if name not in self._kept:
-            self._kept.setdefault(name, make())
-        result: T = self._kept[name]
+    def kept(self, name: str, make: Callable[[], T], *, shared: bool = False) -> T:
+        """One object for all callers and threads, made when it is first needed. All instances have a `shared` one."""
+        kept = self._known.objects if shared else self._kept
+        if name not in kept:
+            kept.setdefault(name, make())
+        result: T = kept[name]
         return result
 
     def cached(self, path: str, parse: Callable[[], T]) -> T:
@@ -227,6 +229,8 @@ class Workspace:
         if kept is None or kept[0] != stamp:
             # A second change within one tick of the file clock could leave the stamp as it is.
             young = stamp and abs(time.time_ns() - stamp[0]) < 30_000_000
+            if len(self._cached) > _MOST_CACHED:
+                self._cached.clear()
             kept = self._cached[path] = ("unsure" if young else stamp, parse())
         result: T = kept[1]
         return result

@@ -17,6 +17,7 @@ from memkraft.text.sentences import is_worded, sentences
 
 SPEAKER, DAY = "^", "@"  # how the terms start that say who speaks in an exchange, and when
 _BLOCK_CHARS = 200
+_TITLED_EXCHANGES = 6  # from here on, no further turn changes a conversation's title
 _MOST_RULES = 10  # of one turn
 _SMALL_TALK_CHARS = 40
 _FENCE = re.compile(r"\s*+(?:```|~~~)")
@@ -101,31 +102,52 @@ def _packed(exchange: episode.Exchange, name_terms: str, zone: tzinfo) -> conten
     return contents.pack(f"{name_terms}{labels} ", blocks, talk, {})
 
 
+def _rules(exchange: episode.Exchange) -> list[Remark]:
+    stated = ((turn, remarks.rules(turn.text)[:_MOST_RULES]) for turn in exchange.turns if turn.role == "user")
+    name = episode.turn_id(exchange.turns[0])
+    return [Remark(text, turn.speaker, turn.at, name) for turn, texts in stated for text in texts]
+
+
 class Indexed:
     """The details, keys and pieces of an episode's turns."""
 
-    def __init__(self, turns: list[Turn], *, is_chat: bool) -> None:
-        self.details: Details = {"turns": len(turns), "started": turns[0].at if turns else 0}
-        # Outside a channel, a turn that gives only its role, "user", names nobody.
-        self.speakers = {turn.speaker for turn in turns if turn.role == "user" and (is_chat or turn.is_named)}
-        self.keys: dict[tuple[str, Role], str | None] = {}
+    def __init__(self, turns: list[Turn], before: Details, *, is_chat: bool) -> None:
+        """Given the details from `before` a chat grew, `turns` start with what was its last exchange then."""
+        _, turns_before, rules_before = before.get("resume", (0, 0, 0))
+        self.first = max(before.get("exchanges", 0) - 1, 0)
         self.exchanges = episode.exchanges(turns)
-        self.details["exchanges"] = len(self.exchanges)
+        # Outside a channel, a turn that gives only its role, "user", names nobody.
+        speakers = {turn.speaker for turn in turns if turn.role == "user" and (is_chat or turn.is_named)}
+        self.details: Details = {
+            "turns": turns_before + len(turns),
+            "exchanges": self.first + len(self.exchanges),
+            "started": before.get("started", turns[0].at if turns else 0),
+            "updated": max([before.get("updated", times.PAST), *(turn.at for turn in turns)]),
+            "speakers": sorted(speakers.union(before.get("speakers", ()))),
+        }
+        if title := before.get("title") or episode.one_line(episode.purpose(turns), 100):
+            self.details["title"] = title
+        self.keys: dict[tuple[str, Role], str | None] = {}
         for turn in turns:
             self._for_capture(turn)
+        rules = before.get("rules", [])[:rules_before]
         for exchange in self.exchanges:
+            if is_chat and exchange is self.exchanges[-1] and self.details["exchanges"] > _TITLED_EXCHANGES:
+                start = exchange.turns[0]
+                self.details["resume"] = (start.line - 1, turns_before + turns.index(start), len(rules))
             # In a chat, what people say to each other is no rule for an agent.
             if not is_chat or any(turn.role != "user" for turn in exchange.turns):
-                self._rules(exchange)
+                rules += _rules(exchange)
+        self.details |= {"rules": rules} if rules else {}
         standing = [turn for exchange in self.exchanges for turn in exchange.turns]
         self.keys |= {(episode.turn_id(turn), Role.EXCHANGE): None for turn in standing}
         self.keys |= {(signature, Role.ERROR): json.dumps(remedy) for signature, remedy in remedies.found_in(standing)}
-        if title := episode.purpose(turns):
-            self.details["title"] = episode.one_line(title, 100)
 
     def packed(self, name_terms: str, zone: tzinfo) -> list[contents.Packed]:
         """A piece for each exchange. The first stands for the file's names too."""
-        return [_packed(exchange, " " if at else name_terms, zone) for at, exchange in enumerate(self.exchanges)]
+        return [
+            _packed(exchange, " " if at else name_terms, zone) for at, exchange in enumerate(self.exchanges, self.first)
+        ]
 
     def _for_capture(self, turn: Turn) -> None:
         """Add the keys by which a later capture knows what is stored already."""
@@ -136,9 +158,3 @@ class Indexed:
             role = Role.PROMPT_LINE if len(turn.text) >= limits.LONG_PROMPT_CHARS else Role.SHORT_PROMPT_LINE
             for key in filter(None, map(episode.line_key, turn.text.split("\n")[:500])):
                 self.keys[key, role] = None
-
-    def _rules(self, exchange: episode.Exchange) -> None:
-        for turn in (turn for turn in exchange.turns if turn.role == "user"):
-            for text in remarks.rules(turn.text)[:_MOST_RULES]:
-                remark = Remark(text, turn.speaker, turn.at, episode.turn_id(exchange.turns[0]))
-                self.details.setdefault("rules", []).append(remark)

@@ -57,6 +57,8 @@ class Extract:
         self.path = self.name = path
         self._zone = zone
         self._past = past
+        self._before: Details = {}
+        self.first_piece = 0
         self.origin = names.unarchived(path)
         self.kind = names.kind_of(self.origin)
         self.tier = "recall"
@@ -77,9 +79,17 @@ class Extract:
         self._key(Role.STEM, names.stem(self.origin))
 
     @classmethod
-    def of(cls, path: str, data: bytes | MemKraftError, zone: tzinfo, past: Sequence[str] = ()) -> Extract:
+    def of(
+        cls,
+        path: str,
+        data: bytes | MemKraftError,
+        zone: tzinfo,
+        past: Sequence[str] = (),
+        before: Details | None = None,
+    ) -> Extract:
         """A file that cannot be read keeps its name in the index, so that links to it still resolve."""
         extract = cls(path, zone, past)
+        extract._before = before or {}
         try:
             if not isinstance(data, bytes):
                 raise data
@@ -241,10 +251,12 @@ class Extract:
 
     def _episode(self, parsed: frontmatter.Parsed) -> None:
         """Links and tags in talk are only talk."""
-        turns = talk.format.parse(parsed.body, parsed.body_line + 1)
-        said = self._talk = index.episodes.Indexed(turns, is_chat=self.category == CHAT)
+        line = self._before.get("resume", (parsed.body_line + 1,))[0]
+        turns = talk.format.parse(parsed.body.split("\n", line - parsed.body_line - 1)[-1], line)
+        said = self._talk = index.episodes.Indexed(turns, self._before, is_chat=self.category == CHAT)
+        self.first_piece = said.first
         part = parsed.folded.get("part")
-        self.details = said.details | self.details
+        self.details = said.details | self.details | {"updated": said.details["updated"]}
         self.details |= {"id": frontmatter.one(parsed.folded["episode"]), "part": part if isinstance(part, int) else 1}
         self.keys |= {key: (spelled, 0) for key, spelled in said.keys.items()}
         self.keys[self.details["id"], Role.EPISODE] = (None, 0)
@@ -254,14 +266,12 @@ class Extract:
             self.keys[self.standing.scope or "", Role.RULE] = (None, 0)
         if isinstance(learned := parsed.folded.get(talk.format.LEARNED), int):
             self.details["learned"] = learned
-        if self.standing.scope and said.speakers:
-            self.keys[self.standing.scope, Role.SPEAKERS] = (json.dumps(sorted(said.speakers)), 0)
+        if self.standing.scope and self.details["speakers"]:
+            self.keys[self.standing.scope, Role.SPEAKERS] = (json.dumps(self.details["speakers"]), 0)
         if self.standing.status not in ("tentative", *names.RETIRED):
             self.standing = self.standing._replace(status=SAID)
-        if turns:
-            self.created = self.details["updated"] = max(turn.at for turn in turns)
-            first = min(turns, key=lambda turn: turn.at)
-            self.day = times.moment(first.at, first.zone or self._zone).toordinal()
+        self.created = self.details["updated"] = max(self.details["updated"], 0)
+        self.day = self.day or times.moment(self.details["started"], self._zone).toordinal()
 
     def _facts(self, text: str) -> None:
         sheet = facts.format.Sheet(self.path, text, self._zone)

@@ -232,12 +232,23 @@ class Index:
             paths = self._watcher.drain()
             self._must_sweep = paths is None
             self._queue(paths or ())
+            for folder in (path for path in paths or () if path.endswith("/")):
+                self._must_sweep |= not self._walk(folder, self._watcher)
         elif time.monotonic() >= self._next_sweep or (self.may_watch and self._entries >= WATCH_FROM):
             self._must_sweep = True
         if not self._must_sweep:
             self._follow_writers()
         if self._must_sweep:
             self._sweep()
+
+    def _walk(self, start: str, watcher: Watcher) -> bool:
+        """Watch a new folder and queue its files, as a new user's first message needs. False if that failed."""
+        ignored = self.conventions.ignore
+        if ignored.skips(start[:-1], folder=True):
+            return True
+        found = dict(sweep.walk(self._store.root, ignored, self.closed_folders, watcher.add, start))
+        self._queue(folder + name for folder, stamps in found.items() for name in stamps or ())
+        return watcher.complete and None not in found.values()
 
     def _follow_writers(self) -> None:
         restarted, writes = self._changes.follow()

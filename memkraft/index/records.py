@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memkraft.errors import MemKraftError
 from memkraft.index.contents import Packed
 from memkraft.index.extract import Extract
-from memkraft.index.rows import Shelf
+from memkraft.index.rows import Details, Shelf
 
 Extracted = dict[str, tuple[bytes, Extract]]  # by path: a file's content, and what was made of it
 
@@ -22,6 +22,7 @@ class Changed(NamedTuple):
     digest: int = 0
     past: Sequence[str] = ()  # the texts of a task's files in the history
     extract: Extract | None = None  # if that has been made already
+    before: Details | None = None  # of a chat that has only grown, and keeps all but its last exchange
 
 
 class Record(NamedTuple):
@@ -30,13 +31,13 @@ class Record(NamedTuple):
     keys: list[tuple[object, ...]]
     scope: str | None
     shelf: Shelf
-    pieces: list[Packed]
+    pieces: dict[int, Packed]  # by place
     warnings: list[str]
 
 
 def of_files(files: list[Changed], zone: tzinfo) -> list[Record]:
     # Stage by stage, not file by file: each stage's tables then stay in the processor's cache.
-    extracts = [file.extract or Extract.of(file.path, file.data, zone, file.past) for file in files]
+    extracts = [file.extract or Extract.of(file.path, file.data, zone, file.past, file.before) for file in files]
     bodies = [extract.packed() for extract in extracts]
     return list(map(of_extract, files, extracts, bodies))
 
@@ -53,4 +54,5 @@ def of_extract(file: Changed, found: Extract, pieces: list[Packed]) -> Record:
     keys: list[tuple[object, ...]] = [
         (key, int(role), scope, file.number, *at) for (key, role), at in found.keys.items()
     ]
-    return Record(file.number, row, keys, scope, Shelf.of(found.kind), pieces, found.warnings())
+    placed = dict(enumerate(pieces, (file.number << 16) + found.first_piece))
+    return Record(file.number, row, keys, scope, Shelf.of(found.kind), placed, found.warnings())

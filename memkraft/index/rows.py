@@ -91,6 +91,8 @@ class Details(TypedDict, total=False):
     part: int  # of an episode
     turns: int
     exchanges: int
+    speakers: list[str]  # the people among them
+    resume: tuple[int, int, int]  # a chat's last exchange: its line, and how many turns and rules come before it
     rules: list["Remark"]
     learned: int  # how many turns of its conversation a model has read
     started: int

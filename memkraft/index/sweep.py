@@ -26,14 +26,14 @@ def settled(info: os.stat_result, now_ns: int) -> bool:
 
 
 def walk(
-    root: str, ignore: Ignore, closed: list[str], entering: Callable[[str], None] | None = None
+    root: str, ignore: Ignore, closed: list[str], entering: Callable[[str], None] | None = None, start: str = ""
 ) -> Iterator[tuple[str, dict[str, int] | None]]:
     """Each folder ("" or ending in "/") with the stamps of its notes. None if listing it failed.
 
     `closed` collects the folders that this user may not read. Symbolic links are not followed.
     """
-    folders = [""]
-    if not any(os.path.islink(f"{root}/{part}") for part in (".memkraft", ARCHIVE[:-1])):
+    folders = [start]
+    if not start and not any(os.path.islink(f"{root}/{part}") for part in (".memkraft", ARCHIVE[:-1])):
         folders.append(ARCHIVE)
     while folders:
         folder = folders.pop()

@@ -1,7 +1,9 @@
 """Bring the cache's rows for some paths in line with the files."""
 
 import gc
+import json
 import os
+import re
 import sqlite3
 import time
 import zlib
@@ -14,7 +16,7 @@ from memkraft.errors import InvalidInputError, MemKraftError, StorageError
 from memkraft.index import schema, sweep
 from memkraft.index.postings import PostingChanges
 from memkraft.index.records import Changed, Extracted, Record
-from memkraft.index.rows import Shelf
+from memkraft.index.rows import Details, Shelf
 from memkraft.index.workers import Workers
 from memkraft.markdown import names
 from memkraft.markdown.document import Document
@@ -30,6 +32,8 @@ _SHARE_BYTES = 150_000
 # For less text than this, starting workers takes longer than they save.
 WORKERS_FROM_BYTES = 3_000_000
 _LENGTH_BITS = 25
+_KEY = rb"<!-- turn:\w+ "
+_MESSAGES = rb"(?:\r?\n### .*? <!-- turn:.*-->\r?\n(?:>.*\n)++){1,50}"
 _TOUCH = "UPDATE files SET stamp = ?1, modified = ?2, created = iif(day IS NULL, ?2, created) WHERE id = ?3"
 
 
@@ -100,13 +104,13 @@ class Update:
     def _write(self, made: list[Record]) -> None:
         for record in made:
             self.warnings += record.warnings
-            for place, piece in enumerate(record.pieces, record.number << 16):
+            for place, piece in record.pieces.items():
                 self._postings.add(place, record.scope, record.shelf, piece.terms)
         insert(self._db, made)
 
     def _compare(self, path: str) -> Changed | None:
         """The file, if its content is not what the cache has. Whatever is out of date leaves the cache."""
-        old = self._db.execute("SELECT id, digest FROM files WHERE path = ?", (path,)).fetchone()
+        old = self._db.execute("SELECT id, digest, details FROM files WHERE path = ?", (path,)).fetchone()
         now, found = time.time_ns(), self._load(path)
         if found and isinstance(found[0], StorageError):  # such faults often pass
             found = self._load(path)
@@ -128,14 +132,15 @@ class Update:
         if old and old[1] == digest:
             self._db.execute(_TOUCH, (stamp, modified, old[0]))
             return None
+        content, extract = self._extracted.pop(path, (None, None))
+        before = _before_growing(data, *old[1:]) if old and content != data else None
         if old:
-            self._forget(old[0])
+            self._forget(old[0], before["exchanges"] - 1 if before else 0)
         else:
             self._last += 1
             self._has_changes = True
-        content, extract = self._extracted.pop(path, (None, None))
         file = Changed(old[0] if old else self._last, path, data, modified, stamp, digest, self._past(path))
-        return file._replace(extract=extract) if content == data else file
+        return file._replace(extract=extract) if content == data else file._replace(before=before)
 
     def _load(self, path: str) -> tuple[bytes | MemKraftError, os.stat_result] | None:
         """The file's bytes, or why they cannot be read. None if it is no note of ours."""
@@ -163,16 +168,18 @@ class Update:
                 return [(self._folder.document(part) or Document()).text for part in parts]
         return []
 
-    def _forget(self, number: int) -> None:
+    def _forget(self, number: int, first_piece: int = 0) -> None:
+        """Take a file's keys and pieces out of the cache, or only its later pieces."""
         self._has_changes = True
         kind, scope = self._db.execute("SELECT kind, scope FROM files WHERE id = ?", (number,)).fetchone()
-        places = (number << 16, number << 16 | 0xFFFF)
+        places = (number << 16 | first_piece, number << 16 | 0xFFFF)
         for place, terms in self._db.execute(
             "SELECT id, terms FROM bodies WHERE id BETWEEN ? AND ?", places
         ).fetchall():
             self._postings.remove(place, scope, Shelf.of(kind), terms)
         self._db.execute("DELETE FROM bodies WHERE id BETWEEN ? AND ?", places)
-        self._db.execute("DELETE FROM keys WHERE file = ?", (number,))
+        if not first_piece:
+            self._db.execute("DELETE FROM keys WHERE file = ?", (number,))
 
 
 def _digest(data: bytes) -> int:
@@ -183,6 +190,17 @@ def _opens_with(data: bytes | MemKraftError, digest: int) -> bool:
     return isinstance(data, bytes) and _digest(data[: digest % (1 << _LENGTH_BITS)]) == digest
 
 
+def _before_growing(data: bytes | MemKraftError, digest: int, details: str | None) -> Details | None:
+    """The details that a chat had, if it has gained nothing but new messages since."""
+    if not (details and '"resume"' in details and isinstance(data, bytes) and _opens_with(data, digest)):
+        return None
+    size = digest % (1 << _LENGTH_BITS)
+    is_plain = re.fullmatch(_MESSAGES, data[size:]) and all(
+        data.count(key) == 1 for key in re.findall(_KEY, data[size:])
+    )
+    return json.loads(details) if is_plain and data[size - 1 : size] == b"\n" else None
+
+
 def _size(file: Changed) -> int:
     return len(file.data) if isinstance(file.data, bytes) else 0
 
@@ -190,6 +208,6 @@ def _size(file: Changed) -> int:
 def insert(db: sqlite3.Connection, made: list[Record]) -> None:
     """Add the files' rows, keys and bodies."""
     db.executemany(f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * 17)})", [record.row for record in made])
-    db.executemany("INSERT INTO keys VALUES (?,?,?,?,?,?)", [key for record in made for key in record.keys])
-    bodies = [(place, *piece) for one in made for place, piece in enumerate(one.pieces, one.number << 16)]
+    db.executemany("INSERT OR REPLACE INTO keys VALUES (?,?,?,?,?,?)", [key for record in made for key in record.keys])
+    bodies = [(place, *piece) for one in made for place, piece in one.pieces.items()]
     db.executemany("INSERT INTO bodies VALUES (?,?,?,?,?,?)", bodies)

@@ -46,7 +46,7 @@ class Watcher:
             self.complete = False  # the limit on watches
 
     def drain(self) -> set[str] | None:
-        """The files named by events since the last call, or None if only a sweep can tell."""
+        """The files named by events since the last call, and new folders with a "/"; None if only a sweep can tell."""
         paths: set[str] = set()
         lost = False
         while True:
@@ -64,6 +64,9 @@ class Watcher:
                     lost = True
                 elif mask & _IS_FOLDER:
                     hidden = name[:1] == "." or (path[:1] == "." and not path.startswith(ARCHIVE))
+                    if mask & _CREATE and not hidden and handle in self._folders:
+                        paths.add(f"{path}/")
+                        continue
                     lost |= not hidden or path in (".memkraft", ".obsidian", ARCHIVE[:-1])
                 elif name:
                     paths.add(path)

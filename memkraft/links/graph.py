@@ -71,7 +71,7 @@ def around(gate: Gate, name: str, hops: int) -> Graph:
     """A name's neighbourhood. What was walked last is kept, until a file changes or another reader asks."""
     if gate.space.thread.uncommitted:
         return Web().around(gate, name, hops)
-    webs = gate.space.kept("links", lambda: lru_cache(maxsize=1)(lambda *state: Web()))
+    webs = gate.space.kept("links", lambda: lru_cache(maxsize=1)(lambda *state: Web()), shared=True)
     return webs(gate.version(), gate.scopes, gate.home).around(gate, name, hops)
 
 

@@ -78,7 +78,9 @@ class Candidates:
     def _add_stand_ins(self, query: Query, exact: dict[str, PostingList]) -> None:
         """In a file without a query's word, its best stand-in counts: never as rarer than the word itself."""
         counts = {term: len(postings) for term, postings in exact.items()}
-        near = related.of(query, counts, partial(self._terms.frequencies, shelves=self._shelves))
+        near = related.of(
+            query, counts, partial(self._terms.frequencies, shelves=self._shelves), WEIGHTS.plenty_of_matches
+        )
         best: dict[str, dict[int, tuple[float, float]]] = {}  # by term and file: the gain, and the stand-in's worth
         scale = min(WEIGHTS.related_note_terms / self._file_length, 1.0)
         for term, other, worth in near:

@@ -57,15 +57,19 @@ def _parts(word: str, holders: Holders) -> dict[str, float]:
     return {}
 
 
+@lru_cache(maxsize=4096)
 def _other_forms(word: str) -> dict[str, float]:
     return dict.fromkeys(map(tokens.word_term, stem.other_forms(word)), WEIGHTS.other_form)
 
 
-def of(query: Query, counts: dict[str, int], holders: Holders) -> list[StandIn]:
-    """The best stand-ins that some file has. `counts` says how many files have the query's own terms."""
+def of(query: Query, counts: dict[str, int], holders: Holders, plenty: int) -> list[StandIn]:
+    """The best stand-ins that some file has. `counts` says how many files have the query's own terms.
+
+    A word that has `plenty` needs none.
+    """
     found: list[StandIn] = []
     for term, word in list(query.words.items())[:_WORDS_EXPANDED]:
-        if counts[term] >= WEIGHTS.plenty_of_matches:
+        if counts[term] >= plenty:
             continue
         near = {other: WEIGHTS.of_nearness(nearness) for other, nearness in neighbours(term).items()}
         if not near and not any(map(str.isdigit, word)):

@@ -28,11 +28,14 @@ _WRITE_ATTEMPTS, _READ_ATTEMPTS = 200, 2
 
 
 class Store(Folder):
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, beside: "Store | None" = None) -> None:
+        """It has one latch with the store `beside` it, whose index it uses."""
         super().__init__(root)
         self._lock = FolderLock(lambda: os.path.join(Folder(root).private(LOCAL), "write.lock"), anchor=root)
         # Every release that shares the folder must lock the same file.
-        self._latch = FolderLock(lambda: os.path.join(Folder(root).private(LOCAL), "gate.lock"))
+        self._latch: FolderLock = (
+            beside._latch if beside else FolderLock(lambda: os.path.join(Folder(root).private(LOCAL), "gate.lock"))
+        )
         self._changes = Tail(Folder(root), CHANGES)
         self._config: tuple[object, config.Config] | None = None
 

@@ -21,7 +21,7 @@ ROLES = ("user", "assistant")
 def _text(tx: Transaction, channel: str, given: object, role: str) -> str:
     """A message as it is stored. What someone has marked as private stays out where it is said again."""
     said = limits.text("text", given)
-    private = tx.space.kept("private values", dict[str, Values])
+    private = tx.space.kept("private values", dict[str, Values], shared=True)
     if "<" in said and role == "user":
         private.setdefault(channel, Values()).note(said)
     spoken = messages.spoken(said, role)

@@ -1,10 +1,12 @@
 import errno
+import json
 import os
 import random
 import shutil
 import sqlite3
 import sys
 import time
+from contextlib import closing
 
 import pytest
 from support import files, put, run_cli, snapshot
@@ -288,3 +290,26 @@ def test_the_connection_of_an_abandoned_instance_does_not_cross_a_fork(tmp_path)
     os.waitpid(child, 0)
     with pytest.raises(sqlite3.ProgrammingError, match="closed"):
         connection.execute("SELECT 1")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_chat_that_was_indexed_as_it_grew_is_indexed_like_one_that_was_read_whole(mk, seed):
+    def indexed():
+        mk.search("walrus")
+        with closing(sqlite3.connect(cache(mk))) as db:
+            number, details, created = db.execute("SELECT id, details, created FROM files").fetchone()
+            keys = db.execute("SELECT * FROM keys WHERE file = ?", (number,)).fetchall()
+            pieces = db.execute("SELECT * FROM bodies ORDER BY id").fetchall()
+        return json.loads(details), created, sorted(keys, key=repr), pieces, mk.search("walrus tea", scope="family")
+
+    rng = random.Random(seed)
+    said = ["The walrus is back.", "Always answer in French.", "ok", "Tea at five?\n\n### no heading", "Never use tea."]
+    for number in range(40):
+        speaker, role = rng.choice([("Ann", "user"), ("Bob", "user"), ("bot", "assistant")])
+        at = f"2026-03-01T10:{number + rng.choice([0, 0, 9]):02}:00Z"
+        mk.channel_record("family", speaker, rng.choice(said), role=role, at=at)
+        mk.search("walrus")
+    grown = indexed()
+    shutil.rmtree(cache(mk).parent)
+    assert "resume" in grown[0]
+    assert grown == indexed()

@@ -71,7 +71,7 @@ class Candidates:
         self.scores: dict[int, float] = {}
         self.shares = Shares()
         self._files: list[tuple[float, set[int]]] = []
-        stand_ins = related.of(query, self.holders, partial(terms.frequencies, shelves=TALK))
+        stand_ins = related.of(query, self.holders, partial(terms.frequencies, shelves=TALK), WEIGHTS.plenty_in_talk)
         if not counts:  # hours of talk hold some far neighbour of any word
             stand_ins = [one for one in stand_ins if one.worth >= WEIGHTS.related_alone * max(len(self.holders), 2)]
         for term in query.weights:
