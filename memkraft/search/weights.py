@@ -91,7 +91,7 @@ class Weights:
     # Which exchanges are read. `talk/recall/odds.py` weighs their lines.
     exchanges_read = 20  # for a recall or a hook
     room_for_an_exchange = 50  # a block reads one for so many quarter tokens
-    most_exchanges_read = 100
+    most_exchanges_read = 75
     neighbours_in_talk = (
         (0, 0.0),
         (1, 0.5),
@@ -141,7 +141,7 @@ class Weights:
     nearest_word = 0.76  # a short form, such as `db` for `database`, at the top of the table of related words
     farthest_word = 0.2  # and its farthest
     plenty_of_matches = 100  # a word in this many files needs no stand-ins
-    plenty_in_talk = 20  # nor one in this many exchanges
+    plenty_in_talk = 80  # nor one in this many exchanges
     few_matches = 3  # an English word in so few files may be another language's, with its endings
     related_postings = 600  # read for all stand-ins together, which bounds their cost
     related_note_terms = 150  # longer notes have some neighbour of most words, so those count less
