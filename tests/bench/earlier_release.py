@@ -80,6 +80,21 @@ def stop_hook(scratch, checkouts):
     compare("hook stop", costs["now"], costs["then"], 1.2)
 
 
+def start_hook(scratch, checkouts):
+    history = scratch / "short"
+    history.mkdir()
+    for number in range(1000):
+        grow(history / f"{number}.jsonl", 12_000, output="ok")
+    costs = {name: [] for name in checkouts}
+    for name, checkout in checkouts.items():
+        run(scratch / f"start-{name}", "capture", "conversations", history, checkout=checkout)
+    for number in range(9):
+        for name, checkout in checkouts.items():
+            payload = {"hook_event_name": "SessionStart", "cwd": "/srv/shop", "session_id": f"c{number}"}
+            costs[name].append(run(scratch / f"start-{name}", "hook", "session-start", checkout=checkout, **payload))
+    compare("hook start on 1,000 conversations", costs["now"], costs["then"], 0.5)
+
+
 def capture_and_recall(scratch, checkouts, count):
     """Each conversation leaves about 50 kB of talk."""
     history = scratch / "history"
@@ -109,6 +124,7 @@ def main(earlier, notes, count=2000):
     with tempfile.TemporaryDirectory() as scratch:
         prompt_hook(Path(scratch), checkouts, Path(notes))
         stop_hook(Path(scratch), checkouts)
+        start_hook(Path(scratch), checkouts)
         capture_and_recall(Path(scratch), checkouts, int(count))
 
 

@@ -1,10 +1,11 @@
 """Whether a call costs what its own job costs. Each line is a ratio of processor time within this run.
 
-python3 tests/bench/own_cost.py [upkeep] [scopes] [whole]
+python3 tests/bench/own_cost.py [upkeep] [scopes] [whole] [channels]
 """
 
 import os
 import random
+import resource
 import shutil
 import statistics
 import sys
@@ -94,8 +95,19 @@ def whole(folder):
         report(f"a whole conversation again, {kind}, against storing and indexing it", again, base, 0.1)
 
 
+def channels(folder):
+    """One turn in each of 10,000 channels. Run it alone, since the peak is that of the whole process."""
+    memory, chance = MemKraft(folder), random.Random(1)
+    for number in range(10_000):
+        text = sentence(chance)
+        memory.channel_record(f"chat-{number}", f"user-{number}", text)
+        memory.agent_inject("bot", f"chat-{number}", query=text, speaker=f"user-{number}")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"peak memory in serving 10,000 channels: {peak:.0f} MiB  (target: under 150)")
+
+
 if __name__ == "__main__":
-    for measure in (upkeep, scopes, whole):
+    for measure in (upkeep, scopes, whole, channels):
         if measure.__name__ in sys.argv or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 measure(scratch)

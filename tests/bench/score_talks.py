@@ -1,17 +1,21 @@
 #!/usr/bin/env python3
 """Score what reaches the model from real coding conversations. Nobody saves anything: there is only capture.
 
-    score_talks.py SET [--embed MODULE:FUNCTION] [--verbose]
+    score_talks.py SET [--embed MODULE:FUNCTION] [--llm MODULE:FUNCTION] [--verbose]
 
-SET holds PROJECT/*.jsonl (Claude Code or Codex transcripts), questions.json, and perhaps everyday.json and
+SET holds PROJECT/*.jsonl (Claude Code or Codex transcripts), and perhaps questions.json, needs.json, everyday.json and
 repeats.json. Each project is replayed in time order through the hooks, and then asked its questions. A question
 has `answer` (any one phrase counts) or `words` (the share that is shown counts). Prints one JSON object:
 
     answered        the answer is in the first 4,000 characters of `recall_memory`'s reply
+    injected        it is in `agent_inject`'s block of 1,000 tokens, when the question is the query
     unasked         it is in what the prompt hook adds, when the question is the prompt
     stale           of questions with a reversed statement: a reply puts that first, or alone
     unasked_stale   the same for the prompt hook
     everyday        prompts about nothing in particular to which the hook adds anything
+    speaks          real prompts to which the hook adds anything during the replay
+    needs           moments at which something from an earlier conversation was needed: the hooks had given it
+    talk_chars      mean characters that the start and prompt hooks add to a whole conversation
     prompt_chars    mean characters added to a real prompt during the replay
     tool_chars      mean characters added after a real command, failed or not (every tenth success is sent)
     repeats         where an instruction or error came again in a later conversation: the earlier one had been shown
@@ -20,14 +24,14 @@ has `answer` (any one phrase counts) or `words` (the share that is shown counts)
 from __future__ import annotations
 
 import argparse
-import importlib
 import json
+import pkgutil
 import re
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -121,10 +125,11 @@ class Project:
             [*self.command, "capture", "conversations", str(path), "--scope", self.name], capture_output=True
         )
 
-    def replay(self, repeats: list[Json], marks: Marks) -> None:
+    def replay(self, repeats: list[Json], needs: list[Json], learn: Callable[[], object], marks: Marks) -> None:
         names = [path.name for path in self.talks]
         for number, path in enumerate(self.talks):
             shown = self.hook("session-start", path.name, {"hook_event_name": "SessionStart", "source": "startup"})
+            by_prompt, size = [shown], len(shown)
             due = [
                 (quote, earlier)
                 for repeat in repeats
@@ -144,7 +149,22 @@ class Project:
                     marks["repeats"].append((first(earlier, in_time) < len(in_time), quote))
                     due.remove((quote, earlier))
                 shown += added
+                if is_prompt:
+                    by_prompt.append(shown)
+                    size += len(added)
+                    marks["speaks"].append((bool(added), ""))
+            marks["talk_chars"].append((size, ""))
+            for need in (need for need in needs if need["session"] == path.stem):
+                marks["needs"].append((is_met(need, by_prompt[need["prompts"]]), f"{need['fact']}: {need['happened']}"))
             self.capture(path)
+            learn()
+
+
+def is_met(need: Json, shown: str) -> bool:
+    """By the words in which it was said, or by a pattern that a faithful paraphrase would match."""
+    lines = [plain(line) for line in shown.splitlines()]
+    is_put_otherwise = "gist" in need and any(re.search(need["gist"], line) for line in lines)
+    return is_put_otherwise or any(plain(phrase) in plain(shown) for phrase in need["said"])
 
 
 def mark(question: Json, reply: str, right: str, stale: str, marks: Marks) -> None:
@@ -163,11 +183,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("set", type=Path)
     parser.add_argument("--embed", metavar="MODULE:FUNCTION", help="passed to MemKraft as embed=, for `answered`")
+    parser.add_argument("--llm", metavar="MODULE:FUNCTION", help="`learn` runs with it after each conversation")
     parser.add_argument("--no-replay", action="store_true", help="capture at once, which is much quicker")
     parser.add_argument("--verbose", action="store_true", help="list the misses")
     args = parser.parse_args()
-    module, _, function = (args.embed or "").partition(":")
-    embed = getattr(importlib.import_module(module), function) if module else None
+    embed, llm = (given and pkgutil.resolve_name(given) for given in (args.embed, args.llm))
 
     def listed(name: str) -> list[Any]:
         return json.loads((args.set / name).read_bytes()) if (args.set / name).exists() else []
@@ -175,17 +195,25 @@ def main() -> None:
     marks: Marks = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         memory = MemKraft(Path(scratch, "memory"), embed=embed)
+
+        def learn() -> object:
+            return llm and memory.learn(llm=llm)
+
         for source in sorted(path for path in args.set.iterdir() if path.is_dir()):
             project = Project(memory.base_dir, source)
             if args.no_replay:
                 project.capture(source)
+                learn()
             else:
-                project.replay([r for r in listed("repeats.json") if r["project"] == project.name], marks)
+                repeats = [r for r in listed("repeats.json") if r["project"] == project.name]
+                project.replay(repeats, listed("needs.json"), learn, marks)
             if embed:
                 memory.embed_pending()
             for number, question in enumerate(q for q in listed("questions.json") if q["project"] == project.name):
                 reply = Toolbox(memory).call("recall_memory", {"query": question["question"], "scope": project.name})
                 mark(question, str(reply["content"]), "answered", "stale", marks)
+                block = memory.agent_inject("helper", query=question["question"], scope=project.name, budget=1000)
+                mark(question, block, "injected", "injected_stale", marks)
                 added = project.hook("prompt", f"question-{number}", {"prompt": question["question"]})
                 mark(question, added, "unasked", "unasked_stale", marks)
             for number, prompt in enumerate(listed("everyday.json") or re.split(r"[|\n]", EVERYDAY)):
@@ -194,7 +222,7 @@ def main() -> None:
                 )
     if args.verbose:
         for name, rows in marks.items():
-            wanted = name in ("answered", "unasked", "repeats")
+            wanted = name in ("answered", "injected", "unasked", "repeats", "needs")
             print(*(f"{name}: {text}" for value, text in rows if text and (value >= 0.5) != wanted), sep="\n")
     print(json.dumps({name: round(mean(value for value, _ in rows), 3) for name, rows in marks.items()}))
 
