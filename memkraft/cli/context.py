@@ -10,12 +10,15 @@ from memkraft.cli import arguments, display
 from memkraft.cli.display import line, moment, rows, sentence
 from memkraft.cli.kit import Call, Commands
 from memkraft.cli.search import add_inject
-from memkraft.results import Recorded
+from memkraft.results import Recorded, Task
 
 _STATUS = "active (not completed), all, or one status"
 _unset = display.either("Removed.", "No such key; nothing changed.")
-_state = sentence("Task {task_id}: {status}.")
 _tasks = rows("No tasks.", "task_id", "status", "agent", "scope", "channel_id", "description")
+
+
+def _state(_: Call, task: Task) -> str:
+    return line(f"Task {task['task_id']}: {task['status']}" + (f", with {task['agent']}." if task["agent"] else "."))
 
 
 def _value(value: Any) -> str:

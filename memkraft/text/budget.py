@@ -50,7 +50,8 @@ class Bullet(NamedTuple):
             over = render.cost(shown) - room
             if over <= 0:
                 return shown
-            size = min(size, render.cost(self.text[::step][:size])) - over
+            size = min(size, render.cost(kept))
+            size = max(size - over, size // 2)  # escapes may be most of what is over
             if size < 16:
                 break
         return None

@@ -216,7 +216,7 @@ def test_tiers(cli, mk):
 def test_decay(cli, mk):
     mk.note_write("Old", "text")
     before = snapshot(mk.base_dir)
-    assert "Would decay 1 note" in cli("decay run --access-count-lt 1 --dry-run").out
+    assert re.search(r"0\.5 +1 +Old\.md\nThis was a dry run", cli("decay run --access-count-lt 1 --dry-run").out)
     assert "No note" in cli("decay run --older-than-days 9").out
     assert "No note" in cli("decay run --criteria", '{"older_than_days": 9}').out
     assert snapshot(mk.base_dir) == before
@@ -285,7 +285,7 @@ def test_a_task_passes_through_three_agents(cli, mk):
     cli("task update t blocked 'no backup'")
     cli("task update t active --progress-note -", stdin="backup done")
     assert cli("task delegate t builder tester").out == "Task t: active, with tester.\n"
-    assert cli("task chain t").out == "planner → builder → tester\n"
+    assert cli("task chain t").out == "planner\nbuilder\ntester\n"
     assert re.search(r"blocked +no backup\n.*active +backup done", cli("task history t").out)
     assert cli("task list").out == cli("channel tasks c").out
     assert re.search(r"tester +t\n", cli("agent list --channel c").out)

@@ -74,7 +74,7 @@ def test_a_thing_merely_said_reaches_another_clients_next_conversation(machine, 
     stored = "".join(file.read_text() for file in machine.memory.glob("episodes/shop/*.local.md"))
     assert stored.count("### ") == 6
     assert messages.PREAMBLE not in stored
-    assert machine.memkraft("capture", "conversations") == "Captured 0 new turns from 3 transcripts.\n"
+    assert machine.memkraft("capture", "conversations") == "Transcripts: 3\nAdded: 0\nUnknown lines: 0\n"
 
 
 @pytest.mark.parametrize("client", ["claude-code", "codex", "gemini", "opencode"])
@@ -176,7 +176,7 @@ def test_a_refusal_that_ends_the_turn_has_its_reason_quoted(machine, client):
     reason = "That folder holds the certificates"
     machine.sit_at(client, "Tidy.", shell(client, "rm -rf build", asks_leave=True), "I see.", does=["cancel", reason])
     assert ("assistant", "refused: rm -rf build") in record(machine)
-    assert "(refusing: rm -rf build)" in machine.ask(client, "Hello.")[0]
+    assert reason in machine.ask(client, "Hello.")[0]
 
 
 @pytest.mark.parametrize(("one", "other"), [("claude-code", "codex"), ("codex", "claude-code")])
@@ -198,7 +198,7 @@ def test_an_error_met_before_brings_what_mended_it(machine, client):
     (machine.project / "kiln.lock").unlink()
     *before, after = machine.ask(client, "Once more.", steps[0], "It failed.", flags=RUNS_FREELY[client])
     assert "This Error Before" not in "".join(before)
-    assert "ran: touch kiln.lock" in after.partition("This Error Before")[2]
+    assert "made it pass: touch kiln.lock" in after.partition("This Error Before")[2]
 
 
 @pytest.mark.parametrize("client", RUNS_FREELY)

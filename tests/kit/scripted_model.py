@@ -37,9 +37,10 @@ def _tool_call(prompt, offered):
 def _message(request):
     """Calls one tool, then repeats its result. With no tools, it repeats its system prompt."""
     last = request["messages"][-1]["content"]
-    if not request.get("tools"):
+    is_result = not isinstance(last, str) and last[0]["type"] == "tool_result"
+    if not (is_result or request.get("tools")):
         block, stop = {"type": "text", "text": _text(request["system"])}, "end_turn"
-    elif isinstance(last, str) or last[0]["type"] != "tool_result":
+    elif not is_result:
         name, arguments = _tool_call(_text(last), [tool["name"] for tool in request["tools"]])
         block, stop = {"type": "tool_use", "id": "toolu_1", "name": name, "input": arguments}, "tool_use"
     else:

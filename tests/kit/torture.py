@@ -162,7 +162,7 @@ class Observer:
     def task(self, t):
         path = f"context/tasks/{t}.md"
         entries = self.either(path).count("\n- ")
-        assert self.either(f"context/agents/{t}.md").count("handoff_from") == (entries >= 4), "half a handoff"
+        assert self.either(f"scopes/c/context/agents/{t}.md").count("handoff_from") == (entries >= 4), "half a handoff"
         return entries + (entries and self.burials(path))
 
     def batch(self, t):

@@ -82,8 +82,8 @@ def test_mutated_files_never_crash_a_parser_or_garble_an_edit(path):
     rng = random.Random(path)
     for _ in range(1500):
         document = Document(mutated(rng, SAMPLES[path]))
-        found = Extract(path)
-        found.read(document.text, UTC)
+        found = Extract(path, UTC)
+        found.read(document.text)
         found.packed()
         try:
             edited = frontmatter.parse(frontmatter.update(document, {"tier": "core"}, path).text)
@@ -129,9 +129,9 @@ def test_a_megabyte_of_anything_is_read_in_linear_time(unit):
     ):
         frontmatter.parse(shape.format(part))
     for shape in ("- k: v <!-- {} -->", "- k: {} <!-- json -->", "- k: v <!-- valid:[{}..) -->"):
-        Sheet(shape.format(part), UTC), context.parse(shape.format(part), "task")
-    found = Extract("a.md")
-    found.read(part, UTC)
+        Sheet("facts/a.md", shape.format(part), UTC), context.parse(shape.format(part), "context/tasks/t.md")
+    found = Extract("a.md", UTC)
+    found.read(part)
     assert found.packed() and times.read(flood, UTC) is None
     secrets.redact(part), render.block(part), periods.mentioned(part, 738_000)
 

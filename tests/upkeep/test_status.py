@@ -13,6 +13,8 @@ def test_counts(mk):
     assert found.pop("index_bytes") > 0
     assert found == {
         "paused": [],
+        "unread": 0,
+        "learn_failure": None,
         "folder": str(mk.base_dir),
         "files": {"notes": 26, "memories": 4, "entities": 1, "channels": 0, "episodes": 0, "tasks": 3, "agents": 2},
         "tiers": {"core": 3, "recall": 24, "archival": 4},

@@ -1,7 +1,7 @@
 // A conversation as one text, by exchanges, however many files hold it. `talk/format.py` writes those.
 
 const TURN_START = /^(?=### .*<!-- turn:)/m;
-const TURN_HEADING = /^### (.*?)(?:, (\d{4}-\d\d-\d\d \d\d:\d\d))? <!-- turn:([0-9a-f]+) role:(\S+)/;
+const TURN_HEADING = /^### (.*?)(?:, (\d{4}-\d\d-\d\d \d\d:\d\d(?: UTC|[-+][\d:]+)?))? <!-- turn:([0-9a-f]+) role:(\S+)/;
 const TURN_MARK = / <!-- turn:[^>]*-->\s*$/;
 
 function turnsIn(file) {
