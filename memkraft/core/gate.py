@@ -93,7 +93,6 @@ class Gate:
         self.space = space
         self.admit = admit
         self._snapshot = snapshot
-        self._supersession = Supersession(snapshot)
         rights = space.rights
         self.home = rights.home
         if rights.is_sealed and rights.home:
@@ -103,6 +102,7 @@ class Gate:
             scopes = rights.read
         is_narrow = scopes or rights.is_sealed
         self.scopes = (tuple(filter(rights.allows, scopes)) or SHARED_ONLY) if is_narrow else EVERY_SCOPE
+        self._supersession = Supersession(snapshot, self.scopes)
 
     def place(self, scope: str, asker: str | None = None) -> tuple[str, ...]:
         """A scope, and those that are open to it. What is open to a closed scope would tell who its members are."""
@@ -112,7 +112,7 @@ class Gate:
     def _on(self, snapshot: Snapshot, scopes: tuple[str, ...]) -> "Gate":
         """A copy that reads another snapshot, or fewer scopes."""
         other = copy(self)
-        other._snapshot, other._supersession, other.scopes = snapshot, Supersession(snapshot), scopes
+        other._snapshot, other._supersession, other.scopes = snapshot, Supersession(snapshot, scopes), scopes
         vars(other).pop("links", None)
         vars(other).pop("terms", None)
         return other

@@ -21,25 +21,29 @@ def takes_effect(row: Row) -> bool:
 class Supersession:
     """A note is replaced when one that takes effect supersedes it, directly or down a chain."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, scopes: tuple[str, ...] = ()) -> None:
+        """What a memory `overrides` is replaced only for a reader who names the memory's scope among `scopes`."""
         self._snapshot = snapshot
-        self._any = snapshot.has_keys(Role.SUPERSEDES)
+        self._scopes = scopes
+        roles = (Role.SUPERSEDES, Role.OVERRIDES) if scopes else (Role.SUPERSEDES,)
+        self._roles = list(filter(snapshot.has_keys, roles))
         self._replacements: dict[int, Row | None] = {}
 
     def direct(self, row: Row) -> list[Row]:
         """The notes, tombstones included, that name `row` in `supersedes`."""
-        if not self._any:
+        if not self._roles:
             return []
         *exact, stem = _spellings(row)
         return [
             other
-            for _, key, other in self._snapshot.keyed({*exact, stem}, Role.SUPERSEDES)
+            for role, key, other in self._snapshot.keyed({*exact, stem}, *self._roles)
+            if role == Role.SUPERSEDES or other.scope in self._scopes
             if other != row and (key in exact or resolve.best(resolve.ranked(self._snapshot, key)) == [row])
         ]
 
     def replacement(self, row: Row) -> Row | None:
         """The nearest note above `row` that takes effect."""
-        if self._any and row.number not in self._replacements:
+        if self._roles and row.number not in self._replacements:
             self._climb(row)
         return self._replacements.get(row.number)
 
@@ -74,10 +78,10 @@ class Supersession:
 
     def unreplaced(self, rows: list[Row]) -> list[Row]:
         """One look-up tells which of the rows anything names, and most are named by nothing."""
-        if not self._any:
+        if not self._roles:
             return rows
         spellings = list(map(_spellings, rows))
-        named = {key for _, key, _ in self._snapshot.keyed(set().union(*spellings), Role.SUPERSEDES)}
+        named = {key for _, key, _ in self._snapshot.keyed(set().union(*spellings), *self._roles)}
         return [
             row
             for row, keys in zip(rows, spellings, strict=True)

@@ -21,7 +21,7 @@ _OWN = frozenset(
     "id tier status scope trust supersedes kind created date evidence confirmed_at confirmed_by "  # noqa: SIM905
     "title tags tag aliases alias sources keywords updated modified edited_by".split()
 )
-_OF_MEMORIES = {"author", "source", "quote", "turns", "always", "cues", "about", "again"}
+_OF_MEMORIES = {"author", "source", "quote", "turns", "always", "cues", "about", "again", "overrides"}
 _OF_LIVE_FILES = (Role.LINK, Role.FILE_LINK, Role.TAG, Role.HOLDER, Role.ERROR, Role.MEMBER, Role.CUE)
 _SUMMARY_CHARS = 600
 
@@ -193,6 +193,7 @@ class Extract:
             self.keys |= {(names.fold(cue), Role.CUE): (None, 0) for cue in cues[:20]}
         if about := frontmatter.one(parsed.folded.get("about")):
             self.details["about"] = about[:1000]
+        self.keys |= {(name, Role.OVERRIDES): (None, 0) for name in frontmatter.many(parsed.folded.get("overrides"))}
 
     def _rests_on(self, sources: list[str]) -> None:
         self.keys |= {(source, Role.RESTS_ON): (None, 0) for source in sources if talk.format.is_turn_id(source)}

@@ -60,6 +60,7 @@ class Role(IntEnum):
     STANDING = 23  # the scope of a preference, or of a memory that always applies
     CUE = 24  # a command, path or word on which a memory is needed
     REMEDY = 25  # the scope of an episode that has one
+    OVERRIDES = 26  # the id of another scope's memory that it replaces, but only for those who read its own
 
 
 NAMES = (Role.ID, Role.STEM, Role.TITLE, Role.ALIAS)

@@ -6,7 +6,7 @@ import sys
 from memkraft.index.rows import Shelf
 
 # Raise the number whenever a table, the tokens or what is extracted changes; the cache is then rebuilt.
-NAME = f"index-29-{sys.byteorder}"
+NAME = f"index-30-{sys.byteorder}"
 
 # A term's postings are kept per scope and block of file ids. An edit rewrites only its own block, so there are no
 # segments to merge and no dead entries: scores depend on the reader's files alone, never on their history.

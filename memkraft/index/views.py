@@ -110,7 +110,7 @@ class Copy(Snapshot):
         self._keyed: dict[str, list[tuple[int, str, Row]]] = {}
         self._roles: set[int] = set()
         by_number = {row.number: row for row in self.rows}
-        roles = (*NAMES, Role.SUPERSEDES, Role.HOLDER, Role.RECORD)
+        roles = (*NAMES, Role.SUPERSEDES, Role.OVERRIDES, Role.HOLDER, Role.RECORD)
         wanted = f"SELECT role, key, file FROM keys WHERE role IN ({','.join('?' * len(roles))})"
         for role, key, number in snapshot._db.execute(wanted, roles):
             self._keyed.setdefault(key, []).append((role, key, by_number[number]))

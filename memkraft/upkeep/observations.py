@@ -25,6 +25,11 @@ def is_observation(row: Row) -> bool:
     return (row.kind, row.category) == ("memory", KIND)
 
 
+def _may_merge(row: Row) -> bool:
+    """Whether a summary may rest on it. External text would lose its fence, and talk would outlive its forgetting."""
+    return not (row.trust or "occasions" in row.details or names.is_private(row.path))
+
+
 def _parsed(space: Workspace, row: Row) -> frontmatter.Parsed:
     return frontmatter.parse((space.document(row.path) or Document()).text)
 
@@ -48,12 +53,11 @@ def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[O
     for row in (note.row for note in saved if is_observation(note.row)):
         cited = cited_by(space, row)
         present = space.query(lambda snapshot: [saving.present_source(snapshot, source) for source in cited])  # noqa: B023
-        standing = [source for source in dict.fromkeys(present) if source and not source.trust]
+        standing = [source for source in dict.fromkeys(present) if source and _may_merge(source)]
         covered.update([row, *standing])
         if standing and saving.changed_sources(space, cited):
             done.append(_observe(space, standing, row, llm))
-    # External text is left out: a summary of it would lose its fence.
-    free = {note.row for note in saved if note.row not in covered and note.row.scope and not note.row.trust}
+    free = {note.row for note in saved if note.row not in covered and note.row.scope and _may_merge(note.row)}
     groups: list[list[Row]] = []
     for note in (note for note in saved if note.row in free and len(groups) < _NEW_PER_RUN):
         if len(group := read(space, partial(_group, note, free), (note.row.scope or "",))) > 1:

@@ -101,6 +101,45 @@ def test_one_prompt_holds_one_audience_and_a_private_correction_leaves_no_trace(
     assert not {"Globex", "outdated", "until"} & set(block(mk, "Acme").replace("(", " ").replace(";", " ").split())
 
 
+def test_a_private_chat_reverses_what_a_group_taught_and_the_group_sees_no_change(mk):
+    mk.channel_members("family", ["Mina", "Theo"])
+    mk.channel_members("dm", ["Mina"])
+    rule = {"kind": "preference", "about": "Mina"}
+    [old] = hear(mk, "01-07", "Answer me in English.", {"text": "Wants English.", **rule})["saved"]
+    before = block(mk, "English")
+    hear(mk, "01-08", "Korean from now on.", {"text": "Wants Korean.", "supersedes": [old["id"]], **rule}, channel="dm")
+    private = block(mk, "English", "dm")
+    assert "Wants English." not in private and "(outdated; now" in private and "Wants Korean." in private
+    assert block(mk, "English").splitlines()[1:] == before.splitlines()[1:]
+    assert not mk.within("family").memory_get(old["id"])["superseded_by"] and old["id"] in [
+        hit["id"] for hit in mk.search("Wants English")
+    ]
+    mk.forget(scope="dm")
+    assert "Wants English." in block(mk, "English")
+
+
+def test_a_key_is_reused_in_any_case(mk):
+    hear(mk, "01-07", "I work at Acme.", mina("employer", "Acme"))
+    hear(mk, "02-07", "I work at Globex.", mina("Employer", "Globex"))
+    assert values(mk, "employer") == ["Globex"] and not values(mk, "Employer")
+
+
+def test_a_value_holds_again_while_the_talk_that_ended_it_is_retracted(mk):
+    hear(mk, "01-07", "I work at Acme.", mina("employer", "Acme", valid_from="2025-05-01"))
+    file = hear(mk, "02-07", "I have left Acme.", mina("employer", "Acme", change="end"))["file"]
+    for _ in range(2):
+        mk.memory_retract(file)
+        assert mk.within("family").fact_at("Mina", "employer")["valid_from"] == "2025-05-01"
+        mk.decay_restore(file)
+        assert not values(mk, "employer") and values(mk, "employer", as_of="2026-02-06") == ["Acme"]
+
+
+def test_what_was_learned_is_not_merged_into_a_summary_that_would_outlive_its_talk(mk):
+    for day, text in (("01-07", "The kiln cracks when fired fast"), ("01-08", "A kiln fired in winter cracks")):
+        assert hear(mk, day, text, {"text": text})["saved"]
+    assert mk.reflect(llm=lambda prompt: "Fire slowly.")["observations"] == []
+
+
 def test_what_only_an_agent_said_waits_until_it_comes_up_again(mk):
     item = {"entity": "Plumber", "key": "phone", "value": "555-0101"}
     say(mk, "01-08", "Find me a plumber.")

@@ -139,9 +139,11 @@ class Storing:
     def _memory(self, text: str, is_confirmed: bool) -> list[Saved]:
         """Save it unless it is known. One that was retracted stays so; one that was superseded may be gone back to."""
         tx, item = self._tx, self._item
-        shown = (self._reading.memories.get(name) for name in _words(item.get("supersedes")))
-        replaced = [row for row in shown if row and row.scope == self._scope]
-        ids, about, draft = [row.name for row in replaced], self._about(), self._draft(text)
+        shown = filter(None, map(self._reading.memories.get, _words(item.get("supersedes"))))
+        # What was learned in a scope that is open to this one gives way here, and still holds there.
+        replaced = [row for row in shown if row.scope == self._scope or (row.scope and "occasions" in row.details)]
+        ids = [row.name for row in replaced if row.scope == self._scope]
+        about, draft = self._about(), self._draft(text)
         if about and any(row.details.get("about", about) != about for row in self._twins(draft)):
             draft = self._draft(f"{about}: {text}")  # someone else has the same preference
         twins = self._twins(draft)
@@ -157,6 +159,7 @@ class Storing:
         more: dict[str, Any] = {
             "quote": None if is_confirmed else words,
             "turns": [self._turn],
+            "overrides": [row.name for row in replaced if row.scope != self._scope],
             "about": about,
             "always": item.get("always") is True,
             "cues": tx.guard.words("cues", _words(item.get("cues"))),
@@ -186,6 +189,7 @@ class Storing:
         said = times.moment(self._said, turn.zone or tx.space.zone).isoformat()
         with changes.writing(tx, entity, names.kept_private(path) if self._reading.is_private else path) as writer:
             writer.basis = {"source": self._turn, "said": said, "quote": tx.guard.talk(self._quote)}
+            key = {names.fold(known): known for known in writer.ledger.keys}.get(names.fold(key), key)
             self._refuse_undoing(writer, key, value)
             if change == "add":
                 added = [self._add(writer, key, value, said)]

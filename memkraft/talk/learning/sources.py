@@ -6,8 +6,10 @@ from collections.abc import Callable, Collection
 from memkraft import facts
 from memkraft.core import Transaction
 from memkraft.core.gate import ANY_STATE, Gate, read
+from memkraft.facts.timeline import Fact
 from memkraft.index.rows import Role, Row
 from memkraft.markdown import frontmatter, names
+from memkraft.text.times import When
 
 _PROOF = ("evidence", "quote")
 
@@ -32,22 +34,42 @@ def _is_facts(row: Row) -> bool:
     return names.kind_of(names.unarchived(row.path)) == "facts"
 
 
+def _follow_value(writer: "facts.changes.Writer", line: Fact, turn_ids: set[str], *, retracted: bool) -> None:
+    """Undo or redo a line that gave a value, or that retracted one."""
+    same = [other for other in writer.ledger.lines(line.key) if other.value == line.value]
+    held = [other for other in writer.ledger.timeline(line.key).asserted if other.value == line.value]
+    if retracted != (line.op == "retract"):
+        if line.op or all(other.source in turn_ids for other in held):
+            writer.retract(line.key, line.value)
+    elif not held and max(same, key=lambda other: other.learned).source in turn_ids:
+        writer.restore(line.key, line.value)
+
+
+def _follow_end(writer: "facts.changes.Writer", line: Fact, *, retracted: bool) -> None:
+    """Give a value that a line ended its own period back, or end it again."""
+    timeline = writer.ledger.timeline(line.key)
+    if not retracted and timeline.holding(line.end, line.value):
+        writer.end(line.key, line.value, When(line.valid_to or "", line.end, line.end), None)
+    for _, _, was, cause in list(timeline.spans()) if retracted else ():
+        if cause and (cause.op, cause.value, cause.source) == ("end", line.value, line.source):
+            writer.basis = {"source": was.source}
+            again = facts.format.FactLine(was.key, was.value, "", was.since.text if was.since else "")
+            writer.add(again._replace(until=was.valid_to or ""), None)
+
+
 def follow(tx: Transaction, parts: list[Row], *, retracted: bool) -> list[Row]:
     """Retract or restore the facts that rest on a conversation alone. Returns the memories that do, tombstones too."""
     turn_ids = turns_in(tx, parts)
     resting = _resting(tx, turn_ids, parts[0].scope)
     for row in (row for row in resting if row.kind == "facts"):
         with facts.changes.writing(tx, facts.sheets.beside(tx.space, row.path), row.path) as writer:
-            for key, lines in list(writer.sheet.by_key.items()):
-                for line in [line for line in lines if line.said and line.source in turn_ids and line.op != "end"]:
-                    writer.basis = {"source": line.source or ""}
-                    same = [other for other in writer.ledger.lines(key) if other.value == line.value]
-                    held = [other for other in writer.ledger.timeline(key).asserted if other.value == line.value]
-                    if retracted != (line.op == "retract"):
-                        if line.op or all(other.source in turn_ids for other in held):
-                            writer.retract(key, line.value)
-                    elif not held and max(same, key=lambda other: other.learned).source in turn_ids:
-                        writer.restore(key, line.value)
+            lines = [line for own in writer.sheet.by_key.values() for line in own]
+            for line in (line for line in lines if line.said and line.source in turn_ids):
+                writer.basis = {"source": line.source}
+                if line.op == "end":
+                    _follow_end(writer, line, retracted=retracted)
+                else:
+                    _follow_value(writer, line, turn_ids, retracted=retracted)
     return [row for row, is_alone in resting.items() if is_alone and not _is_facts(row)]
 
 
