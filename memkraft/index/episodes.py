@@ -12,11 +12,12 @@ from memkraft.index.rows import Details, Remark, Role, Said, Trait
 from memkraft.markdown import structure
 from memkraft.talk import format as episode, remarks, remedies
 from memkraft.talk.format import Turn
-from memkraft.text import times, tokens
+from memkraft.text import render, times, tokens
 from memkraft.text.sentences import is_worded, sentences
 
 SPEAKER, DAY = "^", "@"  # how the terms start that say who speaks in an exchange, and when
 _BLOCK_CHARS = 200
+_WHOLE_MESSAGE = 110  # in quarter tokens
 _TITLED_EXCHANGES = 6  # from here on, no further turn changes a conversation's title
 _MOST_RULES = 10  # of one turn
 _SMALL_TALK_CHARS = 40
@@ -49,7 +50,10 @@ def _prose(lines: list[tuple[int, str]]) -> Iterator[structure.Block]:
 
 
 def _words(turn: Turn) -> list[structure.Block]:
+    """A turn's lines. A short statement in a chat stays whole, since half of it may say the opposite."""
     lines = turn.text.split("\n")
+    if turn.is_named and 0 < render.cost(turn.text) <= _WHOLE_MESSAGE and not lines[1:] and "?" not in turn.text:
+        return [(turn.line, structure.PROSE, turn.text)]
     marked = zip(enumerate(lines, turn.line), structure.fenced(lines), strict=True)
     runs = ((is_code, [line for line, _ in run]) for is_code, run in groupby(marked, lambda one: one[1]))
     return [block for is_code, run in runs for block in (_code(run) if is_code else _prose(run))]

@@ -92,14 +92,8 @@ class Weights:
     exchanges_read = 20  # for a recall or a hook
     room_for_an_exchange = 50  # a block reads one for so many quarter tokens
     most_exchanges_read = 75
-    neighbours_in_talk = (
-        (0, 0.0),
-        (1, 0.5),
-        (2, 0.35),
-        (3, 0.2),
-        (-1, 0.35),
-        (-2, 0.2),
-    )  # steps, and shares of a score
+    # Steps from a match, each with the share of its score that goes there.
+    neighbours_in_talk = ((0, 0.0), (1, 0.5), (2, 0.35), (3, 0.2), (-1, 0.35), (-2, 0.2))
     second_query_from = 3  # the best exchanges, whose rare words lead to others on the same matter
     second_query_terms = 12
     second_query_share = 0.02  # of all exchanges, for a word to be rare
@@ -109,7 +103,7 @@ class Weights:
     day_in_talk = 4.0  # and on a day that it names
     days_too_early = 3  # people speak of a thing after it, more than before
     weakest_line = 7.5  # how far below the best line one may be, and still be shown in a block
-    line_length = 1.3  # times the logarithm of a line's length, which its worth must make up for
+    line_length = 1.0  # times the logarithm of a line's length, which its worth must make up for
     line_overhead = 15  # its speaker and its share of a date line
     own_question_among = 5  # the best matches, among which the message that is being answered is looked for
     everyday_in_talk = 0.7  # talk with a coding agent is full of `file` and `check`
