@@ -103,7 +103,8 @@ class Weights:
     day_in_talk = 4.0  # and on a day that it names
     days_too_early = 3  # people speak of a thing after it, more than before
     weakest_line = 7.5  # how far below the best line one may be, and still be shown in a block
-    line_length = 1.0  # times the logarithm of a line's length, which its worth must make up for
+    line_length = 1.3  # times the logarithm of a line's length, which its worth must make up for
+    line_length_in_block = 1.0  # there each line also costs a speaker, and often a date
     line_overhead = 15  # its speaker and its share of a date line
     own_question_among = 5  # the best matches, among which the message that is being answered is looked for
     everyday_in_talk = 0.7  # talk with a coding agent is full of `file` and `check`

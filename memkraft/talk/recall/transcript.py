@@ -104,7 +104,7 @@ class Transcript:
         """Spend the room on the lines that are likeliest to help for their length, down to `weakest` below the best."""
         least = max((max(one.worth) for one in matches), default=0.0) - weakest
         lines = [
-            (WEIGHTS.line_length * math.log(len(text) + WEIGHTS.line_overhead) - worth, number, at)
+            (WEIGHTS.line_length_in_block * math.log(len(text) + WEIGHTS.line_overhead) - worth, number, at)
             for number, one in enumerate(matches)
             for at, (text, worth) in enumerate(zip(one.exchange.contents.texts, one.worth, strict=True))
             if worth >= least
