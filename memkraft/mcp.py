@@ -8,7 +8,6 @@ from memkraft.core import Rights
 from memkraft.errors import quoted
 from memkraft.memory import MemKraft, confined, workspace
 from memkraft.tools import dispatch, table
-from memkraft.tools.table import TOOLS
 
 
 class ToolResult(TypedDict):
@@ -47,7 +46,7 @@ class Toolbox:
 
     def call(self, name: str, arguments: dict[str, Any] | str) -> ToolResult:
         """Run a tool with a dict or a string of JSON. It never raises: a refusal is text for the model to act on."""
-        if not isinstance(name, str) or name not in TOOLS:
+        if not isinstance(name, str) or name not in table.TOOLS:
             offered = ", ".join(tool.name for tool in table.offered(self._rights))
             return {"content": f"There is no tool {quoted(name)}; use one of: {offered}.", "is_error": True}
         outcome = dispatch.run(name, arguments, lambda: self._memory, self._rights)

@@ -152,9 +152,7 @@ class Knowledge:
             if row.kind == "facts":
                 with ledgers.opened(self._gate.space, [one.path for one in self._gate.view_of(row)]) as ledger:
                     parts = list(agents.people.statements(ledger, self._gate.instant(ledger)))
-            elif (
-                sum(map(len, parts)) > self._wanted.budget // 4
-            ):  # it may be cut, so what bears on the message is first
+            elif sum(map(len, parts)) > self._wanted.budget // 4:  # it may be cut, so what matches is first
                 parts = [*(hit["snippet"] for hit in self._hits if hit["file"] == row.path), *parts]
             bullet = Bullet(
                 cite(row.name), "\n".join(dict.fromkeys(parts)), len(bullets), row.trust, row.details.get("source")

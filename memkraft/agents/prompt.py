@@ -6,7 +6,6 @@ from typing import TypeVar
 from memkraft import search
 from memkraft.agents import format as context, logs, sections, state, tasks
 from memkraft.agents.knowledge import CORE, FACTS, PREFERENCES, RELEVANT, Knowledge
-from memkraft.agents.sections import TASK
 from memkraft.agents.wanted import Wanted
 from memkraft.core import Workspace, history, resolve, scope_map
 from memkraft.core.gate import CURRENT, Gate, read
@@ -22,7 +21,7 @@ CHANNEL = "Channel Context"
 COMPLETED = "Completed Tasks (Channel)"
 HANDOFFS = "Handoffs Received"
 OTHERS = "Other Agents"
-_PRIORITY = [TASK, HANDOFFS, PREFERENCES, WORKING, RELEVANT, CORE, CHANNEL, OTHERS, COMPLETED]
+_PRIORITY = [sections.TASK, HANDOFFS, PREFERENCES, WORKING, RELEVANT, CORE, CHANNEL, OTHERS, COMPLETED]
 _COMPLETED_TASKS = 10
 _TALK_SHARE = 60  # per cent
 T = TypeVar("T")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from memkraft import limits
 from memkraft.agents import format as context, logs, sections, tasks
-from memkraft.agents.format import UPDATED
 from memkraft.core import Transaction, Workspace
 from memkraft.core.gate import Gate, read
 from memkraft.core.rights import ALL
@@ -59,14 +58,14 @@ def _append(tx: Transaction, file: logs.Appender, data: object, op: str | None =
         raise InvalidInputError(f"The {kind}'s data must be a dict, not {quoted(data)}; pass {{'key': value}}.")
     given = tx.guard.json(f"The {kind}'s data", data)
     # What a load gave may come from other scopes, so of such a copy only the changes are written.
-    is_copy = given.pop(UPDATED, None) is not None
+    is_copy = given.pop(context.UPDATED, None) is not None
     known = logs.load(tx.space, kind, file.log.name) if is_copy or context.HANDOFFS in given else file.log
     state, before = context.state(known), len(file.log.events)
     for key, value in given.items():
         if op or not _says_nothing_new(key, value, state, is_copy):
             file.add(key, value, known.last, op=op, cleared=None if op else _cleared(known, key))
     if len(file.log.events) == before:
-        file.add(UPDATED, "", op="unset")
+        file.add(context.UPDATED, "", op="unset")
     file.write()
 
 
@@ -122,7 +121,7 @@ def unset(tx: Transaction, kind: str, exact: object, key: object) -> bool:
 def load(space: Workspace, kind: str, exact: object) -> dict[str, Any]:
     """A channel's or agent's keys, with the time of the last change."""
     log = logs.load(space, kind, exact)
-    return context.state(log) | {UPDATED: times.stamp(log.last)} if log.events else {}
+    return context.state(log) | {context.UPDATED: times.stamp(log.last)} if log.events else {}
 
 
 def members(space: Workspace, channel: str) -> list[str]:

@@ -5,6 +5,7 @@ from memkraft.cli import arguments, display, memories
 from memkraft.cli.display import DIM, PLACE, count, line, moment, paint
 from memkraft.cli.kit import Call, Commands, Shown
 from memkraft.facts.brief import period
+from memkraft.memory import MemKraft
 from memkraft.results import AddedEpisode, EpisodeSummary
 from memkraft.talk import capture, learning
 
@@ -43,9 +44,7 @@ def _learn(call: Call) -> Shown | None:
         model = upkeep.model.checked(args.llm, _BACKGROUND_SECONDS)
         learning.background.run_if_due(call.space, model, args.scope, args.after, _BACKGROUND_SECONDS)
         return None
-    done = call.memory.learn(
-        args.episode_id, llm=args.llm, scope=args.scope, timeout=args.timeout, dry_run=args.dry_run
-    )
+    done = call.memory.learn(**arguments.given(call))
     lines = [f"Saved {saved['id']} ({saved['status']}) in {saved['file']}" for saved in done["saved"]]
     for fact in done["facts"]:
         when = period(fact) or ("" if fact["current"] else "(no longer)")
@@ -71,13 +70,7 @@ def register(commands: Commands) -> None:
     read.add_argument("--scope", help="needed only if several scopes have an episode of that id")
     examples = ("--llm claude-code", "--scope shop --dry-run")
     learn = commands.add("learn", _learn, "have your model turn talk into facts and memories", *examples)
-    which = learn.add_mutually_exclusive_group()
-    which.add_argument("episode_id", nargs="?", metavar="EPISODE", help="one conversation")
-    which.add_argument("--new", action="store_true", help="all unread talk, which is the default")
-    which.add_argument(
-        "--after", metavar="EPISODE", help="as a hook does: a scope's finished talk, within a daily limit"
-    )
-    learn.add_argument("--scope", help="only this scope's talk")
-    learn.add_argument("--dry-run", action="store_true", help="say how much would be sent, and send nothing")
-    learn.add_argument("--llm", metavar="MODEL", help=arguments.MODELS)
-    learn.add_argument("--timeout", default=120, **arguments.number("seconds for each call (default: 120)", float))
+    dry_run = "say how much would be sent, and send nothing"
+    arguments.declare(learn, MemKraft.learn, "episode_id", scope="only this scope's talk", dry_run=dry_run)
+    learn.add_argument("--new", action="store_true", help="all unread talk, which is the default")
+    learn.add_argument("--after", metavar="ID", help="as a hook does: a scope's finished talk, within a daily limit")

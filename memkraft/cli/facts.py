@@ -1,7 +1,6 @@
 """`fact`: what was true when, and when we learned it."""
 
 from memkraft.cli import display
-from memkraft.cli.display import line, moment
 from memkraft.cli.kit import Call, Commands, say
 from memkraft.errors import listed
 from memkraft.facts import sheets
@@ -11,13 +10,13 @@ from memkraft.text import render
 
 def _period(fact: Fact) -> str:
     ends = (("from", fact["valid_from"]), ("until", fact["valid_to"]))
-    return " ".join(f"{word} {moment(end)}" for word, end in ends if end)
+    return " ".join(f"{word} {display.moment(end)}" for word, end in ends if end)
 
 
 def _say_why_none(call: Call) -> None:
     display.warn_if_unknown(call, call.args.entity)
     if "within" not in call.args and (scopes := sheets.scopes_with(call.space, call.args.entity)):
-        say(f"Only shared facts were read. For those of {line(listed(scopes))}, pass --scope.")
+        say(f"Only shared facts were read. For those of {display.line(listed(scopes))}, pass --scope.")
 
 
 def _table(call: Call, facts: list[Fact]) -> str:
@@ -31,7 +30,7 @@ def _table(call: Call, facts: list[Fact]) -> str:
 def _added(_: Call, fact: AddedFact) -> str:
     about = ", ".join(filter(None, [_period(fact), "" if fact["current"] else "not the current value"]))
     text = f"{'Recorded' if fact['added'] else 'Already known:'} {fact['entity']} {fact['key']}: {fact['value']}"
-    return line(text + (f" ({about})" if about else "")) + display.remarks(fact)
+    return display.line(text + (f" ({about})" if about else "")) + display.remarks(fact)
 
 
 def _value(call: Call, fact: Fact | None) -> str:

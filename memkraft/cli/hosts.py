@@ -7,7 +7,6 @@ import memkraft
 from memkraft import upkeep
 from memkraft.cli.kit import Call
 from memkraft.connect import files, hosts, registered
-from memkraft.connect.files import Change
 from memkraft.connect.targets import Program
 from memkraft.errors import InvalidInputError
 from memkraft.hosts import chats
@@ -35,7 +34,7 @@ def _own_settings(call: Call) -> dict[str, object]:
     }
 
 
-def set_up(call: Call) -> tuple[list[Change], list[str]]:
+def set_up(call: Call) -> tuple[list[files.Change], list[str]]:
     """Connect or disconnect the host. Returns the changes, and what to tell the user."""
     args = call.args
     if given := next((option for option in _OF_CLIENTS.split() if getattr(args, option)), None):

@@ -2,7 +2,6 @@
 
 from memkraft import control, core
 from memkraft.cli import arguments, display
-from memkraft.cli.display import PLACE, line, paint
 from memkraft.cli.kit import Call, Commands, Shown, say
 from memkraft.results import UsedScope
 from memkraft.talk import recall
@@ -22,7 +21,7 @@ def _used(call: Call, used: UsedScope) -> str:
         lines.append(f"It stays paused, as is all of {scope}. To end every pause: {display.command(call, 'resume')}")
     if before != scope:
         lines.append(f"Anything in {before} stays there; `scope rename` moves it.")
-    return "\n".join(map(line, lines))
+    return "\n".join(map(display.line, lines))
 
 
 def _told(call: Call) -> Shown:
@@ -33,8 +32,8 @@ def _told(call: Call) -> Shown:
     shown = []
     for one in reversed(entries):
         about = f"{one['hook']} in {one['scope']}, conversation {one['conversation'] or 'with no id'}: {one['why']}"
-        when = paint(display.moment(one["at"]), PLACE)
-        shown.append(f"{when}  {line(about)}\n{display.passage(one['text'].strip())}")
+        when = display.paint(display.moment(one["at"]), display.PLACE)
+        shown.append(f"{when}  {display.line(about)}\n{display.passage(one['text'].strip())}")
     return Shown(entries, "\n\n".join(shown) or display.nothing(call, "The hooks have added nothing lately."))
 
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memkraft.connect import files, json_edit, yaml_edit
-from memkraft.connect.files import Change
 from memkraft.errors import DamagedFileError
 from memkraft.results import Json
 from memkraft.talk.clients.record import home
@@ -170,7 +169,7 @@ def _unmade(host: Host) -> list[Setting]:
     return [one for one in host.settings(config.get) if config.get(one.key) != config.wanted(one)]
 
 
-def changes(host: Host, own: Json | None) -> tuple[list[Change], list[str]]:
+def changes(host: Host, own: Json | None) -> tuple[list[files.Change], list[str]]:
     """What installs the plugin with our `own` settings, or with None takes it out; and a line for each setting."""
     config, made = _Config(host.config()), _installed(host).get("made", {})
     said = []
@@ -185,9 +184,9 @@ def changes(host: Host, own: Json | None) -> tuple[list[Change], list[str]]:
             said.append(f"{key}: {json.dumps(config.get(key))}".replace(": null", " is unset"))
     texts = {OWN_SETTINGS: _dumped((own or {}) | {"made": made})} | host.plugin_files(own or {})
     paths = {host.plugin() / name: text for name, text in texts.items()}
-    plugin = [Change("plugin", path, files.read(path), text if own else "") for path, text in paths.items()]
+    plugin = [files.Change("plugin", path, files.read(path), text if own else "") for path, text in paths.items()]
     edited = "" if config.text.strip() == "{}" else config.text
-    settings = Change("settings", config.path, config.old, edited if said else config.old.raw)
+    settings = files.Change("settings", config.path, config.old, edited if said else config.old.raw)
     # If setup is cut off, the record of the former settings is there whenever ours are.
     return [*plugin, settings] if own else [settings, *plugin], said
 

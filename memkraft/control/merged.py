@@ -2,14 +2,13 @@
 
 from memkraft.control import erasure, renaming
 from memkraft.core import Transaction, Workspace, forgotten, marks, migrations, scope_map, transaction
-from memkraft.core.forgotten import Forgotten
 from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.decay import tombstones
 from memkraft.index.rows import Filter, Role, Row
 from memkraft.markdown import names
 
 
-def _has_returned(gone: Forgotten, row: Row) -> bool:
+def _has_returned(gone: forgotten.Forgotten, row: Row) -> bool:
     """Whether a file is one that was forgotten. What was saved or added anew since then is another thing."""
     scope_forgotten = gone.when("scope", scope=row.scope) if row.scope else 0
     has_own_date = row.kind == "memory" and row.category != "change"  # a merge gives a file a new time

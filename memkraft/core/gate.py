@@ -19,7 +19,6 @@ from memkraft.index.contents import Contents
 from memkraft.index.rows import LIVE, FactPeriods, Filter, Key, Order, Role, Row, Shelf
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import names
-from memkraft.markdown.names import RETIRED
 from memkraft.results import Hit
 from memkraft.text import times
 
@@ -159,7 +158,7 @@ class Gate:
         return wanted._replace(
             kinds=(kinds or ("no kind at all",)) if hidden_kinds else wanted.kinds,
             scopes=self.scopes,
-            other_statuses=(() if admit.tentative else ("tentative",)) + (() if admit.retired else RETIRED),
+            other_statuses=(() if admit.tentative else ("tentative",)) + (() if admit.retired else names.RETIRED),
             other_than=wanted.other_than + (() if admit.commits else ("change",)),
             trusted=not admit.external,
             readable=wanted.readable if admit.remains else True,
@@ -252,12 +251,12 @@ class Gate:
         return Links(self)
 
     def is_current(self, row: Row) -> bool:
-        return row.status not in ("tentative", *RETIRED) and not self._supersession.replacement(row)
+        return row.status not in ("tentative", *names.RETIRED) and not self._supersession.replacement(row)
 
     def successor(self, row: Row) -> Row | None:
         """What supersedes the file, else what it names itself as its replacement. It may be in another scope."""
         found = self._supersession.replacement(row)
-        if not found and row.status in RETIRED and (named := row.details.get("successor")):
+        if not found and row.status in names.RETIRED and (named := row.details.get("successor")):
             records = [record for _, _, record in self.keyed([named], Role.RECORD) if record.kind == "note"]
             found = records[0] if records else self.links.target(named, row.path)
         return found if found != row else None

@@ -5,7 +5,6 @@ from itertools import count
 from memkraft import decay, facts, memories
 from memkraft.core import Transaction, Workspace, resolve
 from memkraft.core.gate import read
-from memkraft.core.resolve import Target
 from memkraft.decay.format import Decay
 from memkraft.errors import InvalidInputError, NotFoundError, PolicyError, quoted
 from memkraft.markdown import names
@@ -44,11 +43,11 @@ def tombstone(tx: Transaction, memory_id: object, what: str = "memory_id") -> De
         learned = learning.sources.follow(tx, rows, retracted=True) if target.row.is_conversation else []
         paths = [row.path for row in [*rows, *learned] if row.kind != "tombstone"]
         places, when = bury(tx, paths)
-        target = Target(target.row._replace(path=places[paths.index(target.row.path)]))
+        target = resolve.Target(target.row._replace(path=places[paths.index(target.row.path)]))
     return decay.weights.entry(tx.space, target, Decay(0.0), tx.space.access.uses(), when)
 
 
-def _retract_fact(tx: Transaction, target: Target) -> str:
+def _retract_fact(tx: Transaction, target: resolve.Target) -> str:
     fact, _ = facts.sheets.by_id(tx.space, target.id)
     with facts.changes.writing(tx, facts.sheets.beside(tx.space, target.row.path), target.row.path) as writer:
         same = [other for other in writer.history(fact["key"]) if other["value"] == fact["value"]]
@@ -61,14 +60,14 @@ def _retract_fact(tx: Transaction, target: Target) -> str:
     return times.stamp(writer.now)
 
 
-def _restorable(index: resolve.Lookup, name: str, weights: dict[str, Decay]) -> Target:
+def _restorable(index: resolve.Lookup, name: str, weights: dict[str, Decay]) -> resolve.Target:
     """A tombstone wins over a live namesake, unless that one is named exactly and has decayed."""
     live = resolve.ranked(index, name)
     decayed = live[0][1] if live and live[0][1].path in weights else None
     if decayed and live[0][0] == resolve.EXACT:
-        return Target(decayed)
+        return resolve.Target(decayed)
     target = resolve.find_anything(index, name, buried_first=True)
-    return Target(decayed) if decayed and decayed.path == names.unarchived(target.row.path) else target
+    return resolve.Target(decayed) if decayed and decayed.path == names.unarchived(target.row.path) else target
 
 
 def restore(tx: Transaction, memory_id: object, what: str = "memory_id") -> DecayEntry:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from memkraft import results
 from memkraft.core import gate, ledgers, resolve
-from memkraft.core.gate import Gate
 from memkraft.core.rights import SHARED_ONLY
 from memkraft.core.workspace import Workspace
 from memkraft.facts.format import Ledger, fact_id
@@ -40,7 +39,7 @@ def locate(space: Workspace, entity: str) -> Entity:
     return gate.read(space, lambda found: named(found, entity), _scopes(space))
 
 
-def named(found: Gate, entity: str) -> Entity:
+def named(found: gate.Gate, entity: str) -> Entity:
     def under(name: str) -> Row | None:
         return next((row for _, row in resolve.ranked(found, name) if row.kind == "facts"), None)
 
@@ -55,7 +54,7 @@ def named(found: Gate, entity: str) -> Entity:
     return of_row(found, row) if row else Entity(entity, names.name_file(entity), [])
 
 
-def of_row(found: Gate, row: Row) -> Entity:
+def of_row(found: gate.Gate, row: Row) -> Entity:
     stem = names.entity_of(row.path)
     return Entity(row.details.get("title", stem), stem, [one.path for one in found.view_of(row)])
 

@@ -11,7 +11,6 @@ from memkraft.errors import MemKraftError, StorageError
 from memkraft.gateway import audit, lanes, live, pages, rest, sessions, settings, streamable, tokens
 from memkraft.gateway.caller import Caller
 from memkraft.gateway.home import BANKS, KINDS, Home
-from memkraft.gateway.lanes import Lanes
 from memkraft.gateway.web import LOOPBACK, HttpRefusal, HttpRequest, Response, fields, json_response, log
 from memkraft.memory import workspace
 from memkraft.tools.dispatch import explained
@@ -29,7 +28,7 @@ class Gateway:
 
     def __init__(self, home: Home, address: str = "", threads: int | None = None) -> None:
         self._home = home
-        self._lanes = Lanes(threads)
+        self._lanes = lanes.Lanes(threads)
         own = f"[{address}]" if ":" in address else address
         self._names = {*LOOPBACK, own.lower()} - {"", "0.0.0.0", "[::]"}
         self._limiter = lanes.Limiter(home)

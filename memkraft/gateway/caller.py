@@ -13,7 +13,6 @@ from memkraft.gateway.tokens import Token
 from memkraft.gateway.web import log
 from memkraft.memory import MemKraft, confined
 from memkraft.tools import dispatch
-from memkraft.tools.dispatch import Outcome, is_callers_fault
 from memkraft.tools.table import TOOLS, Refusal
 
 BANK_ARGUMENT = {"bank": {"type": "string", "enum": list(KINDS)}}
@@ -53,7 +52,7 @@ class Caller:
             # An agent can sign in to the page as a browser does, so only the token says who is a person.
             yield confined(self.home.bank(bank).as_author(token.identity), Rights(by_model=not token.person))
 
-    def run(self, tool: str, arguments: dict[str, object]) -> Outcome:
+    def run(self, tool: str, arguments: dict[str, object]) -> dispatch.Outcome:
         """Call a tool and log the call."""
 
         def open_bank(bank: str = KINDS[0]) -> MemKraft:
@@ -68,7 +67,7 @@ class Caller:
         return outcome
 
     def record(self, error: MemKraftError | None = None, *, stored: bool = False) -> None:
-        outcome = audit.ACCEPTED if not error else audit.REFUSED if is_callers_fault(error) else audit.FAILED
+        outcome = audit.ACCEPTED if not error else audit.REFUSED if dispatch.is_callers_fault(error) else audit.FAILED
         if error and outcome == audit.FAILED:
             # A bug's own message may quote a memory, so only its place is logged.
             place = traceback.format_tb(error.__cause__.__traceback__) if error.__cause__ else []

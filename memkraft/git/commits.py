@@ -18,7 +18,6 @@ from memkraft.control import pauses
 from memkraft.core import Guard, Transaction, Workspace, forgotten, transaction
 from memkraft.errors import InvalidInputError, quoted, warn
 from memkraft.git import repository
-from memkraft.git.repository import SYNCING, TRAILER, Repository
 from memkraft.index.rows import Role
 from memkraft.markdown import names
 from memkraft.memories import saving
@@ -57,7 +56,7 @@ class Capture:
 
     def run(self) -> Captured:
         """Capture the commits of the current branch that are new, oldest first."""
-        listing = ("rev-list", "--reverse", "--invert-grep", f"--grep=^{TRAILER}$", "HEAD", "--")
+        listing = ("rev-list", "--reverse", "--invert-grep", f"--grep=^{repository.TRAILER}$", "HEAD", "--")
         hashes = self._git.run(*listing).split() if self._git.commit_of("HEAD") else []
         own_pauses = [pause for pause in pauses.every(self._space) if pause.covers(self._scope)]
         if any(pause.until is None for pause in own_pauses):
@@ -170,14 +169,14 @@ def _text(commit: Commit, limit: int) -> str:
     return f"{message}\n\n{origin}"
 
 
-def _install_hooks(git: Repository, command: list[str], identity: str) -> list[str]:
+def _install_hooks(git: repository.Repository, command: list[str], identity: str) -> list[str]:
     """Add `command` to the hooks, in place of an earlier one with this `identity`. Returns their paths."""
     signature = f"# memkraft capture {names.digest(identity, 8)}"
-    line = f'[ -n "${SYNCING}" ] || {shlex.join(command)} </dev/null >/dev/null || true  {signature}'
+    line = f'[ -n "${repository.SYNCING}" ] || {shlex.join(command)} </dev/null >/dev/null || true  {signature}'
     if "\n" in line:
         raise InvalidInputError("A hook cannot name a path, scope or tag with a line break in it; rename that.")
     folder = Path(git.own_file("hooks"))
-    own = Repository(os.path.join(git.top, git.ask("rev-parse", "--git-common-dir") or ".git"))
+    own = repository.Repository(os.path.join(git.top, git.ask("rev-parse", "--git-common-dir") or ".git"))
     if all(place.prefix_of(str(folder)) is None for place in (own, git, git.main_worktree())):
         raise InvalidInputError(
             f"Git takes this repository's hooks from {folder}, which other repositories may share (core.hooksPath), "

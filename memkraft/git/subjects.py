@@ -26,9 +26,8 @@ def of_staged(git: Repository, prefix: str) -> str:
     """As many of the folder's staged changes as fit in a line, and the number of the others."""
     fields = git.paths("diff", "--cached", "--name-status", "--no-renames", "--", literal(prefix))
     staged = [(status, path.removeprefix(prefix)) for status, path in zip(fields[::2], fields[1::2], strict=True)]
-    first, *rest = [_described(status, path) for status, path in staged if "/." not in f"/{path}"] or [
-        "update the memory's settings and records"
-    ]
+    changes = [_described(status, path) for status, path in staged if "/." not in f"/{path}"]
+    first, *rest = changes or ["update the memory's settings and records"]
     while rest and len(f"{first}, {rest[0]} and {len(rest):,} more") <= _WIDTH:
         first += f", {rest.pop(0)}"
     return first[0].upper() + first[1:] + (f" and {len(rest):,} more" if rest else "")

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from memkraft.hosts import chats
-from memkraft.hosts.chats import Chat
 from memkraft.results import Json
 
 _PREFETCH_SECONDS = 7.5  # Hermes drops a block that takes 8
@@ -33,7 +32,7 @@ class Provider:
             platform, chat, sender, is_private = "terminal", "owner", "owner", True
         profile = given.get("agent_identity", "default")
         agent = "hermes" if profile in ("default", "custom") else profile
-        self._chat = Chat(agent, platform, chat, is_private, sender, given.get("user_name", ""), session_id)
+        self._chat = chats.Chat(agent, platform, chat, is_private, sender, given.get("user_name", ""), session_id)
 
     def system_prompt_block(self) -> str:
         return chats.INSTRUCTIONS

@@ -128,15 +128,10 @@ class Database:
         _OPEN.add(db)
         db.execute(f"PRAGMA synchronous={FLUSHING}")
         db.executescript("PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON")
-        self.resize(bulk=False)
+        db.execute("PRAGMA cache_size=-16000")  # a long first index keeps revisiting the pages of its keys
         db.execute("BEGIN IMMEDIATE")
         self._prepare(db, zone)
         db.execute("COMMIT")
-
-    def resize(self, *, bulk: bool) -> None:
-        """A long first index keeps revisiting the pages of its keys; a reader needs few pages."""
-        if self.connection:
-            self.connection.execute(f"PRAGMA cache_size=-{32_000 if bulk else 8000}")
 
     def compact(self) -> bool:
         """Write the file anew and empty its log, so that nothing deleted is left. False if a reader is in the way."""

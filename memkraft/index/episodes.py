@@ -11,7 +11,6 @@ from memkraft.index import contents
 from memkraft.index.rows import Details, Remark, Role, Said, Trait
 from memkraft.markdown import structure
 from memkraft.talk import format as episode, remarks, remedies
-from memkraft.talk.format import Turn
 from memkraft.text import render, times, tokens
 from memkraft.text.sentences import is_worded, sentences
 
@@ -49,7 +48,7 @@ def _prose(lines: list[tuple[int, str]]) -> Iterator[structure.Block]:
             yield from ((number, structure.PROSE, sentence) for sentence in sentences(_HEADING.sub(r"\1:", line)))
 
 
-def _words(turn: Turn) -> list[structure.Block]:
+def _words(turn: episode.Turn) -> list[structure.Block]:
     """A turn's lines. A short statement in a chat stays whole, since half of it may say the opposite."""
     lines = turn.text.split("\n")
     if turn.is_named and 0 < render.cost(turn.text) <= _WHOLE_MESSAGE and not lines[1:] and "?" not in turn.text:
@@ -65,7 +64,7 @@ def _is_small_talk(text: str) -> bool:
     return bool(said) and tokens.is_small_talk(said)
 
 
-def _traits(turn: Turn, words: list[structure.Block], *, is_answer: bool) -> Iterator[int]:
+def _traits(turn: episode.Turn, words: list[structure.Block], *, is_answer: bool) -> Iterator[int]:
     is_pasted = len(turn.text) >= limits.LONG_PROMPT_CHARS
     of_turn = Trait.ANSWER * is_answer | Trait.SHORT_REPLY * episode.is_short_reply(turn.text)
     for at, (_, form, text) in enumerate(words):
@@ -90,8 +89,7 @@ def _traits(turn: Turn, words: list[structure.Block], *, is_answer: bool) -> Ite
 
 def _packed(exchange: episode.Exchange, name_terms: str, zone: tzinfo) -> contents.Packed:
     spoken = [turn for turn in exchange.turns if turn.text]
-    # The agent's last words before each time that a person spoke again, and at the end.
-    answers = [list(run)[-1] for by_user, run in groupby(spoken, lambda turn: turn.role == "user") if not by_user]
+    answers = exchange.answers()
     blocks: list[structure.Block] = []
     talk = contents.Talk([], [], exchange.is_request)
     for turn in exchange.turns:
@@ -115,7 +113,7 @@ def _rules(exchange: episode.Exchange) -> list[Remark]:
 class Indexed:
     """The details, keys and pieces of an episode's turns."""
 
-    def __init__(self, turns: list[Turn], before: Details, *, is_chat: bool) -> None:
+    def __init__(self, turns: list[episode.Turn], before: Details, *, is_chat: bool) -> None:
         """Given the details from `before` a chat grew, `turns` start with what was its last exchange then."""
         _, turns_before, rules_before = before.get("resume", (0, 0, 0))
         self.first = max(before.get("exchanges", 0) - 1, 0)
@@ -153,7 +151,7 @@ class Indexed:
             _packed(exchange, " " if at else name_terms, zone) for at, exchange in enumerate(self.exchanges, self.first)
         ]
 
-    def _for_capture(self, turn: Turn) -> None:
+    def _for_capture(self, turn: episode.Turn) -> None:
         """Add the keys by which a later capture knows what is stored already."""
         self.keys |= {(key, Role.TURN): None for key in turn.identities}
         if len(turn.key) == episode.PLACE_KEY_CHARS and turn.timed:

@@ -199,20 +199,16 @@ class Extract:
         self.keys |= {(source, Role.RESTS_ON): (None, 0) for source in sources if talk.format.is_turn_id(source)}
 
     def _dates(self, given: dict[str, Any]) -> None:
-        written = (times.read(frontmatter.one(given[key]), self._zone) for key in ("date", "created") if key in given)
-        when = next((when for when in written if when and len(when.text) >= 10), None)
+        def days(*keys: str) -> list[times.When]:
+            written = (times.read(frontmatter.one(given[key]), self._zone) for key in keys if key in given)
+            return [when for when in written if when and len(when.text) >= 10]
+
+        when = next(iter(days("date", "created")), None)
         if when := when or (None if self.kind == "memory" else times.in_path(self.origin, self._zone)):
             self.day = times.moment(when.start, self._zone).toordinal()
             self.created = when.start
-        stated = (
-            frontmatter.one(given[key])
-            for key in ("created", "updated", "modified", "confirmed_at", "again")
-            if key in given
-        )
-        if instants := [
-            when.start for text in stated if (when := times.read(text, self._zone)) and len(when.text) >= 10
-        ]:
-            self.details["updated"] = max(instants)
+        if stated := days("created", "updated", "modified", "confirmed_at", "again"):
+            self.details["updated"] = max(when.start for when in stated)
 
     def _links(self, text: str, first_line: int = 1) -> None:
         for link in scanner.links(text):

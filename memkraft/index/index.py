@@ -22,7 +22,6 @@ from memkraft.index import schema, sweep
 from memkraft.index.database import CLOSING, Database, close_abandoned
 from memkraft.index.snapshot import EVERY_FILE, Snapshot
 from memkraft.markdown import ignore
-from memkraft.markdown.ignore import Conventions
 from memkraft.markdown.names import CACHE
 from memkraft.store import journal
 from memkraft.store.store import CHANGES, Store
@@ -38,14 +37,12 @@ WATCH_FROM = 64
 # Without inotify, a sweep over more entries and seconds than these runs at most once a SWEEP_PAUSE.
 CHEAP_ENTRIES, CHEAP_SWEEP, SWEEP_PAUSE = 2000, 0.02, 1.0
 PROGRESS_FROM = 2000
-# With more files than this to read, SQLite gets a larger page cache.
-_BULK_FROM = 2000
 
 _INDEXES: weakref.WeakSet[Index] = weakref.WeakSet()
 _REGISTRY = threading.RLock()
 
 
-def read_conventions(store: Store) -> Conventions:
+def read_conventions(store: Store) -> ignore.Conventions:
     def read(path: str) -> str:
         try:
             document = store.document(path) if store.stamp(path) else None
@@ -55,7 +52,7 @@ def read_conventions(store: Store) -> Conventions:
             return ""
         return document.text if document else ""
 
-    return Conventions(read)
+    return ignore.Conventions(read)
 
 
 class _Haste(threading.local):
@@ -73,7 +70,7 @@ class Index:
         self._changes = Tail(store, CHANGES)
         self._watcher: Watcher | None = None
         self.may_watch = True
-        self.conventions = Conventions()
+        self.conventions = ignore.Conventions()
         self.closed_folders: list[str] = []
         self.extracted: index.records.Extracted = {}  # by the last batch, which spares a capture doing that twice
         self._pending: set[str] = set()
@@ -316,9 +313,6 @@ class Index:
     def _update_some(self, workers: Workers) -> list[str]:
         if not (db := self.database.connection) or not self._pending:
             return []
-        large = len(self._pending) > _BULK_FROM
-        if large:
-            self.database.resize(bulk=True)
         db.execute("BEGIN IMMEDIATE")
         try:
             update = index.update.Update(db, self._store, self._store.config.zone, self.conventions.ignore, workers)
@@ -331,8 +325,6 @@ class Index:
         self._failed |= update.failed
         if update.has_dropped_talk:
             self.database.empty_log()
-        if large and len(self._pending) <= _BULK_FROM:
-            self.database.resize(bulk=False)
         return update.warnings
 
 
@@ -345,8 +337,7 @@ def _before_fork() -> None:
     _FORKING.extend(_INDEXES)
     for opened in _FORKING:
         opened._mutex.acquire()
-        opened.database.close()
-        opened.vector_database.close()
+        opened.close()
     CLOSING.acquire()
     close_abandoned()
 

@@ -13,7 +13,6 @@ from datetime import tzinfo
 
 import memkraft
 from memkraft.index import records, schema
-from memkraft.index.records import Changed, Record
 
 # Reading and writing are over a third of the work, so further workers would only wait.
 _MOST = 2
@@ -45,13 +44,13 @@ class Workers:
             for _ in range(_useful_count()):
                 self._all.append(Worker())
 
-    def records(self, shares: Iterable[list[Changed]], zone: tzinfo) -> Iterator[list[Record]]:
+    def records(self, shares: Iterable[list[records.Changed]], zone: tzinfo) -> Iterator[list[records.Record]]:
         """In order. A worker has one share at a time, so that it and this process never both wait to write."""
         if not self._all:
             yield from (records.of_files(share, zone) for share in shares)
             return
         idle = list(self._all)
-        busy: deque[tuple[Worker, list[Changed]]] = deque()
+        busy: deque[tuple[Worker, list[records.Changed]]] = deque()
         for share in shares:
             worker, earlier = (idle.pop(), []) if idle else busy.popleft()
             finished = (worker.take() or records.of_files(earlier, zone)) if earlier else []
@@ -86,14 +85,14 @@ class Worker:
         command = [sys.executable, "-P", "-c", _PROGRAM, root, schema.NAME]
         self._process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, pipesize=_PIPE_BYTES)
 
-    def give(self, files: list[Changed], zone: tzinfo) -> None:
+    def give(self, files: list[records.Changed], zone: tzinfo) -> None:
         assert self._process.stdin
         files = [file._replace(extract=None) for file in files]  # sending one would cost the writing process more
         with suppress(OSError, ValueError):  # `take` finds out that it has gone
             self._process.stdin.write(pickle.dumps((files, zone)))
             self._process.stdin.flush()
 
-    def take(self) -> list[Record] | None:
+    def take(self) -> list[records.Record] | None:
         """None if the worker has failed."""
         assert self._process.stdout
         with suppress(OSError, ValueError, EOFError, pickle.UnpicklingError):

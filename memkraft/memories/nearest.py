@@ -11,7 +11,6 @@ from memkraft.index.contents import Contents
 from memkraft.index.rows import Filter, Row, Shelf
 from memkraft.search.weights import WEIGHTS, rarity
 from memkraft.text import tokens
-from memkraft.text.tokens import everyday_terms
 
 _TEXT_CHARS = 4000
 _POSTINGS = 1500
@@ -40,8 +39,8 @@ def _add_meaning(scores: Counter[int], meaning: search.vectors.Meaning) -> set[i
 
 def _shares_the_topic(words: set[str], terms: set[str], contents: Contents) -> bool:
     """Two statements of any length have a word or two in common by chance. Keywords count as words."""
-    words = words - everyday_terms()
-    terms = terms - everyday_terms()
+    words = words - tokens.everyday_terms()
+    terms = terms - tokens.everyday_terms()
     shared = words & {*terms, *contents.name_line.split()}
     return bool(shared) and len(shared) >= WEIGHTS.shared_topic * min(len(words), len(terms))
 

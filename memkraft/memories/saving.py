@@ -15,7 +15,6 @@ from memkraft.index.rows import Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import frontmatter, names, structure
 from memkraft.markdown.document import Document, conflict
-from memkraft.markdown.names import RETIRED
 from memkraft.memories import nearest
 from memkraft.results import Nearest, Saved, Similar
 from memkraft.text import render, times
@@ -142,7 +141,7 @@ def _surroundings(
     same = [
         row for _, _, row in snapshot.keyed([key], Role.CONTENT) if (row.kind, row.scope) == ("memory", memory.scope)
     ]
-    live = Supersession(snapshot).unreplaced([row for row in same if row.status not in RETIRED])
+    live = Supersession(snapshot).unreplaced([row for row in same if row.status not in names.RETIRED])
     twin = min(live, key=lambda row: row.path, default=None)
     # A text that was retracted or superseded, and is now saved again, is a new memory.
     ids = (derived_id(memory.scope, f"{key} {attempt}") for attempt in count())
@@ -281,6 +280,6 @@ def changed_sources(space: Workspace, cited: list[str]) -> list[str]:
 
     def has_changed(snapshot: Snapshot, source: str) -> bool:
         row = present_source(snapshot, source)
-        return not row or row.status in RETIRED or source_version(snapshot, row) != source
+        return not row or row.status in names.RETIRED or source_version(snapshot, row) != source
 
     return space.query(lambda snapshot: [source.partition("@")[0] for source in cited if has_changed(snapshot, source)])

@@ -26,6 +26,15 @@ class Gains(dict[int, float]):
         return gain
 
 
+def summed(first: dict[int, float], second: dict[int, float]) -> dict[int, float]:
+    """The sum by key, in the larger of the two. Only the keys that both have are visited in Python."""
+    smaller, larger = sorted((first, second), key=len)
+    for key in smaller.keys() & larger.keys():
+        smaller[key] += larger[key]
+    larger.update(smaller)
+    return larger
+
+
 class Candidates:
     """`scores` by file number, with `dated` files boosted.
 
@@ -49,7 +58,8 @@ class Candidates:
             exact = {term: terms.postings(term, shelves) for term in query.weights}
         for term, postings in exact.items():
             if postings:
-                self._add(self._gains(postings, query.weights[term] * rarity(len(postings), self._files)))
+                gains = self._gains(postings, query.weights[term] * rarity(len(postings), self._files))
+                self.scores = summed(self.scores, gains)
                 self.weights[term] = query.weights[term] * self._rarity_in_passages(postings)
         if self._files:
             self._add_stand_ins(query, exact)
@@ -65,15 +75,6 @@ class Candidates:
         # The loops run in C; only the files that hold several terms are visited in Python.
         gains = Gains(weight, self._file_length)
         return dict(zip(postings.numbers, map(gains.__getitem__, postings.codes), strict=True))
-
-    def _add(self, found: dict[int, float]) -> None:
-        scores = self.scores
-        if len(found) > len(scores):
-            found, scores = scores, found
-        for number in found.keys() & scores.keys():
-            found[number] += scores[number]
-        scores.update(found)
-        self.scores = scores
 
     def _add_stand_ins(self, query: Query, exact: dict[str, PostingList]) -> None:
         """In a file without a query's word, its best stand-in counts: never as rarer than the word itself."""

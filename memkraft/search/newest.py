@@ -11,7 +11,6 @@ from memkraft.search.intent import Intent
 from memkraft.search.request import Request
 from memkraft.talk.recall import threads
 from memkraft.talk.recall.exchanges import Reader
-from memkraft.talk.recall.threads import Thread
 from memkraft.text import times
 from memkraft.text.periods import Period
 
@@ -24,7 +23,7 @@ def _bounds(space: Workspace, period: Period | None) -> tuple[int, int]:
     return (days[0].start, days[1].end) if days and days[0] and days[1] else (times.PAST, times.FUTURE)
 
 
-def _talk(gate: Gate, files: Filter, intent: Intent, most: int) -> list[Thread]:
+def _talk(gate: Gate, files: Filter, intent: Intent, most: int) -> list[threads.Thread]:
     """The last conversations. Asked what is left, those with open to-dos, and the last two."""
     if intent.kinds or intent.tasks == "completed":
         return []

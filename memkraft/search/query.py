@@ -7,7 +7,6 @@ from typing import NamedTuple
 from memkraft.search import intent
 from memkraft.search.weights import WEIGHTS
 from memkraft.text import periods, tokens
-from memkraft.text.tokens import COMMON
 
 
 class Query(NamedTuple):
@@ -37,7 +36,7 @@ def parse(text: str, today: int, scopes: Iterable[str] = ()) -> Query:
     # The index also has the parts of `getUser`. A query must not, or its letter case would change the answer.
     text = text.replace("İ", "I").lower()
     terms = tokens.terms(text)
-    topic = [term for term in terms if term not in COMMON and term not in _KOREAN_I] or terms[:_COMMON_TERMS]
+    topic = [term for term in terms if term not in tokens.COMMON and term not in _KOREAN_I] or terms[:_COMMON_TERMS]
     period, time_words, rest = periods.asked(text, today)
     weak = set(tokens.terms(f"{_VAGUE} {time_words}"))
     endings = set() if text.isascii() else _korean_endings(text)
@@ -55,9 +54,9 @@ def parse(text: str, today: int, scopes: Iterable[str] = ()) -> Query:
         asks_time,
         tense=(not _PRESENT.isdisjoint(terms)) or -(not _PAST.isdisjoint(terms)),
         asks_why="why" in terms[:2],
-        personal=not {"i", "my", "me"}.isdisjoint(terms) or COMMON.isdisjoint(terms),
+        personal=not {"i", "my", "me"}.isdisjoint(terms) or tokens.COMMON.isdisjoint(terms),
         intent=intent.read(rest, scopes, names_period=bool(period)) if len(terms) < _INTENT_TERMS else None,
-        words={term: word for term, word in words.items() if weights.get(term) == 1.0 and term not in COMMON},
+        words={term: word for term, word in words.items() if weights.get(term) == 1.0 and term not in tokens.COMMON},
     )
 
 
@@ -75,7 +74,7 @@ def with_corrections(query: Query, text: str, holders: Callable[[Iterable[str]],
     words = [word for word in map(tokens.unaccented_lower, tokens.words(text)) if 3 < len(word) < 30]
     for word in words[:20]:
         term = tokens.word_term(word)
-        near = holders(set(_near_misses(word)) - COMMON - {term}) if term in query.weights else {}
+        near = holders(set(_near_misses(word)) - tokens.COMMON - {term}) if term in query.weights else {}
         for other in sorted(near, key=lambda other: (-near[other], other))[:3]:
             # A word that is in the index may still be a typo, but only of a much commoner one.
             if near[other] > WEIGHTS.typo_odds * known.get(term, 0):

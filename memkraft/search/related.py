@@ -8,7 +8,6 @@ from typing import NamedTuple
 from memkraft.search.query import Query
 from memkraft.search.weights import WEIGHTS
 from memkraft.text import stem, tokens
-from memkraft.text.tokens import COMMON
 
 PATH = os.path.join(os.path.dirname(__file__), "related-words.txt")
 _WORDS_EXPANDED = 24
@@ -52,7 +51,7 @@ def _parts(word: str, holders: Holders) -> dict[str, float]:
     halves = [(tokens.word_term(word[:cut]), tokens.word_term(word[cut:])) for cut in cuts]
     indexed = holders({half for pair in halves for half in pair})
     for pair in sorted(halves, key=lambda pair: -sum(half in indexed for half in pair)):
-        if all(half in indexed or half in COMMON for half in pair):
+        if all(half in indexed or half in tokens.COMMON for half in pair):
             return {half: WEIGHTS.word_part for half in pair if half in indexed}
     return {}
 

@@ -14,7 +14,6 @@ from memkraft.index.rows import Role
 from memkraft.markdown import names
 from memkraft.results import AddedEpisode
 from memkraft.talk import episodes, format as episode, messages
-from memkraft.talk.episodes import Conversation
 from memkraft.talk.format import Turn
 from memkraft.text import times
 from memkraft.text.private import Values
@@ -125,11 +124,11 @@ def _lined_up(stored: list[Turn], given: list[Turn], conversation: str, scopes: 
     return [turn._replace(key=turn.key or key_at(scopes[0], place, turn)) for place, turn in fresh]
 
 
-def _scope_names(tx: Transaction, conversation: Conversation) -> list[str]:
+def _scope_names(tx: Transaction, conversation: episodes.Conversation) -> list[str]:
     return [conversation.scope or "", *scope_map.former_names(tx.space, conversation.scope or "")]
 
 
-def _may_lack_ids(tx: Transaction, conversation: Conversation, is_known: list[bool]) -> bool:
+def _may_lack_ids(tx: Transaction, conversation: episodes.Conversation, is_known: list[bool]) -> bool:
     """Whether given turns may be stored without their ids: as the last ones, or before one that is known."""
     has_gap = is_known != sorted(is_known, reverse=True)
     recent = slice(None) if has_gap else slice(-1, None)
@@ -143,13 +142,13 @@ class _LastGiven:
     def __init__(self) -> None:
         self._given: dict[tuple[str, str | None, int], list[messages.Message]] = {}
 
-    def stored(self, conversation: Conversation, said: list[messages.Message]) -> int:
+    def stored(self, conversation: episodes.Conversation, said: list[messages.Message]) -> int:
         """How many of the messages were given last time, if the conversation has not gained or lost a turn since."""
         turns = sum(row.details["turns"] for row in conversation.parts if row.kind == "episode")
         last = self._given.get((conversation.id, conversation.scope, turns), [])
         return len(last) if said[: len(last)] == last else 0
 
-    def note(self, conversation: Conversation, said: list[messages.Message], turns: int) -> None:
+    def note(self, conversation: episodes.Conversation, said: list[messages.Message], turns: int) -> None:
         others = [(key, given) for key, given in self._given.items() if key[:2] != conversation[:2]]
         self._given = dict([((conversation.id, conversation.scope, turns), said), *others][:_KEPT_CONVERSATIONS])
 
@@ -210,7 +209,7 @@ def capture(
     return added
 
 
-def _uncaptured(tx: Transaction, conversation: Conversation, read: list[_Given]) -> list[Turn]:
+def _uncaptured(tx: Transaction, conversation: episodes.Conversation, read: list[_Given]) -> list[Turn]:
     """The turns that are neither stored in the scope, nor retracted or forgotten in any."""
     name, scopes, gone = conversation.id, _scope_names(tx, conversation), forgotten.of(tx.space)
     turns = [one.keyed("" if one.turn.timed or one.has_unique_id else name) for one in read]

@@ -11,7 +11,6 @@ from memkraft.markdown.document import Document
 from memkraft.results import Recorded
 from memkraft.store import config
 from memkraft.talk import episodes, format as episode, messages
-from memkraft.talk.format import Turn
 from memkraft.text import times
 from memkraft.text.private import Values
 
@@ -34,7 +33,7 @@ def _key(channel: str, message_id: str) -> str:
 
 def turn_id(channel: str, message_id: str) -> str:
     """The id by which a recorded message is cited."""
-    return episode.turn_id(Turn(_key(channel, message_id), "", "", "", (), 0, timed=False))
+    return episode.turn_id(episode.Turn(_key(channel, message_id), "", "", "", (), 0, timed=False))
 
 
 def _holder(tx: Transaction, channel: str, message_id: str) -> str | None:
@@ -80,7 +79,7 @@ def record(
     is_forgotten = when and instant <= (forgotten.of(tx.space).when("talk", day, scope=channel) or times.PAST)
     if holder is not None or is_forgotten or not text:
         return {"id": own_id, "file": holder or None, "added": False, "redacted": []}
-    turn = Turn(_key(channel, own_id), own_role, name, text, (), instant, timed=True, zone=zone)
+    turn = episode.Turn(_key(channel, own_id), own_role, name, text, (), instant, timed=True, zone=zone)
     path, document = _open_part(tx, channel, day)
     tx.edit.write(path, document.append(episode.write(turn, None, tx.space.zone)))
     return {"id": own_id, "file": path, "added": True, "redacted": tx.guard.redacted()}

@@ -11,7 +11,6 @@ from memkraft.markdown import frontmatter, names
 from memkraft.markdown.document import Document
 from memkraft.results import AddedEpisode, Episode, EpisodeSummary
 from memkraft.talk import format as episode, recall
-from memkraft.talk.format import Turn
 from memkraft.text import times
 
 # A part is written and indexed again for each new turn, so it is kept small. It ends before a request where it can.
@@ -34,7 +33,7 @@ def _parts(space: Workspace, episode_id: str) -> list[Row]:
     return sorted(rows, key=lambda row: (row.details["part"], row.path))
 
 
-def turns_of(space: Workspace, row: Row) -> list[Turn]:
+def turns_of(space: Workspace, row: Row) -> list[episode.Turn]:
     parsed = frontmatter.parse((space.document(row.path) or Document()).text)
     return episode.parse(parsed.body, parsed.body_line + 1)
 
@@ -60,7 +59,7 @@ def is_gone(space: Workspace, episode_id: str) -> bool:
     return {"tombstone"} in kinds.values() or bool(not kinds and forgotten.of(space).when("talk", episode_id))
 
 
-def append(tx: Transaction, conversation: Conversation, turns: list[Turn], *, private: bool) -> AddedEpisode:
+def append(tx: Transaction, conversation: Conversation, turns: list[episode.Turn], *, private: bool) -> AddedEpisode:
     """Add turns to a conversation. Only a `private` one, which stays out of git, keeps error lines."""
     new = list({turn.key: turn for turn in turns}.values())
     if not (private and tx.space.store.config.capture_errors):
@@ -76,7 +75,7 @@ def append(tx: Transaction, conversation: Conversation, turns: list[Turn], *, pr
     }
 
 
-def _write(tx: Transaction, conversation: Conversation, turns: list[Turn], private: bool) -> list[str]:
+def _write(tx: Transaction, conversation: Conversation, turns: list[episode.Turn], private: bool) -> list[str]:
     """Fill the last part, then start further ones. Returns the paths written."""
     if not turns:
         return []

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, tzinfo
+from itertools import groupby
 from typing import NamedTuple
 
 from memkraft.markdown import entries, names
@@ -183,6 +184,11 @@ class Exchange(NamedTuple):
 
     turns: list[Turn]
     is_request: bool  # otherwise it goes on from the file before
+
+    def answers(self) -> list[Turn]:
+        """The agent's last words before each time that a person spoke again, and at the end."""
+        runs = groupby((turn for turn in self.turns if turn.text), lambda turn: turn.role == "user")
+        return [list(run)[-1] for by_user, run in runs if not by_user]
 
 
 def exchanges(turns: list[Turn]) -> list[Exchange]:

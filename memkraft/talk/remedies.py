@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memkraft.talk import commands, format as episode, objections
-from memkraft.talk.format import Turn
 
 _MOST_ACTIONS = 12  # after more than these, nobody can tell which of them helped
 _MOST_STEPS = 3
@@ -67,7 +66,7 @@ def _mending(failed: str, following: list[str]) -> tuple[list[str], bool] | None
     return next((([passed], True) for before, passed in pairs if _is_same_work(_bare(before), _bare(passed))), None)
 
 
-def found_in(turns: list[Turn]) -> Iterator[tuple[str, Remedy]]:
+def found_in(turns: list[episode.Turn]) -> Iterator[tuple[str, Remedy]]:
     """Each error that was mended, by its signature."""
     actions = [(number, action) for number, turn in enumerate(turns) for action in turn.actions]
     failed = ""

@@ -23,7 +23,6 @@ from memkraft.index.rows import LIVE, Filter, Role, Row
 from memkraft.index.snapshot import Snapshot
 from memkraft.markdown import entries, frontmatter, ignore, names, standing
 from memkraft.markdown.document import Document, Problem, conflict, decode
-from memkraft.markdown.ignore import Conventions
 from memkraft.results import Checkup, Finding, Status
 from memkraft.store import config, journal, store
 from memkraft.store.edit import ATTRIBUTES, Edit
@@ -53,7 +52,7 @@ def _refusal(path: str, error: MemKraftError) -> Finding:
     return _finding(path, Problem(int(located[1]) if located else 1, error.code, located[2] if located else str(error)))
 
 
-def _entries(space: Workspace, conventions: Conventions, zone: tzinfo) -> Iterator[Finding]:
+def _entries(space: Workspace, conventions: ignore.Conventions, zone: tzinfo) -> Iterator[Finding]:
     """The findings in each note, and each entry that should be a note or folder and is not usable as one."""
     seen: dict[str, str] = {}
     skips = conventions.ignore.skips
@@ -92,7 +91,7 @@ def _without_markers(document: Document) -> Document | None:
     return None if side else document.with_raw("".join(kept))
 
 
-def _file(space: Workspace, path: str, conventions: Conventions, zone: tzinfo) -> Iterator[Finding]:
+def _file(space: Workspace, path: str, conventions: ignore.Conventions, zone: tzinfo) -> Iterator[Finding]:
     try:
         document = space.store.document(path) or Document()
     except MemKraftError as error:
@@ -198,7 +197,7 @@ def examine(space: Workspace, only: list[str] | None = None) -> list[Finding]:
         with collecting():  # the index's own warnings would only repeat the findings
             linked = space.query(lambda snapshot: list(_references(space, snapshot)))
             found += [*starmap(_finding, linked), *_controls(space), *_scopes(space)]
-    conventions = Conventions() if ignore.PATH in broken else read_conventions(space.store)
+    conventions = ignore.Conventions() if ignore.PATH in broken else read_conventions(space.store)
     zone = space.zone if usable else UTC
     found += _entries(space, conventions, zone) if only is None else ()
     found += (item for path in [*(only or ()), decay_log.PATH] for item in _file(space, path, conventions, zone))
@@ -250,12 +249,8 @@ def status(space: Workspace) -> Status:
     def query(gate: Gate) -> tuple[list[Row], int, int, list[str]]:
         rows = gate.rows(Filter())
         superseded = sum(row.kind != "tombstone" and bool(gate.successor(row)) for row in rows)
-        return (
-            rows,
-            superseded,
-            len(gate.awaiting(Filter())),
-            [row.path for row in gate.rows(Filter(LIVE, damaged=True))],
-        )
+        damaged = [row.path for row in gate.rows(Filter(LIVE, damaged=True))]
+        return rows, superseded, len(gate.awaiting(Filter())), damaged
 
     rows, superseded, waiting, damaged = read(space, query, (), ANY_STATE)
     listed, weights = [row for row in rows if row.kind in ("note", "memory", "facts")], space.decay.weights

@@ -4,14 +4,13 @@ from functools import partial
 
 from memkraft.core import Transaction, Workspace, transaction
 from memkraft.core.gate import Gate, read
-from memkraft.errors import ExternalCommandError, PolicyError
+from memkraft.errors import ExternalCommandError
 from memkraft.index.rows import Filter, Row
 from memkraft.markdown import frontmatter, names
 from memkraft.markdown.document import Document
 from memkraft.memories import nearest, saving
 from memkraft.results import Observation
 from memkraft.upkeep import model, survey
-from memkraft.upkeep.model import Model
 
 KIND = saving.OBSERVATION
 _RELATED, _GROUP, _NEW_PER_RUN, _SOURCE_CHARS = 0.25, 8, 10, 2000
@@ -46,7 +45,7 @@ def _group(note: survey.Surveyed, free: set[Row], gate: Gate) -> list[Row]:
     return list(dict.fromkeys([note.row, *related]))[:_GROUP]
 
 
-def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[Observation]:
+def update(space: Workspace, found: list[survey.Surveyed], llm: model.Model) -> list[Observation]:
     """Refresh the stale observations, then merge memories that no observation covers."""
     saved = [note for note in found if note.row.kind == "memory"]
     done, covered = [], set()
@@ -66,7 +65,7 @@ def update(space: Workspace, found: list[survey.Surveyed], llm: Model) -> list[O
     return done + [_observe(space, group, None, llm) for group in groups]
 
 
-def _observe(space: Workspace, rows: list[Row], old: Row | None, llm: Model) -> Observation:
+def _observe(space: Workspace, rows: list[Row], old: Row | None, llm: model.Model) -> Observation:
     # Versions first: if a source changes while the model works, the observation is stale at once.
     versions = space.query(lambda snapshot: [saving.source_version(snapshot, row) for row in rows])
     ids, sources = [row.name for row in rows], [_parsed(space, row) for row in rows]
@@ -77,16 +76,14 @@ def _observe(space: Workspace, rows: list[Row], old: Row | None, llm: Model) -> 
         raise ExternalCommandError(f"The model cited {made_up[0]}, which it was not shown; nothing was saved.")
     tags = dict.fromkeys(tag for parsed in sources for tag in parsed.listed("tags") if not tag.startswith("kind:"))
     scope = (old or rows[0]).scope or "*"
-    statement = saving.Statement(f"{text} (from {', '.join(ids)})", scope, kind=KIND, tags=list(tags)[:8])
+    text, own_tags = space.policy.conforming(f"{text} (from {', '.join(ids)})", KIND, list(tags)[:8], scope)
+    statement = saving.Statement(text, scope, kind=KIND, tags=own_tags)
     memory_id = transaction.run(space, _store, statement, versions, old)
     return {"id": memory_id, "action": "refreshed" if old else "created", "sources": ids}
 
 
 def _store(tx: Transaction, statement: saving.Statement, versions: list[str], old: Row | None) -> str:
-    try:
-        memory = saving.draft(tx.guard, statement, tx.author)
-    except PolicyError:  # the folder may want a label
-        memory = saving.draft(tx.guard, statement._replace(text=f"[{KIND}] {statement.text}"), tx.author)
+    memory = saving.draft(tx.guard, statement, tx.author)
     if not old:
         return saving.save_draft(tx, memory, [], sources=versions)["id"]
     changes = {"status": "tentative", "sources": versions} | dict.fromkeys(["evidence", "confirmed_at", "confirmed_by"])

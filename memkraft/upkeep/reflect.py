@@ -18,7 +18,6 @@ from memkraft.results import Fact, Proposal, Reflection
 from memkraft.text import times, tokens
 from memkraft.upkeep import observations, survey
 from memkraft.upkeep.model import Model
-from memkraft.upkeep.survey import Surveyed
 
 TENTATIVE_DAYS, UNUSED_DAYS, BUSY_DAYS, BUSY_USES = 14, 90, 30, 5
 _LEAST_TERMS = 4
@@ -52,9 +51,9 @@ def _statement(space: Workspace, row: Row) -> object:
     return _plain(parsed.body), properties, re.findall(r"\d{2}[\w-]*+", names.stem(row.path))
 
 
-def _pairs(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
+def _pairs(space: Workspace, notes: list[survey.Surveyed]) -> Iterator[Proposal]:
     """Files of one scope that say the same, or the same but for one number."""
-    alike: dict[object, list[Surveyed]] = {}
+    alike: dict[object, list[survey.Surveyed]] = {}
     # The one to give up is the less trusted, else the older.
     for note in sorted(notes, key=lambda n: (n.row.status != "tentative", n.row.tier == "core", n.row.created)):
         # A note of a few words is a stub or an index, and its likeness to another means nothing.
@@ -86,7 +85,7 @@ def _outdated_by(line: str, history: list[Fact]) -> Fact | None:
     return current[-1] if said and current and not any(_says(line, fact["value"]) for fact in current) else None
 
 
-def _against_facts(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
+def _against_facts(space: Workspace, notes: list[survey.Surveyed]) -> Iterator[Proposal]:
     @cache
     def histories(path: str) -> list[list[Fact]]:
         with sheets.reading(space, [path]) as reader:
@@ -111,7 +110,7 @@ def _has_backlinks(space: Workspace, row: Row) -> bool:
     return bool(read(space, lambda gate: gate.links.incoming(row)))
 
 
-def _by_age(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
+def _by_age(space: Workspace, notes: list[survey.Surveyed]) -> Iterator[Proposal]:
     now, uses, weights = space.clock(), space.access.uses(), space.decay.weights
     for row in (note.row for note in notes):
         count, last = uses.get(row.path, (0, 0))
@@ -129,7 +128,7 @@ def _by_age(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
             )
 
 
-def _stale_observations(space: Workspace, notes: list[Surveyed]) -> Iterator[Proposal]:
+def _stale_observations(space: Workspace, notes: list[survey.Surveyed]) -> Iterator[Proposal]:
     for row in (note.row for note in notes if observations.is_observation(note.row)):
         if changed := saving.changed_sources(space, observations.cited_by(space, row)):
             reason = f"Its sources changed: {', '.join(changed)}. Reflect with a model to refresh it, or retract it."

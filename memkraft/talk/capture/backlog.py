@@ -10,7 +10,6 @@ from memkraft.errors import DamagedFileError, InvalidInputError, NotFoundError, 
 from memkraft.results import CapturedConversations, Json
 from memkraft.talk.capture import jobs, transcripts
 from memkraft.talk.capture.conversations import Reader, keep_bookmark, last_stored, storing_in
-from memkraft.talk.capture.jobs import Job
 from memkraft.talk.clients.known import CLIENTS
 from memkraft.talk.messages import instant_of
 from memkraft.text import times
@@ -67,7 +66,7 @@ class _History:
         self._store = storing_in(space, self._count)
         self._batch = batch
         self._batch_chars = 0
-        self._unsaved: dict[Job, Json] = {}  # bookmarks that wait for their batch
+        self._unsaved: dict[jobs.Job, Json] = {}  # bookmarks that wait for their batch
         self._rehearsed: set[int] = set()
         self._picked: set[str] | None = None
         self.grown: Counter[tuple[str, str]] = Counter()  # new turns, by episode and scope
@@ -115,7 +114,7 @@ class _History:
             own_id = bookmark.get("seal") and bookmark.get("id")  # any other file may hold many conversations
             keep_bookmark(self._space, self._owners.get(job.key) or str(own_id or job.path), job, bookmark)
 
-    def take(self, job: Job, picked: set[str] | None) -> None:
+    def take(self, job: jobs.Job, picked: set[str] | None) -> None:
         """Capture one file. `picked` are the only conversations to store, if not all."""
         bookmark = self._bookmarks.get(job.key, {})
         dry_run = self.done["dry_run"]
@@ -149,7 +148,7 @@ def capture(
             try:
                 picked = _going_on_after(path, first.start) if first else None
                 if picked is None or picked:
-                    history.take(Job(path, own_scope, share), picked)
+                    history.take(jobs.Job(path, own_scope, share), picked)
             except (InvalidInputError, DamagedFileError, PermissionError, FileNotFoundError) as error:
                 history.done["skipped"].append({"source": path, "reason": str(error)})
         history.commit()

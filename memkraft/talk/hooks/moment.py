@@ -8,7 +8,6 @@ from memkraft.index.rows import Role
 from memkraft.talk.hooks.shown import Shown
 from memkraft.talk.messages import PREAMBLE
 from memkraft.text import budget, times
-from memkraft.text.budget import Bullet, Section
 
 
 class Moment(NamedTuple):
@@ -33,7 +32,7 @@ class Moment(NamedTuple):
 
 class Offer(NamedTuple):
     title: str
-    bullets: list[Bullet]
+    bullets: list[budget.Bullet]
     why: str  # for the person who reads the log
 
 
@@ -46,7 +45,7 @@ def addition(moment: Moment, offers: list[Offer], tokens: int) -> Addition:
     """As much of the `offers` as fits. If some must go, the last go first."""
     offers = [offer for offer in offers if offer.bullets]
     titles = [offer.title for offer in offers]
-    sections = [Section(offer.title, offer.bullets) for offer in offers]
+    sections = [budget.Section(offer.title, offer.bullets) for offer in offers]
     block = budget.assemble(sections, tokens - len(PREAMBLE) // 4 - 1, titles.index)
     moment.shown.add(block.ids)
     if not block.text:

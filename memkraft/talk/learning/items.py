@@ -7,7 +7,6 @@ from memkraft.core import Transaction, resolve
 from memkraft.core.gate import ANY_STATE, Gate, read
 from memkraft.errors import InvalidInputError, quoted
 from memkraft.facts import changes, sheets
-from memkraft.facts.changes import Writer
 from memkraft.facts.format import ALIAS, FactLine
 from memkraft.index.extract import content_key
 from memkraft.index.rows import Role, Row
@@ -122,9 +121,7 @@ class Storing:
         values: dict[str, Any] = {"turns": list(dict.fromkeys([*stored.listed("turns"), self._turn]))}
         values["again"] = times.day_of(self._said, tx.space.zone)
         # One that has evidence and is tentative all the same was demoted by a person, or waits for one.
-        is_unproven = (
-            row.status == "tentative" and "evidence" not in stored.folded and "supersedes" not in stored.folded
-        )
+        is_unproven = row.status == "tentative" and not stored.folded.keys() & {"evidence", "supersedes", "overrides"}
         if is_unproven and self._may_confirm and (self._line.is_evidence or self._is_from_elsewhere(row)):
             values |= {"status": "confirmed", "evidence": f"It came up again in {self._turn}."}
         tx.edit.write(row.path, frontmatter.update(document, values, row.path))
@@ -204,7 +201,7 @@ class Storing:
                 raise InvalidInputError(f"{quoted(name)} has no such value of {quoted(key)} to {change}.")
             return [{**fact, "current": False} for fact in before[-1:]]
 
-    def _refuse_undoing(self, writer: Writer, key: str, value: str) -> None:
+    def _refuse_undoing(self, writer: changes.Writer, key: str, value: str) -> None:
         """What was set by hand or by a tool after the words were said is the later word."""
         is_multi = writer.ledger.timeline(key).multi or self._item.get("multi") is True
         for line in writer.ledger.lines(key):
@@ -212,7 +209,7 @@ class Storing:
             if is_later and (line.value == value or not (is_multi or line.op == "retract")):
                 raise InvalidInputError(f"{quoted(key)} has been set or corrected since that was said.")
 
-    def _add(self, writer: Writer, key: str, value: str, said: str) -> Fact:
+    def _add(self, writer: changes.Writer, key: str, value: str, said: str) -> Fact:
         since, until = self._when("valid_from"), self._when("valid_to")
         if since and until and until.end <= since.start:
             raise InvalidInputError("It ends before it starts.")

@@ -1,13 +1,11 @@
 """The talk that no model has read, in pieces of one call each: a channel's days in batches, and the rest as digests."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 from memkraft.core import Gate, Workspace
 from memkraft.index.rows import CHAT, Filter, Row
 from memkraft.talk import episodes, format as episode
-from memkraft.talk.format import Turn
 from memkraft.text import render
 
 # In quarter tokens. A chat is dense with facts, and a model must answer for all of them in one reply.
@@ -22,7 +20,7 @@ Parts = list[Row]  # the files of one conversation, in order
 class Line(NamedTuple):
     """What the model sees of a turn's words, or one of its actions."""
 
-    turn: Turn
+    turn: episode.Turn
     text: str
     is_action: bool
     parts: Parts  # of its conversation
@@ -58,14 +56,13 @@ def _both_ends(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length * 3 // 4]} […] {text[-length // 4 :]}"
 
 
-def _digest(turns: list[Turn], parts: Parts) -> dict[str, list[Line]]:
+def _digest(turns: list[episode.Turn], parts: Parts) -> dict[str, list[Line]]:
     """By a turn's key, its lines: people's words, what failed and what followed, and the start of each answer."""
     found: dict[str, list[Line]] = {}
     is_work = any(turn.actions for turn in turns)
     seen: set[str] = set()
     for exchange in episode.exchanges(turns):
-        spoken = [turn for turn in exchange.turns if turn.text]
-        answers = [list(run)[-1] for by_user, run in groupby(spoken, lambda turn: turn.role == "user") if not by_user]
+        answers = exchange.answers()
         after_failure = 0
         for turn in exchange.turns:
             own = found[turn.key] = []
@@ -75,9 +72,8 @@ def _digest(turns: list[Turn], parts: Parts) -> dict[str, list[Line]]:
                 own.append(Line(turn, episode.one_line(turn.text, _ANSWER_CHARS), False, parts))
             for action in turn.actions:
                 verb = action.partition(": ")[0]
-                if (
-                    verb in ("failed", "error output", "refused") or (verb == "ran" and after_failure > 0)
-                ) and action not in seen:
+                is_telling = verb in ("failed", "error output", "refused") or (verb == "ran" and after_failure > 0)
+                if is_telling and action not in seen:
                     own.append(Line(turn, episode.one_line(action, _ACTION_CHARS), True, parts))
                     seen.add(action)
                 after_failure = _COMMANDS_AFTER_A_FAILURE if verb == "failed" else after_failure - (verb == "ran")

@@ -5,7 +5,6 @@ from memkraft.index.rows import Filter, Role
 from memkraft.talk.format import has_topic
 from memkraft.talk.recall import rules, threads
 from memkraft.talk.recall.exchanges import Reader
-from memkraft.talk.recall.threads import Thread
 from memkraft.text import render, times
 from memkraft.text.budget import Bullet
 from memkraft.text.citing import short
@@ -18,17 +17,17 @@ _RULES_ROOM = 1130  # with the title, 300 tokens
 _MOST_RULES = 8
 
 
-def _bullet(gate: Gate, thread: Thread, labels: list[str], room: int, rank: int) -> Bullet:
+def _bullet(gate: Gate, thread: threads.Thread, labels: list[str], room: int, rank: int) -> Bullet:
     when = times.clock_time(thread.updated, gate.space.zone)
     last = thread.exchanges[-1].id
     label = f"[{last}] ({', '.join([*labels, when])})"
     return Bullet(label, thread.summary(room), rank, cites=last, version=f"{last} {thread.updated}")
 
 
-def _own(gate: Gate, conversation: str) -> Thread | None:
+def _own(gate: Gate, conversation: str) -> threads.Thread | None:
     numbers = {row.number for _, _, row in gate.keyed([conversation], Role.EPISODE)}
     rows = gate.rows(Filter(("episode",), numbers=numbers), limit=1) if numbers else []
-    return Thread(Reader(gate), rows[0]) if rows else None
+    return threads.Thread(Reader(gate), rows[0]) if rows else None
 
 
 def own_thread(gate: Gate, conversation: str) -> list[Bullet]:

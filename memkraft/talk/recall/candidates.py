@@ -10,7 +10,7 @@ from memkraft.index.postings import PostingList
 from memkraft.index.rows import Shelf
 from memkraft.index.terms import Terms
 from memkraft.search import related
-from memkraft.search.candidates import Gains
+from memkraft.search.candidates import Gains, summed
 from memkraft.search.query import Query
 from memkraft.search.weights import WEIGHTS, rarity
 from memkraft.text import tokens
@@ -24,15 +24,6 @@ def best(scores: dict[int, float], count: int) -> list[int]:
     least = min(heapq.nlargest(count, scores.values()), default=0.0)
     high = compress(scores, map(least.__le__, scores.values()))
     return sorted(high, key=scores.__getitem__, reverse=True)[:count]
-
-
-def _summed(first: dict[int, float], second: dict[int, float]) -> dict[int, float]:
-    """The sum by place, in the larger of the two. Only the places that both have are visited in Python."""
-    smaller, larger = sorted((first, second), key=len)
-    for place in smaller.keys() & larger.keys():
-        smaller[place] += larger[place]
-    larger.update(smaller)
-    return larger
 
 
 class Shares(dict[Words, float]):
@@ -93,7 +84,7 @@ class Candidates:
             most, files = max(most, worth), set(found.numbers)
         self.shares.whole += most
         self._files.append((most, files))
-        self.scores = _summed(self.scores, gains)
+        self.scores = summed(self.scores, gains)
 
     def second(self, words: set[str]) -> dict[int, float]:
         """By place, the share that it has of the rarest of these words, which stand in the best matches."""
@@ -103,7 +94,7 @@ class Candidates:
         scores: dict[int, float] = {}
         for word in sorted(rare, key=lambda word: (holders[word], word))[: WEIGHTS.second_query_terms]:
             found = self._terms.postings(word, TALK)
-            scores = _summed(scores, dict.fromkeys(found.places(), rarity(len(found), self.count)))
+            scores = summed(scores, dict.fromkeys(found.places(), rarity(len(found), self.count)))
         whole = rarity(2, self.count) * 2
         return {place: min(score / whole, 1.0) for place, score in scores.items()}
 
@@ -124,5 +115,5 @@ class Candidates:
             ([SPEAKER + name for name in self.names], WEIGHTS.named_in_talk),
             (days, WEIGHTS.day_in_talk),
         ):
-            scores = _summed(scores.copy(), self._labelled(labels, gain)) if labels else scores
+            scores = summed(scores.copy(), self._labelled(labels, gain)) if labels else scores
         return scores

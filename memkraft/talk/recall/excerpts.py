@@ -9,7 +9,6 @@ from typing import NamedTuple
 from memkraft.index.rows import Trait
 from memkraft.search.weights import WEIGHTS
 from memkraft.talk import commands
-from memkraft.talk.commands import LINE_BREAK
 from memkraft.talk.recall import outdated
 from memkraft.talk.recall.exchanges import ACTION, CODE, PROSE, Exchange, Line, Reader, run_together, speaker_of
 from memkraft.talk.recall.odds import NEVER, Weighed, weighed
@@ -28,7 +27,7 @@ def line_cost(line: Line) -> int:
     """Including the indent or the ellipsis that joins it to the line before."""
     if line.form == CODE:
         return render.cost(line.text) + 9 * (1 + line.text.count("\n"))
-    return render.cost(line.text) + (5 * (1 + line.text.count(LINE_BREAK)) if line.form == ACTION else 2)
+    return render.cost(line.text) + (5 * (1 + line.text.count(commands.LINE_BREAK)) if line.form == ACTION else 2)
 
 
 def gist(text: str) -> str:
@@ -138,7 +137,7 @@ def _said(speaker: str, lines: list[tuple[int, Line]]) -> list[str]:
 
 
 def action(line: Line) -> str:
-    if line.verb == "ran" and LINE_BREAK in line.text:
+    if line.verb == "ran" and commands.LINE_BREAK in line.text:
         return "\n    ".join(["ran:", *commands.as_typed(line.target).split("\n")])
     return line.text.replace("error output: ", "error output (tool text): ", 1)
 

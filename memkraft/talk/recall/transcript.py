@@ -9,7 +9,6 @@ from memkraft.core import Gate
 from memkraft.index.rows import Filter, Order, Row, Said, Trait
 from memkraft.search.weights import WEIGHTS
 from memkraft.talk.recall import excerpts
-from memkraft.talk.recall.excerpts import Excerpt
 from memkraft.talk.recall.exchanges import ACTION, Exchange, Line, Reader
 from memkraft.talk.recall.odds import Weighed
 from memkraft.text import render
@@ -51,7 +50,7 @@ class Transcript:
         self._room = self.left = room
         self._message = message
         self._is_known = is_known
-        self._excerpts: dict[Exchange, Excerpt] = {}
+        self._excerpts: dict[Exchange, excerpts.Excerpt] = {}
         self._days: set[tuple[object, ...]] = set()
         self._said: set[tuple[str, str]] = set()
         self._taken: list[tuple[Exchange, int]] = []
@@ -65,7 +64,7 @@ class Transcript:
             said[1]
         ) > _REPEAT_CHARS:
             return False
-        excerpt = self._excerpts.get(exchange) or Excerpt(self._reader, exchange)
+        excerpt = self._excerpts.get(exchange) or excerpts.Excerpt(self._reader, exchange)
         line = excerpts.shortened(line, most)
         cost = excerpt.cost(at, line) + (_DAY_COST + _ID_COST * (not exchange.is_chat)) * (
             _day_of(exchange) not in self._days
