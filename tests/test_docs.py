@@ -57,7 +57,7 @@ def without_times_and_scores(text):
     return re.sub(varying, "...", text)
 
 
-@pytest.mark.parametrize("page", [README, TUTORIAL], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [README, pytest.param(TUTORIAL, marks=pytest.mark.slow)], ids=lambda page: page.stem)
 def test_a_first_example_prints_what_it_shows(run_example, page):
     printed = run_example(sys.executable, "-c", "\n".join(blocks(page, "python"))).rstrip() + "\nNEXT STEP\n"
     printed += run_example("bash", "-ec", "echo NEXT STEP\n".join(blocks(page, "sh")))

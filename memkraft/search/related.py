@@ -57,8 +57,8 @@ def _parts(word: str, holders: Holders) -> dict[str, float]:
 
 
 @lru_cache(maxsize=4096)
-def _other_forms(word: str) -> list[str]:
-    return sorted(map(tokens.word_term, stem.other_forms(word)))
+def _other_forms(word: str) -> set[str]:
+    return set(map(tokens.word_term, stem.other_forms(word)))
 
 
 def of(query: Query, counts: dict[str, int], holders: Holders, plenty: int) -> list[StandIn]:
@@ -72,10 +72,10 @@ def of(query: Query, counts: dict[str, int], holders: Holders, plenty: int) -> l
             continue
         near = {other: WEIGHTS.of_nearness(nearness) for other, nearness in neighbours(term).items()}
         if not near and not any(map(str.isdigit, word)):
-            near = _parts(word, holders) | dict.fromkeys(_other_forms(word), WEIGHTS.other_form)
+            near = _parts(word, holders) | dict.fromkeys(holders(_other_forms(word)), WEIGHTS.other_form)
         elif near and counts[term] <= WEIGHTS.few_matches:
             # `Server` is German too, but another English word is no form of it.
-            near = {form: WEIGHTS.other_form for form in _other_forms(word) if not neighbours(form)} | near
+            near = {form: WEIGHTS.other_form for form in holders(_other_forms(word)) if not neighbours(form)} | near
         found += [StandIn(term, other, worth) for other, worth in near.items() if other not in query.weights]
     indexed = holders({stand_in.other for stand_in in found}) if found else {}
     kept = []

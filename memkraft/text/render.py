@@ -29,6 +29,8 @@ def printable(text: str) -> str:
 
 
 def _defused(line: str) -> str:
+    if not re.search(r"[#`~<=]|-\s*+$", line):
+        return line
     line = re.sub(r"#{2,}+(?=\s|$)|`{3,}|~{3,}", lambda run: "\\" + "\\".join(run[0]), line)
     line = re.sub(r"^((?:[\s>*+-]|\d{1,9}[.)])*+)(?=#(?:\s|$))|^(\s*+)(?=[-=]++\s*+$)", r"\g<0>\\", line)
     return re.sub(r"(?i)<(?=!--|/?h[1-6]\b)", r"\\<", line)
@@ -47,7 +49,7 @@ def block(text: str, indent: str = "  ") -> str:
 
 def _quoted(line: str) -> str:
     """Indented as code, a comment or a rule is no heading, and stays fit to copy."""
-    code = re.match(r" {4,}(?:# |-{3,}$)", line)
+    code = line[:1] == " " and re.match(r" {4,}(?:# |-{3,}$)", line)
     return code[0] + _defused(line[code.end() :]) if code else _defused(line)
 
 

@@ -64,7 +64,7 @@ class Model:
         return {word for source in CHANNELS if self.is_open(source, reader) for word in self.words[source]}
 
 
-@pytest.mark.parametrize("seed", seeds(20, quick=3))
+@pytest.mark.parametrize("seed", seeds(20, quick=1))
 def test_a_channel_reads_those_of_which_all_its_people_are_members(mk, seed):
     chance, model, crossed = random.Random(seed), Model(), 0
     for step in range(60):
@@ -343,6 +343,7 @@ def test_two_clones_write_in_one_scope_and_merge(clones):
         assert memory.doctor()["findings"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_first", [True, False])
 def test_a_forgotten_chat_goes_from_a_clone_that_wrote_in_it(clones, is_first):
     one, two, family, _ = clones
@@ -354,6 +355,7 @@ def test_a_forgotten_chat_goes_from_a_clone_that_wrote_in_it(clones, is_first):
         assert memory.channel_members("dm") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_first", [True, False])
 def test_what_a_clone_wrote_under_the_old_name_follows_the_rename(clones, is_first):
     one, two, family, own = clones

@@ -201,6 +201,7 @@ WRITES = {
     "add_fact": (SCOPES, tool("add_fact", "scope", entity="Mina", key="city", value="Rome")),
     "update_task": (NAMES, tool("update_task", "task_id", action="focus", agent_id="cook", text="New.")),
 }
+QUICK_WRITES = ("agent_save", "channel_save", "fact_add", "note_write", "task_start")
 WHOLE_FOLDER = {
     "capture_conversations": lambda memory: memory.capture_conversations(memory.base_dir, scope=OWN),
     "capture_git": lambda memory: memory.capture_git(memory.base_dir, scope=OWN),
@@ -252,7 +253,9 @@ def test_no_path_or_id_opens_a_closed_scope(folders, to_read, label):
     assert_alike(to_read, sorted({*ids, *of_closed_scopes(folders)}), by_name(label))
 
 
-@pytest.mark.parametrize("label", WRITES)
+@pytest.mark.parametrize(
+    "label", [pytest.param(label, marks=() if label in QUICK_WRITES else pytest.mark.slow) for label in WRITES]
+)
 def test_no_write_tells_of_a_closed_scope_or_changes_another(folders, tmp_path, label):
     pair = [copy_of(folder, tmp_path / str(number)) for number, folder in enumerate(folders)]
     before = others(pair[1])

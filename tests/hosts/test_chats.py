@@ -92,6 +92,7 @@ def test_a_message_is_kept_once_though_two_bots_may_use_its_number(mk, chats):
     assert (stored(mk).count("First words."), stored(mk).count("Others.")) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_reply_does_not_wait_for_another_writer(mk, chats):
     say(chats, BOB_IN_GROUP, KEY)
     blocks = []

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from git_support import needs_git
-from support import put, set_clock
+from support import put, seeds, set_clock
 
 from memkraft import InvalidInputError, MemKraft, MemKraftWarning
 from memkraft.core import transaction
@@ -298,7 +298,7 @@ def test_only_the_new_messages_of_a_growing_conversation_are_redacted(mk, monkey
 
 
 @pytest.mark.parametrize("fields", [(), ("id",), ("at",), ("id", "at")])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3, quick=1))
 def test_what_is_stored_does_not_depend_on_remembering_the_last_call(tmp_path, monkeypatch, fields, seed):
     def stored(folder):
         chance, memory, given = random.Random(seed), MemKraft(tmp_path / folder), []
