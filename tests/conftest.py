@@ -1,8 +1,7 @@
 import io
+import itertools
 import json
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -54,15 +53,27 @@ def flushes_only_when_slow(request):
 
 
 @pytest.fixture(scope="session")
-def homes(tmp_path_factory):
-    return tmp_path_factory.mktemp("homes")
+def new_folder(tmp_path_factory):
+    """Makes empty folders. To number its own, pytest lists all the others, and thousands of tests would wait."""
+    parent, numbers = tmp_path_factory.mktemp("folders"), itertools.count()
+
+    def make():
+        folder = parent / str(next(numbers))
+        folder.mkdir(mode=0o700)
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def tmp_path(new_folder):
+    return new_folder()
 
 
 @pytest.fixture(autouse=True)
-def private_home(homes, monkeypatch):
+def private_home(new_folder, monkeypatch):
     """No test may see the real home folder, git settings or memory."""
-    # Numbering a folder lists all the others, which thousands of tests would wait for.
-    home = Path(tempfile.mkdtemp(dir=homes))
+    home = new_folder()
     for name in (
         "HOME",
         "USERPROFILE",

@@ -87,7 +87,7 @@ def log_exists(hub):
     assert hub.send("GET", "/healthz", None).status == 200
 
 
-@pytest.mark.parametrize("kind", ["personal", "team"])
+@pytest.mark.parametrize("kind", [pytest.param("personal", marks=pytest.mark.slow), "team"])
 @pytest.mark.parametrize("who", CALLERS)
 def test_a_caller_reads_and_writes_only_its_own_bank(hub, who, kind):
     bank, read_only = own_bank(who, kind), CALLERS[who][2]
