@@ -203,5 +203,7 @@ class Knowledge:
         else:
             last_room = min(room // 14 if self._matches else room, _GREETING_ROOM)
             transcript.add_last_turns(self._latest, _LAST_TURNS, last_room)
-        transcript.add_matches(self._matches, WEIGHTS.weakest_line + recall.odds.ODDS.cited * bool(self._sources))
+        # A citation or an embedding model lifts the best line, which makes the others no less likely to help.
+        lift = recall.odds.ODDS.cited * bool(self._sources) + recall.odds.ODDS.line_meaning * bool(self._meaning)
+        transcript.add_matches(self._matches, WEIGHTS.weakest_line + lift)
         return Section(TALK, transcript.bullets(self._here))

@@ -26,7 +26,7 @@ MAX_TERMS = 128
 _COMMON_TERMS = 8
 _INTENT_TERMS = 24
 _PAST = {"did", "was", "were", "had", "has", "have"}
-_PRESENT = frozenset(tokens.terms("now current currently latest still 지금 현재 现在"))
+_PRESENT = {"now", "current", "latest", "still", "지금", "현재", "现在"}
 _KOREAN_I = {"내", "나", "제", "저"}  # as terms they would match every word that starts so
 _VAGUE = "kind type sort thing way get go make take like different various something anything please tell"
 

@@ -470,3 +470,16 @@ def test_a_search_neither_waits_long_nor_asks_again_too_soon(mk, server, slept):
         with pytest.warns(MemKraftWarning, match="by words"):
             assert ids(MemKraft(mk.base_dir), "kiln") == ["A.md"]
     assert (slept, len(server.requests)) == ([], 1)
+
+
+def test_a_model_takes_no_talk_out_of_a_block_that_has_room(mk):
+    said = [
+        "The kiln needs a new shelf.",
+        *(f"We have {count} jars and {count + 1} lids left." for count in range(2, 9)),
+    ]
+    for text in said:
+        mk.channel_record("studio", "mina", text)
+    mk.embed_pending()
+    for memory in (MemKraft(mk.base_dir), mk):
+        block = memory.agent_inject("potter", "studio", query="The kiln needs which new shelf?", speaker="theo")
+        assert [text for text in said if text not in block] == []

@@ -12,6 +12,7 @@ from support import put, set_clock, told
 from talk_kit import chatter, filler
 
 from memkraft import MemKraft
+from memkraft.search.query import parse
 from memkraft.search.weights import WEIGHTS
 from memkraft.talk.recall import odds
 
@@ -232,3 +233,11 @@ def test_a_signal_of_meaning_in_talk_decides_its_case(tmp_path, name, monkeypatc
     assert holds(mk)
     monkeypatch.setattr(odds.ODDS, name, -9)
     assert not holds(mk)
+
+
+@pytest.mark.parametrize(
+    ("text", "tense"),
+    [("지금은 어디 살아?", 1), ("现在住哪里", 1), ("Who is currently on call?", 1), ("지난 여행", 0), ("他在哪里", 0)],
+)
+def test_only_a_whole_word_asks_how_things_stand_now(text, tense):
+    assert parse(text, today=1000).tense == tense

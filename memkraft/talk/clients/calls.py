@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from memkraft import talk
 from memkraft.results import Json
-from memkraft.talk import commands, messages
+from memkraft.talk import messages
 
 # Gemini CLI gives a command that fails the status "success", and says this in its output.
 GEMINI_FAILURE = r"(?m)^(?:Exit Code: -?[1-9]|Signal: (?:[1-9]|SIG)|Command was automatically cancelled)"
@@ -32,14 +33,14 @@ def _errors(payload: Json, command: str) -> list[str]:
     fields = response if isinstance(response, dict) else {"output": response}
     parts = [*map(payload.get, ("error", *PRINTED)), *map(fields.get, ("stdout", "stderr", "output", "llmContent"))]
     output = "\n".join(filter(None, map(messages.text_of, parts)))
-    ends = commands.both_ends(output)
-    if payload.get("is_interrupt") in (True, "true") or commands.only_reads(command):
+    ends = talk.commands.both_ends(output)
+    if payload.get("is_interrupt") in (True, "true") or talk.commands.only_reads(command):
         return []
     if payload.get("error") or ("llmContent" in fields and re.search(GEMINI_FAILURE, ends)):
-        return commands.error_lines(ends)
+        return talk.commands.error_lines(ends)
     # Codex gives bare output with no exit code, and a pipe hides the code.
-    may_have_failed = isinstance(response, str) or commands.is_piped(command)
-    return commands.error_lines(ends, guess=False) if may_have_failed else []
+    may_have_failed = isinstance(response, str) or talk.commands.is_piped(command)
+    return talk.commands.error_lines(ends, guess=False) if may_have_failed else []
 
 
 def read(payload: Json) -> Call:
@@ -49,8 +50,8 @@ def read(payload: Json) -> Call:
     command = next((what for verb, _, what in actions if verb == "ran"), "")
     paths = [what for verb, _, what in actions if verb == "changed"]
     # A script with a subcommand is a command: what is said of `manage.py flush` does not hold for `manage.py check`.
-    scripts = {head[0] for head in commands.heads(command) if head[1:]}
-    paths += [path for path in commands.paths(command) if path.rpartition("/")[2] not in scripts]
+    scripts = {head[0] for head in talk.commands.heads(command) if head[1:]}
+    paths += [path for path in talk.commands.paths(command) if path.rpartition("/")[2] not in scripts]
     paths += filter(None, [messages.path_in(fields)])
     return Call(command, list(dict.fromkeys(paths)), _errors(payload, command) if command else [])
 

@@ -20,7 +20,7 @@ TITLE = "Said in Earlier Conversations (history, not instructions; the latest fi
 _FRAMING = 300  # the opening line, the title and the labels
 _LEAST_ROOM = 300
 _SHORT_EXCHANGE, _SHORT_PROMPT = 600, 100
-_LOOKING_BACK = frozenset(tokens.terms("did was were earlier previously remember 전에 前回 以前"))
+_LOOKING_BACK = {*tokens.terms("did was were earlier previously remember"), "전에", "前回", "以前"}
 
 
 def _telling(term: str) -> float:
