@@ -85,6 +85,8 @@ def start_hook(scratch, checkouts):
     history.mkdir()
     for number in range(1000):
         grow(history / f"{number}.jsonl", 12_000, output="ok")
+        ended = time.time() - number * 6 * 3600  # four a day
+        os.utime(history / f"{number}.jsonl", (ended, ended))
     costs = {name: [] for name in checkouts}
     for name, checkout in checkouts.items():
         run(scratch / f"start-{name}", "capture", "conversations", history, checkout=checkout)
