@@ -107,7 +107,7 @@ def channels(folder):
 
 
 if __name__ == "__main__":
-    for measure in (upkeep, scopes, whole, channels):
+    for measure in (channels, upkeep, scopes, whole):  # first the one that takes the peak memory of this process
         if measure.__name__ in sys.argv or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 measure(scratch)
