@@ -20,6 +20,7 @@ class Edit:
         self._folder = folder
         self._old: dict[str, bytes | None] = {}
         self._new: dict[str, bytes | None] = {}
+        self._within: dict[str, list[str]] = {}  # the paths of `_new`, under each folder above them
         self._modes: dict[str, int] = {}
         self._undo: dict[str, bytes | None] = {}  # what the present step's files held before it
         self._recent: set[str] = set()
@@ -59,6 +60,9 @@ class Edit:
 
     def _set(self, path: str, data: bytes | None) -> None:
         self._undo.setdefault(path, self.read(path))
+        folder = "" if path in self._new else path
+        while folder := folder.rpartition("/")[0]:
+            self._within.setdefault(folder, []).append(path)
         self._new[path] = data
         self._recent.add(path)
 
@@ -76,10 +80,10 @@ class Edit:
 
     def changed_in(self, folder: str) -> list[str]:
         """The paths within a folder that were written or deleted."""
-        return [path for path in self._new if path.startswith(f"{folder}/")]
+        return list(self._within.get(folder, ()))
 
     def written_in(self, folder: str) -> list[str]:
-        return [path for path in self.written() if path.startswith(f"{folder}/")]
+        return [path for path in self.changed_in(folder) if self._new[path] is not None]
 
     def take_recent(self) -> dict[str, bytes | None]:
         """The files that have changed since this was last called. None stands for a deleted one."""
