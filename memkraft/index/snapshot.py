@@ -33,6 +33,12 @@ def _leaves_out_plain_notes(wanted: Filter) -> bool:
     return bool(by_status or wanted.categories or wanted.reviewable or not wanted.shared or wanted.readable is False)
 
 
+def _in_scopes(wanted: Filter) -> str:
+    """A condition that SQLite answers from the partial index `by_scope`, whose own condition each side must repeat."""
+    named = f"scope {IN_LIST}"
+    return f"(scope IS NULL AND {LABELLED} OR {named} AND {LABELLED})" if wanted.shared else named
+
+
 def _conditions(wanted: Filter) -> tuple[str, list[object]]:
     clauses = ["1"]
     values = list[object]()
@@ -57,7 +63,7 @@ def _conditions(wanted: Filter) -> tuple[str, list[object]]:
         if listed is not None:
             add(f"{column} {IN_LIST}", json.dumps(list(listed)))
     for clause, texts in (
-        (f"(scope IS NULL OR scope {IN_LIST})" if by_scope else f"(+scope IS NULL OR +scope {IN_LIST})", wanted.scopes),
+        (_in_scopes(wanted) if by_scope else f"(+scope IS NULL OR +scope {IN_LIST})", wanted.scopes),
         (f"category {IN_LIST}", wanted.categories),
         (f"coalesce(category, '') NOT {IN_LIST}", wanted.other_than),
         (f"status NOT {IN_LIST}", wanted.other_statuses),

@@ -13,7 +13,8 @@ from support import files, put, run_cli, snapshot
 
 from memkraft import MemKraft, MemKraftWarning, StorageError
 from memkraft.index import index, schema, update, watch
-from memkraft.index.rows import Filter, Shelf
+from memkraft.index.rows import Filter, Order, Shelf
+from memkraft.index.snapshot import Snapshot
 from memkraft.index.terms import Terms
 from memkraft.index.views import PendingFiles
 from memkraft.store.folder import Folder
@@ -313,3 +314,20 @@ def test_a_chat_that_was_indexed_as_it_grew_is_indexed_like_one_that_was_read_wh
     shutil.rmtree(cache(mk).parent)
     assert "resume" in grown[0]
     assert grown == indexed()
+
+
+@pytest.mark.parametrize("kinds", [("episode",), ("episode", "memory")])
+@pytest.mark.parametrize("shared", [True, False])
+def test_listing_one_scope_does_not_go_through_the_others(kinds, shared):
+    def steps(scopes):
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.executescript(schema.TABLES)
+            rows = [(f"{number}.md", f"user-{number}", number) for number in range(scopes)]
+            db.executemany("INSERT INTO files (path, kind, scope, created) VALUES (?, 'episode', ?, ?)", rows)
+            taken = []
+            db.set_progress_handler(lambda: taken.append(1), 1)
+            (found,) = Snapshot(db).files(Filter(kinds, ("user-0",), shared), Order.NEWEST, 3)
+        assert found.path == "0.md"
+        return len(taken)
+
+    assert steps(500) < steps(2) * 2
